@@ -1,0 +1,3 @@
+"""Proves that a linker writes the same bytes every time, or shows where, when and why not."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,5 @@
+import sys
+
+from linkdet.cli import main
+
+sys.exit(main())

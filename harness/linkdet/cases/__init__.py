@@ -1,0 +1,1 @@
+"""Cases: reading `test.toml`, finding them, and compiling their inputs."""

@@ -1,0 +1,60 @@
+"""The keys of `test.toml`: qld's fixture format, then linkdet's own additions."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+Strings = str | list[str]
+Format = Literal["elf", "coff", "mingw", "macho", "wasm"]
+
+# In `link` lines and `env` values, this stands for the absolute path of the case's working copy.
+CASE_PLACEHOLDER = "{case}"
+
+
+def listed(value: Strings) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+class Expect(Struct, kw_only=True):
+    stdout: str | None = None
+    exit: int = 0
+    readelf: Strings = []
+    readelf_args: str = "-a"
+    readelf_files: dict[str, Strings] = {}
+    readelf_arch: dict[str, Strings | dict[str, Strings]] = {}
+
+
+class Spec(Struct, kw_only=True):
+    description: str = ""
+    compile: Strings = []
+    driver: str | None = None
+    link: Strings = []
+    output: str | None = None
+    run: str | None = None
+    expect: Expect = field(default_factory=Expect)
+    targets: Strings = []
+    determinism: bool = True
+    gnu_ld: Literal["pass", "fail"] = "pass"
+    gnu_ld_min_version: Annotated[str, Meta(pattern=r"^\d+(\.\d+)+$")] | None = None
+    timeout: Annotated[int, Meta(gt=0, le=86400)] = 60
+    skip: str | None = None
+    requires_files: Strings = []
+    diff: Any = None
+
+    # The family of command line and output that the case is written for.
+    format: Format | None = None
+    # The processor that the inputs are for, or "any" if `compile` follows $LINKDET_MACHINE.
+    machine: str | None = None
+    # Generators to run before `compile`: tables with a `kind`, a `seed` and parameters.
+    generate: list[dict[str, Any]] = []
+    # Where the links run, relative to the case.
+    cwd: str = "."
+    env: dict[str, str] = {}
+    # The kind of linker that this link was saved from; another kind may decline it.
+    captured_from: str | None = None
+    # Conditions to switch for this case, as in `--vary`.
+    vary: Strings = []
+    # This case's weight when spare time for hunting races is shared out.
+    effort: Annotated[float, Meta(gt=0, le=100)] = 1.0
+    # Whether the compiled inputs may be cached. Bundled cases always are.
+    cache: bool = False

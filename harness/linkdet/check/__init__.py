@@ -1,0 +1,1 @@
+"""Relinking under conditions, and blaming a difference on the right ones."""

@@ -1,0 +1,67 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `main(args)`.
+
+Only the chosen command's module is imported, and it imports the rest inside `main`, so that
+`--help` starts quickly.
+"""
+
+import argparse
+import importlib
+import signal
+import sys
+
+from linkdet import __version__
+from linkdet.errors import Interrupted, LinkdetError
+from linkdet.text import printable
+
+# name: (module, summary)
+COMMANDS = {
+    "run": ("run", "relink cases under changing conditions and report each difference"),
+    "explain": ("explain", "say why two files differ"),
+    "capture": ("capture", "run a build and save each of its links as a case"),
+    "import": ("import_", "make a case from an lld, mold or wild reproducer"),
+    "replay": ("replay", "show a finding again, or show that another linker fixes it"),
+    "reduce": ("reduce", "shrink a finding to a small regression case"),
+    "hunt": ("hunt", "look for new findings with random inputs"),
+    "publish": ("publish", "post reports as a GitHub check run"),
+    "doctor": ("doctor", "show what this machine can test, and how to get the rest"),
+}
+
+
+def build_parser(command: str | None) -> argparse.ArgumentParser:
+    """Return the parser, with the options of `command` alone filled in."""
+    parser = argparse.ArgumentParser(
+        prog="linkdet",
+        description="Prove that a linker writes the same bytes every time.",
+        epilog="Exit status: 0 tested and clean, 1 a finding or a failed case, 2 could not test.",
+    )
+    parser.add_argument("--version", action="version", version=f"linkdet {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if name == command:
+            module = importlib.import_module(f"linkdet.cli.{module_name}")
+            module.add_arguments(subparser)
+            subparser.set_defaults(main=module.main)
+    return parser
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    # A second signal must not cut the clean-up short.
+    for ignored in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ignored, lambda *_: None)
+    raise Interrupted(f"interrupted by {signal.Signals(number).name}")
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    args = build_parser(words[0] if words else None).parse_args(words)
+    previous = {n: signal.signal(n, _interrupt) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        status: int = args.main(args)
+    except (LinkdetError, Interrupted, OSError) as error:
+        print(f"linkdet: error: {printable(str(error), 4000)}", file=sys.stderr)
+        return 2
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    return status

@@ -1,0 +1,17 @@
+"""Everything that stops a command or a case. Each message says what to do next."""
+
+
+class LinkdetError(Exception):
+    """Wrong usage, or nothing could be tested: one message and exit status 2."""
+
+
+class CaseSkipped(Exception):
+    """The case does not apply to this linker or this machine."""
+
+
+class CaseFailed(Exception):
+    """The linker did not do what the case expects of it."""
+
+
+class Interrupted(BaseException):
+    """SIGINT or SIGTERM arrived. Not an Exception, so that no handler swallows it by accident."""

@@ -1,0 +1,1 @@
+"""What linkdet knows about each linker, and how it recognises one."""

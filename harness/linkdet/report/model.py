@@ -1,0 +1,136 @@
+"""The report: what `run` writes to `report.json`, and what every renderer reads.
+
+Fields beyond the documented contract have defaults, so that older reports keep opening.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from linkdet.report.explanation import Cause, Echo, Picture
+
+SCHEMA = 1
+
+Verdict = Literal["deterministic", "divergent", "failed", "error"]
+Status = Literal["deterministic", "divergent", "failed", "error", "skipped"]
+Kind = Literal["output", "crash", "messages", "sanitizer"]
+Level = Literal["failure", "warning", "notice"]
+
+EXIT_STATUS: dict[Verdict, int] = {"deterministic": 0, "divergent": 1, "failed": 1, "error": 2}
+
+
+class Location(Struct, kw_only=True):
+    """A line of a source file. The path is absolute, as the run saw it."""
+
+    path: str
+    line: int = 1
+
+
+class Tally(Struct, kw_only=True):
+    """How often a finding showed under one mix of conditions."""
+
+    mix: str
+    hits: int
+    links: int
+
+
+class Finding(Struct, kw_only=True):
+    kind: Kind
+    level: Level
+    output: str | None = None
+    sizes: tuple[int, int] | None = None
+    offset: int | None = None
+    triggers: list[str] = []
+    bundle: str | None = None
+    cause: Cause | None = None
+    echoes: list[Echo] = []
+    notes: list[str] = []
+    key: str = ""
+    # What happened, where sizes and an offset cannot say it: a crash, a sanitizer's record.
+    message: str | None = None
+    evidence: list[Tally] = []
+    advice: str | None = None
+    # Why the level is `notice`: the reason in linkdet.toml, or the baseline's counts.
+    excused: str | None = None
+    # The program at fault, when it is not the linker under test: "nvlink".
+    tool: str | None = None
+    location: Location | None = None
+    picture: Picture | None = None
+
+
+class Coverage(Struct, kw_only=True):
+    """What a case's relinks were worth."""
+
+    relinks: int = 0
+    # Relinks that ran with more than one thread; only these can show a race.
+    concurrent: int = 0
+    # condition: the relinks in which it took effect
+    conditions: dict[str, int] = {}
+    # condition: the values that it took
+    settings: dict[str, list[str]] = {}
+    # condition or value: why it could not take effect
+    not_applied: dict[str, str] = {}
+
+
+class CaseResult(Struct, kw_only=True):
+    name: str
+    status: Status
+    reason: str | None = None
+    links: int = 0
+    findings: list[Finding] = []
+    coverage: Coverage | None = None
+    notes: list[str] = []
+    # The `link` line of the case's test.toml; None for a bundled case.
+    location: Location | None = None
+    seconds: float = 0.0
+
+
+class LinkerInfo(Struct, kw_only=True):
+    kind: str
+    version: str
+    sha256: str
+    path: str = ""
+
+
+class Shard(Struct, kw_only=True):
+    index: int
+    count: int
+    # Digest of all case names before splitting: shards of one run agree on it.
+    selection: str = ""
+
+
+class Report(Struct, kw_only=True):
+    schema: int = SCHEMA
+    verdict: Verdict
+    seed: int = 0
+    linker: LinkerInfo
+    cases: list[CaseResult] = []
+    # Why the run as a whole could not test, or did not finish.
+    error: str | None = None
+    warnings: list[str] = []
+    baseline: LinkerInfo | None = None
+    shard: Shard | None = None
+    # Entries of linkdet.toml's `allow` that matched nothing here.
+    unused_allowances: list[str] = []
+    version: str = ""
+    seconds: float = 0.0
+
+    def findings(self) -> Iterator[tuple[CaseResult, Finding]]:
+        for case in self.cases:
+            for finding in case.findings:
+                yield case, finding
+
+
+def verdict_of(cases: list[CaseResult], error: str | None = None) -> Verdict:
+    """Green means tested. A real finding outranks another case's error, an unfinished run both."""
+    statuses = {case.status for case in cases}
+    if error:
+        return "error"
+    if any(finding.level == "failure" for case in cases for finding in case.findings):
+        return "divergent"
+    if "failed" in statuses:
+        return "failed"
+    if "error" in statuses or statuses <= {"skipped"}:
+        return "error"
+    return "deterministic"

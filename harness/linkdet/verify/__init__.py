@@ -1,0 +1,1 @@
+"""Checking that what was linked is right: running it and inspecting it."""
