@@ -1,0 +1,78 @@
+"""Reading `ar` archives, and above all thin ones, which only name their members."""
+
+import os
+import struct
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from linkdet.capture.store import Data
+
+MAGIC = b"!<arch>\n"
+THIN_MAGIC = b"!<thin>\n"
+_HEADER = 60
+_LONG_NAMES = b"//"
+_INDEX_WORDS = {b"/": "I", b"/SYM64/": "Q"}
+
+
+class Entry(NamedTuple):
+    offset: int
+    name: bytes
+    # Empty for a member of a thin archive.
+    body: slice
+
+    @property
+    def is_member(self) -> bool:
+        return self.name != _LONG_NAMES and self.name not in _INDEX_WORDS
+
+
+def entries(data: Data) -> Iterator[Entry]:
+    """Yield an archive's entries, up to the first damaged one."""
+    thin = data[:8] == THIN_MAGIC
+    offset = len(MAGIC)
+    while (size := data[offset + 48 : offset + 58].strip()).isdigit():
+        start = offset + _HEADER
+        entry = Entry(offset, data[offset : offset + 16].rstrip(), slice(start, start + int(size)))
+        if thin and entry.is_member:
+            entry = entry._replace(body=slice(start, start))
+        yield entry
+        offset = entry.body.stop + entry.body.stop % 2
+
+
+def rename_thin_members(data: Data, rename: Callable[[str], str]) -> bytes | None:
+    """Pass each member's path through `rename`. Return the new archive, if any path changed."""
+    listed = list(entries(data))
+    old_table = next((data[entry.body] for entry in listed if entry.name == _LONG_NAMES), b"")
+    # New names go after the old ones, so that only the headers of renamed members change.
+    table = bytearray(old_table)
+    copy = bytearray(data)
+    for entry in (entry for entry in listed if entry.is_member):
+        position, colon, nested = entry.name[1:].rstrip(b" /").partition(b":")
+        name = entry.name.removesuffix(b"/")
+        if entry.name.startswith(b"/") and position.isdigit():
+            start = int(position)
+            name = old_table[start : old_table.find(b"/\n", start)]
+        if (new_name := os.fsencode(rename(os.fsdecode(name)))) != name:
+            reference = b"/%d%s%s" % (len(table), colon, nested)
+            copy[entry.offset : entry.offset + 16] = reference.ljust(16)
+            table += new_name + b"/\n"
+    if table == old_table:
+        return None
+    table += b"\n" * (len(table) % 2)
+    for entry in listed:
+        if word := _INDEX_WORDS.get(entry.name):
+            _shift_index(copy, entry.body.start, word, len(table) - _padded(len(old_table)))
+        elif entry.name == _LONG_NAMES:
+            copy[entry.offset + 48 : entry.offset + 58] = b"%-10d" % len(table)
+            copy[entry.body.start : _padded(entry.body.stop)] = table
+    return bytes(copy)
+
+
+def _padded(size: int) -> int:
+    return size + size % 2
+
+
+def _shift_index(archive: bytearray, start: int, word: str, shift: int) -> None:
+    (count,) = struct.unpack_from(f">{word}", archive, start)
+    layout, start = f">{count}{word}", start + struct.calcsize(f">{word}")
+    offsets = struct.unpack_from(layout, archive, start)
+    struct.pack_into(layout, archive, start, *(offset + shift for offset in offsets))

@@ -1,0 +1,118 @@
+"""Following a command line to the files behind it: the part that all linker families share."""
+
+import posixpath
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+
+from linkdet.capture import archives
+from linkdet.capture.arguments import Argument
+from linkdet.capture.mirror import STREAMS, Mirror
+from linkdet.capture.options import Role
+from linkdet.capture.store import Data, mapped
+from linkdet.errors import LinkdetError
+
+
+class Inputs:
+    """Adds one link's files to a mirror. A subclass knows how its family searches."""
+
+    def __init__(
+        self,
+        mirror: Mirror,
+        arguments: list[Argument],
+        env: Mapping[str, str],
+        linker: Sequence[str],
+    ) -> None:
+        self.mirror = mirror
+        self.source = mirror.source
+        self.arguments = arguments
+        self.env = env
+        self.linker = linker
+        self.missing: list[str] = []
+        self.has_gcc_lto = False
+        self._seen: set[str] = set()
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Read the options that apply to the whole command line."""
+
+    def library(self, argument: Argument) -> str:
+        """Add the library that `argument` asks for, and return the argument's new value."""
+        raise NotImplementedError
+
+    def inspect(self, path: str, data: Data) -> None:
+        """Add whatever the input at `path` names."""
+        raise NotImplementedError
+
+    def extra_words(self) -> list[str]:
+        """Return options that spell out what the linker found by itself."""
+        return []
+
+    def values(self, *names: str) -> list[str]:
+        return [argument.value for argument in self.arguments if argument.name in names]
+
+    def relocate(self, argument: Argument) -> str:
+        """Add what `argument` names, and return its new value."""
+        role, value = argument.role, argument.value
+        if role is Role.TEXT or not value:
+            return value
+        if role is Role.LIBRARY:
+            return self.library(argument)
+        if role is Role.INPUT:
+            return self.add_input(value)
+        if role in (Role.SEARCH, Role.DIRECTORY):
+            return self.mirror.add_directory(value)
+        if role in (Role.OUTPUT, Role.WRITE):
+            return self.mirror.add_output(value)
+        if role is Role.OTHER and not self.source.file(value):
+            # An unknown option that seems to name a place must not reach the real one.
+            is_place = "/" in value and self.source.is_directory(posixpath.dirname(value))
+            return self.mirror.add_output(value) if is_place else value
+        return self.mirror.add_file(value)
+
+    def add_input(self, path: str) -> str:
+        file = self.source.file(path)
+        if file is None and path not in STREAMS:
+            self.missing.append(path)
+        # What a script or a thin archive names depends on the directory that it was reached by.
+        directory, name = posixpath.split(path)
+        key = posixpath.join(self.source.route(directory).end, name)
+        if file and key not in self._seen:
+            self._seen.add(key)
+            try:
+                with mapped(file) as data:
+                    if data[:8] == archives.THIN_MAGIC:
+                        self._add_thin_archive(path, data)
+                    else:
+                        self.inspect(path, data)
+            except (struct.error, IndexError) as error:
+                raise LinkdetError(f"{path} is damaged: {error}") from error
+        return self.mirror.add_file(path)
+
+    def _add_thin_archive(self, path: str, data: Data) -> None:
+        directory = self.source.route(posixpath.dirname(path)).end
+
+        def add_member(name: str) -> str:
+            member = posixpath.join(directory, name)
+            self.add_input(member)
+            route = self.source.route(member)
+            if name.startswith("/") or "/" in route.left:
+                return posixpath.relpath(route.end, directory)
+            self.mirror.add_file(posixpath.join(self.from_cwd(directory), name))
+            return name
+
+        self.mirror.add_file(path, archives.rename_thin_members(data, add_member))
+
+    def from_cwd(self, path: str) -> str:
+        return posixpath.relpath(path, self.source.cwd)
+
+    def find(self, directories: Iterable[str], *names: str) -> list[str]:
+        """Return the first of `names` from every directory that has one.
+
+        Linkers pass over libraries for other processors, so the first directory may not be enough.
+        """
+        found = []
+        for directory in directories:
+            paths = (posixpath.join(directory, name) for name in names)
+            if path := next(filter(self.source.file, paths), None):
+                found.append(path)
+        return found
