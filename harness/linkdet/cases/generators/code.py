@@ -1,0 +1,179 @@
+"""Generators of code: graphs to collect, twins to fold, and branches that need the linker's help."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Objects, Share
+from linkdet.cases.generators.units import UNWIND_STYLES, Binding
+from linkdet.cases.generators.workshop import Workshop
+
+BINDINGS: tuple[Binding, ...] = ("global", "global", "hidden", "protected", "weak", "local")
+PAGE = 4096
+
+
+class Calls(Generator, kw_only=True):
+    """A random call graph across objects, with aliases, and local names that every object uses."""
+
+    # Functions that nothing live calls.
+    dead: Share = 0.3
+    # Functions with no code: each has the address of the next.
+    empty: Share = 0.0
+    # Calls to functions that nothing defines.
+    undefined: Share = 0.0
+    unwind: bool = False
+    # Call counts, with many equal weights, for linkers that lay out code by profile.
+    profile: bool = False
+    split: bool = True
+
+    def write(self, shop: Workshop) -> list[str]:
+        plans = [self._plan(shop, number) for number in range(self.objects)]
+        visible = [item for plan in plans for item in plan if item[1] != "local"]
+        every = [name for name, _, _ in visible]
+        live = [name for name, _, is_live in visible if is_live]
+        objects = []
+        for number, unit in shop.units(self.objects, self.split):
+            unit.needs_clang = self.profile
+            for name, binding, is_live in plans[number]:
+                callees = self._callees(shop, live if is_live else every)
+                body = [shop.code.call.format(callee) for callee in callees]
+                unwind = shop.random.randint(1, UNWIND_STYLES) if self.unwind else 0
+                if shop.chance(self.empty):
+                    nothing = unit.with_unwind(name, [], 1) if unwind else []
+                    unit.define(name, "text", nothing, binding)
+                    continue
+                aliases = [f"{name}_{letter}" for letter in "ba"] if shop.chance(0.1) else []
+                align = shop.random.choice((0, 0, 2, 4, 5))
+                unit.function(name, body, binding, align=align, unwind=unwind, aliases=aliases)
+                if self.profile:
+                    unit.emit(*(f".cg_profile {name}, {callee}, 100" for callee in callees))
+            own = [name for name, _, is_live in plans[number] if is_live]
+            unit.root(f"{self.name}_root", map(shop.code.call.format, own[::4]))
+            objects.append(shop.assemble(unit))
+        shop.write_lines(".symbols", shop.shuffled(live)[::2])
+        return objects
+
+    def _plan(self, shop: Workshop, number: int) -> list[tuple[str, Binding, bool]]:
+        """Return each function's name and binding, and whether live code may call it."""
+        plan = []
+        for index in range(self.count):
+            binding = shop.random.choice(BINDINGS)
+            owner = "local" if binding == "local" else number
+            plan.append((f"{self.name}_{owner}_{index}", binding, not shop.chance(self.dead)))
+        return plan
+
+    def _callees(self, shop: Workshop, candidates: list[str]) -> list[str]:
+        callees = shop.random.choices(candidates, k=shop.random.randint(1, 3)) if candidates else []
+        if shop.chance(self.undefined):
+            callees.append(f"{self.name}_missing{shop.random.randrange(self.count)}")
+        return callees
+
+
+class Twins(Generator, kw_only=True):
+    """The same functions in every object, each object in its own order: the survivor shows."""
+
+    objects: Objects = 8
+    count: Count = 500
+    # Functions that call another twin, so that equality takes several rounds and has cycles.
+    calling: Share = 0.3
+    # Twins that are read-only data.
+    data: Share = 0.1
+    # Twins that a root refers to.
+    rooted: Share = 1.0
+    unwind: bool = False
+    # Whether copies differ in binding and alignment, which the survivor must reconcile.
+    varied: bool = True
+
+    def write(self, shop: Workshop) -> list[str]:
+        indices = range(self.count)
+        data = {index for index in indices if shop.chance(self.data)}
+        functions = [index for index in indices if index not in data]
+        callee = {i: shop.random.choice(functions) for i in functions if shop.chance(self.calling)}
+        objects = []
+        for number, unit in shop.units(self.objects):
+            prefix = f"{self.name}_{number}_"
+            roots = []
+            for index in shop.shuffled(indices):
+                name = f"{prefix}{index}"
+                binding: Binding = "local"
+                align = 0
+                if self.varied:
+                    binding = shop.random.choice(("local", "hidden", "hidden"))
+                    align = shop.random.choice((0, 0, 0, 3, 4))
+                if index in data:
+                    unit.define(name, "rodata", [f".long {index}, 1"], binding, align=align)
+                else:
+                    body = [shop.code.constant(index)]
+                    if index in callee:
+                        body.append(shop.code.call.format(f"{prefix}{callee[index]}"))
+                    unwind = shop.random.choice((1, 2, 4)) if self.unwind else 0
+                    unit.function(name, body, binding, align=align, unwind=unwind)
+                if shop.chance(self.rooted):
+                    use = shop.code.address if index in data else shop.code.call
+                    roots.append(use.format(name))
+            unit.root(f"{self.name}_root", roots)
+            objects.append(shop.assemble(unit))
+        return objects
+
+
+class Branches(ElfGenerator, kw_only=True):
+    """Branches that need thunks: to and from the section `.far`, and between Arm and Thumb."""
+
+    objects: Objects = 8
+    count: Count = 100
+    # Filler after each object's code, to put branches within `.text` out of range.
+    gap_kib: Annotated[int, Meta(ge=0, le=65536)] = 0
+
+    def write(self, shop: Workshop) -> list[str]:
+        objects = []
+        for number, unit in shop.units(self.objects, split=False):
+            for index in range(self.count):
+                unit.emit('.section .far,"ax",%progbits' if shop.chance(0.3) else ".text")
+                if shop.machine == "arm":
+                    unit.emit(shop.random.choice((".arm", ".thumb")))
+                body = [
+                    branch.format(self._other(shop, number))
+                    for branch in (shop.code.call, shop.code.call, shop.code.jump)
+                ]
+                unit.place(f"{self.name}_{number}_{index}", "text", body, "hidden")
+            unit.emit(".text", f".fill {self.gap_kib * 1024}, 1, 0")
+            unit.root(f"{self.name}_root", [shop.code.call.format(f"{self.name}_{number}_0")])
+            objects.append(shop.assemble(unit))
+        return objects
+
+    def _other(self, shop: Workshop, number: int) -> str:
+        # Few targets, so that callers share thunks; in another object, so that a relocation stays.
+        other = (number + shop.random.randint(1, max(self.objects - 1, 1))) % self.objects
+        return f"{self.name}_{other}_{shop.random.randrange(self.count // 4 + 1)}"
+
+
+class Errata(ElfGenerator, kw_only=True):
+    """Sequences at page ends that Cortex-A53 and Cortex-A8 get wrong, for the linker to patch."""
+
+    machines = ("aarch64", "arm")
+
+    objects: Objects = 6
+    count: Count = 12
+
+    def write(self, shop: Workshop) -> list[str]:
+        objects = []
+        for number, unit in shop.units(self.objects):
+            datum = f"{self.name}_datum{number}"
+            unit.define(datum, "bss", [f".zero {PAGE * 300}"], "hidden", align=3)
+            names = [f"{self.name}_{number}_{index}" for index in range(self.count)]
+            if shop.machine == "arm":
+                unit.emit(".thumb")
+            for name in names:
+                if shop.machine == "arm":
+                    # A wide branch that straddles two pages, aimed at the first.
+                    body = [f".rept {PAGE // 2 - 3}\nnop\n.endr", "nop.w", f"b.w {name}"]
+                else:
+                    body = [
+                        f".rept {PAGE // 4 - shop.random.choice((1, 2))}\nnop\n.endr",
+                        f"adrp x0, {datum}\nldr x1, [x1]\nldr x0, [x0, :lo12:{datum}]",
+                        "ldr x2, [x3]\nmadd x4, x5, x6, x7",
+                    ]
+                unit.function(name, body, "hidden", align=12)
+            unit.root(f"{self.name}_root", map(shop.code.call.format, names))
+            objects.append(shop.assemble(unit))
+        return objects

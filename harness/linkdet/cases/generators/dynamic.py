@@ -1,0 +1,173 @@
+"""Generators for dynamic linking: every object asks for the same slots, each in its own order."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Objects, Share
+from linkdet.cases.generators.units import Area, Binding, Unit
+from linkdet.cases.generators.workshop import Workshop
+
+TlsModel = Literal["global-dynamic", "local-dynamic", "initial-exec", "local-exec", "descriptor"]
+
+
+class Slots(ElfGenerator, kw_only=True):
+    """Functions reached through the GOT, the PLT or both, from every object."""
+
+    count: Count = 500
+    # Functions that a resolver chooses at load time.
+    ifunc: Share = 0.0
+    # Weak references that nothing satisfies.
+    undefined: Share = 0.2
+
+    def write(self, shop: Workshop) -> list[str]:
+        names = [f"{self.name}_{index}" for index in range(self.count)]
+        missing = {name for name in names if shop.chance(self.undefined)}
+        ways = (shop.code.got, shop.code.call)
+        uses = {name: shop.random.choice((ways, ways[:1], ways[1:])) for name in names}
+        objects = []
+        for number, unit in shop.units(self.objects, split=False):
+            unit.emit(*(f".weak {name}" for name in names if name in missing))
+            for name in names[number :: self.objects]:
+                if name not in missing:
+                    unit.function(name, (), shop.random.choice(("global", "global", "hidden")))
+                    if shop.chance(self.ifunc):
+                        unit.emit(f".type {name},%gnu_indirect_function")
+            body = [shop.random.choice(uses[name]).format(name) for name in shop.shuffled(names)]
+            unit.root(f"{self.name}_root", body)
+            objects.append(shop.assemble(unit))
+        return objects
+
+
+class Tls(ElfGenerator, kw_only=True):
+    """Thread-local variables of odd sizes, each reached by several access models."""
+
+    count: Count = 200
+    # "local-exec" is for executables only. A model that the machine lacks becomes initial-exec.
+    models: Annotated[list[TlsModel], Meta(min_length=1)] = field(
+        default_factory=lambda: ["global-dynamic", "local-dynamic", "initial-exec"]
+    )
+
+    def write(self, shop: Workshop) -> list[str]:
+        names = [f"{self.name}_{index}" for index in range(self.count)]
+        objects = []
+        for number, unit in shop.units(self.objects):
+            own = f"{self.name}_own"
+            self._define(shop, unit, own, "local")
+            for name in names[number :: self.objects]:
+                self._define(shop, unit, name, shop.random.choice(("global", "hidden")))
+            body = []
+            for name in shop.shuffled(names):
+                model = shop.random.choice(self.models)
+                sequence = shop.code.tls.get(model, shop.code.tls["initial-exec"])
+                body.append(sequence.format(own if model == "local-dynamic" else name))
+            unit.root(f"{self.name}_root", body)
+            objects.append(shop.assemble(unit))
+        return objects
+
+    def _define(self, shop: Workshop, unit: Unit, name: str, binding: Binding) -> None:
+        area: Area = shop.random.choice(("tdata", "tbss"))
+        body = [f".fill {shop.random.randint(1, 13)}, 1, {int(area == 'tdata')}"]
+        unit.define(name, area, body, binding, align=shop.random.choice((0, 0, 2, 3, 6)))
+
+
+class Versions(ElfGenerator, kw_only=True):
+    """Names exported in several versions at once, and `NAME.map`, whose patterns overlap."""
+
+    objects: Objects = 6
+    count: Count = 600
+    versions: Annotated[int, Meta(ge=1, le=200)] = 4
+
+    def write(self, shop: Workshop) -> list[str]:
+        nodes = [f"{self.name.upper()}_{number}" for number in range(self.versions)]
+        objects = []
+        for number, unit in shop.units(self.objects, split=False):
+            for index in range(self.count):
+                name = f"{self.name}_api{number}_{index}"
+                if index % 8 == 0:
+                    unit.function(f"{self.name}_plain{index}_{number}")
+                    continue
+                chosen = shop.random.sample(nodes, min(self.versions, shop.random.randint(2, 3)))
+                for node in chosen:
+                    body = f"{self.name}_body{number}_{index}_{node}"
+                    unit.function(body)
+                    unit.emit(f".symver {body}, {name}{'@@' if node == chosen[0] else '@'}{node}")
+            objects.append(shop.assemble(unit))
+        script = [f"{nodes[0]} {{ global: {self.name}_plain*; local: {self.name}_body*; }};"]
+        script += [
+            f"{node} {{ global: {self.name}_plain{number}*; }} {nodes[number - 1]};"
+            for number, node in enumerate(nodes[1:], 1)
+        ]
+        shop.write_lines(".map", script)
+        return objects
+
+
+class Imports(Generator, kw_only=True):
+    """Shared libraries that export some of the same names, and objects that use them.
+
+    Library N is listed in `NAME-libN.rsp`, for an earlier link of the case to build. With it comes
+    a version script `NAME-libN.map` for ELF, or a list of exports `NAME-libN.def` for PE.
+    """
+
+    objects: Objects = 8
+    count: Count = 300
+    libraries: Annotated[int, Meta(ge=1, le=50)] = 2
+    # Refer to imports as if they were not: copy relocations and canonical PLT entries in an ELF
+    # executable that is not position-independent, automatic imports under MinGW.
+    direct: bool = False
+
+    def write(self, shop: Workshop) -> list[str]:
+        for library in range(self.libraries):
+            self._library(shop, library)
+        objects = []
+        for _, unit in shop.units(self.objects):
+            body = [self._use(shop, index) for index in shop.shuffled(range(self.count))]
+            unit.root(f"{self.name}_root", body)
+            objects.append(shop.assemble(unit))
+        return objects
+
+    def _names(self, index: int) -> list[str]:
+        """Return a symbol and its aliases. Even ones are data, which a copy must move as one."""
+        name = f"{self.name}_{index}"
+        return [name, f"{name}_b", f"{name}_a"] if index % 4 == 0 else [name]
+
+    def _library(self, shop: Workshop, library: int) -> None:
+        unit = shop.unit(split=False)
+        exports = []
+        for index in shop.shuffled(range(self.count)):
+            if index // 2 % self.libraries != library and shop.chance(0.6):
+                continue
+            name, *aliases = self._names(index)
+            if index % 2:
+                unit.function(name)
+            else:
+                area: Area = shop.random.choice(("data", "rodata", "bss"))
+                body = [f".zero {shop.random.randint(1, 40)}"]
+                align = shop.random.choice((0, 3, 5))
+                unit.define(name, area, body, align=align, aliases=aliases)
+            exports += [(symbol, index) for symbol in (name, *aliases)]
+        stem = f"-lib{library}"
+        shop.write_lines(f"{stem}.rsp", [shop.assemble(unit)])
+        if shop.format == "elf":
+            # Libraries share version names, so that a name alone does not order them.
+            nodes = (
+                f"V{node} {{ {self.name}_none{node}_*; "
+                + "".join(f"{name}; " for name, index in exports if index % 5 == node)
+                + "};"
+                for node in range(5)
+            )
+            shop.write_lines(f"{stem}.map", nodes)
+        elif shop.format != "macho":
+            entries = (name if index % 2 else f"{name} DATA" for name, index in exports)
+            shop.write_lines(f"{stem}.def", ["EXPORTS", *entries])
+
+    def _use(self, shop: Workshop, index: int) -> str:
+        name = shop.random.choice(self._names(index))
+        if index % 2 and shop.chance(0.7):
+            return shop.code.call.format(name)
+        if shop.format in ("coff", "mingw"):
+            automatic = self.direct and shop.format == "mingw"
+            return shop.code.address.format(name if automatic else f"__imp_{name}")
+        if self.direct and shop.format == "elf":
+            return shop.code.absolute.format(name)
+        return shop.code.got.format(name)

@@ -1,0 +1,135 @@
+"""A generator of source code, for what only a compiler writes: debug info, bitcode, wasm.
+
+The code needs no headers and no libraries. Objects share types, inline functions, strings and
+macros, as the files of a real project share headers.
+"""
+
+from typing import Literal
+
+from msgspec import field
+
+from linkdet.cases.generators.base import Count, Generator, Objects
+from linkdet.cases.generators.machines import CLANG_TARGETS
+from linkdet.cases.generators.units import ENTRY
+from linkdet.cases.generators.workshop import Workshop
+from linkdet.errors import CaseSkipped
+
+# Each piece is formatted with p (the prefix), k (an item), j (another item) and n (the object).
+TYPE = """
+#define {p}_LIMIT{k} {k}
+enum {p}_state{k} {{ {p}_idle{k}, {p}_busy{k} }};
+typedef struct {p}_node{k} {{
+  struct {p}_node{j} *next; int values[{k} % 5 + 1]; enum {p}_state{k} state;
+}} {p}_type{k};
+"""
+FUNCTIONS = """
+int {p}_call{other}_{k}(int);
+static {p}_type{k} {p}_private{k};
+static int {p}_helper{k}(int x) {{ return x * {p}_LIMIT{k} + 1; }}
+__attribute__((weak)) int {p}_fallback{k}(int x) {{ return x + {n}; }}
+const char *{p}_text{n}_{k} = "item {j} of {p}";
+int (*{p}_hook{n}_{k})(int) = {p}_fallback{k};
+int {p}_same{n}_{k}(int x) {{ return x ^ {j}; }}
+int {p}_call{n}_{k}(int x) {{
+  {p}_private{k}.values[0] += {p}_hook{n}_{k}(x) + {p}_text{n}_{k}[x];
+  return x ? {p}_call{other}_{k}(x - 1) + {p}_helper{k}(x) + {extra} : {p}_same{n}_{k}(x);
+}}
+"""
+CLASSES = """
+namespace {p}_space{k} {{
+  template <int N> struct Box {{
+    virtual int get(int x) {{ static int calls; return calls += x + N; }}
+    virtual int zero() {{ return 0; }}
+    {p}_type{k} held;
+  }};
+  inline int use(int x) {{ static Box<{j}> box; Box<{j}> *any = &box; return any->get(x); }}
+}}
+"""
+OBJECTIVE_C = """
+__attribute__((objc_root_class)) @interface {p}_Class{k}
++ (int)make{j}:(int)x;
+@end
+@interface {p}_Class{k} (Part{n})
+@end
+@implementation {p}_Class{k} (Part{n})
++ (int)part{n}_{j}:(int)x {{ return [self make{j}:x]; }}
+@end
+"""
+OBJECTIVE_C_OWNER = """
+@implementation {p}_Class{k}
++ (int)make{j}:(int)x {{ return x; }}
+@end
+"""
+# language: (what it adds to each item, an expression that uses it)
+EXTRAS = {
+    "c": ("", "0"),
+    "c++": (CLASSES, "{p}_space{k}::use(x)"),
+    "objective-c": (OBJECTIVE_C, "[{p}_Class{k} make{j}:x]"),
+}
+
+
+class Program(Generator, kw_only=True):
+    """Compiled C, C++ or Objective-C."""
+
+    objects: Objects = 6
+    count: Count = 30
+    language: Literal["c", "c++", "objective-c"] = "c"
+    # gcc compiles for the host alone.
+    compiler: Literal["clang", "gcc"] = "clang"
+    flags: list[str] = field(default_factory=list)
+
+    @classmethod
+    def supports(cls, machine: str, format: str) -> bool:
+        return (format, machine) in CLANG_TARGETS
+
+    def write(self, shop: Workshop) -> list[str]:
+        command = [*self._compiler(shop), *self.flags, "-c", "-x", self.language]
+        partners = [shop.random.randrange(self.count) for _ in range(self.count)]
+        headers = [f"{self.name}-{part}.h" for part in range(min(self.count, 8))]
+        for part in range(len(headers)):
+            items = range(part, self.count, len(headers))
+            types = (TYPE.format(p=self.name, k=k, j=partners[k]) for k in items)
+            shop.write_lines(f"-{part}.h", types)
+        objects = []
+        for number in range(self.objects):
+            includes = [f'#include "{header}"' for header in shop.shuffled(headers)]
+            source = [*includes, *self._definitions(shop, number, partners)]
+            shop.write_lines(f"-{number}.src", source)
+            objects.append(shop.next_object())
+            shop.run([*command, f"{self.name}-{number}.src", "-o", objects[-1]])
+        return objects
+
+    def _compiler(self, shop: Workshop) -> list[str]:
+        if self.compiler == "clang":
+            command = [*shop.clang(), "-fdebug-compilation-dir=."]
+        elif shop.is_native:
+            command = ["gcc", f"-ffile-prefix-map={shop.folder}=.", f"-frandom-seed={self.name}"]
+        else:
+            raise CaseSkipped(f"gcc does not compile {shop.format} for {shop.machine} here")
+        command += ["-w", "-ffunction-sections", "-fdata-sections", "-fno-stack-protector"]
+        if shop.format == "elf":
+            command.append("-fPIC")
+        if self.language == "c++":
+            command += ["-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics"]
+        return command
+
+    def _definitions(self, shop: Workshop, number: int, partners: list[int]) -> list[str]:
+        declarations, expression = EXTRAS[self.language]
+        pieces = []
+        for k in shop.shuffled(range(self.count)):
+            values = {"p": self.name, "k": k, "j": partners[k], "n": number}
+            pieces.append(declarations.format(**values))
+            if self.language == "objective-c" and k % self.objects == number:
+                pieces.append(OBJECTIVE_C_OWNER.format(**values))
+            other = shop.random.randrange(self.objects)
+            extra = expression.format(**values)
+            pieces.append(FUNCTIONS.format(**values, other=other, extra=extra))
+        calls = "".join(f"{self.name}_call{number}_{k}(1); " for k in range(0, self.count, 2))
+        priority = "" if shop.format == "macho" else f"({shop.random.choice((101, 200))})"
+        pieces.append(f"__attribute__((constructor{priority})) static void root() {{ {calls}}}")
+        if number == 0:
+            # COFF has no weak definition that would yield to an assembly generator's.
+            shared = "weak" if shop.format != "coff" else "used"
+            pieces.append(f'void entry(void) __asm__("{ENTRY}");')
+            pieces.append(f"__attribute__(({shared})) void entry(void) {{}}")
+        return pieces

@@ -1,0 +1,148 @@
+"""Generators for layout: sections whose names, ranks or priorities tie, and gaps between them."""
+
+from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Share
+from linkdet.cases.generators.units import Unit
+from linkdet.cases.generators.workshop import Workshop
+
+# ELF (flags, type). Neighbours are near enough that linkers let them share a name.
+ATTRIBUTES = (
+    ("ax", "progbits"),
+    ("a", "progbits"),
+    ("aw", "progbits"),
+    ("aw", "nobits"),
+    ("", "progbits"),
+)
+
+
+class Sections(Generator, kw_only=True):
+    """Sections of odd sizes and alignments, under names that every object brings in its own order.
+
+    Code ends in stray bytes, so there is padding that whole instructions cannot fill.
+    """
+
+    count: Count = 60
+    # Sections that go to `.text`, `.data` and the like; the rest make output sections of their own.
+    standard: Share = 0.5
+    # ELF: sections whose flags or type disagree with others of the same name.
+    clashing: Share = 0.0
+    # ELF: sections with a companion that must follow their order (SHF_LINK_ORDER).
+    companions: Share = 0.0
+    # ELF: refer to the `__start_` and `__stop_` symbols of the output sections.
+    bounds: bool = False
+
+    def write(self, shop: Workshop) -> list[str]:
+        standard = [shop.chance(self.standard) for _ in range(self.count)]
+        objects = []
+        for _, unit in shop.units(self.objects):
+            labels, table = [], f"{self.name}_table"
+            for index in shop.shuffled(range(self.count)):
+                labels += self._section(shop, unit, index, standard[index])
+            unit.define(table, "data", map(unit.pointer, labels), "local", align=3)
+            unit.root(f"{self.name}_root", [shop.code.address.format(table)])
+            objects.append(shop.assemble(unit))
+        return objects
+
+    def _section(self, shop: Workshop, unit: Unit, index: int, standard: bool) -> list[str]:
+        """Add one section, and return the symbols to refer to."""
+        name, rank = f"{self.name}_{index}", index % len(ATTRIBUTES)
+        if not standard and rank < 4 and shop.chance(self.clashing):
+            rank ^= 1
+        flags, kind = ATTRIBUTES[rank]
+        label = f"{name}_here"
+        unit.emit(self._directive(shop.format, index, rank, standard))
+        align = shop.random.choice((0, 0, 1, 2, 3, 4, 4, 6, 8))
+        size = shop.random.choice((0, 1, 2, 3, 5, 7, 17, 63))
+        if "x" in flags:
+            unit.emit(f".p2align {max(align, shop.code.code_align)}", f"{label}:", shop.code.ret)
+        else:
+            unit.emit(f".p2align {align}", f"{label}:")
+        unit.emit(f".fill {size}, 1, {0 if kind == 'nobits' else shop.random.randint(1, 254)}")
+        if shop.format != "elf":
+            return [label]
+        if "x" in flags and shop.chance(self.companions):
+            unit.emit(f'.section {self.name}_companion,"ao",%progbits,{label}')
+            unit.emit(f".long {label}-.")
+        if self.bounds and flags and not standard:
+            return [label, f"__start_{name}", f"__stop_{name}"]
+        return [label] if flags else []
+
+    def _directive(self, format: str, index: int, rank: int, standard: bool) -> str:
+        if format == "elf":
+            flags, kind = ATTRIBUTES[rank]
+            prefix = (".text.", ".rodata.", ".data.", ".bss.", ".")[rank] if standard else ""
+            return f'.section {prefix}{self.name}_{index},"{flags}",%{kind}'
+        # PE and Mach-O allow few output sections, with short names.
+        group = index % 40
+        if format == "macho":
+            segment = ("__TEXT", "__TEXT", "__DATA", "__DATA", "__OTHER")[rank]
+            code = ",regular,pure_instructions" if rank == 0 else ""
+            return f".section {segment},__part{group}_{rank}{code}"
+        usual = (".text", ".rdata", ".data", ".data", ".rdata")[rank]
+        section = usual if standard else f".p{group}_{rank}"
+        return f'.section {section}${index % 7},"{("xr", "dr", "dw", "dw", "dr")[rank]}"'
+
+
+class Initializers(ElfGenerator, kw_only=True):
+    """Constructors and destructors with only a few priorities between them."""
+
+    count: Count = 100
+    # Entries in `.ctors` and `.dtors`, which some linkers move into the arrays, reversed.
+    legacy: Share = 0.3
+
+    def write(self, shop: Workshop) -> list[str]:
+        # One priority has two spellings, and 65535 is what no suffix means.
+        suffixes = ("", ".101", ".00101", ".200", ".1000", ".65434", ".65535")
+        objects = []
+        for _, unit in shop.units(self.objects, split=False):
+            for index in range(self.count):
+                name = f"{self.name}_{index}"
+                unit.function(name, [shop.code.constant(index)], "local")
+                if shop.chance(self.legacy):
+                    table, kind = shop.random.choice(("ctors", "dtors")), "progbits"
+                else:
+                    table = kind = shop.random.choice(("init_array", "fini_array"))
+                unit.emit(f'.section .{table}{shop.random.choice(suffixes)},"aw",%{kind}')
+                unit.emit(f".balign {shop.code.word_size}", unit.pointer(name))
+            objects.append(shop.assemble(unit))
+        return objects
+
+
+class Notes(ElfGenerator, kw_only=True):
+    """Notes of both alignments, and GNU properties that the linker combines into one."""
+
+    count: Count = 12
+
+    def write(self, shop: Workshop) -> list[str]:
+        objects = []
+        for number, unit in shop.units(self.objects):
+            for index in shop.shuffled(range(self.count)):
+                payload = [f".fill {shop.random.randint(1, 21)}, 1, {number % 256}"]
+                self._note(
+                    unit, f"{self.name}{index}", "XYZ", index, payload, 8 if index % 2 else 4
+                )
+            properties = [
+                f".long {kind}, 4, {always | shop.random.choice(sometimes)}\n"
+                f".balign {shop.code.word_size}"
+                for kind, always, sometimes in _PROPERTIES.get(shop.machine, ())
+            ]
+            if properties:
+                self._note(unit, "gnu.property", "GNU", 5, properties, shop.code.word_size)
+            objects.append(shop.assemble(unit))
+        return objects
+
+    def _note(
+        self, unit: Unit, section: str, owner: str, kind: int, payload: list[str], align: int
+    ) -> None:
+        unit.emit(f'.section .note.{section},"a",%note', f".balign {align}")
+        unit.emit(f".long 4, 2f-1f, {kind}", f'.asciz "{owner}"', "1:", *payload, "2:")
+        unit.emit(f".balign {align}")
+
+
+# (property, bits that every object sets, bits that some do): features, then ISA levels needed and
+# used on x86; branch protection on AArch64.
+_X86_PROPERTIES = ((0xC0000002, 1, (0, 2)), (0xC0008002, 1, (0, 2, 4)), (0xC0010002, 1, (0, 2)))
+_PROPERTIES = {
+    "x86_64": _X86_PROPERTIES,
+    "i686": _X86_PROPERTIES,
+    "aarch64": ((0xC0000000, 1, (0, 2)),),
+}

@@ -1,0 +1,116 @@
+"""Where a generator works: its folder, its random numbers, and the tools that make objects."""
+
+import os
+import platform
+import random
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from linkdet.cases.generators.machines import CLANG_TARGETS, INSTRUCTIONS, Instructions
+from linkdet.cases.generators.units import UNITS, Unit
+from linkdet.errors import CaseSkipped, LinkdetError
+from linkdet.text import printable
+
+T = TypeVar("T")
+
+TOOL_TIMEOUT = 600
+
+
+class Workshop:
+    def __init__(self, folder: Path, name: str, seed: int, machine: str, format: str) -> None:
+        self.folder = folder.resolve()
+        self.name = name
+        self.machine = machine
+        self.format = format
+        self.random = random.Random(f"{name}:{seed}")
+        self.is_native = (format, machine, sys.platform) == ("elf", platform.machine(), "linux")
+        self._objects = 0
+
+    @property
+    def code(self) -> Instructions:
+        return INSTRUCTIONS[self.format, self.machine]
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def shuffled(self, items: Iterable[T]) -> list[T]:
+        result = list(items)
+        self.random.shuffle(result)
+        return result
+
+    def unit(self, split: bool = True) -> Unit:
+        return UNITS[self.format](self.machine, self.format, split)
+
+    def units(self, count: int, split: bool = True) -> Iterator[tuple[int, Unit]]:
+        """Yield numbered units that make a whole program: the first has an entry point."""
+        for number in range(count):
+            unit = self.unit(split)
+            if number == 0:
+                unit.add_entry()
+            yield number, unit
+
+    def next_object(self) -> str:
+        self._objects += 1
+        return f"{self.name}-{self._objects:02}.o"
+
+    def assemble(self, unit: Unit) -> str:
+        output = self.next_object()
+        # GNU as starts ten times sooner than clang, and is there wherever gcc is.
+        if self.is_native and not unit.needs_clang and shutil.which("as"):
+            command = ["as"]
+        else:
+            command = [*self.clang(), "-c", "-x", "assembler", "-"]
+        self.run([*command, "-o", output], unit.source())
+        return output
+
+    def clang(self) -> list[str]:
+        command = ["clang", f"--target={CLANG_TARGETS[self.format, self.machine]}"]
+        if self.format in ("coff", "mingw"):
+            # Otherwise each object holds the time of day.
+            command.append("-mno-incremental-linker-compatible")
+        return command
+
+    def archive(self, suffix: str, members: Sequence[str], thin: bool = False) -> str:
+        output = f"{self.name}{suffix}.a"
+        tool = "ar"
+        if self.format != "elf":
+            tool = self.run(["clang", "-print-prog-name=llvm-ar"]).strip()
+        (self.folder / output).unlink(missing_ok=True)
+        self.run([tool, "rcsDT" if thin else "rcsD", output, *members])
+        if not thin:
+            for member in members:
+                (self.folder / member).unlink()
+        return output
+
+    def write_lines(self, suffix: str, lines: Iterable[str]) -> None:
+        (self.folder / f"{self.name}{suffix}").write_text("".join(f"{line}\n" for line in lines))
+
+    def run(self, command: list[str], source: str = "") -> str:
+        if not shutil.which(command[0]):
+            raise CaseSkipped(f"{command[0]} is not installed")
+        try:
+            done = subprocess.run(
+                command,
+                input=source,
+                cwd=self.folder,
+                env={**os.environ, "LC_ALL": "C", "PWD": str(self.folder)},
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=TOOL_TIMEOUT,
+            )
+        except subprocess.TimeoutExpired:
+            raise LinkdetError(
+                f"generate: {self.name}: {command[0]} took over {TOOL_TIMEOUT} s; lower `count`"
+            ) from None
+        if done.returncode == 0:
+            return done.stdout
+        if "No available targets" in done.stderr or "unknown target triple" in done.stderr:
+            raise CaseSkipped(f"this clang cannot compile for {self.machine}")
+        raise LinkdetError(
+            f"generate: {self.name}: {command[0]} failed: {printable(done.stderr.strip(), 600)}"
+        )
