@@ -17,3 +17,12 @@ def explain(
     offset = next((at for at, (a, b) in enumerate(pairs) if a != b), min(sizes))
     cause = Cause(offset=offset, summary=f"raw bytes at {offset:#x}")
     return Explanation(identical=False, sizes=sizes, offset=offset, cause=cause, key="raw")
+
+
+def first_difference(a: Path, b: Path) -> int | None:
+    """The first differing offset, the shorter size if one is a prefix, or None if equal."""
+    from linkdet.explain import bytediff
+    from linkdet.explain.blob import opened
+
+    with opened(a) as left, opened(b) as right:
+        return bytediff.first_difference(left, right)

@@ -8,7 +8,7 @@ Change = Literal["content", "reordered", "resized", "padding", "timestamp", "unk
 
 
 class Cause(Struct, kw_only=True):
-    """The bytes that changed first."""
+    """The bytes that changed first. Offsets and addresses are the reference's."""
 
     change: Change = "unknown"
     offset: int | None = None
@@ -16,17 +16,50 @@ class Cause(Struct, kw_only=True):
     symbol: str | None = None
     summary: str = ""
     details: list[str] = []
+    # The way to `section` through containers: an archive's member, a fatbin's entry, a file.
+    member: str | None = None
+    field: str | None = None
+    segment: str | None = None
+    address: int | None = None
+    input: str | None = None
+    # Whether `change` is the likeliest reading, and not a fact that the file states.
+    inferred: bool = False
+    bytes: int = 0
 
 
 class Echo(Struct, kw_only=True):
-    """Bytes that differ only because the cause does."""
+    """Differing bytes besides the cause's. With the cause's they add up to all that differ."""
 
     what: str = ""
     bytes: int = 0
+    why: str = ""
+    inferred: bool = False
+    # True for bytes that the cause does not explain: they differ in their own right.
+    independent: bool = False
+
+
+class Band(Struct, array_like=True):
+    """One structure on the map of a file."""
+
+    name: str
+    offset: int
+    size: int
+    state: Literal["cause", "independent", "echo", "equal"]
+
+
+class Side(Struct, kw_only=True):
+    bands: list[Band] = []
+    # The bytes around the cause, and where they start.
+    window_offset: int = 0
+    window_hex: str = ""
 
 
 class Picture(Struct, kw_only=True):
     """What the HTML report draws for a pair of files."""
+
+    sides: list[Side] = []
+    # (offset, size), widened to the resolution of the map.
+    ranges: list[tuple[int, int]] = []
 
 
 class Explanation(Struct, kw_only=True):
@@ -41,3 +74,5 @@ class Explanation(Struct, kw_only=True):
     # Every structure that differs in its own right, the cause's included.
     changed: list[str] = []
     picture: Picture | None = None
+    # The offsets at which the files differ, plus the difference of their sizes.
+    differing_bytes: int = 0

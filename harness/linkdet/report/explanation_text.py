@@ -1,12 +1,43 @@
 """An explanation as rows of plain text, shared by `explain`, the terminal and annotations."""
 
+from itertools import groupby
+
 from linkdet.report.explanation import Cause, Echo
+from linkdet.text import plural
+
+_NAMED = 4
 
 
 def explanation_rows(
     cause: Cause | None, echoes: list[Echo], notes: list[str]
 ) -> list[tuple[str, str]]:
-    rows = [("cause", cause.summary), *(("", line) for line in cause.details)] if cause else []
-    if echoes:
-        rows.append(("echo", ", ".join(f"{echo.what} ({echo.bytes:,} bytes)" for echo in echoes)))
+    """(label, text) rows; an empty label continues the row above."""
+    rows = []
+    if cause:
+        rows.append(("cause", cause.summary + _inferred(cause.inferred)))
+        rows += [("", line) for line in cause.details]
+    if others := [echo for echo in echoes if echo.independent]:
+        rows.append(("also", _listing(others, reasons=True)))
+    lines = []
+    following = [echo for echo in echoes if not echo.independent]
+    for (why, inferred), group in groupby(following, lambda echo: (echo.why, echo.inferred)):
+        lines.append(_listing(list(group)) + (f": {why}" if why else "") + _inferred(inferred))
+    if lines:
+        lines[-1] += "; every other byte is equal"
+    rows += [("" if index else "echo", line) for index, line in enumerate(lines)]
     return rows + [("note", note) for note in notes]
+
+
+def _inferred(inferred: bool) -> str:
+    return " (inferred)" if inferred else ""
+
+
+def _listing(echoes: list[Echo], reasons: bool = False) -> str:
+    shown = []
+    for echo in echoes[:_NAMED]:
+        facts = [reasons and echo.why, echo.bytes and plural(echo.bytes, "byte")]
+        said = ", ".join(fact for fact in facts if fact)
+        shown.append(f"{echo.what} ({said})" if said else echo.what)
+    if rest := echoes[_NAMED:]:
+        shown.append(f"{len(rest)} more ({plural(sum(echo.bytes for echo in rest), 'byte')})")
+    return ", ".join(shown)

@@ -1,0 +1,112 @@
+"""Bytes read on demand. Mapping a file would count its size against this process's memory."""
+
+import os
+import tempfile
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from linkdet.errors import LinkdetError
+
+CHUNK = 1 << 16
+MOST_UNPACKED = 1 << 30
+
+Span = tuple[int, int]
+
+
+class Malformed(Exception):
+    """The bytes are not what their format promises."""
+
+
+class Blob:
+    """A window on a file. `holes` are sorted (start, end) spans that read as zeros."""
+
+    __slots__ = ("_base", "_holes", "_pread", "size")
+
+    def __init__(
+        self,
+        pread: Callable[[int, int], bytes],
+        size: int,
+        base: int = 0,
+        holes: Sequence[Span] = (),
+    ) -> None:
+        self._pread, self.size, self._base, self._holes = pread, size, base, holes
+
+    @classmethod
+    def of(cls, data: bytes) -> "Blob":
+        return cls(lambda size, offset: data[offset : offset + size], len(data))
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Up to `size` bytes: fewer at the end."""
+        size = min(size, self.size - offset)
+        if size <= 0 or offset < 0:
+            return b""
+        start = self._base + offset
+        data = self._pread(size, start)
+        if not self._holes:
+            return data
+        blanked = bytearray(data)
+        index = bisect_right(self._holes, start, key=lambda hole: hole[1])
+        while index < len(self._holes) and self._holes[index][0] < start + len(data):
+            low, high = self._holes[index]
+            low, high = max(low - start, 0), min(high - start, len(data))
+            blanked[low:high] = bytes(high - low)
+            index += 1
+        return bytes(blanked)
+
+    def exactly(self, offset: int, size: int) -> bytes:
+        return self.window(offset, size).read(0, size)
+
+    def number(self, offset: int, size: int, order: str = "<") -> int:
+        return int.from_bytes(self.exactly(offset, size), "little" if order == "<" else "big")
+
+    def window(self, offset: int, size: int | None = None, holes: Sequence[Span] = ()) -> "Blob":
+        size = self.size - offset if size is None else size
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise Malformed(f"{size:,} bytes at {offset:#x} lie outside it")
+        shifted = [(self._base + start, self._base + end) for start, end in holes]
+        return Blob(self._pread, size, self._base + offset, shifted or self._holes)
+
+    def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
+        return (self.read(offset, size) for offset in range(0, self.size, size))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Blob]:
+    if path.exists() and not path.is_file():
+        raise LinkdetError(f"{path} is not a regular file: save its bytes to one first")
+    with path.open("rb", buffering=0) as file:
+        yield Blob(partial(os.pread, file.fileno()), os.fstat(file.fileno()).st_size)
+
+
+def spooled(chunks: Iterable[bytes]) -> Blob:
+    """Keep unpacked bytes on disk for as long as the blob lives."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    for chunk in chunks:
+        if file.tell() + file.write(chunk) > MOST_UNPACKED:
+            raise Malformed("it unpacks to more than 1 GiB")
+    file.flush()
+    return Blob(lambda size, offset: os.pread(file.fileno(), size, offset), file.tell())
+
+
+class Strings:
+    """A table of NUL-terminated names. A bad offset gives an empty name."""
+
+    _MOST_LOADED = 12 << 20
+    _LONGEST = 1024
+
+    def __init__(self, blob: Blob) -> None:
+        self._blob = blob
+        self._loaded = b""
+        self._reads = 0
+
+    def __call__(self, offset: int) -> bytes:
+        if self._loaded:
+            end = self._loaded.find(0, offset, offset + self._LONGEST)
+            return self._loaded[offset : end if end >= 0 else offset + self._LONGEST]
+        self._reads += 1
+        if self._reads == 200 and self._blob.size <= self._MOST_LOADED:
+            self._loaded = self._blob.read(0, self._blob.size)
+        return self._blob.read(offset, self._LONGEST).partition(b"\0")[0]

@@ -1,0 +1,104 @@
+"""The report as one self-contained page: no script, and nothing to fetch."""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from linkdet.report import wording
+from linkdet.report.explanation import Side
+from linkdet.report.model import CaseResult, Report
+from linkdet.text import printable
+
+MOST_CASES = 1000
+MOST_FINDINGS = 100
+MOST_PICTURES = 40
+_MOST_CONDITIONS = 24
+_ROW = 16
+_URGENCY = ("divergent", "failed", "error", "deterministic", "skipped")
+_LEVELS = ("failure", "warning", "notice")
+
+
+@dataclass(frozen=True)
+class Cell:
+    state: str
+    text: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class HexRow:
+    offset: int
+    # Each byte, and whether the other file has another there.
+    cells: list[tuple[int, bool]]
+
+
+def render_html(report: Report) -> str:
+    cases = sorted(report.cases, key=lambda case: (_URGENCY.index(case.status), not case.findings))
+    findings = sorted(report.findings(), key=lambda pair: _LEVELS.index(pair[1].level))
+    anchors: dict[str, int] = {}
+    for number, (case, _) in enumerate(findings[:MOST_FINDINGS], 1):
+        anchors.setdefault(case.name, number)
+    environment = Environment(
+        loader=PackageLoader("linkdet.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["printable"] = printable
+    return environment.get_template("report.html").render(
+        report=report,
+        cases=cases[:MOST_CASES],
+        findings=findings[:MOST_FINDINGS],
+        cases_left_out=len(cases[MOST_CASES:]),
+        findings_left_out=len(findings[MOST_FINDINGS:]),
+        most_pictures=MOST_PICTURES,
+        conditions=_conditions(cases),
+        anchors=anchors,
+        cell=_cell,
+        hex_rows=_hex_rows,
+        wording=wording,
+    )
+
+
+def _conditions(cases: list[CaseResult]) -> list[str]:
+    names: list[str] = []
+    for case in cases:
+        if case.coverage:
+            names += [*case.coverage.conditions, *case.coverage.not_applied]
+        names += [trigger for finding in case.findings for trigger in finding.triggers]
+    return list(dict.fromkeys(map(_condition_of, names)))[:_MOST_CONDITIONS]
+
+
+def _condition_of(entry: str) -> str:
+    """`not_applied` names a condition or one of its values, as in "backing=mmap"."""
+    return entry.replace("=", " ").replace(":", " ").partition(" ")[0]
+
+
+def _cell(case: CaseResult, condition: str) -> Cell:
+    relinks, hints = 0, []
+    if coverage := case.coverage:
+        relinks = coverage.conditions.get(condition, 0)
+        hints = [", ".join(coverage.settings.get(condition, []))]
+        hints += [
+            f"{entry} not applied: {why}"
+            for entry, why in coverage.not_applied.items()
+            if _condition_of(entry) == condition
+        ]
+    hint = "; ".join(filter(None, hints))
+    levels = [finding.level for finding in case.findings if condition in finding.triggers]
+    if levels:
+        return Cell(min(levels, key=_LEVELS.index), "✗", hint)
+    if relinks:
+        return Cell("applied", str(relinks), hint)
+    return Cell("idle", "–" if hint else "", hint)
+
+
+def _hex_rows(side: Side, other: Side) -> list[HexRow]:
+    ours, theirs = (bytes.fromhex(each.window_hex[:512]) for each in (side, other))
+    cells = [(byte, byte != twin) for byte, twin in zip_longest(ours, theirs[: len(ours)])]
+    return [
+        HexRow(side.window_offset + start, cells[start : start + _ROW])
+        for start in range(0, len(cells), _ROW)
+    ]
