@@ -27,8 +27,15 @@ class Generator(Struct, kw_only=True):
     count: Count = 200
 
     def __post_init__(self) -> None:
-        if self.objects * self.count > MOST_ITEMS:
-            raise ValueError(f"`objects` times `count` must be at most {MOST_ITEMS:,}")
+        if self.items() > MOST_ITEMS:
+            raise ValueError(
+                f"{self.items():,} items are over the limit of {MOST_ITEMS:,};"
+                " lower `objects` or `count`"
+            )
+
+    def items(self) -> int:
+        """Return how much the table asks for. A KiB of filler counts as one item."""
+        return self.objects * self.count
 
     @classmethod
     def supports(cls, machine: str, format: str) -> bool:

@@ -1,4 +1,4 @@
-"""Generators of code: graphs to collect, twins to fold, and branches that need the linker's help."""
+"""Generators of code: graphs to collect, twins to fold, and branches to extend or patch."""
 
 from typing import Annotated
 
@@ -124,6 +124,9 @@ class Branches(ElfGenerator, kw_only=True):
     # Filler after each object's code, to put branches within `.text` out of range.
     gap_kib: Annotated[int, Meta(ge=0, le=65536)] = 0
 
+    def items(self) -> int:
+        return self.objects * (self.count + self.gap_kib)
+
     def write(self, shop: Workshop) -> list[str]:
         objects = []
         for number, unit in shop.units(self.objects, split=False):
@@ -154,6 +157,9 @@ class Errata(ElfGenerator, kw_only=True):
 
     objects: Objects = 6
     count: Count = 12
+
+    def items(self) -> int:
+        return self.objects * self.count * PAGE // 1024
 
     def write(self, shop: Workshop) -> list[str]:
         objects = []

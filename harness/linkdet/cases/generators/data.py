@@ -1,9 +1,5 @@
 """Generators of data: literals to merge, pointers to relocate, and sheer size."""
 
-from typing import Annotated
-
-from msgspec import Meta
-
 from linkdet.cases.generators.base import Count, Generator, Objects, Share
 from linkdet.cases.generators.units import Area, Binding, Unit
 from linkdet.cases.generators.workshop import Workshop

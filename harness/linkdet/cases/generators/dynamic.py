@@ -115,13 +115,21 @@ class Imports(Generator, kw_only=True):
     # Refer to imports as if they were not: copy relocations and canonical PLT entries in an ELF
     # executable that is not position-independent, automatic imports under MinGW.
     direct: bool = False
+    # If false, only functions are exported, as delayed loading requires.
+    data: bool = True
+
+    def items(self) -> int:
+        return (self.objects + self.libraries) * self.count
+
+    def _indices(self) -> range:
+        return range(self.count) if self.data else range(1, 2 * self.count, 2)
 
     def write(self, shop: Workshop) -> list[str]:
         for library in range(self.libraries):
             self._library(shop, library)
         objects = []
         for _, unit in shop.units(self.objects):
-            body = [self._use(shop, index) for index in shop.shuffled(range(self.count))]
+            body = [self._use(shop, index) for index in shop.shuffled(self._indices())]
             unit.root(f"{self.name}_root", body)
             objects.append(shop.assemble(unit))
         return objects
@@ -133,8 +141,10 @@ class Imports(Generator, kw_only=True):
 
     def _library(self, shop: Workshop, library: int) -> None:
         unit = shop.unit(split=False)
+        if shop.format == "mingw":
+            unit.add_entry()
         exports = []
-        for index in shop.shuffled(range(self.count)):
+        for index in shop.shuffled(self._indices()):
             if index // 2 % self.libraries != library and shop.chance(0.6):
                 continue
             name, *aliases = self._names(index)
@@ -165,9 +175,10 @@ class Imports(Generator, kw_only=True):
         name = shop.random.choice(self._names(index))
         if index % 2 and shop.chance(0.7):
             return shop.code.call.format(name)
+        if self.direct and shop.format == "mingw":
+            return f"{shop.code.word} {name}"
         if shop.format in ("coff", "mingw"):
-            automatic = self.direct and shop.format == "mingw"
-            return shop.code.address.format(name if automatic else f"__imp_{name}")
+            return shop.code.address.format(f"__imp_{name}")
         if self.direct and shop.format == "elf":
             return shop.code.absolute.format(name)
         return shop.code.got.format(name)

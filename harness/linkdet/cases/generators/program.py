@@ -26,7 +26,7 @@ FUNCTIONS = """
 int {p}_call{other}_{k}(int);
 static {p}_type{k} {p}_private{k};
 static int {p}_helper{k}(int x) {{ return x * {p}_LIMIT{k} + 1; }}
-__attribute__((weak)) int {p}_fallback{k}(int x) {{ return x + {n}; }}
+{weak} int {p}_fallback{k}(int x) {{ return x + {n}; }}
 const char *{p}_text{n}_{k} = "item {j} of {p}";
 int (*{p}_hook{n}_{k})(int) = {p}_fallback{k};
 int {p}_same{n}_{k}(int x) {{ return x ^ {j}; }}
@@ -97,6 +97,8 @@ class Program(Generator, kw_only=True):
             shop.write_lines(f"-{number}.src", source)
             objects.append(shop.next_object())
             shop.run([*command, f"{self.name}-{number}.src", "-o", objects[-1]])
+        if shop.format != "wasm":
+            objects += [shop.assemble(unit) for _, unit in shop.units(1)]
         return objects
 
     def _compiler(self, shop: Workshop) -> list[str]:
@@ -115,6 +117,8 @@ class Program(Generator, kw_only=True):
 
     def _definitions(self, shop: Workshop, number: int, partners: list[int]) -> list[str]:
         declarations, expression = EXTRAS[self.language]
+        # PE allows no two weak definitions of a function.
+        weak = "static" if shop.format in ("coff", "mingw") else "__attribute__((weak))"
         pieces = []
         for k in shop.shuffled(range(self.count)):
             values = {"p": self.name, "k": k, "j": partners[k], "n": number}
@@ -123,13 +127,11 @@ class Program(Generator, kw_only=True):
                 pieces.append(OBJECTIVE_C_OWNER.format(**values))
             other = shop.random.randrange(self.objects)
             extra = expression.format(**values)
-            pieces.append(FUNCTIONS.format(**values, other=other, extra=extra))
+            pieces.append(FUNCTIONS.format(**values, other=other, extra=extra, weak=weak))
         calls = "".join(f"{self.name}_call{number}_{k}(1); " for k in range(0, self.count, 2))
         priority = "" if shop.format == "macho" else f"({shop.random.choice((101, 200))})"
         pieces.append(f"__attribute__((constructor{priority})) static void root() {{ {calls}}}")
-        if number == 0:
-            # COFF has no weak definition that would yield to an assembly generator's.
-            shared = "weak" if shop.format != "coff" else "used"
+        if number == 0 and shop.format == "wasm":
             pieces.append(f'void entry(void) __asm__("{ENTRY}");')
-            pieces.append(f"__attribute__(({shared})) void entry(void) {{}}")
+            pieces.append("__attribute__((weak)) void entry(void) {}")
         return pieces

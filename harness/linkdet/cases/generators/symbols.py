@@ -70,6 +70,9 @@ class Archives(Generator, kw_only=True):
     # References that are weak, and must not pull a member in.
     weak: Share = 0.1
 
+    def items(self) -> int:
+        return self.objects * self.count * self.libraries
+
     def write(self, shop: Workshop) -> list[str]:
         offered = [f"{self.name}_{index}" for index in range(self.objects * self.count)]
         inputs = []

@@ -203,6 +203,8 @@ class ElfUnit(Unit):
 
 
 class CoffUnit(Unit):
+    runtime = ("_pei386_runtime_relocator", "__delayLoadHelper2")
+
     def __init__(self, machine: str, format: str, split: bool) -> None:
         super().__init__(machine, format, split)
         self.literals: set[str] = set()
@@ -309,7 +311,7 @@ _MACHO_AREAS = {
     "rodata": ".const",
     "relro": ".const_data",
     "data": ".data",
-    "bss": ".section __DATA,__bss,zerofill",
+    "bss": ".bss",
 }
 
 UNITS: dict[str, type[Unit]] = {
