@@ -31,7 +31,7 @@ def merge(reports: list[Report]) -> Report:
     started = [report for report in reports if report.linker.sha256 or not report.error]
     first = (started or reports)[0]
     cases = _distinct_cases(reports)
-    errors = [error for report in reports if (error := report.error or contradiction(report))]
+    errors = [error for report in reports if (error := report.error or _contradiction(report))]
     errors += _disagreements(started)
     if not errors and all(case.status == "skipped" and not case.findings for case in cases):
         errors.append(NOTHING_TESTED)
@@ -52,7 +52,7 @@ def merge(reports: list[Report]) -> Report:
     )
 
 
-def contradiction(report: Report) -> str | None:
+def _contradiction(report: Report) -> str | None:
     """Catch a report that admits to trouble which its cases would not add up to."""
     if report.verdict != "deterministic" and verdict_of(report.cases) == "deterministic":
         return f"a report has the verdict {report.verdict}, but none of its cases says why"

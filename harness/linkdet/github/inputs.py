@@ -1,0 +1,72 @@
+"""The Action's inputs, which arrive as strings in the environment, checked and typed."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from linkdet.errors import LinkdetError
+
+# Not the runner's own INPUT_: composite steps never get those, though some emulators set them.
+PREFIX = "LINKDET_INPUT_"
+
+# Inputs that become the option of `linkdet run` with the same name.
+SINGLE_OPTIONS = (
+    *("linker", "baseline", "config", "seed", "relinks", "budget", "jobs"),
+    *("vary", "shard", "gpu", "sanitize", "suppressions"),
+)
+REPEATED_OPTIONS = ("fixtures", "only")
+FLAG_OPTIONS = ("quiet",)
+# Those of them that name files to read.
+PATH_OPTIONS = ("linker", "baseline", "config", "suppressions", "fixtures")
+_PATH_INPUTS = (*PATH_OPTIONS, "mounts", "out", "reports")
+
+
+def variable(name: str) -> str:
+    return PREFIX + name.upper().replace("-", "_")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    environment: Mapping[str, str]
+
+    def lines(self, name: str) -> list[str]:
+        if variable(name) not in self.environment:
+            raise LinkdetError(f"{variable(name)} is not set; this step is started by action.yml")
+        lines = [line.strip() for line in self.environment[variable(name)].splitlines()]
+        # No shell comes between a workflow and its inputs, so nothing else expands `~`.
+        return [os.path.expanduser(x) if name in _PATH_INPUTS else x for x in lines if x]
+
+    def text(self, name: str) -> str:
+        return "\n".join(self.lines(name))
+
+    def replacing(self, name: str, value: str) -> "Inputs":
+        return Inputs({**self.environment, variable(name): value})
+
+    def matching(self, name: str, pattern: str, expected: str) -> str:
+        value = self.text(name)
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise LinkdetError(f"input `{name}` must be {expected}, not {value!r}")
+        return value
+
+    def flag(self, name: str) -> bool:
+        return self.matching(name, "(?i)true|false", "true or false").lower() == "true"
+
+    def mode(self) -> str:
+        # The `if:` lines of action.yml ignore case too.
+        return self.matching("mode", "(?i)all|run|publish", "all, run or publish").lower()
+
+    def run_arguments(self, out: os.PathLike[str]) -> list[str]:
+        values = {name: self.text(name) for name in SINGLE_OPTIONS}
+        if not values["linker"]:
+            raise LinkdetError("input `linker` is required, unless `mode` is publish")
+        if values["shard"] not in ("", "1/1") and self.mode() != "run":
+            raise LinkdetError("input `shard` needs `mode: run`, and a later `mode: publish` job")
+        # Some engines ignore a request for GPUs, and the run steps would quietly be skipped.
+        if self.text("gpus") and not values["gpu"]:
+            values["gpu"] = "require"
+        pairs = [*values.items(), ("out", os.fspath(out))]
+        pairs += [(name, line) for name in REPEATED_OPTIONS for line in self.lines(name)]
+        # With `=`, a value that starts with a dash stays a value.
+        options = [f"--{name}={value}" for name, value in pairs if value]
+        return ["run", *options, *(f"--{name}" for name in FLAG_OPTIONS if self.flag(name))]

@@ -1,0 +1,64 @@
+"""Showing a report on GitHub: as a check run if the API allows, through the runner if not."""
+
+import os
+import sys
+
+from linkdet.github import runner
+from linkdet.github.checks import Delivery
+from linkdet.github.context import Context
+from linkdet.github.retry import Undelivered
+from linkdet.report.markdown import title
+from linkdet.report.model import Report
+from linkdet.report.plain import LEVELS, Problem, problems
+from linkdet.text import one_line, printable
+
+# A forged report must not be able to spend the repository's whole rate limit.
+ANNOTATION_LIMIT = 5000
+
+
+def publish(report: Report, check_name: str, timeout: int, wait: float) -> None:
+    context = Context.from_environment()
+    found = problems(report)
+    remarks = []
+    if len(found) > ANNOTATION_LIMIT:
+        remarks.append(f"Only the first {ANNOTATION_LIMIT:,} of {len(found):,} are annotated.")
+
+    delivery = None
+    try:
+        delivery = Delivery(context, _token(context), check_name, timeout, wait)
+        delivery.send(report, found[:ANNOTATION_LIMIT], remarks)
+    except Undelivered as reason:
+        state = "is incomplete" if delivery and delivery.delivered else "was not posted"
+        remarks.append(f"The check run {state}: {reason}.")
+        runner.annotate("warning", f"{remarks[-1]} See the job summary.", title="linkdet")
+        _annotate_in_log(found[delivery.delivered if delivery else 0 :], context)
+
+    url = delivery.url if delivery else ""
+    runner.write_summary(report, remarks)
+    runner.set_outputs({**runner.result_outputs(report), "check-url": url})
+    with runner.commands_stopped():
+        if report.error:
+            print(f"linkdet: error: {printable(report.error)}", file=sys.stderr, flush=True)
+        print(title(report), one_line(url))
+
+
+def _token(context: Context) -> str:
+    token = os.environ.get("GITHUB_TOKEN", "").strip()
+    if not token:
+        raise Undelivered("GITHUB_TOKEN is not set")
+    if not context.commit:
+        raise Undelivered("GITHUB_SHA is not set")
+    if context.repository.count("/") != 1:
+        raise Undelivered("GITHUB_REPOSITORY must be OWNER/NAME")
+    if not context.api_url.startswith(("https://", "http://")):
+        raise Undelivered("GITHUB_API_URL must start with https://")
+    return token
+
+
+def _annotate_in_log(found: list[Problem], context: Context) -> None:
+    for level in LEVELS:
+        # The warning that explains the fallback has taken one place.
+        room = runner.ANNOTATIONS_PER_LEVEL - (level == "warning")
+        for problem in [problem for problem in found if problem.level == level][:room]:
+            path, line = context.anchor(problem.locations)
+            runner.annotate(level, problem.text, file=path, line=line, title=problem.title)
