@@ -26,6 +26,15 @@ def gpu_settings(
     if mode not in MODES:
         raise LinkdetError(f"--gpu takes {', '.join(MODES)}, not {mode!r}")
     tools = _tools_of_cccl_mode() if sanitize is None else _tools_of_option(sanitize)
+    if suppressions:
+        from linkdet.verify.cuda.suppressions import check_suppressions
+
+        check_suppressions(suppressions)
+    if mode == "require":
+        from linkdet.verify.cuda import device
+
+        if isinstance(problem := device.find_gpu(), str):
+            raise LinkdetError(f"--gpu require, but there is no GPU: {problem}; {device.ADVICE}")
     return GpuSettings(mode, tools, suppressions and suppressions.resolve(), skip_rules)
 
 

@@ -1,0 +1,1 @@
+"""CUDA cases: the toolkit, the GPU, and programs under compute-sanitizer."""

@@ -1,0 +1,1 @@
+"""OpenCL cases: pocl links each kernel with the linker under test."""
