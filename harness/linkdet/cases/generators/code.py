@@ -89,6 +89,7 @@ class Twins(Generator, kw_only=True):
         data = {index for index in indices if shop.chance(self.data)}
         functions = [index for index in indices if index not in data]
         callee = {i: shop.random.choice(functions) for i in functions if shop.chance(self.calling)}
+        called = set(callee.values())
         objects = []
         for number, unit in shop.units(self.objects):
             prefix = f"{self.name}_{number}_"
@@ -98,7 +99,8 @@ class Twins(Generator, kw_only=True):
                 binding: Binding = "local"
                 align = 0
                 if self.varied:
-                    binding = shop.random.choice(("local", "hidden", "hidden"))
+                    # A call to a local symbol has another relocation, and would not be a twin.
+                    binding = "hidden" if index in called or shop.chance(0.7) else "local"
                     align = shop.random.choice((0, 0, 0, 3, 4))
                 if index in data:
                     unit.define(name, "rodata", [f".long {index}, 1"], binding, align=align)

@@ -1,0 +1,1 @@
+"""`linkdet hunt`: random cases from the generators, checked until the budget ends."""

@@ -1,0 +1,174 @@
+"""Each generator writes valid inputs, the same ones every time, with the ties that it promises."""
+
+import subprocess
+from collections import Counter
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from elftools.elf.hash import ELFHashTable, GNUHashTable
+from support import need
+
+from linkdet.cases.generators import KINDS, generate, validate
+from linkdet.errors import CaseSkipped, LinkdetError
+
+ELF_MACHINES = ("x86_64", "i686", "aarch64", "arm", "riscv64")
+COFF = "lld-link-22 /dll /noentry /out:out.dll"
+MACHO = "ld64.lld-22 -dylib -platform_version macos 11.0 11.0 -o out.dylib -arch"
+FAR = "--section-start=.text=0x400000 --section-start=.far=0x20000000"
+LINKS = {
+    **{("elf", machine): "ld.lld-22 -shared -o out.so" for machine in ELF_MACHINES},
+    ("coff", "x86_64"): COFF,
+    ("coff", "aarch64"): COFF,
+    ("mingw", "x86_64"): "ld.lld-22 -m i386pep --shared -e _start -o out.dll",
+    ("macho", "x86_64"): f"{MACHO} x86_64",
+    ("macho", "aarch64"): f"{MACHO} arm64",
+    ("wasm", "wasm32"): "wasm-ld-22 -o out.wasm",
+}
+
+
+def run(folder, command):
+    tool, *arguments = command.split()
+    done = subprocess.run([need(tool), *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def make(folder, kind, machine="x86_64", format="elf", **keys):
+    need("clang")
+    folder.mkdir(exist_ok=True)
+    generate({"kind": kind, **keys}, folder, machine, format)
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def symbols(path, table=".symtab"):
+    with path.open("rb") as file:
+        section = ELFFile(file).get_section_by_name(table)
+        return [(symbol.name, symbol["st_value"]) for symbol in section.iter_symbols()]
+
+
+def contents(path):
+    """Return the bytes of each generated symbol that has a section of its own."""
+    with path.open("rb") as file:
+        sections = ELFFile(file).iter_sections()
+        return {s.name.rpartition(".")[2]: s.data() for s in sections if ".rivals_" in s.name}
+
+
+@pytest.mark.parametrize(("format", "machine"), LINKS)
+def test_all_generators_link_together(tmp_path, format, machine):
+    kinds = [kind for kind in KINDS if KINDS[kind].supports(machine, format)]
+    for kind in kinds:
+        smallest = {"libraries": 1} if kind in ("archives", "imports") else {}
+        make(tmp_path, kind, machine, format, objects=2, count=12, **smallest)
+    inputs = [f"@{kind}.rsp" for kind in kinds if kind != "imports" or format in ("elf", "macho")]
+    if format == "elf":
+        inputs.append("--version-script versions.map")
+    if format == "macho":
+        inputs.append("@imports-lib0.rsp")
+    run(tmp_path, " ".join([LINKS[format, machine], *inputs]))
+    assert next(tmp_path.glob("out.*")).stat().st_size > 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_seed_alone_decides_the_bytes(tmp_path, kind):
+    keys = {"objects": 2, "count": 20, "machine": "aarch64" if kind == "errata" else "x86_64"}
+    if kind == "program":
+        keys["flags"] = ["-g"]
+    first = make(tmp_path / "first", kind, seed=1, **keys)
+    assert make(tmp_path / "café au lait", kind, seed=1, **keys) == first
+    assert make(tmp_path / "other", kind, seed=2, **keys) != first
+
+
+def test_two_tables_of_one_kind_link_together(tmp_path):
+    for name in ("left", "right"):
+        make(tmp_path, "calls", name=name, objects=2, count=10)
+    run(tmp_path, "ld @left.rsp @right.rsp -o out")
+    prefixes = {name.partition("_")[0] for name, _ in symbols(tmp_path / "out")}
+    assert {"left", "right"} <= prefixes
+
+
+@pytest.mark.parametrize("binding", ["weak", "comdat", "unique", "linkonce"])
+def test_the_winner_among_rivals_shows_in_its_bytes(tmp_path, binding):
+    make(tmp_path, "rivals", objects=2, count=60, bindings=[binding])
+    first, second = (contents(tmp_path / f"rivals-0{number}.o") for number in (1, 2))
+    contested = first.keys() & second.keys() - {"rivals_root", "rivals_table"}
+    assert len(contested) > 20
+    assert all(first[name] != second[name] for name in contested)
+
+
+def test_twins_fold_to_one_copy(tmp_path):
+    make(tmp_path, "twins", objects=4, count=50, data=0.0)
+    run(tmp_path, "ld.lld-22 --icf=all @twins.rsp -o out")
+    twins = [item for item in symbols(tmp_path / "out") if item[0].count("_") == 2]
+    addresses = Counter(address for name, address in twins if name.startswith("twins"))
+    assert list(addresses.values()) == [4] * 50
+
+
+@pytest.mark.parametrize("hash_of", [GNUHashTable.gnu_hash, ELFHashTable.elf_hash])
+def test_names_collide_in_both_hash_tables(tmp_path, hash_of):
+    make(tmp_path, "names", objects=2, count=160)
+    run(tmp_path, "ld -shared @names.rsp -o out.so")
+    hashes = Counter(hash_of(name) for name, _ in symbols(tmp_path / "out.so"))
+    assert max(hashes.values()) == 64
+
+
+def test_versions_export_one_name_several_times(tmp_path):
+    make(tmp_path, "versions", objects=1, count=16)
+    run(tmp_path, "ld -shared --version-script versions.map @versions.rsp -o out.so")
+    names = Counter(name for name, _ in symbols(tmp_path / "out.so", ".dynsym"))
+    assert min(count for name, count in names.items() if "_api" in name) >= 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "machine", "option", "mark"),
+    [
+        ("errata", "aarch64", "--fix-cortex-a53-843419", "CortexA53843419"),
+        ("errata", "arm", "--fix-cortex-a8", "CortexA8657417"),
+        ("branches", "aarch64", FAR, "Thunk"),
+        ("branches", "arm", FAR, "Thunk"),
+    ],
+)
+def test_the_linker_has_to_add_code(tmp_path, kind, machine, option, mark):
+    make(tmp_path, kind, machine, objects=2, count=12)
+    run(tmp_path, f"ld.lld-22 {option} @{kind}.rsp -o out")
+    assert sum(mark in name for name, _ in symbols(tmp_path / "out")) >= 4
+
+
+def test_direct_imports_need_copies(tmp_path):
+    make(tmp_path, "imports", objects=2, count=20, libraries=1, direct=True)
+    run(tmp_path, "ld -shared @imports-lib0.rsp -o lib.so")
+    run(tmp_path, "ld @imports.rsp lib.so -o out")
+    assert run(tmp_path, "readelf -Wr out").count("_COPY") >= 10
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({}, "`kind` is missing; choose from archives"),
+        ({"kind": ["twins"]}, "`kind` cannot be"),
+        ({"kind": "twins", "cuont": 3}, "no key `cuont`; it takes .*count"),
+        ({"kind": "twins", "count": "many"}, "Expected `int`.*`count`"),
+        ({"kind": "twins", "count": 0}, "`count`"),
+        ({"kind": "calls", "dead": float("nan")}, "`dead`"),
+        ({"kind": "twins", "name": "../up"}, "`name`"),
+        ({"kind": "rivals", "bindings": []}, "`bindings`"),
+        ({"kind": "twins", "objects": 2000, "count": 200_000}, "over the limit"),
+        ({"kind": "branches", "objects": 2000, "gap_kib": 65536}, "over the limit"),
+    ],
+)
+def test_a_bad_table_is_refused_by_key(table, message):
+    with pytest.raises(LinkdetError, match=message):
+        validate(table)
+
+
+def test_a_format_that_the_generator_lacks_is_an_error(tmp_path):
+    with pytest.raises(LinkdetError, match="cannot write coff inputs"):
+        generate({"kind": "tls"}, tmp_path, "x86_64", "coff")
+
+
+def test_without_clang_only_foreign_inputs_are_skipped(tmp_path, monkeypatch):
+    (tmp_path / "as").symlink_to(need("as"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    generate({"kind": "calls", "objects": 1}, tmp_path, "x86_64", "elf")
+    assert (tmp_path / "calls-01.o").exists()
+    with pytest.raises(CaseSkipped, match="clang is not installed"):
+        generate({"kind": "calls"}, tmp_path, "arm", "elf")
