@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from linkdet.cases.gpu_spec import Cuda, OpenCL
+
 Strings = str | list[str]
 Format = Literal["elf", "coff", "mingw", "macho", "wasm"]
 
@@ -58,3 +60,5 @@ class Spec(Struct, kw_only=True):
     effort: Annotated[float, Meta(gt=0, le=100)] = 1.0
     # Whether the compiled inputs may be cached. Bundled cases always are.
     cache: bool = False
+    cuda: Cuda | None = None
+    opencl: OpenCL | None = None

@@ -1,0 +1,109 @@
+"""Recording the links of a case, whether it calls the linker itself or through a driver.
+
+The shim imports this, so it needs the standard library only.
+"""
+
+import fcntl
+import json
+import marshal
+import os
+import signal
+import subprocess
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from linkdet.capture import shim, snapshot
+from linkdet.capture.link import Link
+
+_ADDED_BY_SHELLS = ("PWD", "OLDPWD", "SHLVL", "_")
+
+
+class Recorder:
+    def __init__(self, stage: Path, private: Path, linker: tuple[str, ...]) -> None:
+        self.tools: dict[str, str] = {}
+        self.pristine: snapshot.Listing = {}
+        self._stage, self._linker = str(stage), linker
+        self._shims, self._records = private / "shims", private / "records"
+        self._collected = 0
+        self._installed = False
+        self._records.mkdir()
+
+    @property
+    def folder(self) -> Path:
+        """Where a driver finds the linker under test, under every name that it may want."""
+        if not self._installed:
+            self._install()
+        return self._shims
+
+    def add_tool(self, name: str, program: str | Path) -> Path:
+        """Record another linker, such as nvlink. Return the shim to call in its place."""
+        self.tools[name] = str(program)
+        self._install()
+        return self._shims / name
+
+    def _install(self) -> None:
+        self._installed = True
+        settings = {
+            "stage": self._stage,
+            "records": str(self._records),
+            "shims": str(self._shims),
+            "linker": self._linker,
+            "tools": self.tools,
+        }
+        shim.install(str(self._shims), (*shim.LINKER_NAMES, *self.tools), __name__, settings)
+
+    def start(self) -> None:
+        """Take the stage as it is now for the state that all links start from."""
+        self.pristine = snapshot.scan(self._stage)
+        (self._records / "pristine").write_bytes(marshal.dumps(self.pristine))
+
+    def record(self, call: shim.Call, perform: Callable[[], int]) -> None:
+        _record(call, None, self._stage, self._records, perform)
+
+    def collect(self) -> list[Link]:
+        """Return the calls made since the last time."""
+        links = []
+        while (folder := self._records / str(self._collected)).exists():
+            self._collected += 1
+            links.append(Link(**json.loads((folder / "link.json").read_bytes())))
+        return links
+
+
+def _record(
+    call: shim.Call, tool: str | None, stage: str, records: Path, perform: Callable[[], int]
+) -> int:
+    with (records / "pristine").open("rb") as pristine:
+        # One link at a time, or each would see the other's outputs as its own.
+        fcntl.flock(pristine, fcntl.LOCK_EX)
+        folder = records / str(len(os.listdir(records)) - 1)
+        folder.mkdir()
+        # Written twice, so that a call that gets killed still counts.
+        link = Link(call.args, call.cwd, call.env, -signal.SIGKILL, f"{folder}/saved", [], tool)
+        (folder / "link.json").write_text(json.dumps(asdict(link)))
+        before = snapshot.scan(stage)
+        snapshot.copy(snapshot.changed(marshal.load(pristine), before), before, stage, link.saved)
+        link.status = perform()
+        link.written = snapshot.written(before, snapshot.scan(stage))
+        (folder / "link.json").write_text(json.dumps(asdict(link)))
+    return link.status
+
+
+def handle(call: shim.Call, settings: dict[str, Any]) -> int:
+    env = {name: value for name, value in call.env.items() if name not in _ADDED_BY_SHELLS}
+    # A linker that starts a compiler must not come back here.
+    for name in ("COMPILER_PATH", "PATH"):
+        if name in env:
+            kept = (part for part in env[name].split(":") if part.rstrip("/") != settings["shims"])
+            env[name] = ":".join(kept)
+    tool = call.name if call.name in settings["tools"] else None
+    command = [settings["tools"][tool]] if tool else settings["linker"]
+    status = _record(
+        call._replace(env=env),
+        tool,
+        settings["stage"],
+        Path(settings["records"]),
+        lambda: subprocess.call([*command, *call.args], env=env),
+    )
+    return status if status >= 0 else 128 - status

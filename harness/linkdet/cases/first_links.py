@@ -1,0 +1,108 @@
+"""Doing a case's links as it wrote them, and recording each call of the linker."""
+
+import os
+import shlex
+
+from linkdet import process
+from linkdet.capture.link import Link
+from linkdet.capture.shim import Call
+from linkdet.cases.compile import for_target
+from linkdet.cases.spec import listed
+from linkdet.cases.workspace import Workspace
+from linkdet.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.linkers.failures import check_disk, is_crash
+from linkdet.text import one_line
+
+ATTEMPTS = 4
+# A file may grow to this, plus twice the size of the case's inputs.
+OUTPUT_LIMIT = 4 << 30
+
+
+class LinkRejected(CaseSkipped):
+    """The linker said no, and the case is not one that it must be able to link."""
+
+
+class LinkerHung(CaseFailed):
+    """A first link used up its time."""
+
+
+def link_case(workspace: Workspace) -> list[process.Outcome]:
+    """Fill `workspace.links`. Return the failures that did not happen again on another attempt."""
+    workspace.recorder.start()
+    inputs = sum(size for _, size, _ in workspace.recorder.pristine.values())
+    process.limit_file_size(OUTPUT_LIMIT + 2 * inputs)
+    flukes: list[process.Outcome] = []
+    for line in listed(workspace.case.spec.link):
+        failures = []
+        while not (attempt := _link_once(workspace, line))[0].ok:
+            outcome, links = attempt
+            failures.append(outcome)
+            check_disk(outcome, workspace.stage)
+            if not links:
+                raise _never_called(workspace, f"the driver {outcome.describe()}")
+            slow = outcome.timed_out or outcome.flooded or "size limit" in outcome.ending()
+            if slow or len(failures) == ATTEMPTS:
+                raise _refusal(workspace, line, failures, links)
+        if not any(link.tool is None for link in attempt[1]):
+            raise LinkdetError(f"the driver never called the linker under test in `{line[:200]}`")
+        if not any(link.written for link in attempt[1]):
+            raise LinkdetError(
+                f"the linker exited with status 0 but wrote no output in the case's folder: "
+                f"`{line[:200]}`"
+            )
+        workspace.links += [link for link in attempt[1] if link.written]
+        flukes += failures
+    return flukes
+
+
+def _link_once(workspace: Workspace, line: str) -> tuple[process.Outcome, list[Link]]:
+    args = [workspace.expand(word) for word in shlex.split(line)]
+    recorder = workspace.recorder
+    if driver := workspace.case.spec.driver:
+        command = shlex.split(for_target(driver, workspace))
+        # The first -B wins, so ours goes before the case's own arguments.
+        hook = [f"-B{recorder.folder}/"]
+        if os.path.basename(command[0]) == "nvcc":
+            hook = ["-Xcompiler", *hook]
+        env = {"COMPILER_PATH": str(recorder.folder)}
+        outcome = workspace.run([*command, *hook, *args], env=env)
+    else:
+        outcomes: list[process.Outcome] = []
+
+        def perform() -> int:
+            outcomes.append(workspace.run([*workspace.linker.command, *args]))
+            return outcomes[0].status
+
+        recorder.record(Call("ld", args, str(workspace.cwd), workspace.env), perform)
+        outcome = outcomes[0]
+    links = recorder.collect()
+    workspace.result.links += len(links)
+    return outcome, links
+
+
+def _never_called(workspace: Workspace, why: str) -> Exception:
+    problem = f"the linker was never called: {why}"
+    return CaseSkipped(problem) if workspace.case.bundled else LinkdetError(problem)
+
+
+def _refusal(
+    workspace: Workspace, line: str, failures: list[process.Outcome], links: list[Link]
+) -> Exception:
+    case, linker = workspace.case, workspace.linker
+    # A driver hides how the linker ended.
+    own_ending = process.Outcome(links[-1].status)
+    crash = next(filter(is_crash, failures), None)
+    outcome = crash or failures[-1]
+    if is_crash(own_ending) and not crash:
+        outcome.status, crash = own_ending.status, outcome
+    problem = f"the link `{one_line(line, 200)}` {outcome.describe()}"
+    if outcome.timed_out:
+        return LinkerHung(f"{problem}\nIf it is only slow, raise `timeout` in the case's test.toml.")
+    said = outcome.stderr[: 1 << 16].splitlines()
+    if linker.kind == "qld" and (gap := [text for text in said if b"not implemented yet" in text]):
+        return LinkRejected(one_line(gap[0].strip()))
+    foreign = case.spec.captured_from not in (None, linker.kind)
+    if not crash and (case.bundled or foreign):
+        first = next((text for text in said if b"warning" not in text), b"no message")
+        return LinkRejected(f"the linker rejects it: {one_line(first.strip())}")
+    return CaseFailed(problem)

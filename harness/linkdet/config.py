@@ -1,0 +1,89 @@
+"""`linkdet.toml`: a project's own linkers, conditions and known findings."""
+
+import fnmatch
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from linkdet.cases.gpu_spec import SkipRule
+from linkdet.cases.spec import Strings
+from linkdet.errors import LinkdetError
+from linkdet.linkers.profile import Profile, split_variation
+from linkdet.report.model import Finding
+from linkdet.toml_file import read_toml
+
+DEFAULT_PATH = Path("linkdet.toml")
+_SECRET = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+
+
+class UserCondition(Struct, kw_only=True):
+    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*$")]
+    # Each is flags, VARIABLE=value words or both, and must not change a byte.
+    values: Annotated[list[str], Meta(min_length=1)]
+    # The kinds of linker that it is for; empty for all.
+    linkers: list[str] = []
+
+    def __post_init__(self) -> None:
+        for value in self.values:
+            split_variation(value)
+
+
+class Allowance(Struct, kw_only=True):
+    """A known finding. Each pattern that is given must match."""
+
+    reason: Annotated[str, Meta(min_length=1)]
+    key: str | None = None
+    case: str | None = None
+    output: str | None = None
+    trigger: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.name:
+            raise ValueError("give at least one of `key`, `case`, `output` and `trigger`")
+
+    @property
+    def name(self) -> str:
+        patterns = {field: getattr(self, field) for field in ("key", "case", "output", "trigger")}
+        return ", ".join(f'{field} = "{value}"' for field, value in patterns.items() if value)
+
+    def covers(self, case: str, finding: Finding) -> bool:
+        return (
+            matches(finding.key, self.key or "*")
+            and matches(case, self.case or "*")
+            and matches(finding.output or "", self.output or "*")
+            and any(matches(name, self.trigger or "*") for name in finding.triggers or [""])
+        )
+
+
+class Config(Struct, kw_only=True):
+    vary: Strings = []
+    # Variables that the linker needs, beyond the few that it always gets.
+    pass_env: list[str] = []
+    # The level of a finding whose only difference is in stdout or stderr.
+    messages: Literal["failure", "warning", "notice"] = "warning"
+    # The most that all bundles of a run may take together.
+    bundle_limit_mib: Annotated[int, Meta(ge=0)] = 2048
+    linker: list[Profile] = []
+    condition: list[UserCondition] = []
+    allow: list[Allowance] = []
+    sanitizer_skip: list[SkipRule] = []
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Match a glob. Names may hold brackets, so a pattern also matches itself."""
+    return name == pattern or fnmatch.fnmatchcase(name, pattern)
+
+
+def load_config(path: Path | None) -> Config:
+    if path is None and not DEFAULT_PATH.exists():
+        return Config()
+    path = path or DEFAULT_PATH
+    config, unknown = read_toml(path, Config)
+    # Not a warning: a misspelt pattern would make an allowance cover more than it should.
+    if unknown:
+        raise LinkdetError("\n".join(unknown))
+    if secret := next(filter(_SECRET.search, config.pass_env), None):
+        raise LinkdetError(f"{path}: key `pass_env`: the linker must not see a secret: {secret}")
+    return config

@@ -1,0 +1,102 @@
+"""Finding out which linker a program is, from what it says and never from its path."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from linkdet import process
+from linkdet.capture.store import mapped
+from linkdet.errors import LinkdetError
+from linkdet.linkers.environment import clean_environment
+from linkdet.linkers.machines import EMULATIONS
+from linkdet.linkers.profile import Profile, built_in_profiles
+from linkdet.report.model import LinkerInfo
+from linkdet.text import one_line
+from pathlib import Path
+
+PROBE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Linker:
+    command: tuple[str, ...]
+    profile: Profile
+    version: str
+    sha256: str
+    # Empty if the linker does not list them.
+    emulations: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> str:
+        return self.command[0]
+
+    @property
+    def kind(self) -> str:
+        return self.profile.kind
+
+    def info(self) -> LinkerInfo:
+        return LinkerInfo(kind=self.kind, version=self.version, sha256=self.sha256, path=self.path)
+
+    def emulation(self, format: str, machine: str) -> str | None:
+        """Return the name for -m, "" if the format has none, or None if the linker lacks it."""
+        names = EMULATIONS.get((format, machine), ("",))
+        if format not in self.profile.formats:
+            return None
+        if not (self.emulations and names[0]):
+            return names[0]
+        return next((name for name in names if name in self.emulations), None)
+
+
+def identify(
+    name: str, profiles: Sequence[Profile] = (), env: Mapping[str, str] | None = None
+) -> Linker:
+    """`profiles` are tried before the built-in ones."""
+    command: tuple[str, ...] = (_locate(name),)
+    with tempfile.TemporaryDirectory(prefix="linkdet-") as folder:
+
+        def ask(option: str) -> process.Outcome:
+            variables = clean_environment() if env is None else env
+            return process.run(
+                [*command, option], env=variables, cwd=folder, timeout=PROBE_SECONDS, grace=0.2
+            )
+
+        answer = ask("--version")
+        if answer.status in (126, 127):
+            raise LinkdetError(f"the linker {name} cannot start: it {answer.describe()}")
+        if b"lld is a generic driver" in answer.stderr:
+            command += ("-flavor", "gnu")
+            answer = ask("--version")
+        usage = _text(ask("--help")) if answer.ok else ""
+    said = _text(answer) if answer.ok else ""
+    profile = next(
+        profile
+        for profile in (*profiles, *built_in_profiles())
+        if re.search(profile.version, said, re.MULTILINE) and re.search(profile.help, usage)
+    )
+    lines = said.strip().splitlines() or ["unknown version"]
+    version = next((line for line in lines if re.search(profile.version, line)), lines[0])
+    listed = re.search(r"supported emulations: (.*)", usage)
+    with mapped(Path(command[0])) as program:
+        digest = hashlib.sha256(program).hexdigest()
+    emulations = tuple(listed[1].split()) if listed else ()
+    return Linker(command, profile, one_line(version, 200), digest, emulations)
+
+
+def _text(outcome: process.Outcome) -> str:
+    return (outcome.stdout + outcome.stderr)[: 1 << 18].decode(errors="replace")
+
+
+def _locate(name: str) -> str:
+    # lld and qld choose their flavour from their name, so a symbolic link is not resolved.
+    path = shutil.which(name) or name
+    if not os.path.exists(path):
+        raise LinkdetError(f"no such linker: {name}; give its path, or a name that is on PATH")
+    if not os.path.isfile(path):
+        raise LinkdetError(f"the linker {name} is not a file; give the program's own path")
+    if not os.access(path, os.X_OK):
+        raise LinkdetError(f"the linker {name} is not executable; run chmod +x on it")
+    return str(Path(path).absolute())

@@ -1,0 +1,60 @@
+"""What linkdet knows about a kind of linker. profiles.toml and linkdet.toml share this schema."""
+
+import functools
+import re
+import shlex
+from pathlib import Path
+
+from msgspec import Struct
+
+from linkdet.cases.spec import Format
+from linkdet.toml_file import read_toml
+
+_VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+
+Flags = tuple[str, ...]
+Variables = tuple[tuple[str, str], ...]
+
+
+class Profile(Struct, kw_only=True):
+    kind: str
+    # Regular expressions to find in the output of --version and of --help.
+    version: str
+    help: str = ""
+    formats: list[Format] = ["elf"]
+    # How to ask for {n} threads, and for one if that is spelt another way.
+    threads: str = ""
+    serial: str = ""
+    # Other ways to do the same link. Each is flags, VARIABLE=value words or both.
+    backings: list[str] = []
+    build_id: str = "--build-id=sha1"
+
+    def __post_init__(self) -> None:
+        for text in (self.threads, self.serial, self.build_id, *self.backings):
+            split_variation(text)
+        if self.threads and "{n}" not in self.threads:
+            raise ValueError("`threads` must hold {n}, as in --threads={n}")
+        try:
+            re.compile(self.version), re.compile(self.help)
+        except re.error as error:
+            raise ValueError(f"`version` and `help` are regular expressions: {error}") from None
+
+    def threads_variation(self, count: int) -> str:
+        return self.serial if count == 1 and self.serial else self.threads.replace("{n}", str(count))
+
+
+class _Profiles(Struct):
+    linker: list[Profile]
+
+
+@functools.cache
+def built_in_profiles() -> list[Profile]:
+    return read_toml(Path(__file__).with_name("profiles.toml"), _Profiles)[0].linker
+
+
+def split_variation(text: str) -> tuple[Flags, Variables]:
+    """Split "NAME=value --flag" into flags and variables."""
+    words = shlex.split(text)
+    found = [_VARIABLE.fullmatch(word) for word in words]
+    flags = tuple(word for word, variable in zip(words, found, strict=True) if not variable)
+    return flags, tuple((variable[1], variable[2]) for variable in found if variable)

@@ -1,0 +1,81 @@
+"""Checking a case's `run` and `expect` keys: equal bytes are worth little if they are wrong."""
+
+import difflib
+import re
+import shlex
+import shutil
+
+from linkdet.capture.arguments import parse
+from linkdet.capture.options import Role
+from linkdet.cases.spec import listed
+from linkdet.cases.workspace import Workspace
+from linkdet.errors import CaseFailed, CaseSkipped
+from linkdet.linkers.machines import canonical
+from linkdet.text import printable
+
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+_ASSIGNMENTS = rf"\s*(?:\w+=(?:{_QUOTED}|[^\s;&|])*\s+)*"
+_COMMAND_START = re.compile(rf"((?:^|&&|\|\||;){_ASSIGNMENTS})(?=\S)|{_QUOTED}")
+
+
+def check_run(workspace: Workspace) -> None:
+    spec = workspace.case.spec
+    if spec.run is None:
+        return
+    qemu = workspace.target.qemu
+    outcome = workspace.run(["sh", "-c", under_emulator(spec.run, qemu) if qemu else spec.run])
+    if outcome.status != spec.expect.exit or outcome.timed_out or outcome.flooded:
+        raise CaseFailed(
+            f"`{spec.run}` should exit with status {spec.expect.exit}, but {outcome.describe()}"
+        )
+    if spec.expect.stdout is not None and outcome.stdout != spec.expect.stdout.encode():
+        printed = outcome.stdout[: 1 << 16].decode(errors="backslashreplace")
+        both = (text.split("\n") for text in (spec.expect.stdout, printed))
+        diff = difflib.unified_diff(*both, "expected", "printed", n=1, lineterm="")
+        lines = printable("\n".join(diff), 1500)
+        raise CaseFailed(f"the stdout of `{spec.run}` is not `expect.stdout`:\n{lines}")
+
+
+def under_emulator(command: str, emulator: str) -> str:
+    """Put `emulator` before each command of a chain, after any assignments."""
+    prefix = shlex.quote(emulator) + " "
+    return _COMMAND_START.sub(lambda m: m[0] + ("" if m[1] is None else prefix), command)
+
+
+def check_readelf(workspace: Workspace) -> None:
+    expect = workspace.case.spec.expect
+    files = [(None, expect.readelf), *expect.readelf_files.items()]
+    for machine, entry in expect.readelf_arch.items():
+        if canonical(machine) == workspace.target.machine:
+            files += entry.items() if isinstance(entry, dict) else [(None, entry)]
+    problems = [
+        problem
+        for name, patterns in files
+        if patterns
+        for problem in _mismatches(workspace, name or _main_output(workspace), listed(patterns))
+    ]
+    if problems:
+        raise CaseFailed("\n".join(problems))
+
+
+def _main_output(workspace: Workspace) -> str:
+    spec = workspace.case.spec
+    arguments = parse(shlex.split(listed(spec.link)[-1])) if spec.link else []
+    named = [argument.value for argument in arguments if argument.role is Role.OUTPUT]
+    return workspace.expand(spec.output or (named[-1] if named else "a.out"))
+
+
+def _mismatches(workspace: Workspace, name: str, patterns: list[str]) -> list[str]:
+    readelf = shutil.which("readelf") or shutil.which("llvm-readelf")
+    if not readelf:
+        raise CaseSkipped("readelf is not installed")
+    options = shlex.split(workspace.case.spec.expect.readelf_args)
+    outcome = workspace.run([readelf, "-W", *options, "--", name])
+    if not outcome.ok and not outcome.stdout:
+        return [f"readelf {name} {outcome.describe()}"]
+    return [
+        f"readelf of {name} {'shows' if forbidden else 'does not show'} `{text}`"
+        for pattern in patterns
+        for forbidden, text in [(pattern.startswith("!"), pattern.removeprefix("!"))]
+        if (text.encode() in outcome.stdout) == forbidden
+    ]
