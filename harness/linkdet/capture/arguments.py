@@ -3,6 +3,7 @@
 Joining the `words` of what `parse` returns gives the command line back.
 """
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -34,6 +35,23 @@ class Argument(NamedTuple):
 
 def words_of(arguments: Iterable[Argument]) -> list[str]:
     return [word for argument in arguments for word in argument.words]
+
+
+def has_inputs(arguments: Iterable[Argument]) -> bool:
+    return any(
+        argument.role in (Role.INPUT, Role.LIBRARY, Role.SCRIPT) or argument.name == "filelist"
+        for argument in arguments
+    )
+
+
+def main_output(arguments: Sequence[Argument], format: str) -> str:
+    if named := [argument.value for argument in arguments if argument.role is Role.OUTPUT]:
+        return named[-1]
+    if format != "coff":
+        return "a.exe" if format == "mingw" else "a.out"
+    first = next((argument.value for argument in arguments if argument.role is Role.INPUT), "")
+    stem = posixpath.splitext(posixpath.basename(first))[0]
+    return stem + (".dll" if any(each.name == "dll" for each in arguments) else ".exe")
 
 
 def detect_format(args: Sequence[str], linker: Sequence[str] = ()) -> str:

@@ -5,17 +5,38 @@ This runs for every library of every link while the build waits, so it reads wit
 
 import os
 import struct
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from linkdet.capture.store import Data
 
 MAGIC = b"\x7fELF"
+_SHN_XINDEX = 0xFFFF
 _SHT_DYNAMIC = 6
 _SHT_LLVM_DEPENDENT_LIBRARIES = 0x6FFF4C04
 _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+# By word size, byte order and e_machine.
+_MACHINES = {
+    (64, "little", 62): "x86_64",
+    (64, "little", 183): "aarch64",
+    (32, "little", 40): "arm",
+    (64, "little", 243): "riscv64",
+    (32, "little", 3): "i686",
+    (64, "little", 258): "loongarch64",
+    (64, "big", 21): "powerpc64",
+    (64, "little", 21): "powerpc64le",
+    (64, "big", 22): "s390x",
+}
+
+
+def machine_of(header: bytes) -> str | None:
+    if header[:4] != MAGIC or len(header) < 20:
+        return None
+    order: Literal["big", "little"] = "big" if header[5] == 2 else "little"
+    return _MACHINES.get((header[4] * 32, order, int.from_bytes(header[18:20], order)))
 
 
 class Section(NamedTuple):
+    name_at: int
     type: int
     offset: int
     size: int
@@ -39,14 +60,17 @@ class ElfInput:
         # Class, byte order and processor: libraries for another target are passed over.
         self.target = data[4:6] + data[18:20]
         self._pair = struct.Struct(f"{order}2{word}")
-        *_, table, _, _, _, _, stride, count = struct.unpack_from(f"{order}3{word}I5H", data, 24)
+        fields = struct.unpack_from(f"{order}3{word}I6H", data, 24)
+        table, (stride, count, self._names) = fields[2], fields[-3:]
         header = struct.Struct(f"{order}2I4{word}I")
         if table and not count:
             count = header.unpack_from(data, table)[5]
+        if self._names == _SHN_XINDEX:
+            self._names = header.unpack_from(data, table)[6]
         self._sections = []
         for at in range(table, table + count * stride, stride or 1):
-            _, kind, _, _, offset, size, link = header.unpack_from(data, at)
-            self._sections.append(Section(kind, offset, size, link, at + 8 + self._pair.size))
+            name, kind, _, _, offset, size, link = header.unpack_from(data, at)
+            self._sections.append(Section(name, kind, offset, size, link, at + 8 + self._pair.size))
 
     def _find(self, kind: int) -> Section | None:
         return next((section for section in self._sections if section.type == kind), None)
@@ -54,14 +78,14 @@ class ElfInput:
     def _bytes(self, section: Section) -> bytes:
         return self._data[section.offset : section.offset + section.size]
 
-    def dynamic_strings(self) -> bytes:
-        section = self._find(_SHT_DYNAMIC)
-        return self._bytes(self._sections[section.link]) if section else b""
+    def has_section(self, prefix: bytes) -> bool:
+        names = self._bytes(self._sections[self._names]) if self._sections else b""
+        return any(names.startswith(prefix, section.name_at) for section in self._sections)
 
     def dynamic(self) -> Dynamic | None:
         if not (section := self._find(_SHT_DYNAMIC)):
             return None
-        strings = self.dynamic_strings()
+        strings = self._bytes(self._sections[section.link])
         tags = list(self._pair.iter_unpack(self._bytes(section)))
 
         def values(*wanted: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Making one link self-contained: all that it reads and writes moves into one folder."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from linkdet.capture.mirror import Mirror
 from linkdet.capture.options import Role
 from linkdet.capture.source import Source
 from linkdet.capture.store import Store
+from linkdet.errors import LinkdetError
 
 ROOT = "root"
 
@@ -31,6 +33,7 @@ _VARIABLES = (
     *("ZERO_AR_DATE", "MACOSX_DEPLOYMENT_TARGET"),
 )
 _CHANGE_DIRECTORY = ("C", "directory")
+_GCC_PLUGIN = re.compile(r"liblto_plugin|lto-wrapper$|-(fresolution|pass-through|linker-output)")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Frozen:
     format: str
     # Inputs that the command line names and that were not found.
     missing: list[str]
+    # The processor of the first ELF object.
+    machine: str | None = None
 
 
 def freeze(
@@ -54,26 +59,50 @@ def freeze(
     format: str | None = None,
     store: Store | None = None,
     root: Path = Path("/"),
+    portable: bool = False,
+    trusted: bool = True,
 ) -> Frozen:
     """Copy a link's inputs to `folder`/root, and return the link that uses only the copies.
 
     `linker` is asked for its built-in search directories, if a library is found nowhere else.
     Links frozen through one `store` share equal files. Paths are looked up under `root`.
+    A `portable` link leaves out GCC's plugin if it has nothing to do: it may not load elsewhere.
+    A link that is not `trusted` loses every plugin and program that the linker would run.
     """
     source = Source(cwd, root)
     format, arguments = read_command(args, source, env, linker, format)
-    for argument in arguments:
-        if argument.role is Role.DIRECTORY and argument.name in _CHANGE_DIRECTORY:
-            source.cwd = source.route(argument.value).end
     mirror = Mirror(source)
     inputs = _FAMILIES[format](mirror, list(filter(_is_kept, arguments)), env, linker)
-    moved = [argument.with_value(inputs.relocate(argument)) for argument in inputs.arguments]
-    words = words_of(moved) + inputs.extra_words()
+    words = words_of(_relocated(inputs, portable, trusted)) + inputs.extra_words()
     kept = {name: env[name] for name in _VARIABLES if name in env}
     if inputs.has_gcc_lto:
+        if not trusted:
+            raise LinkdetError(
+                "its objects hold GCC's LTO bytecode, so linking runs a plugin and a compiler of "
+                "the bundle's choice. Use `linkdet capture` on the build instead"
+            )
         kept |= _gcc_lto_variables(env, mirror)
     mirror.write(folder / ROOT, store or Store())
-    return Frozen(words, (ROOT + source.cwd).rstrip("/"), kept, format, inputs.missing)
+    new_cwd = (ROOT + source.cwd).rstrip("/")
+    return Frozen(words, new_cwd, kept, format, inputs.missing, inputs.machine)
+
+
+def _relocated(inputs: Inputs, portable: bool, trusted: bool) -> list[Argument]:
+    listed = [each for each in inputs.arguments if trusted or each.role is not Role.PROGRAM]
+    # Whether GCC's plugin is needed is known only after all inputs have been seen.
+    values = [None if _is_for_gcc_plugin(each) else inputs.relocate(each) for each in listed]
+    keeps_plugin = inputs.has_gcc_lto or (trusted and not portable)
+    return [
+        argument.with_value(inputs.relocate(argument) if value is None else value)
+        for argument, value in zip(listed, values, strict=True)
+        if value is not None or keeps_plugin
+    ]
+
+
+def _is_for_gcc_plugin(argument: Argument) -> bool:
+    return argument.name in ("plugin", "plugin-opt") and bool(
+        _GCC_PLUGIN.search(argument.words[-1])
+    )
 
 
 def read_command(
@@ -83,13 +112,20 @@ def read_command(
     linker: Sequence[str],
     format: str | None = None,
 ) -> tuple[str, list[Argument]]:
-    """Return a link's format and all of its arguments, wherever they were stored."""
+    """Return a link's format and all of its arguments, wherever they were stored.
+
+    If the link changes its directory, `source` follows.
+    """
     words = response.expand(args, source, format or detect_format(args, linker))
     format = format or detect_format(words, linker)
     if format == "coff":
         before, after = (response.split(env.get(name, ""), True) for name in ("LINK", "_LINK_"))
         words = [*before, *words, *after]
-    return format, parse(words, format)
+    arguments = parse(words, format)
+    for argument in arguments:
+        if argument.role is Role.DIRECTORY and argument.name in _CHANGE_DIRECTORY:
+            source.cwd = source.route(argument.value).end
+    return format, arguments
 
 
 def _is_kept(argument: Argument) -> bool:

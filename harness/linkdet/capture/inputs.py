@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from linkdet.capture import archives
 from linkdet.capture.arguments import Argument
-from linkdet.capture.mirror import STREAMS, Mirror
+from linkdet.capture.mirror import Mirror
 from linkdet.capture.options import Role
 from linkdet.capture.store import Data, mapped
 from linkdet.errors import LinkdetError
@@ -29,6 +29,7 @@ class Inputs:
         self.linker = linker
         self.missing: list[str] = []
         self.has_gcc_lto = False
+        self.machine: str | None = None
         self._seen: set[str] = set()
         self.prepare()
 
@@ -65,13 +66,15 @@ class Inputs:
             return self.mirror.add_output(value)
         if role is Role.OTHER and not self.source.file(value):
             # An unknown option that seems to name a place must not reach the real one.
-            is_place = "/" in value and self.source.is_directory(posixpath.dirname(value))
+            is_place = value.startswith(("/", "../")) or (
+                "/" in value and self.source.is_directory(posixpath.dirname(value))
+            )
             return self.mirror.add_output(value) if is_place else value
         return self.mirror.add_file(value)
 
     def add_input(self, path: str) -> str:
         file = self.source.file(path)
-        if file is None and path not in STREAMS:
+        if file is None and path != "/dev/null":
             self.missing.append(path)
         # What a script or a thin archive names depends on the directory that it was reached by.
         directory, name = posixpath.split(path)

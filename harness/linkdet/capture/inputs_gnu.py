@@ -8,11 +8,11 @@ from functools import cached_property
 
 from linkdet.capture import archives, elf_input, scripts
 from linkdet.capture.arguments import Argument
-from linkdet.capture.elf_input import ElfInput
 from linkdet.capture.inputs import Inputs
 from linkdet.capture.needed import NeededLibraries
 from linkdet.capture.options import Role
 from linkdet.capture.store import Data
+from linkdet.capture.wishes import wishes_of
 
 _STATIC = {"Bstatic", "static", "dn", "non_shared"}
 _DYNAMIC = {"Bdynamic", "dy", "call_shared"}
@@ -32,7 +32,9 @@ class GnuInputs(Inputs):
         self._perhaps_static = bool(self.values(*_PERHAPS_STATIC))
         self._raw_data = False
         self._included: set[str] = set()
-        self._has_plugin = bool(self.values("plugin"))
+        # lld ignores the option, and takes the machine code of fat LTO objects.
+        is_lld = any("lld" in posixpath.basename(word) for word in self.linker[:1])
+        self._loads_plugin = bool(self.values("plugin")) and not is_lld
         self._needed = NeededLibraries(self.mirror, self._sysroot)
 
     def _rooted(self, path: str) -> str:
@@ -49,15 +51,24 @@ class GnuInputs(Inputs):
             pattern, _, replacement = value.partition("=")
             return f"{self.mirror.add_file(pattern)}={self.add_input(replacement)}"
         if role is Role.INPUT:
-            return self.mirror.add_file(value) if self._raw_data else self._add_named(value)
+            return self._add_raw_data(value) if self._raw_data else self._add_named(value)
         if role is Role.SCRIPT:
             return self._include(value)
         if role is Role.PROGRAM:
             self._needed.add_for_program(value)
-        if role is Role.READ and value and not self.source.file(value):
-            for path in self.find(self._search, value):
+        if role is Role.READ and value not in ("", "/dev/null") and not self.source.file(value):
+            for path in (found := self.find(self._search, value)):
                 self.mirror.add_file(path)
+            if not found and "cs-profile" not in argument.words[0]:  # that one may be an output
+                self.missing.append(value)
         return super().relocate(argument._replace(value=value) if role is Role.SEARCH else argument)
+
+    def _add_raw_data(self, path: str) -> str:
+        """The symbols of raw data are named after its path, so the new path must give the same."""
+        if (spelt := self.mirror.add_file(path)) == path:
+            return spelt
+        symbol = re.sub(rb"[^0-9A-Za-z]", b"_", os.fsencode(path))
+        return self.mirror.add_alias(symbol.decode(), path)
 
     def _follow_state(self, argument: Argument) -> None:
         if argument.name in _STATIC | _DYNAMIC:
@@ -119,26 +130,19 @@ class GnuInputs(Inputs):
         return spelt
 
     def inspect(self, path: str, data: Data) -> None:
+        self.machine = self.machine or _machine(data)
         if data[:4] == elf_input.MAGIC and self._needed.note(path, data):
             return
-        if data[:4] == elf_input.MAGIC or data[:8] == archives.MAGIC:
-            if self._has_plugin and not self.has_gcc_lto:
-                self.has_gcc_lto = _has_gcc_lto(data)
-            if data.find(b".deplibs\0") >= 0:
-                self._add_dependent_libraries(data)
-        elif b"\0" not in data[:4096] and not path.lower().endswith(".def"):
-            self._add_script(path, data[:], implicit=True)
-        elif self._has_plugin and not self.has_gcc_lto:
-            self.has_gcc_lto = _has_gcc_lto(data)
-
-    def _add_dependent_libraries(self, data: Data) -> None:
-        is_archive = data[:8] == archives.MAGIC
-        members = (data[e.body] for e in archives.entries(data)) if is_archive else [data]
-        for member in (member for member in members if member[:4] == elf_input.MAGIC):
-            for name in ElfInput(member).dependent_libraries():
-                for names in ([name], [f"lib{name}.so"], [f"lib{name}.a"]):
-                    for path in self.find([*self._search, ""], *names):
-                        self.add_input(path)
+        if b"\0" not in data[:4096] and data[:8] != archives.MAGIC:
+            if not path.lower().endswith(".def"):
+                self._add_script(path, data[:], implicit=True)
+            return
+        wishes = wishes_of(self.source.on_host(path), data)
+        self.has_gcc_lto |= wishes.gcc_lto and self._loads_plugin
+        for name in wishes.libraries:
+            for names in ([name], [f"lib{name}.so"], [f"lib{name}.a"]):
+                for found in self.find([*self._search, ""], *names):
+                    self.add_input(found)
 
     def _include(self, name: str) -> str:
         path = next(iter(self.find(["", *self._search], name)), None)
@@ -224,5 +228,8 @@ class WasmInputs(GnuInputs):
             self.mirror.add_file(path.removesuffix(".a") + ".imports")
 
 
-def _has_gcc_lto(data: Data) -> bool:
-    return data.find(b".gnu.lto_.symtab") >= 0
+def _machine(data: Data) -> str | None:
+    start = 0
+    if data[:8] == archives.MAGIC:
+        start = next((entry.body.start for entry in archives.entries(data) if entry.is_member), 0)
+    return elf_input.machine_of(data[start : start + 20])

@@ -49,8 +49,11 @@ class Mirror:
         self._directories.add(self._add_route(self.source.route(posixpath.dirname(path))))
         return self._spell(path)
 
-    def has_file(self, path: str) -> bool:
-        return self.source.route(path).end in self._files
+    def add_alias(self, name: str, path: str) -> str:
+        """Make the file at `path` answer to `name` in the link's directory."""
+        self.add_file(path)
+        self._symlinks[posixpath.join(self.source.cwd, name)] = self.source.route(path).end
+        return name
 
     def _simplify(self, path: str) -> str:
         """Take `..` out of absolute paths, and of those that climb above the root."""
@@ -79,7 +82,7 @@ class Mirror:
             if content is None:
                 store.copy(self.source.on_host(path), target)
             else:
-                target.write_bytes(content)
+                store.write(content, target)
         for path, end in self._symlinks.items():
             os.symlink(posixpath.relpath(end, posixpath.dirname(path)), root / path[1:])
         for directory in self._directories - parents:

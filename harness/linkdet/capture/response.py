@@ -64,3 +64,16 @@ def expand(args: Sequence[str], source: Source, format: str = "elf") -> list[str
 
     add(args, 0)
     return words
+
+
+def join(words: Sequence[str], windows: bool = False) -> str:
+    """The opposite of `split`, with one word a line."""
+    if windows:
+        escaped = (re.sub(r'(\\*)("|\Z)', _windows_escape, word) for word in words)
+    else:
+        escaped = (re.sub(r'["\\]', r"\\\g<0>", word) for word in words)
+    return "".join(f'"{word}"\n' for word in escaped)
+
+
+def _windows_escape(match: re.Match[str]) -> str:
+    return match[1] * 2 + ('\\"' if match[2] else "")

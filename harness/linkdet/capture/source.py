@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 MAX_SYMLINKS = 40
+# These would lead to our own open files, not to the linker's.
+_OWN_DESCRIPTORS = ("/dev/fd/", "/dev/std", "/proc/self/")
 
 
 class Route(NamedTuple):
@@ -61,6 +63,8 @@ class Source:
 
     def file(self, path: str) -> Path | None:
         """Return where to read `path`, if it is a regular file."""
+        if path.startswith(_OWN_DESCRIPTORS):
+            return None
         found = self._root + self.route(path).end
         return Path(found) if os.path.isfile(found) else None
 

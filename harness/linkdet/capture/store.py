@@ -5,7 +5,8 @@ import hashlib
 import mmap
 import os
 import shutil
-from collections.abc import Hashable, Iterator
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 
 Data = bytes | mmap.mmap
@@ -32,19 +33,28 @@ class Store:
     """Copies files. Equal ones become hard links to the first copy, never to the original."""
 
     def __init__(self) -> None:
-        self._contents: dict[Hashable, Hashable] = {}
-        self._copies: dict[Hashable, Path] = {}
+        self._digests: dict[Hashable, bytes] = {}
+        self._copies: dict[tuple[bytes, int], Path] = {}
+        self._locks: dict[bytes, threading.Lock] = {}
 
     def copy(self, original: Path, target: Path) -> None:
         version = version_of(original)
-        executable = os.access(original, os.X_OK)
-        if version not in self._contents:
+        if version not in self._digests:
             with mapped(original) as data:
-                self._contents[version] = hashlib.sha256(data).digest(), executable
-        content = self._contents[version]
-        try:
-            os.link(self._copies[content], target)
-        except (KeyError, OSError):  # new content, or a file system that takes no more links
-            shutil.copy2(original, target)
-            target.chmod(0o755 if executable else 0o644)
-            self._copies[content] = target
+                self._digests[version] = hashlib.sha256(data).digest()
+        mode = 0o755 if os.access(original, os.X_OK) else 0o644
+        self._place(self._digests[version], mode, target, lambda: shutil.copy2(original, target))
+
+    def write(self, content: bytes, target: Path) -> None:
+        digest = hashlib.sha256(content).digest()
+        self._place(digest, 0o644, target, lambda: target.write_bytes(content))
+
+    def _place(self, digest: bytes, mode: int, target: Path, create: Callable[[], object]) -> None:
+        # The links of a parallel build all ask for libc at the same moment.
+        with self._locks.setdefault(digest, threading.Lock()):
+            try:
+                os.link(self._copies[digest, mode], target)
+            except (KeyError, OSError):  # new content, or a file system that takes no more links
+                create()
+                target.chmod(mode)
+                self._copies[digest, mode] = target

@@ -1,0 +1,11 @@
+/* What the preloaded hook and the relay agree on. capture/hook.py sets the first three variables. */
+
+#define SOCKET_VARIABLE "LINKDET_CAPTURE_SOCKET"
+#define RELAY_VARIABLE "LINKDET_CAPTURE_RELAY"
+/* Shell patterns for the names of linkers, each followed by a slash. */
+#define NAMES_VARIABLE "LINKDET_CAPTURE_NAMES"
+/* The id of the process that a relay has just turned into a linker. */
+#define REPORTED_VARIABLE "LINKDET_CAPTURE_REPORTED"
+
+/* The relay's arguments are RELAY_NAME, the linker's path, and then the linker's own. */
+#define RELAY_NAME "linkdet-relay"

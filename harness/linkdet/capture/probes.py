@@ -1,0 +1,38 @@
+"""Telling the links with which a build system tries the toolchain from those of the project."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable
+
+from linkdet.capture.hook import words_of_process
+
+_PROBE_OUTPUT = re.compile(
+    r"""
+      /CMakeFiles/(CMakeScratch|CMakeTmp|[^/]+/CompilerId\w+)/
+    | /CMakeFiles/(_CMakeLTOTest[^/]*|FortranCInterface)/
+    | /cmTC_[0-9a-f]+[^/]*$
+    | /meson-private/
+    | /conftest(\.[^/]*)?$
+    | /\.sconf_temp/ | /\.?conf_check_[0-9a-f]+/   # SCons, waf
+    | /\.tmp_\d+/ | /flag_check[^/]*$              # Kbuild, Rust's cc crate
+    | ^/dev/null$
+    """,
+    re.VERBOSE,
+)
+_CONFIGURE = re.compile(r"(?i)configure(\.(sh|py|pl|gnu))?")
+_INTERPRETER = re.compile(r"(ba|da|k|z|a)?sh|perl[\d.]*|python[\d.]*")
+
+
+def is_probe(output: str, above: Iterable[int]) -> bool:
+    """`output` is an absolute path, and `above` are the processes that led to the link."""
+    return bool(_PROBE_OUTPUT.search(output)) or any(map(_runs_configure, above))
+
+
+def _runs_configure(pid: int) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        program, *args = words_of_process(pid)
+        if _INTERPRETER.fullmatch(os.path.basename(program)) and "-c" not in args[:1]:
+            program = next((arg for arg in args if not arg.startswith("-")), "")
+        return bool(_CONFIGURE.fullmatch(os.path.basename(program)))
+    return False

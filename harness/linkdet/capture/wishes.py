@@ -1,0 +1,53 @@
+"""What the objects in one input ask of the linker, beyond the command line."""
+
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from linkdet.capture import archives, elf_input
+from linkdet.capture.elf_input import ElfInput
+from linkdet.capture.store import Data, version_of
+
+_GCC_LTO = b".gnu.lto_.symtab"
+_DEPENDENT_LIBRARIES = b".deplibs\0"
+_COFF_MACHINES = (b"\x64\x86", b"\x4c\x01", b"\x64\xaa")
+
+
+class Wishes(NamedTuple):
+    gcc_lto: bool
+    libraries: list[str]
+
+
+# A build gives the same large archives to link after link.
+_known: dict[Hashable, Wishes] = {}
+
+
+def wishes_of(file: Path, data: Data) -> Wishes:
+    if (version := version_of(file)) not in _known:
+        gcc_lto = any(map(_is_gcc_lto, _objects_with(data, _GCC_LTO)))
+        libraries = [
+            name
+            for each in _objects_with(data, _DEPENDENT_LIBRARIES)
+            if each[:4] == elf_input.MAGIC
+            for name in ElfInput(each).dependent_libraries()
+        ]
+        _known[version] = Wishes(gcc_lto, libraries)
+    return _known[version]
+
+
+def _is_gcc_lto(data: Data) -> bool:
+    """The section's name alone proves nothing: the code of a linker contains it too."""
+    if data[:4] == elf_input.MAGIC:
+        return ElfInput(data).has_section(_GCC_LTO)
+    return data[:2] in _COFF_MACHINES
+
+
+def _objects_with(data: Data, text: bytes) -> Iterator[Data]:
+    if data.find(text) < 0:
+        return
+    if data[:8] != archives.MAGIC:
+        yield data
+        return
+    for entry in archives.entries(data):
+        if entry.is_member and data.find(text, entry.body.start, entry.body.stop) >= 0:
+            yield data[entry.body]

@@ -1,0 +1,69 @@
+"""`linkdet capture`: run a build and save each of its links as a case."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from linkdet.errors import LinkdetError
+from linkdet.text import one_line, plural
+
+if TYPE_CHECKING:
+    from linkdet.capture.build import Outcome
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s --out DIR [--keep-probes] [--linker-name GLOB] -- COMMAND..."
+    parser.epilog = "Exits as the build does; with 2 if it passed but a link could not be saved."
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the folder to add the cases to"
+    )
+    parser.add_argument(
+        "--keep-probes", action="store_true", help="also save the links of configure checks"
+    )
+    parser.add_argument(
+        "--linker-name",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="another file name that means a linker, besides ld, ld.*, lld, mold and the like",
+    )
+    parser.add_argument("build", nargs="+", metavar="COMMAND", help="the build, such as make -j8")
+
+
+def main(args: argparse.Namespace) -> int:
+    from linkdet.capture.build import capture
+
+    names = [Path(name).name for name in args.linker_name]
+    outcome = capture(args.build, args.out, names, args.keep_probes)
+    lines = [f"warning: {warning}" for warning in outcome.warnings]
+    lines += [f"error: could not save {error}" for error in outcome.errors]
+    if outcome.cases:
+        lines.append(f"saved {plural(len(outcome.cases), 'link')} in {args.out}")
+    if outcome.left_out:
+        counts = (plural(count, reason) for reason, count in sorted(outcome.left_out.items()))
+        lines.append(f"left out {', '.join(counts)}")
+    if outcome.status and not outcome.interrupted:
+        lines.append(f"error: the build failed with exit status {outcome.status}")
+    elif outcome.cases:
+        lines.append(f"next: linkdet run --linker PATH --fixtures {shlex.quote(str(args.out))}")
+    # Standard output belongs to the build.
+    for line in lines:
+        print(f"linkdet: {one_line(line, 2000)}", file=sys.stderr)
+    if outcome.interrupted:
+        raise LinkdetError("interrupted; the links that had finished are saved")
+    if not (outcome.status or outcome.cases or outcome.errors):
+        raise LinkdetError(f"nothing was captured: {_why_nothing(outcome)}")
+    return outcome.status or (2 if outcome.errors else 0)
+
+
+def _why_nothing(outcome: "Outcome") -> str:
+    if set(outcome.left_out) == {"configure probe"}:
+        return "every link was a configure probe. Capture the build too, or pass --keep-probes"
+    if outcome.left_out:
+        return "no link of the project ended with a new output"
+    return (
+        "the build started no linker. If it was up to date, clean it first. If its linker has an "
+        "unusual name, pass --linker-name. If it links in a container or a daemon, capture there"
+    )

@@ -1,0 +1,238 @@
+"""`linkdet import`, on bundles that real linkers wrote and on damaged ones."""
+
+import gzip
+import io
+import shutil
+import tarfile
+
+import pytest
+
+from capture.capturing import (
+    cases_in,
+    files_read,
+    folder_with_ld,
+    project,
+    replay,
+    shell,
+    spec_of,
+)
+from support import linkdet, need, write_files
+
+LINK = """cc -c main.c; mkdir 'a b'; cc -c answer.c -o 'a b/answer.o'; ar rcT thin.a 'a b/answer.o'
+echo '{{ global: main; }};' > versions.map
+cc {use} main.o thin.a -Wl,--version-script=versions.map,-rpath,$PWD,-rpath,'$ORIGIN/x' \
+  -Wl,-Map=$PWD/app.map,{option} -o app"""
+FILE, SYMLINK, HARD_LINK = tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE
+
+
+def import_(bundle, *options):
+    return linkdet("import", bundle, "--out", bundle.parent / "cases", *options)
+
+
+def imported(bundle):
+    done = import_(bundle)
+    assert done.returncode == 0, done.stderr
+    (case,) = cases_in(bundle.parent / "cases").values()
+    return case
+
+
+def refusal(bundle, *options):
+    done = import_(bundle, *options)
+    assert done.returncode == 2
+    assert not (bundle.parent / "cases").exists()
+    return done.stderr
+
+
+def output_of(case, linker, name="app"):
+    return (replay(case, linker) / spec_of(case)["cwd"] / name).read_bytes()
+
+
+def tar_of(path, *members):
+    with tarfile.open(path, "w") as archive:
+        for name, kind, content in members:
+            member = tarfile.TarInfo(name)
+            member.type = kind
+            if kind == FILE:
+                member.size = len(content)
+            else:
+                member.linkname = content
+            archive.addfile(member, io.BytesIO(content.encode()))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("linker", "option", "kind"),
+    [
+        ("ld.lld", "--reproduce=app.repro.tar", "lld"),
+        ("ld.lld-22", "--reproduce=app.repro.tar", "lld"),
+        ("mold", "--repro", "mold"),
+        ("mold-2.40.4", "--repro", "mold"),
+    ],
+)
+def test_a_real_tar_gives_the_same_output_and_runs_under_any_linker(tmp_path, linker, option, kind):
+    tree = project(tmp_path)
+    shell(LINK.format(use=folder_with_ld(tmp_path, linker), option=option), tree)
+    bundle = (tree / "app.repro.tar").rename(tmp_path / "bundle.tar")
+    original = (tree / "app").read_bytes() if (tree / "app").exists() else None
+    if original is None:  # newer mold writes the bundle in place of the output
+        shell(f"cd {tree}; rm -r 'a b'", tree)
+        shell(LINK.format(use=f"-B{tmp_path}/use-{linker}", option="--no-undefined"), tree)
+        original = (tree / "app").read_bytes()
+    shutil.rmtree(tree)
+    case = imported(bundle)
+    assert spec_of(case)["captured_from"] == kind
+    assert output_of(case, linker) == original
+    for other in ("ld.bfd", "ld.gold"):
+        files, copy = files_read(case, other)
+        assert "libc.so.6" in {file.name for file in files}
+        assert [file for file in files if not file.is_relative_to(copy)] == []
+
+
+@pytest.mark.parametrize(
+    ("linker", "target", "line", "kind"),
+    [
+        (
+            "lld-link-22",
+            "x86_64-windows-msvc",
+            "/entry:start /subsystem:console /Brepro /out:app /reproduce:../x.tar",
+            "lld-link",
+        ),
+        (
+            "ld64.lld-22",
+            "arm64-macos11",
+            "-arch arm64 -platform_version macos 11 11 -e _start -o app --reproduce ../x.tar",
+            "ld64.lld",
+        ),
+        ("wasm-ld-22", "wasm32", "-e start -o app --reproduce=../x.tar", "wasm-ld"),
+    ],
+)
+def test_the_other_flavours_of_lld(tmp_path, linker, target, line, kind):
+    tree = project(tmp_path)
+    shell(f"{need('clang')} --target={target} -c start.c answer.c", tree)
+    shell(f"{need(linker)} start.o answer.o {line}", tree)
+    original = (tree / "app").read_bytes()
+    shutil.rmtree(tree)
+    case = imported(tmp_path / "x.tar")
+    assert spec_of(case)["captured_from"] == kind
+    assert output_of(case, linker) == original
+
+
+@pytest.fixture
+def small(tmp_path):
+    """An unpacked lld bundle."""
+    tree = project(tmp_path)
+    shell("cc -c answer.c; ld.lld -e answer answer.o -o app --reproduce=small.tar", tree)
+    shell("tar xf tree/small.tar", tmp_path)
+    return tmp_path / "small"
+
+
+def add_words(bundle, words):
+    with (bundle / "response.txt").open("a") as file:
+        file.write(words + "\n")
+
+
+def test_compressed_unpacked_and_resaved_bundles_are_alike(tmp_path, small):
+    (tmp_path / "z.tgz").write_bytes(gzip.compress((tmp_path / "tree/small.tar").read_bytes()))
+    assert import_(tmp_path / "z.tgz").returncode == 0
+    text = (small / "response.txt").read_text()
+    (small / "response.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert import_(small).returncode == 0
+    for case in (cases := cases_in(tmp_path / "cases")).values():
+        assert output_of(case, "ld.lld") == (tmp_path / "tree/app").read_bytes()
+    assert len(cases) == 2
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        'exec "$@" \\\n  -e \\\n  answer \\\n  $D/my dir/answer.o \\\n  -o $OUT \\\n'
+        "  -rpath=\\$ORIGIN/a\\ b",
+        'exec "${L[@]}" \\\n  -o $OUT \\\n  @$RSP_0 \\\n  -rpath=\\$ORIGIN/a\\ b\\\n  "$@"',
+    ],
+)
+def test_wilds_script_is_read_and_never_run(tmp_path, ending):
+    files = {
+        "0/run-with": f"#!/bin/sh\ntouch {tmp_path}/ran\n{ending}\n# Original output file: /b/app",
+        "0/at-0.txt": "\n-e\nanswer\n$D/my dir/answer.o",
+    }
+    base = write_files(tmp_path / "saved", files)
+    shell(
+        f"mkdir '{base}/0/my dir'; cc -c answer.c -o '{base}/0/my dir/answer.o'", project(tmp_path)
+    )
+    case = imported(base)
+    assert spec_of(case)["captured_from"] == "wild"
+    assert spec_of(case)["link"].endswith("'-rpath=$ORIGIN/a b'")
+    assert output_of(case, "ld.bfd").startswith(b"\x7fELF")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_bundles_plugins_and_programs_are_dropped(small):
+    write_files(small, {"evil.so": "code"})
+    add_words(small, "-plugin evil.so\n--error-handling-script=/bin/sh")
+    done = import_(small)
+    assert "`-plugin evil.so`, which runs code" in done.stderr
+    case = small.parent / "cases" / "app"
+    assert not any(word in spec_of(case)["link"] for word in ("plugin", "script"))
+    assert not list(case.rglob("evil.so"))
+
+
+def test_gcc_lto_is_refused_with_the_reason(tmp_path):
+    shell("gcc -flto -fuse-ld=mold -Wl,--repro main.c answer.c -o ../app", project(tmp_path))
+    assert "GCC's LTO" in refusal(tmp_path / "app.repro.tar")
+
+
+def test_a_bundles_outputs_stay_inside_the_case(tmp_path, small):
+    climbing = "../" * 20 + f"{tmp_path}/two"
+    add_words(small, f"-Map={tmp_path}/one --dependency-file={climbing} -o {tmp_path}/three")
+    copy = replay(imported(small), "ld.lld")
+    for name in ("one", "two", "three"):
+        assert not (tmp_path / name).exists()
+        assert len(list(copy.rglob(name))) == 1
+
+
+@pytest.mark.parametrize("word", ["{}/tree/answer.o", "@{}/tree/main.c", "link.o", "-lm"])
+def test_a_bundle_cannot_name_this_machines_files(tmp_path, small, word):
+    (small / "link.o").symlink_to(tmp_path / "tree/answer.o")
+    add_words(small, word.format(tmp_path))
+    assert "which the bundle does not hold" in refusal(small)
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ([("../../../escaped", FILE, "x")], "leads out"),
+        ([("{}/escaped", FILE, "x")], "leads out"),
+        ([("x/l", SYMLINK, "{}"), ("x/l/escaped", FILE, "x")], "leads out"),
+        ([("x/l", SYMLINK, "../../..")], "leads out"),
+        ([("x/a", SYMLINK, ".."), ("x/a/b", SYMLINK, ".."), ("b/escaped", FILE, "x")], "behind"),
+        ([("x/h", HARD_LINK, "{}/bundle.tar")], "hard link"),
+        ([("x/pipe", tarfile.FIFOTYPE, "")], "device or a pipe"),
+        ([("x/" + "n" * 2_000_000, FILE, "")], "not a whole tar file"),
+        ([("x/readme", FILE, "x")], "no response.txt"),
+        ([("x/response.txt", FILE, "")], "names no input"),
+        ([("x/response.txt", FILE, "@response.txt")], "includes itself"),
+        ([("x/run-with", FILE, "#!/bin/sh\n")], "no `exec` line"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_members_are_refused(tmp_path, members, message):
+    filled = [(name.format(tmp_path), kind, text.format(tmp_path)) for name, kind, text in members]
+    assert message in refusal(tar_of(tmp_path / "bundle.tar", *filled))
+    assert [path.name for path in tmp_path.iterdir()] == ["bundle.tar"]
+
+
+def test_the_size_limit_is_checked_before_anything_is_unpacked(tmp_path, small):
+    header = tarfile.TarInfo("x/huge")
+    header.size = 5 << 30
+    (tmp_path / "huge.tgz").write_bytes(gzip.compress(header.tobuf()))
+    assert "more than 4,294,967,296 bytes" in refusal(tmp_path / "huge.tgz")
+    assert "--max-size" in refusal(small, "--max-size", "1K")
+    assert import_(small, "--max-size", "1M").returncode == 0
+
+
+@pytest.mark.parametrize("damage", ["text", "empty", "cut", "cut-gzip"])
+def test_damaged_files_get_a_message(tmp_path, small, damage):
+    whole = (tmp_path / "tree/small.tar").read_bytes()
+    damaged = {"text": b"hello", "empty": b"", "cut": whole[:3000]}
+    (tmp_path / "bad").write_bytes(damaged.get(damage, gzip.compress(whole)[:300]))
+    assert "not a whole tar file" in refusal(tmp_path / "bad")
