@@ -1,22 +1,34 @@
-"""Explaining why two files differ."""
+"""Explaining why two files differ: the cause, not its echo.
 
-import filecmp
+The work is imported on first use, so that a run without a finding never pays for it.
+"""
+
 from collections.abc import Sequence
 from pathlib import Path
 
-from linkdet.report.explanation import Cause, Explanation
+from linkdet.errors import LinkdetError
+from linkdet.report.explanation import Explanation
 
 
 def explain(
     reference: Path, divergent: Path, *, link_map: Path | None = None, inputs: Sequence[Path] = ()
 ) -> Explanation:
-    sizes = (reference.stat().st_size, divergent.stat().st_size)
-    if filecmp.cmp(reference, divergent, shallow=False):
-        return Explanation(identical=True, sizes=sizes)
-    pairs = zip(reference.read_bytes(), divergent.read_bytes(), strict=False)
-    offset = next((at for at, (a, b) in enumerate(pairs) if a != b), min(sizes))
-    cause = Cause(offset=offset, summary=f"raw bytes at {offset:#x}")
-    return Explanation(identical=False, sizes=sizes, offset=offset, cause=cause, key="raw")
+    """Compare two files, or two folders. No content makes this raise.
+
+    The reference's `link_map`, and the link's `inputs`, serve to name input files.
+    """
+    from linkdet.explain.blob import opened
+    from linkdet.explain.compare import compare
+    from linkdet.explain.origins import Origins
+
+    if reference.is_dir() and divergent.is_dir():
+        from linkdet.explain.folders import compare_folders
+
+        return compare_folders(reference, divergent)
+    if reference.exists() and divergent.exists() and reference.is_dir() != divergent.is_dir():
+        raise LinkdetError(f"of {reference} and {divergent}, one is a folder: give two of a kind")
+    with opened(reference) as a, opened(divergent) as b:
+        return compare(a, b, Origins(link_map, inputs))
 
 
 def first_difference(a: Path, b: Path) -> int | None:

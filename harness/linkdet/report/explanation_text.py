@@ -8,6 +8,11 @@ from linkdet.text import plural
 _NAMED = 4
 
 
+def sizes_text(sizes: tuple[int, int]) -> str:
+    first, second = sizes
+    return f"{first:,} bytes both" if first == second else f"{first:,} and {second:,} bytes"
+
+
 def explanation_rows(
     cause: Cause | None, echoes: list[Echo], notes: list[str]
 ) -> list[tuple[str, str]]:

@@ -1,1 +1,40 @@
-"""One module per file format."""
+"""One module per file format, found by being here. Helpers' names start with an underscore.
+
+A format has `NAME`, `recognises(head: bytes) -> bool` and `parts(blob: Blob) -> list[Part]`.
+"""
+
+import importlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol, cast
+
+from linkdet.explain.blob import Blob
+from linkdet.explain.layout import Layout, Part
+
+RAW = "raw"
+
+
+class Format(Protocol):
+    NAME: str
+
+    def recognises(self, head: bytes) -> bool: ...
+
+    def parts(self, blob: Blob) -> list[Part]: ...
+
+
+def _formats() -> Iterator[Format]:
+    names = [name[:-3] for name in os.listdir(Path(__file__).parent) if name.endswith(".py")]
+    # Text has no magic number, so it is asked last.
+    for name in sorted(names, key=lambda name: (name == "text", name)):
+        if not name.startswith("_"):
+            yield cast(Format, importlib.import_module(f"{__name__}.{name}"))
+
+
+def format_of(blob: Blob) -> Format | None:
+    head = blob.read(0, 4096)
+    return next((format for format in _formats() if format.recognises(head)), None)
+
+
+def raw_layout(blob: Blob) -> Layout:
+    return Layout(RAW, blob, [Part(name="raw bytes", offset=0, size=blob.size)])

@@ -1,0 +1,127 @@
+"""Telling causes from echoes."""
+
+from itertools import islice
+from typing import NamedTuple
+
+from linkdet.explain.bytediff import runs
+from linkdet.explain.diagnose.diagnosis import Diagnosis
+from linkdet.explain.layout import Part, Role
+
+SHIFTED = "addresses and offsets follow the cause"
+COMPUTED = "computed from the other bytes"
+
+
+class Excuse(NamedTuple):
+    why: str
+    inferred: bool = True
+
+
+def blame(
+    diagnoses: list[Diagnosis], matched: dict[Part, Part]
+) -> tuple[list[Diagnosis], dict[Part, Excuse]]:
+    """What differs in its own right, the cause first; and why each other part differs."""
+    own: list[Diagnosis] = []
+    structural: list[Diagnosis] = []
+    excused: dict[Part, Excuse] = {}
+    reindexed: set[str] = set()
+    for found in sorted(diagnoses, key=_rank):
+        excuse = _excuse(found, own, structural, reindexed, matched)
+        if excuse:
+            excused[found.part] = excuse
+        else:
+            own.append(found)
+            if (found.moves or found.reindexes) and len(structural) < 32:
+                structural.append(found)
+        if found.reindexes:
+            reindexed.add(found.part.name)
+    # What a volatile part shifts has been excused by now, but it is the last thing to report.
+    own.sort(key=lambda found: found.part.role is Role.VOLATILE)
+    return own, excused
+
+
+def _rank(found: Diagnosis) -> tuple[int, ...]:
+    """What can explain others comes before what others can explain."""
+    role = found.part.role
+    if found.parts:
+        tier = 0
+    elif role is Role.DIGEST:
+        tier = 9
+    elif role is Role.VOLATILE and found.moves:
+        tier = 2
+    elif role <= Role.DATA and found.change == "reordered":
+        tier = 3 if found.excuse else 1
+    elif role <= Role.TABLE and (found.change == "resized" or found.inner):
+        tier = 2
+    elif role <= Role.TABLE and (found.moves or found.reindexes):
+        tier = 4
+    elif found.moves or found.reindexes:
+        tier = 5
+    else:
+        tier = 7 if found.excuse and found.change != "padding" and role > Role.DATA else 6
+    part = found.part
+    return tier, role, bool(part.follows), part.address is None, bool(found.excuse), part.offset
+
+
+def _excuse(
+    found: Diagnosis,
+    own: list[Diagnosis],
+    structural: list[Diagnosis],
+    reindexed: set[str],
+    matched: dict[Part, Part],
+) -> Excuse | None:
+    part = found.part
+    if not own or found.parts or found.change == "timestamp":
+        return None
+    if part.role is Role.DIGEST:
+        return Excuse(COMPUTED, inferred=False)
+    # What is not loaded cannot move what is.
+    movers = [
+        other
+        for other in structural
+        if other.moves and (other.parts or other.part.address is not None or part.address is None)
+    ]
+    if found.change == "padding":
+        # Between shifted sections, code's trap bytes take the place of zeros.
+        return Excuse(SHIFTED) if movers and not found.unwritten else None
+    source = next((name for name in part.follows if name in reindexed), None)
+    if source and (part.role is Role.INDEX or found.excuse or found.change != "content"):
+        return Excuse(f"built from {source}")
+    if found.excuse == "indexes" and structural:
+        return Excuse("the same references, renumbered", inferred=False)
+    derived = part.role is Role.INDEX and part.holds_addresses
+    derived = derived or (part.role is Role.HEADER and found.change != "content")
+    if movers and (derived or (found.excuse == "addresses" and _fits(found, movers, matched))):
+        return Excuse(SHIFTED)
+    return None
+
+
+def _fits(found: Diagnosis, movers: list[Diagnosis], matched: dict[Part, Part]) -> bool:
+    """Where the shifts are known, whether each changed word of data changed by one of them."""
+    part, a, b = found.part, found.pair.a.data, found.pair.b.data
+    if part.role is not Role.DATA or part.address is None or found.pair.growth:
+        return True
+    shifts = {0}
+    for mover in movers:
+        if mover.shifts is None:
+            if mover.part.address is not None or mover.parts:
+                return True
+        else:
+            shifts |= mover.shifts
+    moved = {0} | {
+        theirs.address - ours.address
+        for ours, theirs in matched.items()
+        if ours.address is not None and theirs.address is not None
+    }
+    if len(shifts) * len(moved) > 200:
+        return True
+    targets = {base + shift for base in moved for shift in shifts}
+    # A word holds an address, or the distance between two.
+    allowed = {(x - y) % (1 << 32) for x in targets for y in targets}
+    return all(
+        any(
+            (b.number(at, 4, order) - a.number(at, 4, order)) % (1 << 32) in allowed
+            for at in range(max(start - 3, 0), min(start, a.size - 4) + 1)
+            for order in "<>"
+        )
+        for start, _ in islice(runs(a, b, found.pair.first), 64)
+    )

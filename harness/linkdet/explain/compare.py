@@ -1,0 +1,153 @@
+"""Two files in, one explanation out: read both, count, diagnose, blame, describe."""
+
+from collections import Counter
+from functools import partial
+
+from linkdet.explain.blame import Excuse, blame
+from linkdet.explain.blob import Blob, Malformed
+from linkdet.explain.bytediff import first_difference
+from linkdet.explain.census import Census
+from linkdet.explain.describe import describe
+from linkdet.explain.diagnose.diagnosis import Diagnosis
+from linkdet.explain.examine import Examination
+from linkdet.explain.formats import RAW, format_of, raw_layout
+from linkdet.explain.layout import Layout, Part, Role
+from linkdet.explain.origins import Origins
+from linkdet.explain.picture import State, draw
+from linkdet.report.explanation import Echo, Explanation
+from linkdet.text import one_line, plural
+
+_DEEPEST = 4
+_MOST_ECHOES = 40
+_MOVED = Excuse("the same content, at another offset", inferred=False)
+
+
+def compare(a: Blob, b: Blob, origins: Origins, depth: int = 0) -> Explanation:
+    offset = first_difference(a, b)
+    if offset is None:
+        return Explanation(identical=True, sizes=(a.size, b.size))
+    notes: list[str] = []
+    layouts = [_layout(a, "reference", notes), _layout(b, "divergent", notes)]
+    ours, theirs = layouts
+    if ours and theirs and ours.format == theirs.format and depth < _DEEPEST:
+        try:
+            return _explain(ours, theirs, offset, origins, depth)
+        except Exception as error:
+            # A file can lie in more ways than a reader can check. Its bytes still compare.
+            notes.append(f"the {ours.format} structure could not be followed ({error})")
+    elif ours and theirs and not notes and depth < _DEEPEST:
+        notes.append(f"the reference is {ours.format} and the divergent file is {theirs.format}")
+    elif not notes and (known := ours or theirs) and known.format != "text":
+        notes.append(f"only the {'reference' if ours else 'divergent file'} is {known.format}")
+    explanation = _explain(raw_layout(a), raw_layout(b), offset, Origins(), depth)
+    if ours and ours.format != "text" and offset < a.size:
+        place = next(part for start, end, part in ours.tiles if start <= offset < end)
+        notes.append(f"in the reference, {offset:#x} lies in {place.title}")
+    if notes:
+        explanation.notes = [one_line("compared as raw bytes: " + "; ".join(notes), 400)]
+    return explanation
+
+
+def _layout(blob: Blob, side: str, notes: list[str]) -> Layout | None:
+    format = format_of(blob)
+    if not format:
+        return None
+    try:
+        return Layout(format.NAME, blob, format.parts(blob))
+    except Exception as error:
+        why = error if isinstance(error, Malformed) else type(error).__name__
+        notes.append(f"the {side} file is truncated or malformed {format.NAME} ({why})")
+        return None
+
+
+def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) -> Explanation:
+    census = Census(a, b.blob)
+    examined = Examination(a, b, census, partial(compare, origins=Origins(), depth=depth + 1))
+    own, excused = blame(examined.diagnoses, examined.matched)
+    first = own[0]
+    cause = describe(first, origins)
+    counts = Counter(census.counts)
+    if first.change == "resized" or a.format in (RAW, "text"):
+        counts[first.part] += counts.pop(a.end, 0)
+    cause.bytes = sum(counts.pop(part, 0) for part in first.parts or [first.part])
+    echoes = []
+    if first.inner and first.inner.cause:
+        echoes, cause.bytes = _inner_echoes(first, cause.bytes)
+    for found in own[1:]:
+        size = sum(counts.pop(part, 0) for part in found.parts or [found.part])
+        why = "by design" if found.part.role is Role.VOLATILE else found.change
+        what = _structures(found)[0] if found.parts else found.part.title
+        echoes.append(Echo(what=what, bytes=size, why=why, independent=True))
+    for part, size in counts.items():
+        why, inferred = excused.get(part, _MOVED)
+        what = "padding" if part.role is Role.PADDING else part.title
+        if size:
+            echoes.append(Echo(what=what, bytes=size, why=why, inferred=inferred))
+
+    states: dict[Part, State] = dict.fromkeys(census.counts, "echo")
+    for found in reversed(own):
+        for part in found.parts or [found.part]:
+            states[part] = "cause" if found is first else "independent"
+    states |= {examined.matched[p]: state for p, state in states.items() if p in examined.matched}
+    at = cause.offset or 0
+    other_at = at - first.part.offset if first.other_at is None else first.other_at
+    inner_notes = first.inner.notes if first.inner else []
+    return Explanation(
+        identical=False,
+        sizes=(a.blob.size, b.blob.size),
+        offset=offset,
+        cause=cause,
+        echoes=merged(echoes),
+        notes=[one_line(note) for note in [*inner_notes, *examined.notes][:2]],
+        key=_key(a.format, first),
+        changed=list(dict.fromkeys(name for found in own for name in _structures(found))),
+        picture=draw((a, b), states, (at, first.pair.b.part.offset + other_at), census.ranges),
+        differing_bytes=census.counts.total(),
+    )
+
+
+def _inner_echoes(found: Diagnosis, size: int) -> tuple[list[Echo], int]:
+    """A member's own echoes. Their counts hold only if it lies at one offset in both files."""
+    assert found.inner and found.inner.cause
+    if found.inner.differing_bytes == size:
+        return found.inner.echoes, found.inner.cause.bytes
+    others = [echo for echo in found.inner.echoes if echo.independent]
+    return [Echo(what=echo.what, why=echo.why, independent=True) for echo in others], size
+
+
+def _structures(found: Diagnosis) -> list[str]:
+    if found.inner:
+        return found.inner.changed
+    if found.parts and found.change == "reordered":
+        return [f"{found.part.kind} order"]
+    return [found.part.structure]
+
+
+def _key(format: str, found: Diagnosis) -> str:
+    if found.inner:
+        words = [format, found.part.structure, found.inner.key]
+    elif format in (RAW, "text"):
+        words = [format, found.change]
+    else:
+        words = [format, _structures(found)[0], found.change]
+    return ":".join(words).replace(" ", "-")
+
+
+def merged(echoes: list[Echo]) -> list[Echo]:
+    """One entry per name and reason, grouped by reason, the largest first, and not too many."""
+    groups: dict[tuple[bool, str, bool], Counter[str]] = {}
+    for echo in echoes:
+        group = groups.setdefault((echo.independent, echo.why, echo.inferred), Counter())
+        group[echo.what] += echo.bytes
+    result = []
+    room = max(_MOST_ECHOES // max(len(groups), 1), 4)
+    for (independent, why, inferred), sizes in groups.items():
+        entries = sizes.most_common()
+        if len(entries) > room + 1:
+            rest = entries[room:]
+            entries[room:] = [(plural(len(rest), "other"), sum(size for _, size in rest))]
+        result += [
+            Echo(what=what, bytes=size, why=why, inferred=inferred, independent=independent)
+            for what, size in entries
+        ]
+    return result

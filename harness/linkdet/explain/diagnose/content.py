@@ -1,0 +1,106 @@
+"""Code, data and padding: parts that are plain bytes, with or without symbols."""
+
+from linkdet.explain.diagnose import shuffles
+from linkdet.explain.diagnose.clues import fill_of, fill_text, guessed_time
+from linkdet.explain.diagnose.diagnosis import Diagnosis, longer
+from linkdet.explain.diagnose.symbols import diagnose_symbols, item_of
+from linkdet.explain.formats import RAW
+from linkdet.explain.layout import Role
+from linkdet.explain.names import demangled
+from linkdet.explain.pairing import Pair
+from linkdet.explain.pieces import Piece, Pieces
+
+_WIDEST_ALIGNMENT = 64
+
+
+def diagnose_padding(pair: Pair) -> Diagnosis:
+    if fill := fill_of(pair):
+        text = f"bytes outside every structure were never written: {fill_text(fill[0])}"
+        return Diagnosis(pair, "padding", text, pair.first, show_bytes=True, unwritten=True)
+    if pair.growth:
+        text = longer(pair.growth)
+        return Diagnosis(pair, "resized", text, pair.first, excuse="addresses", moves=True)
+    text = "bytes outside every structure differ"
+    return Diagnosis(pair, "padding", text, pair.first, show_bytes=True)
+
+
+def diagnose_content(pair: Pair, with_symbols: bool) -> Diagnosis:
+    if with_symbols and (found := diagnose_symbols(pair)):
+        return found
+    pieces = pair.a.layout.pieces(pair.a.part) if with_symbols else None
+    piece = pieces.before(pair.first) if pieces else None
+    diagnosis = _unwritten(pair, pieces, piece) or guessed_time(pair) or _changed(pair)
+    if piece:
+        within = pair.first - piece.offset
+        name = demangled(piece.name)
+        if within < piece.size or not piece.size:
+            diagnosis.subject = item_of(pair.a, piece)
+            if piece.record and within < piece.record.size:
+                diagnosis.field = piece.record.names[piece.record.column_at(within)]
+            place = f"{diagnosis.field} of {name}" if diagnosis.field else f"{name}+{within:#x}"
+            diagnosis.text = f"at {place}, {diagnosis.text}"
+        else:
+            diagnosis.text = f"after {name}, {diagnosis.text}"
+    return diagnosis
+
+
+def _unwritten(pair: Pair, pieces: Pieces | None, piece: Piece | None) -> Diagnosis | None:
+    fill = fill_of(pair)
+    inside = piece is not None and pair.first < piece.offset + piece.size
+    if fill and (fill[1] >= 4 or not inside and (fill[1] > 1 or _ends_aligned(pair))):
+        text = f"padding was never written: {fill_text(fill[0])}"
+    elif pieces and piece and not inside and not pair.growth and _is_gap(pair, pieces, piece):
+        text = "padding between symbols differs"
+        text += f": {fill_text(fill[0])}" if fill else ""
+    else:
+        return None
+    return Diagnosis(
+        pair, "padding", text, pair.first, inferred=not fill, show_bytes=True, unwritten=bool(fill)
+    )
+
+
+def _ends_aligned(pair: Pair) -> bool:
+    return (pair.first + 1) % 4 == 0 and pair.a.layout.format != RAW
+
+
+def _is_gap(pair: Pair, pieces: Pieces, piece: Piece) -> bool:
+    """Whether the space after a symbol is just what aligning the next one needs."""
+    start, end = piece.offset + piece.size, pieces.next_start(pair.first)
+    if not piece.size or end is None:
+        return False
+    address = (pair.a.part.address or 0) + end
+    if end - start >= min(address & -address, _WIDEST_ALIGNMENT):
+        return False
+    # Code is padded with no-ops of many lengths; between data there may be unnamed constants.
+    uniform = any(len(set(view.data.read(start, end - start))) == 1 for view in (pair.a, pair.b))
+    return uniform or (pair.a.part.role is Role.CODE and end - start < 16)
+
+
+def _changed(pair: Pair) -> Diagnosis:
+    a, b, part = pair.a.data, pair.b.data, pair.a.part
+    long_run = shuffles.first_long_run(a, b, pair.first)
+    diagnosis = Diagnosis(pair, "reordered", "", pair.first, inferred=True, show_bytes=True)
+    what = "code" if part.role is Role.CODE else "data"
+    if long_run is None and part.holds_addresses:
+        diagnosis.excuse = "addresses"
+    if not pair.growth and (size := shuffles.permuted_bytes(a, b, pair.first)):
+        items = "functions" if part.role is Role.CODE else "items"
+        diagnosis.text = f"the same {size:,} bytes of {what}, with {items} in another order"
+    elif long_run is not None and (distances := shuffles.crossing(a, b, long_run)):
+        diagnosis.at = long_run
+        diagnosis.text = f"blocks of {what} are in another order: "
+        diagnosis.text += "this one moved {:,} bytes on, another {:,} back".format(*distances)
+    elif pair.growth:
+        at = pair.first if long_run is None else long_run
+        shifts = frozenset([pair.growth])
+        text = longer(pair.growth)
+        return Diagnosis(pair, "resized", text, at, show_bytes=True, moves=True, shifts=shifts)
+    else:
+        raw = pair.a.layout.format == RAW
+        diagnosis.change, diagnosis.inferred = "unknown" if raw else "content", False
+        diagnosis.text = "no known structure explains it" if raw else "the content differs"
+        if fill := fill_of(pair):
+            diagnosis.details = [f"  {fill_text(fill[0])}, so it may never have been written"]
+        return diagnosis
+    diagnosis.moves = True
+    return diagnosis

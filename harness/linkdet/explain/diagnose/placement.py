@@ -1,0 +1,75 @@
+"""Whole sections or members that changed places, or that only one file has."""
+
+from linkdet.explain.diagnose import sequences
+from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
+from linkdet.explain.layout import Layout, Part, Role
+from linkdet.explain.pairing import pair_of
+from linkdet.text import plural
+
+
+def diagnose_placement(a: Layout, b: Layout, matched: dict[Part, Part]) -> list[Diagnosis]:
+    found = (_reordered(a, b, matched), _unmatched(a, b, matched))
+    return [diagnosis for diagnosis in found if diagnosis]
+
+
+def _reordered(a: Layout, b: Layout, matched: dict[Part, Part]) -> Diagnosis | None:
+    ours = [part for part in a.parts if part.kind and part.size and part in matched]
+    ours = [part for part in ours if matched[part].size and not part.unordered]
+    theirs = sorted(ours, key=lambda part: matched[part].offset)
+    places = [n for n, part in enumerate(ours) if part is not theirs[n]]
+    if not places:
+        return None
+    first = ours[places[0]]
+    same_name = len({ours[n].name for n in places}) == 1
+
+    def items(parts: list[Part]) -> list[Item]:
+        number = {part: n for n, part in enumerate(ours, 1)}
+        shown = [parts[n] for n in places[:6]]
+        return [
+            Item(_label(part) if part.tag or not same_name else f"{part.name}#{number[part]}")
+            for part in shown
+        ]
+
+    return Diagnosis(
+        pair_of(a, first, b, matched[theirs[places[0]]]),
+        "reordered",
+        sequences.reordering(len(ours), f"{first.kind}s", len(places)),
+        0,
+        orders=lambda: (items(ours), items(theirs)),
+        moves=True,
+        reindexes=True,
+        parts=[ours[n] for n in places],
+    )
+
+
+def _unmatched(a: Layout, b: Layout, matched: dict[Part, Part]) -> Diagnosis | None:
+    taken = set(matched.values())
+    lost = [part for part in a.parts if _matters(part) and part not in matched]
+    gained = [part for part in b.parts if _matters(part) and part not in taken]
+    if not lost and not gained:
+        return None
+    sample = min(lost or gained, key=lambda part: (not part.kind, part.role))
+    stand_in = Part(name=sample.name, offset=min(sample.offset, a.blob.size), size=0)
+    stand_in.kind, stand_in.is_file = sample.kind, sample.is_file
+    pair = pair_of(a, sample, b, b.end) if lost else pair_of(a, stand_in, b, sample)
+    shown = [
+        " ".join(map(_label, parts[:4])) + (" …" if parts[4:] else "") for parts in (lost, gained)
+    ]
+    return Diagnosis(
+        pair,
+        "resized",
+        f"{plural(len(lost) + len(gained), sample.kind or 'structure')} in one file only",
+        0,
+        details=both(*(names or "(none)" for names in shown)),
+        moves=True,
+        reindexes=True,
+        parts=lost or [stand_in],
+    )
+
+
+def _matters(part: Part) -> bool:
+    return part.role is not Role.PADDING and not part.field and (bool(part.kind) or part.size > 0)
+
+
+def _label(part: Part) -> str:
+    return f"{part.name}[{part.tag}]" if part.tag else part.name

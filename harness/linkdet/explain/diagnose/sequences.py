@@ -1,0 +1,49 @@
+"""Comparing two long runs of items in constant memory."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress, count, islice
+from operator import ne
+from typing import NamedTuple
+
+_BATCH = 2048
+_SAMPLES = 48
+
+
+class Comparison(NamedTuple):
+    # The first place where they differ, or None if they are equal.
+    first: int | None
+    # How many places hold another item.
+    differing: int
+    # The same items in another order.
+    permuted: bool
+    lengths: tuple[int, int]
+
+
+def compare(left: Iterable[Hashable], right: Iterable[Hashable]) -> Comparison:
+    """Equal sums of 64-bit hashes stand for equal multisets."""
+    ours, theirs = map(hash, left), map(hash, right)
+    first = None
+    differing = balance = length_a = length_b = 0
+    while True:
+        a, b = list(islice(ours, _BATCH)), list(islice(theirs, _BATCH))
+        if not a and not b:
+            break
+        if a != b:
+            if first is None:
+                first = length_a + next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
+            differing += sum(map(ne, a, b))
+            # Hashing again, because the hashes of small numbers and of tuples are nearly linear.
+            balance += sum(map(hash, map(hex, a))) - sum(map(hash, map(hex, b)))
+        length_a, length_b = length_a + len(a), length_b + len(b)
+    permuted = first is not None and not balance and length_a == length_b
+    return Comparison(first, differing, permuted, (length_a, length_b))
+
+
+def sample(start: int, end: int) -> Sequence[int]:
+    """The first few indexes, then some spread over the rest."""
+    head = range(start, min(start + 6, end))
+    return [*head, *range(head.stop, end, (end - start) // _SAMPLES + 1)]
+
+
+def reordering(total: int, noun: str, differing: int) -> str:
+    return f"the same {total:,} {noun}, {differing:,} in another order"

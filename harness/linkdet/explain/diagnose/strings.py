@@ -1,0 +1,122 @@
+"""Lines of text, and tables of strings."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+
+from linkdet.explain.blob import CHUNK, Blob
+from linkdet.explain.bytediff import common_suffix
+from linkdet.explain.diagnose import sequences
+from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer
+from linkdet.explain.layout import Role
+from linkdet.explain.names import demangled
+from linkdet.explain.pairing import Pair
+from linkdet.text import one_line
+
+_REACH = 4096
+_WIDTH = 90
+_NUMBER = rb"[ \t]*\b(?:0x)?[0-9a-fA-F]+\b"
+
+
+def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
+    a, b = pair.a.data, pair.b.data
+    is_text = separator == b"\n"
+    start = pair.first - len(_before(a, pair.first, separator))
+    tail = common_suffix(a, b, min(a.size, b.size) - pair.first)
+    # Both windows must end where an item does.
+    tail = max(tail - len(a.read(a.size - tail, _REACH).partition(separator)[0]) - 1, 0)
+    windows = [blob.window(start, blob.size - tail - start) for blob in (a, b)]
+    number = _count(a.window(0, start), separator) + 1
+
+    readings: dict[str, Callable[[bytes], list[bytes]]] = {
+        "lines" if is_text else "strings": lambda text: text.split(separator)
+    }
+    if is_text:
+        readings["words"] = bytes.split
+        readings["lines, apart from numbers"] = lambda text: re.sub(_NUMBER, b"", text).split(b"\n")
+    lengths = []
+    for noun, split in readings.items():
+        found = sequences.compare(*(_items(window, separator, split) for window in windows))
+        lengths.append(found.lengths)
+        if found.permuted:
+            total = sum(len(split(block)) for block in _blocks(a, separator))
+            diagnosis = Diagnosis(
+                pair,
+                "reordered",
+                sequences.reordering(total, noun, found.differing),
+                start,
+                inferred=len(lengths) > 1,
+                moves=pair.a.part.role is not Role.INDEX,
+                reindexes=True,
+            )
+            if is_text and noun != "words":
+                skipped = found.first or 0
+                diagnosis.text += f", from line {number + skipped:,}"
+                diagnosis.details = both(*(_line(w, skipped) for w in windows))
+            else:
+                ours, theirs = (_listed(w, separator, split, found.first or 0) for w in windows)
+                diagnosis.orders = lambda: (ours, theirs)  # noqa: B023
+            return diagnosis
+        if found.first is None and noun == "words":
+            text = f"only spacing or line endings differ, from line {number:,}"
+            return Diagnosis(pair, "content", text, pair.first, show_bytes=True)
+
+    shown = [_around(blob, pair.first, separator) for blob in (a, b)]
+    place = f"line {number:,}" if is_text else f"string {number:,}"
+    diagnosis = Diagnosis(pair, "content", f"{place} differs", pair.first, details=both(*shown))
+    if pair.a.part.role is Role.INDEX:
+        name = a.read(start, _REACH).partition(separator)[0]
+        diagnosis.subject = Item(demangled(name), symbol=name)
+    if pair.growth and (not is_text or lengths[0][0] != lengths[0][1]):
+        diagnosis.change, diagnosis.text = "resized", f"{longer(pair.growth)}, from {place}"
+        diagnosis.moves = diagnosis.reindexes = True
+    return diagnosis
+
+
+def _blocks(blob: Blob, separator: bytes) -> Iterator[bytes]:
+    """Runs of whole items without their last separator. An endless item is cut."""
+    carried = b""
+    for chunk in blob.chunks():
+        text = carried + chunk
+        block, found, carried = text.rpartition(separator)
+        if not found and len(text) > CHUNK:
+            block, found, carried = text.rpartition(b" " if b" " in chunk else text[-1:])
+        if found:
+            yield block
+    if carried:
+        yield carried
+
+
+def _items(blob: Blob, separator: bytes, split: Callable[[bytes], list[bytes]]) -> Iterator[bytes]:
+    return chain.from_iterable(map(split, _blocks(blob, separator)))
+
+
+def _listed(
+    blob: Blob, separator: bytes, split: Callable[[bytes], list[bytes]], first: int
+) -> list[Item]:
+    items = islice(_items(blob, separator, split), first, first + 6)
+    return [Item(demangled(item, 60)) for item in items]
+
+
+def _line(blob: Blob, index: int) -> str:
+    lines = _items(blob, b"\n", lambda text: text.split(b"\n"))
+    return one_line(next(islice(lines, index, None), b"").strip(), _WIDTH)
+
+
+def _count(blob: Blob, separator: bytes) -> int:
+    return sum(chunk.count(separator) for chunk in blob.chunks())
+
+
+def _before(blob: Blob, offset: int, separator: bytes) -> bytes:
+    """The start of the item that holds the offset."""
+    reach = min(offset, _REACH)
+    return blob.read(offset - reach, reach).rpartition(separator)[2]
+
+
+def _around(blob: Blob, offset: int, separator: bytes) -> str:
+    before = _before(blob, offset, separator)
+    after = blob.read(offset, _WIDTH).partition(separator)[0]
+    if not before and offset >= blob.size:
+        return "(no more)"
+    lead = "…" if len(before) > _WIDTH // 2 else ""
+    return lead + one_line(before[-_WIDTH // 2 :] + after, _WIDTH)

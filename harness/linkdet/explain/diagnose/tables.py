@@ -1,0 +1,181 @@
+"""Tables and headers: which entry and field differ, or whether only the order does."""
+
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+
+from linkdet.explain.blob import Blob
+from linkdet.explain.bytediff import common_suffix, first_difference
+from linkdet.explain.diagnose import sequences
+from linkdet.explain.diagnose.clues import fill_of, fill_text
+from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
+from linkdet.explain.layout import Role
+from linkdet.explain.names import decoded, demangled
+from linkdet.explain.pairing import Pair, View
+from linkdet.explain.records import Row, Table
+
+
+def is_table(pair: Pair) -> bool:
+    ours, theirs = pair.a.part.table, pair.b.part.table
+    if not ours or not theirs or ours.record.size != theirs.record.size:
+        return False
+    return not any(view.data.size % ours.record.size for view in (pair.a, pair.b))
+
+
+def diagnose_table(pair: Pair) -> Diagnosis:
+    """Look at the rows three ways: as stored, resolved, and without their addresses."""
+    table, size = _table(pair.a), _table(pair.a).record.size
+    a, b = pair.a.data, pair.b.data
+    start = pair.first // size
+    spare = common_suffix(a, b, min(a.size, b.size) - start * size) // size
+
+    def window(view: View) -> Blob:
+        return view.data.window(start * size, view.data.size - (start + spare) * size)
+
+    def resolved(view: View) -> Iterable[Row]:
+        rows, resolve = table.record.rows(window(view)), _table(view).resolve
+        return map(resolve, rows) if resolve else rows
+
+    def identities(view: View) -> Iterable[object]:
+        fixed = table.record.fixed
+        return map(itemgetter(*fixed) if fixed else len, resolved(view))
+
+    if not pair.growth:
+        stored = sequences.compare(*(table.record.rows(window(view)) for view in (pair.a, pair.b)))
+        if stored.permuted:
+            return _reordered(pair, start, spare, stored, moves=table.slots)
+        if table.resolve:
+            if stored.differing > 1:
+                # Rows that are stored alike may still refer to different things.
+                start = spare = 0
+            whole = sequences.compare(resolved(pair.a), resolved(pair.b))
+            if whole.permuted:
+                return _reordered(pair, start, spare, whole, moves=table.slots)
+            if whole.first is None:
+                diagnosis = _entry(pair, pair.first // size)
+                diagnosis.excuse = "indexes"
+                return diagnosis
+    named = sequences.compare(identities(pair.a), identities(pair.b))
+    if named.permuted:
+        return _reordered(pair, start, spare, named, moves=True)
+    if pair.growth:
+        return _resized(pair, start + (named.first or 0))
+    if named.first is not None:
+        return _entry(pair, start + named.first)
+    diagnosis = _entry(pair, pair.first // size)
+    diagnosis.excuse = "addresses"
+    return diagnosis
+
+
+def _table(view: View) -> Table:
+    assert view.part.table
+    return view.part.table
+
+
+def _reordered(
+    pair: Pair, start: int, spare: int, found: sequences.Comparison, moves: bool
+) -> Diagnosis:
+    size = _table(pair.a).record.size
+    total, first = pair.a.data.size // size, start + (found.first or 0)
+    indexes = sequences.sample(first, total - spare)
+    return Diagnosis(
+        pair,
+        "reordered",
+        sequences.reordering(total, "entries", found.differing),
+        first * size,
+        orders=lambda: ([_item(pair.a, n) for n in indexes], [_item(pair.b, n) for n in indexes]),
+        subject=_item(pair.a, first) if _table(pair.a).symbolic else None,
+        moves=moves,
+        reindexes=True,
+    )
+
+
+def _resized(pair: Pair, index: int) -> Diagnosis:
+    size = _table(pair.a).record.size
+    counts = [view.data.size // size for view in (pair.a, pair.b)]
+    shown = [
+        _item(view, index).label if index < count else "(no more)"
+        for view, count in zip((pair.a, pair.b), counts, strict=True)
+    ]
+    return Diagnosis(
+        pair,
+        "resized",
+        f"{counts[0]:,} entries became {counts[1]:,}, from entry {index:,} on",
+        index * size,
+        details=both(*shown),
+        subject=_item(pair.a if pair.growth < 0 else pair.b, index)._replace(address=None),
+        moves=True,
+        reindexes=True,
+        shifts=frozenset([pair.growth]),
+    )
+
+
+def _entry(pair: Pair, index: int) -> Diagnosis:
+    table = _table(pair.a)
+    record, start = table.record, index * table.record.size
+    within = first_difference(*(view.data.window(start, record.size) for view in (pair.a, pair.b)))
+    stored = [record.row(view.data, start) for view in (pair.a, pair.b)]
+    rows = [_table(view).entry(view.data, index) for view in (pair.a, pair.b)]
+    columns = list(_differing(*rows)) or list(_differing(*stored))
+    # A field that stands for itself says more than an address beside it.
+    columns.sort(key=lambda column: column not in record.fixed)
+    shown = [
+        ", ".join(_value(table, column, row, raw) for column in columns[:3])
+        for row, raw in zip(rows, stored, strict=True)
+    ]
+    item, field = _item(pair.a, index), record.names[columns[0]]
+    single = pair.a.data.size == record.size and pair.a.part.role is Role.HEADER
+    place = field if single else f"{field} of entry {index:,} ({item.label})"
+    diagnosis = Diagnosis(
+        pair,
+        "content",
+        f"{place} differs",
+        start + (within or 0),
+        details=both(*shown),
+        subject=item,
+        field=field,
+        reindexes=isinstance(rows[0][columns[0]], bytes),
+    )
+    if (fill := fill_of(pair)) and fill[1] > 1:
+        diagnosis.change, diagnosis.unwritten = "padding", True
+        diagnosis.text = f"{place} was never written: {fill_text(fill[0])}"
+    elif fill:
+        diagnosis.details.append(f"  {fill_text(fill[0])}, so it may never have been written")
+    return diagnosis
+
+
+def _differing(ours: Row, theirs: Row) -> Iterator[int]:
+    return (n for n, (a, b) in enumerate(zip(ours, theirs, strict=True)) if a != b)
+
+
+def _value(table: Table, column: int, row: Row, stored: Row) -> str:
+    field, value, raw = table.record.names[column], row[column], stored[column]
+    if isinstance(value, int):
+        return f"{field} {table.spell and table.spell(field, value) or hex(value)}"
+    if value is not raw and isinstance(raw, int):
+        return f"{field} {raw:#x} ({demangled(value, 60)})"
+    text = value.rstrip(b"\0 ")
+    return f"{field} {decoded(text) if text.isascii() and text.decode().isprintable() else value[:24].hex()}"
+
+
+def _item(view: View, index: int) -> Item:
+    table = _table(view)
+    row = table.entry(view.data, index)
+    name = table.label(index, row) if table.label else b""
+    symbol = name if table.symbolic else b""
+    if not table.target:
+        numbers = "/".join(f"{value:#x}" for value in row[:3] if isinstance(value, int))
+        return Item(demangled(name, 60) or numbers, symbol=symbol)
+    address = table.target(row)
+    found = view.layout.piece_at(address)
+    if not found:
+        place = demangled(name, 60) if table.symbolic else f"{address:#x}"
+        return Item(place if table.symbolic else _joined(place, name), address, symbol)
+    piece, within = found
+    if table.symbolic:
+        return Item(demangled(name, 60), address, symbol, piece.source if not within else b"")
+    place = demangled(piece.name, 60) + (f"+{within:#x}" if within else "")
+    return Item(_joined(place, name), address, piece.name, piece.source)
+
+
+def _joined(place: str, refers_to: bytes) -> str:
+    return f"{place}→{demangled(refers_to, 60)}" if refers_to else place

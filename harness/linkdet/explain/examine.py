@@ -1,0 +1,170 @@
+"""Diagnosing each part that differs, as deeply as is worth it."""
+
+from collections.abc import Callable
+
+from linkdet.explain.blob import Blob
+from linkdet.explain.bytediff import first_difference
+from linkdet.explain.census import Census
+from linkdet.explain.diagnose.clues import fill_of, guessed_time, stated_time
+from linkdet.explain.diagnose.content import diagnose_content, diagnose_padding
+from linkdet.explain.diagnose.diagnosis import Diagnosis, both, longer
+from linkdet.explain.diagnose.placement import diagnose_placement
+from linkdet.explain.diagnose.strings import diagnose_strings
+from linkdet.explain.diagnose.symbols import diagnose_symbols
+from linkdet.explain.diagnose.tables import diagnose_table, is_table
+from linkdet.explain.layout import Layout, Part, Role
+from linkdet.explain.pairing import Pair, View, counterparts, pair_of
+from linkdet.report.explanation import Explanation
+
+_MOST_EXAMINED = 200
+# Each costs a pass over both symbol tables.
+_MOST_WITH_SYMBOLS = 16
+
+
+class Examination:
+    def __init__(
+        self, a: Layout, b: Layout, census: Census, nested: Callable[[Blob, Blob], Explanation]
+    ) -> None:
+        self.a, self.b, self._nested = a, b, nested
+        self.matched = counterparts(a, b)
+        self.notes: list[str] = []
+        self.diagnoses: list[Diagnosis] = []
+        self._symbol_passes = 0
+        dirty = [part for part in census.counts if part.role not in (Role.DIGEST, Role.TIME)]
+        if len(dirty) <= 1 and a.blob.size == b.blob.size:
+            # Nothing has moved, whatever a changed header may claim.
+            self._examine([self._in_place(part) for part in census.counts])
+            return
+        self.diagnoses += diagnose_placement(a, b, self.matched)
+        differing = self._examine(
+            [
+                pair_of(a, ours, b, theirs)
+                for ours, theirs in self.matched.items()
+                if ours in census.counts or _extent(ours) != _extent(theirs)
+            ]
+        )
+        self._look_for_silent_moves(differing)
+
+    def _in_place(self, part: Part) -> Pair:
+        twin = self.matched.get(part)
+        same = twin and _extent(twin) == _extent(part)
+        theirs = View(self.b, twin if twin and same else part, self.a.content(part, self.b.blob))
+        return Pair(View(self.a, part, self.a.content(part)), theirs)
+
+    def _shuffled(self, part: Part) -> bool:
+        """Whether so much has changed places that this part was bound to differ."""
+        return any(
+            found.change == "reordered"
+            and found.moves
+            and (found.parts or (found.part.role <= Role.DATA and not found.excuse))
+            and (found.parts or found.part.address is not None or part.address is None)
+            for found in self.diagnoses[:_MOST_EXAMINED]
+        )
+
+    def _examine(self, pairs: list[Pair]) -> set[Part]:
+        """Returns the parts that differ."""
+        differing = set()
+        for pair in sorted(pairs, key=lambda pair: (pair.a.part.role, pair.a.part.offset)):
+            first = first_difference(pair.a.data, pair.b.data)
+            if first is None and not pair.growth:
+                continue
+            pair.first = first or 0
+            differing.add(pair.a.part)
+            if len(differing) > _MOST_EXAMINED and pair.a.part.role <= Role.HEADER:
+                self.diagnoses.append(_unexamined(pair))
+            else:
+                self.diagnoses.append(self._guarded(pair))
+        return differing
+
+    def _guarded(self, pair: Pair) -> Diagnosis:
+        try:
+            return self._diagnose(pair)
+        except Exception as error:
+            # The files are untrusted, and the comparison stands whatever is inside a part.
+            self.notes.append(f"{pair.a.part.name} could not be read: {error}")
+            return Diagnosis(pair, "content", "the bytes differ", pair.first, show_bytes=True)
+
+    def _diagnose(self, pair: Pair) -> Diagnosis:
+        part = pair.a.part
+        if part.role is Role.PADDING:
+            return diagnose_padding(pair)
+        if part.role is Role.TIME:
+            return stated_time(pair)
+        if part.role is Role.DIGEST:
+            shown = both(*(view.data.read(0, 32).hex() for view in (pair.a, pair.b)))
+            text = "it differs though all else is equal, so it is not made from the content alone"
+            return Diagnosis(pair, "content", text, pair.first, details=shown)
+        if part.role is Role.VOLATILE:
+            text = "it differs by design, whatever the linker does"
+            return Diagnosis(pair, "content", text, pair.first, moves=bool(pair.growth))
+        shuffled = self._shuffled(part)
+        if shuffled and (part.role >= Role.TABLE or part.unpack) and not fill_of(pair):
+            return _unexamined(pair)
+        if part.unpack or pair.b.part.unpack:
+            return self._unpacked(pair)
+        found = self._read(pair, with_symbols=not shuffled)
+        if shuffled and part.holds_addresses and found.change in ("content", "resized"):
+            found.excuse = found.excuse or (None if found.inner else "addresses")
+        return found
+
+    def _read(self, pair: Pair, with_symbols: bool) -> Diagnosis:
+        part = pair.a.part
+        if part.is_file:
+            inner = self._nested(pair.a.data, pair.b.data)
+            assert inner.cause
+            at, moves = inner.cause.offset or 0, bool(pair.growth)
+            return Diagnosis(
+                pair, inner.cause.change, "", at, inner=inner, moves=moves, reindexes=True
+            )
+        if is_table(pair):
+            return diagnose_table(pair)
+        fill = fill_of(pair)
+        if part.separator and not (fill and (fill[0] != ord("Z") and fill[1] > 1 or fill[1] > 7)):
+            found = diagnose_strings(pair, part.separator)
+            return (found.change != "reordered" and guessed_time(pair)) or found
+        self._symbol_passes += bool(part.pieces)
+        return diagnose_content(pair, with_symbols and self._symbol_passes <= _MOST_WITH_SYMBOLS)
+
+    def _unpacked(self, pair: Pair) -> Diagnosis:
+        a, b = (
+            View(view.layout, view.part, view.part.unpack(view.data)) if view.part.unpack else view
+            for view in (pair.a, pair.b)
+        )
+        first = first_difference(a.data, b.data)
+        if first is None:
+            text = "the same content, compressed differently"
+            return Diagnosis(pair, "content", text, pair.first, moves=bool(pair.growth))
+        found = self._read(Pair(a, b, first), with_symbols=True)
+        found.moves = found.moves or bool(pair.growth)
+        found.packed_at = pair.first
+        return found
+
+    def _look_for_silent_moves(self, differing: set[Part]) -> None:
+        """Symbols of .bss and slots of a GOT can change places without a byte there changing."""
+        moved = [found for found in self.diagnoses if found.moves]
+        if any(found.part.role <= Role.DATA for found in moved):
+            return
+        if not any(
+            found.part.role is Role.TABLE and (found.moves or found.excuse == "addresses")
+            for found in self.diagnoses
+        ):
+            return
+        quiet = [part for part in self.matched if part.pieces and part not in differing]
+        quiet = [part for part in quiet if part.role <= Role.DATA]
+        for part in quiet[:_MOST_WITH_SYMBOLS]:
+            found = diagnose_symbols(pair_of(self.a, part, self.b, self.matched[part]))
+            if found and found.change == "reordered":
+                for other in self.diagnoses:
+                    if other.change == "reordered" and other.moves:
+                        other.excuse = "addresses"
+                self.diagnoses.append(found)
+                return
+
+
+def _extent(part: Part) -> tuple[int, int, int | None]:
+    return part.offset, part.size, part.memory_size
+
+
+def _unexamined(pair: Pair) -> Diagnosis:
+    text = longer(pair.growth) if pair.growth else "the content differs"
+    return Diagnosis(pair, "content", text, pair.first, excuse="addresses", show_bytes=True)

@@ -1,0 +1,117 @@
+"""Two folders, such as pocl's caches: file by file, then down into the one that matters most."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from linkdet.explain.blob import opened
+from linkdet.explain.bytediff import first_difference
+from linkdet.explain.compare import compare, merged
+from linkdet.explain.diagnose.diagnosis import both
+from linkdet.explain.formats.poclbin import VOLATILE
+from linkdet.explain.origins import Origins
+from linkdet.report.explanation import Cause, Echo, Explanation
+from linkdet.text import one_line, plural
+
+# The size of a regular file, or what stands there in its place.
+Entry = int | str
+
+
+def compare_folders(a: Path, b: Path) -> Explanation:
+    ours, theirs = _entries(a), _entries(b)
+    sizes = _size(ours), _size(theirs)
+    differing = [
+        name
+        for name in sorted(ours.keys() | theirs.keys())
+        if ours.get(name) != theirs.get(name)
+        or (isinstance(ours[name], int) and not _equal(a / name, b / name))
+    ]
+    if not differing:
+        return Explanation(identical=True, sizes=sizes)
+
+    def in_both(name: str) -> bool:
+        return isinstance(ours.get(name), int) and isinstance(theirs.get(name), int)
+
+    differing.sort(key=lambda name: (bool(re.search(VOLATILE, name)), not in_both(name)))
+    result = Explanation(identical=False, sizes=sizes)
+    for name in differing:
+        if in_both(name):
+            with opened(a / name) as left, opened(b / name) as right:
+                inner = compare(left, right, Origins(), depth=1)
+        else:
+            inner = _unmatched(ours.get(name), theirs.get(name))
+        assert inner.cause
+        shown, by_design = one_line(name, 160), re.search(VOLATILE, name)
+        result.differing_bytes += inner.differing_bytes
+        result.changed += [Path(shown).name.partition("_")[0]] if by_design else inner.changed
+        if result.cause:
+            why = "by design" if by_design else inner.cause.change
+            size = inner.differing_bytes
+            result.echoes.append(Echo(what=shown, bytes=size, why=why, independent=True))
+            continue
+        member = f"{shown} > {inner.cause.member}" if inner.cause.member else shown
+        result.cause = replace(
+            inner.cause, member=member, summary=f"{shown} > {inner.cause.summary}"
+        )
+        result.offset, result.key = inner.offset, f"folder:{inner.key}"
+        result.echoes, result.notes = inner.echoes, inner.notes
+        if by_design:
+            result.notes = ["only files that pocl itself writes anew each time differ"]
+    total = len(ours.keys() | theirs.keys())
+    result.notes.append(f"{len(differing):,} of {plural(total, 'file')} differ")
+    return replace(
+        result, echoes=merged(result.echoes), changed=list(dict.fromkeys(result.changed))
+    )
+
+
+def _entries(folder: Path) -> dict[str, Entry]:
+    """Links are compared by their targets and never followed."""
+    entries: dict[str, Entry] = {}
+    waiting = [""]
+    while waiting:
+        parent = waiting.pop()
+        children = list(os.scandir(folder / parent))
+        if parent and not children:
+            entries[parent] = "an empty folder"
+        for child in children:
+            name = parent + child.name
+            if child.is_symlink():
+                entries[name] = f"a link to {os.readlink(child)}"
+            elif child.is_dir():
+                waiting.append(name + "/")
+            else:
+                entries[name] = child.stat().st_size if child.is_file() else "a special file"
+    return entries
+
+
+def _size(entries: dict[str, Entry]) -> int:
+    return sum(entry for entry in entries.values() if isinstance(entry, int))
+
+
+def _equal(a: Path, b: Path) -> bool:
+    with opened(a) as left, opened(b) as right:
+        return first_difference(left, right) is None
+
+
+def _unmatched(ours: Entry | None, theirs: Entry | None) -> Explanation:
+    sizes = [entry if isinstance(entry, int) else 0 for entry in (ours, theirs)]
+    shown = [
+        f"a file of {plural(entry, 'byte')}"
+        if isinstance(entry, int)
+        else one_line(entry or "(none)")
+        for entry in (ours, theirs)
+    ]
+    cause = Cause(change="content", summary="the entries differ", details=both(*shown))
+    if None in (ours, theirs):
+        cause.change, cause.summary = "resized", "it is in one folder only"
+    cause.bytes = sum(sizes)
+    return Explanation(
+        identical=False,
+        sizes=(sizes[0], sizes[1]),
+        cause=cause,
+        key=f"entries:{cause.change}",
+        changed=["entries"],
+        differing_bytes=cause.bytes,
+    )

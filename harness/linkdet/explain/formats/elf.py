@@ -1,0 +1,208 @@
+"""ELF of both classes and byte orders, for any machine."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from linkdet.explain.blob import Blob
+from linkdet.explain.formats import _elf_file as elf
+from linkdet.explain.formats import _elf_tables as tables
+from linkdet.explain.formats._elf_symbols import Symbols, version_records
+from linkdet.explain.formats._unpack import unzlib, unzstd
+from linkdet.explain.layout import Part, Role, header
+from linkdet.explain.names import decoded
+from linkdet.explain.pieces import Pieces
+from linkdet.explain.records import Table
+
+NAME = "elf"
+
+_SECTION_HEADERS = "section headers"
+_FATBINS = (".nv_fatbin", "__nv_relfatbin")
+_GOTS = (".got", ".got.plt", ".toc")
+_STRINGS = (".comment", ".interp", ".debug_str", ".debug_line_str", ".zdebug_str")
+# Built from the code and its order.
+_INDEXES = (".eh_frame_hdr", ".ARM.exidx", ".gdb_index", ".debug_names", ".sframe")
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(b"\x7fELF")
+
+
+def parts(blob: Blob) -> list[Part]:
+    return list(_Reader(elf.ElfFile(blob)).parts())
+
+
+def defined_names(blob: Blob) -> Iterator[bytes]:
+    file = elf.ElfFile(blob)
+    return Symbols(file, file.find(elf.SYMTAB) if file.relocatable else 0).defined()
+
+
+class _Reader:
+    def __init__(self, file: elf.ElfFile) -> None:
+        self.file = file
+        self.names = [decoded(file.name(index)) for index in range(len(file.sections))]
+        self._symbol_tables: dict[int, Symbols] = {}
+        self._relocation_tables: dict[tuple[int, int, bool], Table] = {}
+        self.symbols = self._symbols(file.find(elf.SYMTAB) or file.find(elf.DYNSYM))
+        self._dynamic_relocations: list[tuple[Blob, Table]] = []
+        self._loads = [s for s in file.segments if s["p_type"] == elf.PT_LOAD][:64]
+        self._words = Table(record=file.record("word:I~"))
+        self._tags: dict[int, str] = {}
+        self._users: dict[int, tuple[str, ...]] = {}
+        for index, section in enumerate(file.sections):
+            if section.type == elf.GROUP:
+                signature = decoded(self._symbols(section.link).name(section.info))
+                members = [row[0] for row in self._words.record.rows(file.data(index))][1:]
+                self._tags |= dict.fromkeys([index, *members], signature)
+            elif section.type in (elf.SYMTAB, elf.DYNSYM, elf.DYNAMIC, elf.VERDEF, elf.VERNEED):
+                self._users[section.link] = (
+                    *self._users.get(section.link, ())[:8],
+                    self.names[index],
+                )
+
+    def _symbols(self, index: int) -> Symbols:
+        if index not in self._symbol_tables:
+            self._symbol_tables[index] = Symbols(self.file, index)
+        return self._symbol_tables[index]
+
+    def parts(self) -> Iterator[Part]:
+        file = self.file
+        if len(file.sections) < 2:
+            yield from self._segments()
+        yield header("ELF header", 0, file.header_record)
+        if file.segments:
+            programs = header("program headers", file.header["e_phoff"], file.segment_record)
+            programs.size *= len(file.segments)
+            programs.table = Table(
+                record=file.segment_record,
+                label=lambda _, row: tables.segment_type(row[0]).encode(),
+            )
+            yield programs
+        if file.sections:
+            headers = header(_SECTION_HEADERS, file.header["e_shoff"], file.section_record)
+            headers.size *= len(file.sections)
+            headers.table = Table(
+                record=file.section_record,
+                resolve=lambda row: (file.section_name(row[0]), *row[1:]),
+                label=lambda _, row: row[0] or b"(null)",
+            )
+            yield headers
+        for index, section in enumerate(file.sections):
+            if index and section.type:
+                yield from self._section(index, section)
+
+    def _segments(self) -> Iterator[Part]:
+        """All there is to go by once the section headers are stripped."""
+        for number, segment in enumerate(self.file.segments):
+            kind = segment["p_type"]
+            part = Part(
+                name=f"segment {number} ({tables.segment_type(kind)})",
+                offset=segment["p_offset"],
+                size=segment["p_filesz"],
+                role=Role.CODE if segment["p_flags"] & 1 else Role.DATA,
+                address=segment["p_vaddr"],
+            )
+            if kind == elf.PT_NOTE:
+                yield from tables.notes(self.file, part, segment["p_align"])
+            elif kind == elf.PT_DYNAMIC:
+                part.role, part.table = Role.TABLE, tables.dynamic(self.file, 0)
+            if kind in (elf.PT_LOAD, elf.PT_NOTE, elf.PT_DYNAMIC):
+                yield part
+
+    def _section(self, index: int, section: elf.Section) -> list[Part]:
+        file, name = self.file, self.names[index]
+        part = Part(name=name, offset=section.offset, size=section.size, kind="section")
+        applies_to = section.info if section.type in (elf.REL, elf.RELA) else index
+        part.tag = self._tags.get(index) or self._tags.get(applies_to, "")
+        if section.flags & elf.ALLOC and not file.relocatable:
+            part.address, part.segment = section.address, self._segment_of(section.address)
+        if section.type == elf.NOBITS:
+            part.offset = min(section.offset, file.blob.size)
+            part.size, part.memory_size = 0, section.size
+        if section.flags & elf.COMPRESSED:
+            part.unpack = self._unpack
+        elif name.startswith(".zdebug"):
+            part.unpack = lambda data: unzlib(data.window(12))
+
+        if section.type == elf.NOTE:
+            return [part, *tables.notes(file, part, section.alignment)]
+        if name in _INDEXES or name == ".relro_padding":
+            part.role, part.follows = Role.INDEX, (".eh_frame",)
+        if name == ".eh_frame_hdr":
+            return tables.unwind_index(file, part)
+        if not self._as_table(part, index, section):
+            self._as_content(part, index, section)
+        return [part]
+
+    def _as_table(self, part: Part, index: int, section: elf.Section) -> bool:
+        file, kind = self.file, section.type
+        linked = tuple(self.names[section.link : section.link + 1])
+        role = Role.TABLE
+        if kind in (elf.SYMTAB, elf.DYNSYM):
+            part.table = self._symbols(index).table()
+        elif kind in (elf.REL, elf.RELA):
+            key = (kind, section.link, part.name.endswith(".plt"))
+            if key not in self._relocation_tables:
+                symbols = self._symbols(section.link)
+                self._relocation_tables[key] = tables.relocations(file, section, symbols, key[2])
+            part.table, part.follows = self._relocation_tables[key], linked
+            if part.address is not None:
+                self._dynamic_relocations.append((file.data(index), part.table))
+        elif kind == elf.DYNAMIC:
+            part.table = tables.dynamic(file, section.link)
+        elif kind in (elf.VERDEF, elf.VERNEED):
+            part.follows = (".dynsym", *linked)
+            part.pieces = lambda: Pieces.listed(
+                "versions", lambda: (piece for _, piece in version_records(file, kind))
+            )
+        elif kind == elf.VERSYM:
+            symbols = self._symbols(section.link)
+            role, part.follows = Role.INDEX, (*linked, ".gnu.version_r", ".gnu.version_d")
+            part.table = Table(
+                record=file.record("version:H"), label=lambda n, _: symbols.name(n), symbolic=True
+            )
+        elif kind in (elf.HASH, elf.GNU_HASH, elf.SYMTAB_SHNDX, elf.GROUP):
+            role, part.follows, part.table = Role.INDEX, linked, self._words
+        elif kind == elf.RELR:
+            role, part.table = Role.INDEX, Table(record=file.record("word:W~"))
+        elif kind == elf.STRTAB:
+            role, part.separator, part.holds_addresses = Role.INDEX, b"\0", False
+            part.follows = self._users.get(index, ()) + (_SECTION_HEADERS,) * (
+                index == file.names_index
+            )
+        else:
+            return False
+        part.role = role
+        return True
+
+    def _as_content(self, part: Part, index: int, section: elf.Section) -> None:
+        if part.name in _FATBINS:
+            part.is_file, part.kind = True, ""
+        elif part.name in _STRINGS or (
+            section.flags & elf.STRINGS and section.entry_size == 1 and part.address is None
+        ):
+            part.separator, part.holds_addresses = b"\0", False
+        elif part.name == ".eh_frame":
+            part.role = Role.TABLE
+            part.pieces = partial(tables.unwind_records, self.file, index, self.symbols)
+        elif part.name in _GOTS or section.type in elf.POINTER_ARRAYS:
+            part.pieces = partial(tables.slots, self.file, section, self._dynamic_relocations)
+        elif part.name == ".gnu_debuglink":
+            part.role = Role.DIGEST
+        elif section.flags & elf.ALLOC:
+            part.pieces = partial(self.symbols.pieces, index)
+            if section.flags & elf.EXECUTE:
+                part.role = Role.CODE
+
+    def _unpack(self, data: Blob) -> Blob:
+        method = data.number(0, 4, self.file.order)
+        return (unzstd if method == 2 else unzlib)(data.window(24 if self.file.wide else 12))
+
+    def _segment_of(self, address: int) -> str | None:
+        for number, segment in enumerate(self._loads):
+            if 0 <= address - segment["p_vaddr"] < segment["p_memsz"]:
+                flags = (
+                    letter if segment["p_flags"] & bit else "-"
+                    for letter, bit in zip("rwx", (4, 2, 1), strict=True)
+                )
+                return f"LOAD {number} ({''.join(flags)})"
+        return None

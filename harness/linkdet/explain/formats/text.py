@@ -1,0 +1,20 @@
+"""Text: link maps, dependency files, and what a linker prints."""
+
+import re
+
+from linkdet.explain.blob import Blob
+from linkdet.explain.layout import Part
+
+NAME = "text"
+
+# Bell, backspace and escape occur in what a program prints to a terminal.
+_NOT_TEXT = re.compile(r"[\0-\6\16-\32\34-\37\ufffd]")
+
+
+def recognises(head: bytes) -> bool:
+    text = head.decode(errors="replace").rstrip("\0")
+    return "\0" not in text and len(_NOT_TEXT.findall(text)) <= len(text) // 8
+
+
+def parts(blob: Blob) -> list[Part]:
+    return [Part(name=NAME, offset=0, size=blob.size, separator=b"\n", holds_addresses=False)]

@@ -1,0 +1,54 @@
+"""The data behind the HTML report's map and hex windows: under 8 KB, whatever the files."""
+
+from typing import Literal
+
+from linkdet.explain.blob import Span
+from linkdet.explain.layout import Layout, Part, Role
+from linkdet.report.explanation import Band, Picture, Side
+
+State = Literal["cause", "independent", "echo", "equal"]
+
+_MOST_BANDS = 32
+_WINDOW = 128
+
+
+def draw(
+    layouts: tuple[Layout, Layout],
+    states: dict[Part, State],
+    offsets: tuple[int, int],
+    ranges: list[Span],
+) -> Picture:
+    # Both windows start equally far before the cause, so that they compare byte by byte.
+    lead = min(offsets[0] % 16 + 32, *offsets)
+    return Picture(
+        sides=[
+            Side(
+                bands=_bands(layout, states),
+                window_offset=offset - lead,
+                window_hex=layout.blob.read(offset - lead, _WINDOW).hex(),
+            )
+            for layout, offset in zip(layouts, offsets, strict=True)
+        ],
+        ranges=[(start, end - start) for start, end in ranges],
+    )
+
+
+def _bands(layout: Layout, states: dict[Part, State]) -> list[Band]:
+    bands: list[Band] = []
+    for part in layout.parts:
+        state = states.get(part, "equal")
+        if not part.size or (part.role is Role.PADDING and state in ("equal", "echo")):
+            continue
+        name = part.title.encode("ascii", "replace").decode().replace("\\", "?")[:36]
+        if bands and (bands[-1].name, bands[-1].state) == (name, state) and part.kind:
+            bands[-1].size = part.offset + part.size - bands[-1].offset
+        else:
+            bands.append(Band(name, part.offset, part.size, state))
+    bands.sort(key=lambda band: (band.state != "cause", band.state != "independent", -band.size))
+    # Faults must not crowd out the large parts that give the map its shape.
+    faults = bands[: _MOST_BANDS // 4]
+    rest = sorted(
+        bands[len(faults) :],
+        key=lambda band: (band.state == "equal" and band.size * 100 < layout.blob.size, -band.size),
+    )
+    return sorted((faults + rest)[:_MOST_BANDS], key=lambda band: band.offset)

@@ -1,0 +1,67 @@
+"""Fixed-size records, and tables of them, read in bulk."""
+
+import struct
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from msgspec import Struct
+
+from linkdet.explain.blob import Blob
+
+Row = tuple[Any, ...]
+
+
+class Record:
+    """Made from words like `st_name:I st_value:Q~`. A `~` marks a field that follows the layout."""
+
+    def __init__(self, fields: str, order: str = "<") -> None:
+        words = [word.split(":") for word in fields.split()]
+        codes = [code.rstrip("~") for _, code in words]
+        self.order = order
+        self.names = [name for name, _ in words]
+        self.fixed = [index for index, (_, code) in enumerate(words) if not code.endswith("~")]
+        self._starts = [struct.calcsize(order + "".join(codes[:n])) for n in range(len(codes) + 1)]
+        self._struct = struct.Struct(order + "".join(codes))
+        self.size = self._struct.size
+
+    def row(self, blob: Blob, offset: int = 0) -> Row:
+        return self._struct.unpack(blob.exactly(offset, self.size))
+
+    def read(self, blob: Blob, offset: int = 0) -> dict[str, Any]:
+        return dict(zip(self.names, self.row(blob, offset), strict=True))
+
+    def rows(self, blob: Blob) -> Iterator[Row]:
+        whole = blob.window(0, blob.size - blob.size % self.size)
+        return chain.from_iterable(map(self._struct.iter_unpack, whole.chunks(self.size * 2048)))
+
+    def column_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset % self.size) - 1
+
+    def span(self, name: str) -> tuple[int, int]:
+        """A field's offset and size."""
+        index = self.names.index(name)
+        return self._starts[index], self._starts[index + 1] - self._starts[index]
+
+
+class Table(Struct, kw_only=True):
+    """How to read a part that is a run of records. A header is a table of one."""
+
+    record: Record
+    # Replaces indexes into other tables by what they refer to, so that rows of two files compare.
+    resolve: Callable[[Row], Row] | None = None
+    # The name of an entry, from its index and its resolved row.
+    label: Callable[[int, Row], bytes] | None = None
+    # Whether that name is a symbol's.
+    symbolic: bool = False
+    # The address that a row is about.
+    target: Callable[[Row], int] | None = None
+    # The name of a field's value, such as a relocation's type.
+    spell: Callable[[str, int], str | None] | None = None
+    # Whether code refers to the entries by their place.
+    slots: bool = False
+
+    def entry(self, blob: Blob, index: int) -> Row:
+        row = self.record.row(blob, index * self.record.size)
+        return self.resolve(row) if self.resolve else row
