@@ -145,6 +145,7 @@ runs:
 
     # An outage of the artifact store must not change the verdict.
     - name: Upload the report and the bundles
+      id: upload
       if: ${{ !cancelled() && steps.run.outputs.artifact }}
       continue-on-error: true
       uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0

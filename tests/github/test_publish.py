@@ -23,16 +23,10 @@ from .samples import (
     saved,
     shard,
 )
-from .stand_in import API_PATH, FORK, REPOSITORY, TOKEN, Fault, StandIn
+from .stand_in import API_PATH, FORK, REPOSITORY, TOKEN, Fault
 
 WORKFLOW = ".github/workflows/ci.yml"
 PULL_REQUEST = {"pull_request": {"head": {"sha": HEAD}}}
-
-
-@pytest.fixture
-def api():
-    with StandIn() as server:
-        yield server
 
 
 @pytest.fixture

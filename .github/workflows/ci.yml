@@ -1,0 +1,48 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    # The tests reproduce bugs in Debian 12's builds of lld, mold and gold. They also make network
+    # namespaces, and start containers on the runner's engine that mount folders under /tmp.
+    container:
+      image: python:3.11-bookworm
+      options: --privileged
+      volumes: ["/tmp:/tmp"]
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - run: .ci/run
+
+  # The Action on a real runner, which act only imitates.
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      checks: write # to post the check run
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: ./
+        with:
+          linker: ld.bfd
+          only: |
+            c-*
+            cuda-*
+            opencl-*

@@ -1,0 +1,29 @@
+import fcntl
+import shutil
+import subprocess
+
+import pytest
+
+from support import ROOT, missing
+
+from .stand_in import StandIn
+
+
+@pytest.fixture
+def api():
+    with StandIn() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def image(tmp_path_factory):
+    if (
+        not shutil.which("docker")
+        or subprocess.run(["docker", "info"], stdout=subprocess.DEVNULL).returncode
+    ):
+        missing("a Docker engine")
+    # Parallel workers take turns, so that all but the first find the layers built.
+    with open(tmp_path_factory.getbasetemp().parent / "linkdet-image.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run([ROOT / "scripts" / "build-image", "slim"], check=True)
+    return "linkdet:slim"

@@ -1,0 +1,78 @@
+"""Starts the Action's run step as the runner would: with the variables that action.yml maps."""
+
+import os
+import re
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import yaml
+
+from support import ROOT, read_report, write_files
+
+from .samples import obeyed_commands, read_outputs
+
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
+SECRET = "job-secret-7c1d"
+TINY_CASE = {
+    "tiny/a.s": ".globl f\nf: .long 1\n",
+    "tiny/test.toml": 'compile = "as a.s -o a.o"\nlink = "-shared a.o -o out.so"\n',
+}
+
+
+class Job:
+    def __init__(self, folder, **inputs):
+        self.workspace = write_files(folder / "work, é", TINY_CASE)
+        self.temp = write_files(folder / "temp", {"outputs": "", "summary": ""})
+        self.out = folder / "out"
+        self.inputs = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
+        self.inputs |= {"fixtures": "tiny", "relinks": "2", "out": str(self.out), **inputs}
+        self.environment = {
+            **os.environ,
+            "GITHUB_ACTION_PATH": str(ROOT),
+            "GITHUB_OUTPUT": str(self.temp / "outputs"),
+            "GITHUB_STEP_SUMMARY": str(self.temp / "summary"),
+            "RUNNER_TEMP": str(self.temp),
+            # As when a workflow sets these for the whole job.
+            "GITHUB_TOKEN": SECRET,
+            "ACTIONS_RUNTIME_TOKEN": SECRET,
+        }
+
+    def linker(self, script, folder=None):
+        """Write a linker that runs `script` before each link, and then GNU ld."""
+        path = (folder or self.workspace) / "my-ld"
+        text = f'#!/bin/bash\nif [[ "$*" == *out.so* ]]; then\n{script}\nfi\nexec ld "$@"\n'
+        write_files(path.parent, {path.name: text})
+        path.chmod(0o755)
+        return str(path)
+
+    def start(self, **inputs):
+        values = self.inputs | {name.replace("_", "-"): text for name, text in inputs.items()}
+        mapped = {
+            variable: values[found[1]]
+            for variable, expression in STEPS["run"]["env"].items()
+            if (found := re.fullmatch(r"\${{ inputs\.(\S+) }}", expression))
+        }
+        return subprocess.Popen(
+            ["bash", "-c", STEPS["run"]["run"]],
+            env={**self.environment, **mapped, "LINKDET_PYTHON": sys.executable},
+            cwd=self.workspace,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def run(self, **inputs):
+        process = self.start(**inputs)
+        log, _ = process.communicate(timeout=600)
+        assert "Traceback" not in log, log
+        outputs = read_outputs(self.temp / "outputs")
+        return SimpleNamespace(
+            status=process.returncode,
+            log=log,
+            commands=obeyed_commands(log),
+            outputs=outputs,
+            report=read_report(outputs["out"]),
+            summary=(self.temp / "summary").read_text(),
+        )

@@ -1,0 +1,110 @@
+"""action.yml, the code behind it, the CLI, the lock files and the docs say the same thing."""
+
+import argparse
+import re
+import subprocess
+
+import pytest
+import tomli
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from linkdet.cli import run
+from linkdet.github import inputs, runner
+from support import ROOT, TOOL_PATH, need, write_files
+
+from .job import ACTION, STEPS
+from .samples import report
+
+MANUAL = (ROOT / "docs" / "action.md").read_text()
+OPTIONS = {*inputs.SINGLE_OPTIONS, *inputs.REPEATED_OPTIONS, *inputs.FLAG_OPTIONS}
+
+
+def test_each_option_of_run_is_an_input_of_the_same_kind():
+    parser = argparse.ArgumentParser(add_help=False)
+    run.add_arguments(parser)
+    actions = {action.option_strings[-1].removeprefix("--"): action for action in parser._actions}
+    assert set(actions) == {*OPTIONS, "out"} <= set(ACTION["inputs"])
+    assert {name for name, each in actions.items() if each.nargs == 0} == {*inputs.FLAG_OPTIONS}
+    assert all(isinstance(actions[n], argparse._AppendAction) for n in inputs.REPEATED_OPTIONS)
+
+
+def test_each_input_reaches_the_code_under_its_own_name():
+    mapped = set()
+    for step in STEPS.values():
+        assert "${{" not in step.get("run", "")
+        for name, expression in step.get("env", {}).items():
+            if name.startswith(inputs.PREFIX):
+                (used,) = re.findall(r"inputs\.([\w-]+)", expression)
+                assert name == inputs.variable(used)
+                mapped.add(used)
+    source = "".join(path.read_text() for path in (ROOT / "harness/linkdet/github").glob("*.py"))
+    read = set(re.findall(r"""inputs\.(?:text|lines|flag|matching)\(["']([\w-]+)""", source))
+    assert mapped == read | OPTIONS | {"mounts"} == set(ACTION["inputs"]) - {"token"}
+
+
+def test_only_the_publishing_step_gets_the_token():
+    assert [name for name, step in STEPS.items() if "token" in str(step).lower()] == ["publish"]
+
+
+def test_each_output_is_set_and_passed_on_under_its_own_name():
+    assert set(ACTION["outputs"]) == {*runner.result_outputs(report()), "report", "check-url"}
+    for name, output in ACTION["outputs"].items():
+        assert set(re.findall(r"outputs\.([\w-]+)", output["value"])) == {name}
+
+
+@pytest.mark.parametrize("part", ["inputs", "outputs"])
+def test_the_manual_has_the_tables_of_action_yml(part):
+    section = MANUAL.partition(f"## {part.title()}\n")[2].partition("\n## ")[0]
+    expected = []
+    for name, entry in ACTION[part].items():
+        default = [f"`{entry['default']}`" if "default" in entry else ""] * (part == "inputs")
+        expected.append(" | ".join([f"| `{name}`", *default, f"{entry['description']} |"]))
+    assert re.findall(r"^\| `.*", section, re.MULTILINE) == expected
+
+
+def test_the_lock_files_satisfy_pyproject():
+    project = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = {"runtime": project["dependencies"], "cuda": project["optional-dependencies"]["cuda"]}
+    for name, lines in wanted.items():
+        lock = (ROOT / "requirements" / f"{name}.txt").read_text()
+        for requirement in map(Requirement, lines):
+            pins = re.findall(rf"^{canonicalize_name(requirement.name)}==(\S+)", lock, re.MULTILINE)
+            assert pins, f"run scripts/lock-requirements for {requirement}"
+            assert all(pin in requirement.specifier for pin in pins)
+
+
+def lint(tool, *arguments, folder=ROOT):
+    command = [need(tool), *arguments]
+    done = subprocess.run(
+        command, cwd=folder, env={"PATH": TOOL_PATH}, capture_output=True, text=True
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+def lint_with_action(folder, workflows):
+    """Called by a local path, the Action has its inputs checked by actionlint too."""
+    files = {
+        f".github/workflows/{name}.yml": text.replace("org/linkdet-action@v1", "./")
+        for name, text in workflows.items()
+    }
+    action = (ROOT / "action.yml").read_text()
+    write_files(folder, {**files, "action.yml": action, ".git/HEAD": ""})
+    return lint("actionlint", "-ignore", 'label "gpu" is unknown', folder=folder)
+
+
+def test_our_workflows_and_the_documented_ones_pass_actionlint(tmp_path):
+    workflows = {path.stem: path.read_text() for path in ROOT.glob(".github/workflows/*.yml")}
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        blocks = re.findall("```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+        workflows |= {f"{page.stem}-{n}": text for n, text in enumerate(blocks) if "jobs:" in text}
+    assert {"ci", "release", "action-4"} <= set(workflows)
+    assert lint_with_action(tmp_path, workflows) == (0, "")
+
+    status, complaint = lint_with_action(tmp_path, {"x": workflows["ci"].replace("only:", "onyl:")})
+    assert status == 1 and "onyl" in complaint
+
+
+def test_zizmor_finds_nothing():
+    status, output = lint("zizmor", "--offline", "--strict-collection", "action.yml", ".github")
+    assert status == 0, output

@@ -1,0 +1,149 @@
+"""The Action's run step, where it needs no container."""
+
+import os
+import shutil
+
+import pytest
+
+from linkdet.errors import LinkdetError
+from linkdet.github import action, out_folder
+from linkdet.github.container import engine_settings, sandbox_settings
+from linkdet.github.image import source_digest
+from linkdet.github.inputs import Inputs, variable
+from support import ROOT, write_files
+
+from .job import ACTION, SECRET, Job
+from .samples import case, report, saved
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path, container="false", mode="run", linker="ld")
+
+
+def inputs_with(**given):
+    values = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
+    return Inputs({variable(name): text for name, text in (values | given).items()})
+
+
+def test_a_healthy_linker_passes_on_the_runner_and_gets_no_token(job):
+    result = job.run(linker=job.linker(f"env > '{job.temp}/seen'"))
+    assert (result.status, result.outputs["verdict"]) == (0, "deterministic"), result.log
+    assert "Deterministic" in result.summary and (job.out / "junit.xml").exists()
+    seen = (job.temp / "seen").read_text()
+    assert "PATH=" in seen and SECRET not in seen and "GITHUB_OUTPUT" not in seen
+
+
+@pytest.mark.parametrize(("mode", "status"), [("run", 1), ("all", 0)])
+def test_a_failure_fails_this_step_only_if_none_publishes_after_it(job, mode, status):
+    noisy = job.linker("printf '\\n::error::planted\\n ##[error]planted' >&2; exit 1")
+    result = job.run(linker=noisy, mode=mode)
+    assert (result.status, result.outputs["verdict"]) == (status, "failed")
+    assert "planted" in result.log and result.commands == []
+
+
+def test_a_shard_with_no_cases_leaves_the_verdict_to_the_merge(job):
+    results = [job.run(shard=f"{index}/2", out="") for index in (1, 2)]
+    assert sorted(result.outputs["cases"] for result in results) == ["0", "1"]
+    assert [result.status for result in results] == [0, 0]
+    assert results[1].outputs["artifact"] == "linkdet-2-of-2"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "error"),
+    [
+        ({"linker": ""}, "`linker` is required"),
+        ({"linker": "build/absent"}, "build/absent"),
+        ({"seed": "seven"}, "--seed"),
+        ({"mode": "both"}, "`mode` must be"),
+        ({"container": "maybe"}, "`container` must be true or false"),
+        ({"shard": "1/2", "mode": "all"}, "needs `mode: run`"),
+        ({"out": "tiny"}, "new or empty folder"),
+        ({"container": "true", "gpus": "some"}, "`gpus` must be"),
+        ({"container": "true", "memory": "8"}, "`memory` must be"),
+        ({"container": "true", "mounts": "/no/such"}, "/no/such does not exist"),
+        ({"container": "true", "mounts": "../temp"}, "the runner's tokens"),
+        ({"container": "true", "mounts": "../engine"}, "the Docker socket"),
+        ({"container": "true"}, "set `container: false`"),
+    ],
+)
+def test_bad_input_leaves_a_report_that_says_why(job, tmp_path, inputs, error):
+    (tmp_path / "engine").mkdir()
+    job.environment["DOCKER_HOST"] = f"unix://{tmp_path}/engine/absent.sock"
+    result = job.run(**inputs)
+    assert result.outputs["verdict"] == "error" and error in result.report["error"]
+    assert (job.workspace / "tiny" / "test.toml").exists()
+
+
+def test_inputs_become_options_whatever_they_hold(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/r")
+    inputs = inputs_with(linker="~/bin/l d", only="a*\r\n\r\n $(b) \r\n", vary="-clock")
+    assert inputs.run_arguments("o") == [
+        *("run", "--linker=/home/r/bin/l d", "--vary=-clock"),
+        *("--out=o", "--only=a*", "--only=$(b)"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "requested"),
+    [("", []), ("all", [(-1, [])]), ("2", [(2, [])]), ("device=0,GPU-a", [(0, ["0", "GPU-a"])])],
+)
+def test_gpus_are_requested_and_then_required(tmp_path, gpus, requested):
+    inputs = inputs_with(linker="ld", gpus=gpus)
+    requests = sandbox_settings(inputs, tmp_path, tmp_path / "out")["device_requests"]
+    assert [(each.count, each.device_ids) for each in requests] == requested
+    assert ("--gpu=require" in inputs.run_arguments("o")) == bool(gpus)
+
+
+@pytest.mark.parametrize(("options", "user"), [(None, "1001:121"), (["name=rootless"], "0:0")])
+def test_the_container_runs_as_the_caller(monkeypatch, options, user):
+    monkeypatch.setattr(os, "getuid", lambda: 1001)
+    monkeypatch.setattr(os, "getgid", lambda: 121)
+    settings = engine_settings(inputs_with(), {"MemTotal": 400, "SecurityOptions": options})
+    assert (settings["user"], settings["mem_limit"]) == (user, 300)
+
+
+def test_a_symlink_in_the_workspace_leads_no_mount_or_report_outside(tmp_path, monkeypatch):
+    workspace = write_files(tmp_path / "work", {"kept": ""})
+    (tmp_path / "elsewhere").mkdir()
+    (workspace / "link").symlink_to(tmp_path / "elsewhere")
+    inputs = inputs_with(fixtures="link", mounts="link")
+    mounts = sandbox_settings(inputs, workspace, tmp_path / "out")["mounts"]
+    assert [mount["Source"] for mount in mounts] == [str(workspace), str(tmp_path / "out")]
+    monkeypatch.chdir(workspace)
+    with pytest.raises(LinkdetError, match="no symlink"):
+        out_folder.prepare("link/out")
+
+
+def test_only_plain_files_of_the_run_reach_the_artifact(tmp_path):
+    out = write_files(tmp_path, {"private": "", "out/deep/kept": ""}) / "out"
+    (out / "deep" / "kept").chmod(0o4700)
+    (out / "deep" / "outside").symlink_to(tmp_path / "private")
+    (out / "inside").symlink_to("deep/kept")
+    os.mkfifo(out / "pipe")
+    out_folder.disarm(out)
+    assert sorted(path.name for path in out.rglob("*")) == ["deep", "inside", "kept"]
+    assert (out / "inside").stat().st_mode & 0o7777 == 0o755
+
+
+@pytest.mark.parametrize(("status", "error"), [(1, "its report says"), (137, "raise `memory`")])
+def test_a_green_report_needs_a_green_exit_status(tmp_path, monkeypatch, status, error):
+    def launch(_inputs, out, _log):
+        saved(out, report(case()))
+        return status
+
+    monkeypatch.setattr(action, "run_on_host", launch)
+    monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    assert action.run_step(inputs_with(container="false", mode="run")) == 2
+    assert error in (tmp_path / "summary").read_text()
+
+
+def test_the_images_tag_follows_what_goes_into_it(tmp_path):
+    shutil.copy(ROOT / ".dockerignore", tmp_path)
+    before = source_digest(write_files(tmp_path, {"harness/a.py": "1"}), "")
+    ignored = {"README.md": "x", "harness/__pycache__/a.pyc": "x"}
+    assert source_digest(write_files(tmp_path, ignored), "") == before
+    assert source_digest(tmp_path, "other-base") != before
+    assert source_digest(write_files(tmp_path, {"harness/a.py": "2"}), "") != before

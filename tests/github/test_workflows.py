@@ -1,0 +1,149 @@
+"""Whole workflows that use the Action, run by act with the real image."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from support import KNOWN_BUGS, ROOT, TOOL_PATH, missing, need, read_report, write_files
+
+from .job import STEPS, TINY_CASE
+from .offline_act import run_offline
+from .samples import HEAD
+from .stand_in import FORK
+
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
+
+USES = "org/linkdet-action@v1"
+BUG = "lld-nocombreloc-order"
+EVENTS = {
+    "pull_request": {"pull_request": {"number": 1, "head": {"sha": HEAD}}},
+    "workflow_run": {"workflow_run": {"head_sha": HEAD, "path": "first.yml"}},
+}
+# GitHub's artifact store is a folder here.
+UPLOAD = """
+inputs: {name: {}, path: {}, include-hidden-files: {}, overwrite: {}}
+runs:
+  using: composite
+  steps:
+    - {shell: bash, run: 'cp -rL "${{ inputs.path }}" "$ARTIFACTS/${{ inputs.name }}"'}
+"""
+
+
+@pytest.fixture(scope="session")
+def offline(tmp_path_factory):
+    """What act would otherwise download: the two actions and the Action's packages."""
+    folder = write_files(tmp_path_factory.mktemp("offline"), {"upload/action.yml": UPLOAD})
+    skipped = shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", "__pycache__", "tests")
+    shutil.copytree(ROOT, folder / "action", ignore=skipped)
+    download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder / "wheels"]
+    subprocess.run([*download, "-r", ROOT / "requirements" / "runtime.txt"], check=True)
+    return folder
+
+
+@pytest.fixture
+def act(image, offline, tmp_path):
+    repository = write_files(tmp_path / "linker", TINY_CASE)
+    shutil.copytree(KNOWN_BUGS / BUG, repository / BUG)
+    (tmp_path / "artifacts").mkdir(exist_ok=True)
+
+    def run(*steps, event="pull_request", fault=None, **job):
+        checkout = {"uses": "actions/checkout@v6"}
+        job = {"runs-on": "ubuntu-latest", "steps": [checkout, *steps], **job}
+        workflow = yaml.safe_dump({"on": event, "jobs": {"linkdet": job}})
+        write_files(repository, {"ci.yml": workflow, "event.json": json.dumps(EVENTS[event])})
+        command = [
+            *(need("act"), event, "--workflows=ci.yml", "--eventpath=event.json"),
+            *("--platform=ubuntu-latest=-self-hosted", "--action-offline-mode"),
+            *("--no-cache-server", "--cache-server-addr=127.0.0.1"),
+            "--artifact-server-addr=127.0.0.1",
+            f"--local-repository={USES}={offline / 'action'}",
+            f"--local-repository={STEPS['upload']['uses']}={offline / 'upload'}",
+        ]
+        own = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "RUNNER_"))}
+        environment = own | {
+            "ACT_DISABLE_VERSION_CHECK": "1",
+            "ARTIFACTS": str(tmp_path / "artifacts"),
+            "PATH": TOOL_PATH,
+            "PIP_NO_INDEX": "1",
+            "PIP_FIND_LINKS": str(offline / "wheels"),
+            **{f"XDG_{kind}_HOME": str(tmp_path / "act") for kind in ("CACHE", "CONFIG", "STATE")},
+        }
+        try:
+            result = run_offline(command, fault, cwd=repository, env=environment)
+        except PermissionError:
+            missing("permission to make a network namespace")
+        print(result.log)
+        return result
+
+    return run
+
+
+def use(**inputs):
+    named = {name.replace("_", "-"): value for name, value in inputs.items()}
+    return {"uses": USES, "id": named.get("check-name", "linkdet"), "with": named}
+
+
+def test_the_lld_19_bug_fails_the_check_on_the_head_commit(act, image, tmp_path):
+    show = (
+        "echo verdict=${{ steps.linkdet.outputs.verdict }} ${{ steps.linkdet.outputs.check-url }}"
+    )
+    result = act(
+        use(image=image, linker="/usr/bin/ld.lld", fixtures=BUG), {"if": "always()", "run": show}
+    )
+    (run,) = result.runs
+    assert (result.status, run["conclusion"], run["head_sha"]) == (1, "failure", HEAD)
+
+    artifact = tmp_path / "artifacts" / "linkdet"
+    finding = read_report(artifact)["cases"][0]["findings"][0]
+    annotation = run["annotations"][0]
+    assert f"out.so differs at {finding['offset']:#x} " in annotation["message"]
+    assert (annotation["path"], annotation["start_line"]) == (f"{BUG}/test.toml", 3)
+    assert (artifact / finding["bundle"]).is_dir() and (artifact / "junit.xml").is_file()
+    assert re.search(r"\| verdict=divergent http\S+/runs/1", result.log)
+
+
+def test_a_healthy_linker_passes_in_an_image_that_is_built_once(act, image):
+    official = re.search("ARG BASE=(.*)", (ROOT / "Dockerfile").read_text())[1]
+    pulled = not subprocess.run(
+        ["docker", "image", "inspect", official], stdout=subprocess.DEVNULL
+    ).returncode
+    base = os.environ.get("LINKDET_BASE") or ("" if pulled else "linkdet-base:trixie")
+    inputs = {"linker": "ld.bfd", "fixtures": BUG, "base_image": base, "image_target": "slim"}
+    result = act(use(**inputs), use(**inputs, check_name="again", artifact_name=""))
+    (tag,) = set(re.findall(r"linkdet-action:[\w-]+", result.log))
+    subprocess.run(["docker", "rmi", "--no-prune", tag], check=True)
+    assert result.status == 0 and f"Reusing {tag}" in result.log
+    assert [(run["name"], run["conclusion"], run["annotations"]) for run in result.runs] == [
+        ("linkdet", "success", []),
+        ("again", "success", []),
+    ]
+
+
+def test_a_fork_gets_annotations_and_a_later_workflow_posts_its_check(act, image, tmp_path):
+    fork = act(use(image=image, linker="/usr/bin/ld.lld", fixtures=BUG), fault=FORK)
+    assert (fork.status, fork.runs) == (1, [])
+    assert "checks: write" in fork.log
+    assert re.search(f"::error file={BUG}/test.toml,line=3,.*out.so differs at 0x", fork.log)
+
+    later = act(use(mode="publish", reports=str(tmp_path / "artifacts")), event="workflow_run")
+    (run,) = later.runs
+    assert (later.status, run["conclusion"], run["head_sha"]) == (1, "failure", HEAD)
+    assert "out.so differs at 0x" in run["annotations"][0]["message"]
+
+
+def test_a_matrix_of_shards_becomes_one_check_run(act, tmp_path):
+    inputs = {"linker": "ld", "fixtures": f"tiny\n{BUG}", "container": False}
+    shards = act(
+        use(**inputs, mode="run", shard="${{ matrix.shard }}/2"),
+        strategy={"matrix": {"shard": [1, 2]}},
+    )
+    assert (shards.status, shards.runs) == (0, [])
+    merged = act(use(mode="publish", reports=str(tmp_path / "artifacts")))
+    (run,) = merged.runs
+    assert (merged.status, run["output"]["title"]) == (0, "Deterministic: 2 cases")
