@@ -116,7 +116,6 @@ runs:
       env:
         LINKDET_PYTHON: ${{ steps.setup.outputs.python }}
         LINKDET_INPUT_LINKER: ${{ inputs.linker }}
-        LINKDET_INPUT_IMAGE_TARGET: ${{ inputs.image-target }}
         LINKDET_INPUT_BASELINE: ${{ inputs.baseline }}
         LINKDET_INPUT_FIXTURES: ${{ inputs.fixtures }}
         LINKDET_INPUT_ONLY: ${{ inputs.only }}
