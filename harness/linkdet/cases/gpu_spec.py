@@ -37,7 +37,7 @@ class Argument(Struct, kw_only=True, forbid_unknown_fields=True):
 
     type: Element = "int"
     value: int | float | None = None
-    # A buffer's first contents, repeated up to `count` elements.
+    # A buffer's first contents, repeated up to `count` elements or the length of `expect`.
     values: Numbers | None = None
     count: Count | None = None
     # What the buffer holds afterwards.
@@ -59,7 +59,7 @@ class Argument(Struct, kw_only=True, forbid_unknown_fields=True):
     @property
     def length(self) -> int:
         """A buffer's elements; 0 for any other argument."""
-        return self.count or len(self.values or self.expect or [])
+        return self.count or len(self.expect or self.values or [])
 
 
 class Kernel(Struct, kw_only=True, forbid_unknown_fields=True):
