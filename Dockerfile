@@ -3,9 +3,16 @@
 ARG BASE=debian:13-slim
 
 FROM ${BASE} AS toolchain
+# Any uid may run the image, and most have no home directory.
+ENV HOME=/tmp
+WORKDIR /work
+ENTRYPOINT ["linkdet"]
+CMD ["--help"]
 # qemu-user holds some thirty emulators; only the one with a cross compiler here is unpacked.
 RUN printf '%s\n' force-unsafe-io \
       'path-exclude=/usr/bin/qemu-*' 'path-include=/usr/bin/qemu-aarch64' \
+      'path-exclude=/usr/bin/*lto-dump*' \
+      'path-exclude=/usr/share/locale/*' 'path-exclude=/usr/share/man/*' \
       'path-exclude=/usr/share/doc/*' 'path-include=/usr/share/doc/*/copyright' \
       > /etc/dpkg/dpkg.cfg.d/linkdet \
  && apt-get update \
@@ -26,11 +33,6 @@ RUN python3 -m venv /opt/linkdet/venv \
       > /usr/local/bin/linkdet \
  && chmod +x /usr/local/bin/linkdet \
  && install -d -m 1777 /work
-# Any uid may run the image, and most have no home directory.
-ENV HOME=/tmp
-WORKDIR /work
-ENTRYPOINT ["linkdet"]
-CMD ["--help"]
 
 FROM toolchain AS slim
 COPY fixtures /opt/linkdet/app/linkdet/fixtures

@@ -64,6 +64,8 @@ inputs:
     description: The Debian 13 image to build on, if not Docker's official one
   mounts:
     description: Further folders to show the container, read-only, one a line
+  env:
+    description: "Variables for linkdet and the linker, one `NAME=value` a line. Never a secret"
   gpus:
     description: "GPUs for the container: `all`, a count, or `device=ID,ID`"
   memory:
@@ -138,6 +140,7 @@ runs:
         LINKDET_INPUT_IMAGE_TARGET: ${{ inputs.image-target }}
         LINKDET_INPUT_BASE_IMAGE: ${{ inputs.base-image }}
         LINKDET_INPUT_MOUNTS: ${{ inputs.mounts }}
+        LINKDET_INPUT_ENV: ${{ inputs.env }}
         LINKDET_INPUT_GPUS: ${{ inputs.gpus }}
         LINKDET_INPUT_MEMORY: ${{ inputs.memory }}
         LINKDET_INPUT_MAX_PROCESSES: ${{ inputs.max-processes }}

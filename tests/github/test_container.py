@@ -70,11 +70,11 @@ def test_a_linker_in_the_container_has_nothing_to_take_or_to_break(job):
     }
     script = "\n".join(f"({line}) > '{job.out}/{name}' 2>&1" for name, line in looks.items())
     linker = job.linker(f"[ -e '{job.out}/limits' ] || {{ {script}; }}")
-    result = job.run(linker=linker, memory="1g", max_processes="999")
+    result = job.run(linker=linker, memory="1g", max_processes="999", env="GIVEN=1")
     assert (result.status, result.commands) == (0, []), result.log
 
     seen = {name: (job.out / name).read_text() for name in looks}
-    assert "PATH=" in seen["environments"] and "a.o" in seen["workspace"]
+    assert "GIVEN=1" in seen["environments"] and "a.o" in seen["workspace"]
     assert SECRET not in seen["environments"] + seen["workspace"]
     assert (seen["sockets"], seen["interfaces"].split()) == ("", ["lo"])
     assert "Read-only file system" in seen["write"] and not (job.workspace / "new").exists()

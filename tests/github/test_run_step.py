@@ -27,11 +27,11 @@ def inputs_with(**given):
 
 
 def test_a_healthy_linker_passes_on_the_runner_and_gets_no_token(job):
-    result = job.run(linker=job.linker(f"env > '{job.temp}/seen'"))
+    result = job.run(linker=job.linker(f"env > '{job.temp}/seen'"), env="LD_LIBRARY_PATH=/a=b")
     assert (result.status, result.outputs["verdict"]) == (0, "deterministic"), result.log
     assert "Deterministic" in result.summary and (job.out / "junit.xml").exists()
     seen = (job.temp / "seen").read_text()
-    assert "PATH=" in seen and SECRET not in seen and "GITHUB_OUTPUT" not in seen
+    assert "LD_LIBRARY_PATH=/a=b" in seen and SECRET not in seen and "GITHUB_OUTPUT" not in seen
 
 
 @pytest.mark.parametrize(("mode", "status"), [("run", 1), ("all", 0)])
@@ -58,6 +58,7 @@ def test_a_shard_with_no_cases_leaves_the_verdict_to_the_merge(job):
         ({"mode": "both"}, "`mode` must be"),
         ({"container": "maybe"}, "`container` must be true or false"),
         ({"shard": "1/2", "mode": "all"}, "needs `mode: run`"),
+        ({"env": "A=1\nB"}, "line 2 must be NAME=value"),
         ({"out": "tiny"}, "new or empty folder"),
         ({"container": "true", "gpus": "some"}, "`gpus` must be"),
         ({"container": "true", "memory": "8"}, "`memory` must be"),

@@ -16,8 +16,8 @@ from linkdet.github.image import obtain_image
 from linkdet.github.inputs import Inputs
 from linkdet.github.mounts import git_folders, visible_paths
 
-# The only variable that goes in; it chooses a sanitizer.
-_PASSED_VARIABLE = "CCCL_TEST_MODE"
+# The only variable of the runner's that goes in; it chooses a sanitizer.
+_INHERITED = "CCCL_TEST_MODE"
 _CANCEL_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
@@ -80,7 +80,7 @@ def sandbox_settings(inputs: Inputs, workspace: Path, out: Path) -> dict[str, An
         "security_opt": ["no-new-privileges"],
         "pids_limit": int(inputs.matching("max-processes", r"[1-9]\d*", "a positive number")),
         "init": True,
-        "environment": {_PASSED_VARIABLE: os.environ.get(_PASSED_VARIABLE, "")},
+        "environment": {_INHERITED: os.environ.get(_INHERITED, ""), **inputs.variables()},
         # Proxy addresses often hold a password.
         "use_config_proxy": False,
         "device_requests": _gpu_requests(inputs),

@@ -14,9 +14,10 @@ _WITHHELD = re.compile(r"^(GITHUB|ACTIONS|INPUT|LINKDET_INPUT)_|TOKEN|SECRET|PAS
 
 
 def run_on_host(inputs: Inputs, out: Path, log: Callable[[bytes], None]) -> int:
+    inherited = {name: value for name, value in os.environ.items() if not _WITHHELD.search(name)}
     with subprocess.Popen(
         [sys.executable, "-I", "-m", "linkdet", *inputs.run_arguments(out)],
-        env={name: value for name, value in os.environ.items() if not _WITHHELD.search(name)},
+        env=inherited | inputs.variables(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -52,6 +52,14 @@ class Inputs:
     def flag(self, name: str) -> bool:
         return self.matching(name, "(?i)true|false", "true or false").lower() == "true"
 
+    def variables(self) -> dict[str, str]:
+        found = {}
+        for number, line in enumerate(self.lines("env"), 1):
+            if not (pair := re.fullmatch(r"(\w+)=(.*)", line, re.ASCII)):
+                raise LinkdetError(f"input `env`: line {number} must be NAME=value")
+            found[pair[1]] = pair[2]
+        return found
+
     def mode(self) -> str:
         # The `if:` lines of action.yml ignore case too.
         return self.matching("mode", "(?i)all|run|publish", "all, run or publish").lower()
