@@ -30,7 +30,8 @@ MESON = """project('demo', 'c')
 meson.get_compiler('c').has_function('puts')
 executable('app', 'main.c', link_with: static_library('answer', 'answer.c'))
 """
-MAKEFILE = """all: $(foreach n,1 2 3 4 5 6 7 8,dir$n/app)
+MAKEFILE = """.SECONDARY:
+all: $(foreach n,1 2 3 4 5 6 7 8,dir$n/app)
 dir%/app: main.o answer.o
 \tmkdir -p $(@D)
 \t$(CC) $^ -Wl,--defsym=number=$* -o $@

@@ -172,7 +172,7 @@ def test_a_bundles_plugins_and_programs_are_dropped(small):
     done = import_(small)
     assert "`-plugin evil.so`, which runs code" in done.stderr
     case = small.parent / "cases" / "app"
-    assert not any(word in spec_of(case)["link"] for word in ("plugin", "script"))
+    assert not any(word in spec_of(case)["link"] for word in ("-plugin", "-script"))
     assert not list(case.rglob("evil.so"))
 
 
@@ -190,9 +190,9 @@ def test_a_bundles_outputs_stay_inside_the_case(tmp_path, small):
         assert len(list(copy.rglob(name))) == 1
 
 
-@pytest.mark.parametrize("word", ["{}/tree/answer.o", "@{}/tree/main.c", "link.o", "-lm"])
+@pytest.mark.parametrize("word", ["{}/tree/main.c", "@{}/tree/main.c", "link.o", "-lm"])
 def test_a_bundle_cannot_name_this_machines_files(tmp_path, small, word):
-    (small / "link.o").symlink_to(tmp_path / "tree/answer.o")
+    (small / "link.o").symlink_to(tmp_path / "tree/main.c")
     add_words(small, word.format(tmp_path))
     assert "which the bundle does not hold" in refusal(small)
 

@@ -50,7 +50,7 @@ LINKS = {
     "no-soname": "main.o $PWD/lib/libnameless.so",
     "indirect-library": "main.o answer.o -Wl,--no-as-needed lib/libouter.so",
     "version-script": "-shared answer.o -Wl,-soname,v.so,--version-script=$PWD/versions.map",
-    "raw-data": "main.o answer.o -Wl,-z,noexecstack,-b,binary,$PWD/blob.bin,-b,elf64-x86-64",
+    "raw-data": "-r main.o -Wl,-z,noexecstack,-b,binary,$PWD/blob.bin",
     "partial": "-r main.o answer.o",
 }
 

@@ -59,6 +59,7 @@ def freeze(
     format: str | None = None,
     store: Store | None = None,
     root: Path = Path("/"),
+    rename: Mapping[str, str] | None = None,
     portable: bool = False,
     trusted: bool = True,
 ) -> Frozen:
@@ -66,12 +67,13 @@ def freeze(
 
     `linker` is asked for its built-in search directories, if a library is found nowhere else.
     Links frozen through one `store` share equal files. Paths are looked up under `root`.
+    `rename` maps folders, such as a random scratch folder, to their absolute paths in the copy.
     A `portable` link leaves out GCC's plugin if it has nothing to do: it may not load elsewhere.
     A link that is not `trusted` loses every plugin and program that the linker would run.
     """
     source = Source(cwd, root)
     format, arguments = read_command(args, source, env, linker, format)
-    mirror = Mirror(source)
+    mirror = Mirror(source, rename or {})
     inputs = _FAMILIES[format](mirror, list(filter(_is_kept, arguments)), env, linker)
     words = words_of(_relocated(inputs, portable, trusted)) + inputs.extra_words()
     kept = {name: env[name] for name in _VARIABLES if name in env}
@@ -83,7 +85,7 @@ def freeze(
             )
         kept |= _gcc_lto_variables(env, mirror)
     mirror.write(folder / ROOT, store or Store())
-    new_cwd = (ROOT + source.cwd).rstrip("/")
+    new_cwd = (ROOT + mirror.cwd).rstrip("/")
     return Frozen(words, new_cwd, kept, format, inputs.missing, inputs.machine)
 
 

@@ -95,18 +95,10 @@ class Inputs:
         directory = self.source.route(posixpath.dirname(path)).end
 
         def add_member(name: str) -> str:
-            member = posixpath.join(directory, name)
-            self.add_input(member)
-            route = self.source.route(member)
-            if name.startswith("/") or "/" in route.left:
-                return posixpath.relpath(route.end, directory)
-            self.mirror.add_file(posixpath.join(self.from_cwd(directory), name))
-            return name
+            self.add_input(posixpath.join(directory, name))
+            return self.mirror.spell_from(directory, name)
 
         self.mirror.add_file(path, archives.rename_thin_members(data, add_member))
-
-    def from_cwd(self, path: str) -> str:
-        return posixpath.relpath(path, self.source.cwd)
 
     def find(self, directories: Iterable[str], *names: str) -> list[str]:
         """Return the first of `names` from every directory that has one.

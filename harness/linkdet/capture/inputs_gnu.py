@@ -186,7 +186,7 @@ class GnuInputs(Inputs):
             if "/" not in name or self.source.file(name) or not found:
                 for each in found or [name]:
                     self.add_input(each)
-                return name
+                return self.mirror.add_file(name)
             path = found[0]
         directory, bare = posixpath.split(path)
         rivals = self.find([home, "", *self._search, *self._added_search], bare)
@@ -195,7 +195,7 @@ class GnuInputs(Inputs):
         if all(self.source.route(rival).end == end for rival in rivals):
             self._add_search(directory)
             return bare
-        return posixpath.relpath(end, self.source.route(home).end) if implicit else spelt
+        return self.mirror.relative(end, self.source.route(home).end) if implicit else spelt
 
     def _is_in_sysroot(self, directory: str) -> bool:
         inside = self.source.route(directory).end + "/"

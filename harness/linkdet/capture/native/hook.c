@@ -146,9 +146,16 @@ int execvpe(const char *path, char *const args[], char *const env[]) {
   return start((Start){.exec = next_execvpe, .searches = 1}, path, args, env);
 }
 
-int execv(const char *path, char *const args[]) { return execve(path, args, environ); }
+/* These must not call the two above by name: `mold -run` replaces them, and calls back here. */
+int execv(const char *path, char *const args[]) {
+  find_next();
+  return start((Start){.exec = next_execve}, path, args, environ);
+}
 
-int execvp(const char *path, char *const args[]) { return execvpe(path, args, environ); }
+int execvp(const char *path, char *const args[]) {
+  find_next();
+  return start((Start){.exec = next_execvpe, .searches = 1}, path, args, environ);
+}
 
 int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                 const posix_spawnattr_t *attributes, char *const args[], char *const env[]) {
