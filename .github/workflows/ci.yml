@@ -39,7 +39,8 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: ./
+      # actionlint does not know the `$/` form that zizmor asks for.
+      - uses: ./ # zizmor: ignore[self-repository]
         with:
           linker: ld.bfd
           only: |

@@ -50,7 +50,10 @@ def offline(tmp_path_factory):
 def act(image, offline, tmp_path):
     repository = write_files(tmp_path / "linker", TINY_CASE)
     shutil.copytree(KNOWN_BUGS / BUG, repository / BUG)
-    (tmp_path / "artifacts").mkdir(exist_ok=True)
+    (tmp_path / "artifacts").mkdir()
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message=first"], check=True)
 
     def run(*steps, event="pull_request", fault=None, **job):
         checkout = {"uses": "actions/checkout@v6"}
