@@ -29,7 +29,7 @@ def prepare_gpu(workspace: Workspace, settings: GpuSettings) -> None:
     if spec.opencl:
         opencl.prepare(workspace, spec.opencl, settings)
     else:
-        cuda.prepare(workspace)
+        cuda.prepare(workspace, settings)
 
 
 def verify_gpu(workspace: Workspace, settings: GpuSettings) -> None:

@@ -1,6 +1,7 @@
 """A CUDA case: nvcc's links need no GPU; its program runs if there is one."""
 
 import shlex
+from pathlib import Path
 
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
@@ -12,11 +13,11 @@ from linkdet.verify.gpu_settings import GpuSettings
 _MIRROR = "cuda"
 
 
-def prepare(workspace: Workspace) -> None:
-    found = _toolkit()
-    nvlink = found.tool("nvlink")
+def prepare(workspace: Workspace, settings: GpuSettings) -> None:
+    found = _toolkit(settings)
+    nvlink = found.nvlink()
     if nvlink is None:
-        raise CaseSkipped(f"{found} has no nvlink; {toolkit.ADVICE}")
+        raise _unusable(settings, f"{found} has no nvlink; {toolkit.ADVICE}")
     top = workspace.private / _MIRROR
     found.mirror(top, workspace.recorder.add_tool("nvlink", nvlink))
     workspace.env["PATH"] = f"{top}/bin:{workspace.env['PATH']}"
@@ -39,7 +40,8 @@ def verify(workspace: Workspace, settings: GpuSettings) -> None:
         workspace.result.notes.append(f"ran on {device.find_gpu()}")
     try:
         # Also after a failure, which the sanitizer may well explain.
-        sanitizer.sanitize(workspace, settings, _toolkit())
+        if settings.tools:
+            sanitizer.sanitize(workspace, settings, _sanitizer(settings))
     except (CaseFailed, LinkdetError):
         if not failure:
             raise
@@ -47,11 +49,21 @@ def verify(workspace: Workspace, settings: GpuSettings) -> None:
         raise _blame(workspace, settings, failure)
 
 
-def _toolkit() -> toolkit.Toolkit:
+def _toolkit(settings: GpuSettings) -> toolkit.Toolkit:
     found = toolkit.find_toolkit()
     if isinstance(found, str):
-        raise CaseSkipped(f"{found}; {toolkit.ADVICE}")
+        raise _unusable(settings, f"{found}; {toolkit.ADVICE}")
     return found
+
+
+def _sanitizer(settings: GpuSettings) -> Path:
+    if launcher := _toolkit(settings).sanitizer():
+        return launcher
+    raise LinkdetError(f"compute-sanitizer is not installed; {toolkit.ADVICE}")
+
+
+def _unusable(settings: GpuSettings, why: str) -> Exception:
+    return LinkdetError(why) if settings.mode == "require" else CaseSkipped(why)
 
 
 def _obstacle(workspace: Workspace, settings: GpuSettings) -> str | None:
@@ -63,7 +75,7 @@ def _obstacle(workspace: Workspace, settings: GpuSettings) -> str | None:
         return f"there is no GPU: {gpu}"
     if workspace.target.qemu:
         return "an emulated program cannot reach the GPU"
-    return device.too_old(gpu, _toolkit())
+    return device.too_old(gpu, _toolkit(settings))
 
 
 def _run_failure(workspace: Workspace) -> CaseFailed | None:
@@ -85,6 +97,4 @@ def _blame(workspace: Workspace, settings: GpuSettings, failure: CaseFailed) -> 
     if _run_failure(workspace) is None:
         return CaseFailed(f"{failure}\nIt passes when the system's linker links it.")
     problem = f"the program fails with the system's linker too: {failure}"
-    if not workspace.case.bundled:
-        return CaseFailed(problem)
-    return LinkdetError(problem) if settings.mode == "require" else CaseSkipped(problem)
+    return _unusable(settings, problem) if workspace.case.bundled else CaseFailed(problem)

@@ -15,9 +15,13 @@ _EVERY_TOOL = (
     *("--check-device-heap", "yes", "--check-bulk-copy", "yes", "--check-exit-code", "yes"),
     *("--check-warpgroup-mma", "yes", "--nvtx", "true", "--error-exitcode", str(FINDING_STATUS)),
 )
-_MEMCHECK = ("--leak-check", "full", "--padding", "512", "--track-stream-ordered-races", "all")
+_MEMCHECK = (
+    *("--leak-check", "full", "--padding", "512", "--track-stream-ordered-races", "all"),
+    # The default up to CUDA 13.0. Later ones add a record to each error that nothing can suppress.
+    *("--report-api-errors", "explicit"),
+)
 
-_SEPARATORS = {";", "&", "&&", "|", "||", "#"}
+_SEPARATORS = {";", "&", "&&", "|", "||", "#", "(", ")"}
 # One of Catch2's options, or the name of its shared library.
 _CATCH2_MARKS = (b"--list-reporters\0", b"libCatch2")
 

@@ -1,13 +1,13 @@
 """Reading the records that `compute-sanitizer --xml --save` writes."""
 
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-# After one of these the GPU's context is dead: every later call fails, and nothing is freed.
-_FATAL = ("Precise", "Imprecise")
+# memcheck ends the GPU's context at a kernel's error: every later call fails, and nothing is freed.
 _AFTERMATH = ("Api", "Sanitizer", "Leak")
 
 
@@ -30,14 +30,14 @@ def read_records(path: Path) -> list[Record]:
     """The records of a file, less those that only follow from a kernel's death."""
     records: list[Record] = []
     dead = False
-    # A sanitizer that was killed leaves the file unfinished; what it has written still counts.
+    # A sanitizer that was killed, or saw no CUDA call, leaves no file or an unfinished one.
     with suppress(FileNotFoundError, ElementTree.ParseError), path.open("rb") as file:
         for _, element in ElementTree.iterparse(file):
             if element.tag == "record":
                 record = _record(element)
                 if not (dead and record.kind in _AFTERMATH):
                     records.append(record)
-                dead = dead or (record.kind in _FATAL and record.is_error)
+                dead = dead or (record.is_error and element.find("where") is not None)
                 element.clear()
     return records
 
@@ -51,9 +51,19 @@ def _record(element: Element) -> Record:
         kind=element.findtext("kind", "Unknown"),
         is_error=element.findtext("level", "Error") not in ("Warning", "Warn", "Info"),
         text=_text(element),
-        kernel=device[-1].findtext("func") if device else None,
+        kernel=_kernel(element, device[-1]) if device else None,
         frames=tuple(frame for entry in stack if (frame := _frame(entry))),
     )
+
+
+def _kernel(element: Element, outermost: Element) -> str | None:
+    name = outermost.findtext("func", "")
+    if not name.startswith("__"):
+        return name or None
+    # The device's stack ends in the runtime, as at an assert. The host's passes the launch stub.
+    host = [frame.findtext("func", "") for frame in element.findall("hostStack/frame")]
+    stubs = (caller for callee, caller in pairwise(host) if callee.startswith("__device_stub__"))
+    return next(stubs, name)
 
 
 def _frame(element: Element | None) -> Frame | None:
@@ -66,7 +76,7 @@ def _frame(element: Element | None) -> Frame | None:
 
 
 def _text(element: Element) -> str:
-    text = element.findtext("what/text", "")
+    text = element.findtext("what/text") or element.findtext("what/exception", "")
     if element.findtext("kind") == "Synccheck" and (detail := element.findtext("what/type")):
         return f"{text}: {detail}"
     sides = element.findall("what/source") + element.findall("what/destination")

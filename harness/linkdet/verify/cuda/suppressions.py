@@ -1,13 +1,11 @@
 """Checking a suppressions file. compute-sanitizer only warns about a bad one, and exits 0."""
 
-import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 from linkdet.errors import LinkdetError
 
 _ROOT = "ComputeSanitizerOutput"
-_PATTERNS = ("text", "func", "path", "module", "api", "error", "message")
 _MAX_BYTES = 16 << 20
 
 
@@ -36,9 +34,4 @@ def _problem(path: Path) -> str | None:
     for number, record in enumerate(root, 1):
         if record.tag != "record" or not record.findtext("kind", "").strip():
             return f"entry {number} is not a <record> with a <kind>"
-        for field in record.iter():
-            try:
-                re.compile(field.text or "" if field.tag in _PATTERNS else "")
-            except re.error as error:
-                return f"<{field.tag}> of record {number} is not a regular expression ({error})"
     return None

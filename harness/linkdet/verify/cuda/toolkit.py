@@ -24,8 +24,11 @@ class Toolkit:
         major, minor = self.version
         return f"CUDA {major}.{minor} in {self.bin.parent}"
 
-    def tool(self, name: str) -> Path | None:
-        return _first_program(name, [str(self.bin), *_search_path()])
+    def nvlink(self) -> Path | None:
+        return _first_program("nvlink", [str(self.bin), *_search_path()])
+
+    def sanitizer(self) -> Path | None:
+        return _first_program("compute-sanitizer", _search_path(str(self.bin)))
 
     def mirror(self, top: Path, nvlink: Path) -> None:
         """Make `top` a toolkit of symbolic links to this one, with another `nvlink`.
@@ -50,11 +53,11 @@ class Toolkit:
                 link.symlink_to(target)
 
 
-def _search_path() -> list[str]:
+def _search_path(*likely: str) -> list[str]:
     """What the user named comes first, then the wheels, then the installer's default."""
     named = [f"{os.environ[n]}/bin" for n in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(n)]
     wheels = [str(bin_) for entry in sys.path for bin_ in Path(entry).glob("nvidia/cu[0-9]*/bin")]
-    return [*named, *os.get_exec_path(), *wheels, "/usr/local/cuda/bin"]
+    return [*named, *os.get_exec_path(), *likely, *wheels, "/usr/local/cuda/bin"]
 
 
 def _first_program(name: str, folders: list[str]) -> Path | None:

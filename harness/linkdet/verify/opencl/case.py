@@ -21,14 +21,8 @@ def prepare(workspace: Workspace, table: OpenCL, settings: GpuSettings) -> None:
         libraries = [*filter(drivers.is_pocl, libraries)][:1]
     if not libraries:
         raise CaseSkipped(f"pocl is not installed; {drivers.ADVICE}")
-    workspace.env |= drivers.select(libraries, workspace.private / "vendors") | {
-        # Every pocl knows its CPU device by this name. One check needs a second device.
-        "POCL_DEVICES": "pthread pthread" if table.contract else "pthread",
-        # Whatever else runs in the case, such as a `compile` line, stays out of the user's cache.
-        "POCL_CACHE_DIR": str(workspace.private / "pocl-other"),
-        "XDG_CACHE_HOME": str(workspace.private / "cache"),
-        "CUDA_CACHE_DISABLE": "1",
-    }
+    # One check of the contract needs a second device.
+    workspace.env |= drivers.isolate(libraries, workspace.private, 2 if table.contract else 1)
 
 
 def verify(workspace: Workspace, table: OpenCL) -> None:

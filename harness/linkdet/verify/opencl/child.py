@@ -1,5 +1,7 @@
 """Builds one OpenCL program and launches its kernels: `python child.py JOB.json`.
 
+Without a job it prints the platform's version.
+
 A badly linked kernel takes its process down, so this runs apart from linkdet, and imports only
 the standard library. Each step is named in the job's progress file before it starts.
 """
@@ -14,7 +16,7 @@ from typing import Any
 DEVICE_TYPE_CPU = c_uint64(2)
 READ_WRITE_COPY = c_uint64(1 | 32)
 PROGRAM_BINARY_SIZES, PROGRAM_BINARIES, PROGRAM_BUILD_LOG = 0x1165, 0x1166, 0x1183
-EVENT_STATUS = 0x11D3
+PLATFORM_VERSION, EVENT_STATUS = 0x0901, 0x11D3
 SIZE_KEYS = ("global", "local")
 
 
@@ -23,9 +25,9 @@ class Session:
 
     def __init__(self) -> None:
         self.library = ctypes.CDLL("libOpenCL.so.1")
-        platform, self.device = c_void_p(), c_void_p()
-        self.call("clGetPlatformIDs", 1, byref(platform), None)
-        self.call("clGetDeviceIDs", platform, DEVICE_TYPE_CPU, 1, byref(self.device), None)
+        self.platform, self.device = c_void_p(), c_void_p()
+        self.call("clGetPlatformIDs", 1, byref(self.platform), None)
+        self.call("clGetDeviceIDs", self.platform, DEVICE_TYPE_CPU, 1, byref(self.device), None)
         self.context = self.create("clCreateContext", None, 1, byref(self.device), None, None)
         self.queue = self.create("clCreateCommandQueue", self.context, self.device, c_uint64(0))
 
@@ -40,6 +42,12 @@ class Session:
         if status.value:
             sys.exit(f"{name} returned {status.value}")
         return c_void_p(handle)
+
+    def version(self) -> str:
+        text = ctypes.create_string_buffer(1024)
+        size = c_size_t(len(text))
+        self.call("clGetPlatformInfo", self.platform, PLATFORM_VERSION, size, text, None)
+        return text.value.decode(errors="replace")
 
     def build(self, data: bytes, is_binary: bool, options: str) -> c_void_p:
         text, size = byref(c_char_p(data)), byref(c_size_t(len(data)))
@@ -95,9 +103,7 @@ class Session:
         return data.raw
 
 
-def main() -> None:
-    job = json.loads(Path(sys.argv[1]).read_text())
-
+def perform(job: dict[str, Any]) -> None:
     def step(name: str) -> None:
         Path(job["progress"]).write_text(name, encoding="utf-8")
 
@@ -116,4 +122,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        perform(json.loads(Path(sys.argv[1]).read_text()))
+    else:
+        print(Session().version())

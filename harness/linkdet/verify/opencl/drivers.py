@@ -2,10 +2,16 @@
 
 import ctypes
 import os
+import sys
 from pathlib import Path
+
+from linkdet import process
+from linkdet.folders import scratch_folder
+from linkdet.linkers.environment import clean_environment
 
 ADVICE = "install pocl and an OpenCL loader (Debian: apt install pocl-opencl-icd)"
 LOADER = "libOpenCL.so.1"
+CHILD = (sys.executable, "-I", "-S", str(Path(__file__).with_name("child.py")))
 
 
 def installed_drivers() -> list[str]:
@@ -26,9 +32,24 @@ def is_pocl(library: str) -> bool:
     return "pocl" in Path(library).name
 
 
-def select(libraries: list[str], folder: Path) -> dict[str, str]:
-    """Return the variables that make the loader see these drivers and no others."""
-    folder.mkdir()
+def isolate(libraries: list[str], private: Path, pocl_devices: int = 1) -> dict[str, str]:
+    """Return the variables that show only these drivers, and keep them from the user's caches."""
+    vendors = private / "vendors"
+    vendors.mkdir()
     for number, library in enumerate(libraries):
-        (folder / f"{number}.icd").write_bytes(os.fsencode(library + "\n"))
-    return {"OCL_ICD_VENDORS": f"{folder}/"}
+        (vendors / f"{number}.icd").write_bytes(os.fsencode(library + "\n"))
+    return {
+        "OCL_ICD_VENDORS": f"{vendors}/",
+        # Every pocl knows its CPU device by this name.
+        "POCL_DEVICES": " ".join(["pthread"] * pocl_devices),
+        "POCL_CACHE_DIR": str(private / "pocl-other"),
+        "XDG_CACHE_HOME": str(private / "cache"),
+        "CUDA_CACHE_DISABLE": "1",
+    }
+
+
+def start_pocl(library: str) -> process.Outcome:
+    """Open pocl's CPU device in a child process, which prints pocl's version."""
+    with scratch_folder() as private:
+        env = clean_environment() | isolate([library], private)
+        return process.run(CHILD, env=env, cwd=private, timeout=60)

@@ -1,7 +1,6 @@
 """Building a case's kernels cold, warm and from a binary, each time in a process of its own."""
 
 import json
-import sys
 from pathlib import Path
 
 from linkdet.cases.gpu_spec import OpenCL
@@ -12,6 +11,7 @@ from linkdet.explain.formats.poclbin import members
 from linkdet.text import plural
 from linkdet.verify.opencl.cache import Cache, building_in, keep_for_relinking, short_name
 from linkdet.verify.opencl.compare import compare_cold_builds
+from linkdet.verify.opencl.drivers import CHILD
 from linkdet.verify.opencl.launches import Buffers, launches_of
 
 
@@ -104,9 +104,8 @@ class _Trial:
         job.write_text(json.dumps(description))
         progress.write_text("starting")
         results.unlink(missing_ok=True)
-        child = [sys.executable, "-I", "-S", str(Path(__file__).with_name("child.py")), str(job)]
         with building_in(self.workspace, cache, control=self.is_control):
-            outcome = self.workspace.run(child)
+            outcome = self.workspace.run([*CHILD, job])
             if not outcome.ok or not results.exists():
                 step = progress.read_text(encoding="utf-8")
                 raise CaseFailed(f"{how}, {step}: the process {outcome.describe()}")
