@@ -9,7 +9,7 @@ import marshal
 import os
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -54,9 +54,14 @@ class Recorder:
         }
         shim.install(str(self._shims), (*shim.LINKER_NAMES, *self.tools), __name__, settings)
 
-    def start(self) -> None:
-        """Take the stage as it is now for the state that all links start from."""
+    def start(self, overwritten: Iterable[Path] = ()) -> None:
+        """Take the stage as it is now for the state that all links start from.
+
+        Files that will be `overwritten` cannot be part of that, so each link saves its own copy.
+        """
         self.pristine = snapshot.scan(self._stage)
+        for path in overwritten:
+            self.pristine.pop(os.path.relpath(path, self._stage), None)
         (self._records / "pristine").write_bytes(marshal.dumps(self.pristine))
 
     def record(self, call: shim.Call, perform: Callable[[], int]) -> None:

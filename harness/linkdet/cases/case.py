@@ -21,6 +21,13 @@ class Case:
     bundled: bool = False
     # One of the spec's `targets`; None for the host.
     triple: str | None = None
+    # A `bundled` case that is made up for one use: its inputs are not worth caching.
+    generated: bool = False
+
+    @property
+    def uses_gpu(self) -> bool:
+        driver = shlex.split(self.spec.driver or "cc")[0]
+        return bool(self.spec.cuda or self.spec.opencl) or Path(driver).name == "nvcc"
 
     def location(self) -> Location | None:
         if self.bundled:

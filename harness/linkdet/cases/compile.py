@@ -20,8 +20,7 @@ from linkdet.linkers.failures import check_disk
 UNUSED_DAYS = 30
 _PLAIN_WORD = re.compile(r"\s*([\w+][\w.+-]*|/[\w./+-]+)(?=\s|$)")
 _SHELL_WORDS = frozenset(
-    ": . alias case cd command echo eval exec exit export for if printf read set test trap true "
-    "ulimit umask unset until wait while".split()
+    [":", ".", "alias", "case", "cd", "command", "echo", "eval", "exec", "exit", "export", "for", "if", "printf", "read", "set", "test", "trap", "true", "ulimit", "umask", "unset", "until", "wait", "while"]
 )
 _COMPILERS = ("cc", "c++", "as", "ar", "clang", "llvm-ar", "nvcc")
 
@@ -31,7 +30,9 @@ def compile_inputs(workspace: Workspace) -> None:
     case = workspace.case
     commands = [for_target(line, workspace) for line in listed(case.spec.compile)]
     cached = None
-    if (case.bundled or case.spec.cache) and (commands or case.spec.generate):
+    if ((case.bundled and not case.generated) or case.spec.cache) and (
+        commands or case.spec.generate
+    ):
         cached = workspace.cache / "inputs" / _cache_key(workspace, commands)
     if cached and cached.is_dir():
         os.utime(cached)

@@ -4,7 +4,9 @@ import os
 import shlex
 
 from linkdet import process
+from linkdet.capture.arguments import parse
 from linkdet.capture.link import Link
+from linkdet.capture.options import Role
 from linkdet.capture.shim import Call
 from linkdet.cases.compile import for_target
 from linkdet.cases.spec import listed
@@ -22,17 +24,25 @@ class LinkRejected(CaseSkipped):
     """The linker said no, and the case is not one that it must be able to link."""
 
 
+class FailedAsExpected(Exception):
+    """The case says that GNU ld cannot link it, and GNU ld could not."""
+
+
 class LinkerHung(CaseFailed):
     """A first link used up its time."""
 
 
 def link_case(workspace: Workspace) -> list[process.Outcome]:
     """Fill `workspace.links`. Return the failures that did not happen again on another attempt."""
-    workspace.recorder.start()
+    spec = workspace.case.spec
+    arguments = (each for line in listed(spec.link) for each in parse(shlex.split(line)))
+    outputs = [workspace.expand(each.value) for each in arguments if each.role is Role.OUTPUT]
+    workspace.recorder.start(workspace.cwd / name for name in outputs)
     inputs = sum(size for _, size, _ in workspace.recorder.pristine.values())
     process.limit_file_size(OUTPUT_LIMIT + 2 * inputs)
     flukes: list[process.Outcome] = []
-    for line in listed(workspace.case.spec.link):
+    must_fail = spec.gnu_ld == "fail" and workspace.linker.kind == "gnu-ld"
+    for line in listed(spec.link):
         failures = []
         while not (attempt := _link_once(workspace, line))[0].ok:
             outcome, links = attempt
@@ -40,6 +50,8 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
             check_disk(outcome, workspace.stage)
             if not links:
                 raise _never_called(workspace, f"the driver {outcome.describe()}")
+            if must_fail and not is_crash(outcome):
+                raise FailedAsExpected("GNU ld fails to link it, as its test.toml expects")
             slow = outcome.timed_out or outcome.flooded or "size limit" in outcome.ending()
             if slow or len(failures) == ATTEMPTS:
                 raise _refusal(workspace, line, failures, links)
@@ -52,6 +64,8 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
             )
         workspace.links += [link for link in attempt[1] if link.written]
         flukes += failures
+    if must_fail:
+        raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
     return flukes
 
 
@@ -97,7 +111,9 @@ def _refusal(
         outcome.status, crash = own_ending.status, outcome
     problem = f"the link `{one_line(line, 200)}` {outcome.describe()}"
     if outcome.timed_out:
-        return LinkerHung(f"{problem}\nIf it is only slow, raise `timeout` in the case's test.toml.")
+        return LinkerHung(
+            f"{problem}\nIf it is only slow, raise `timeout` in the case's test.toml."
+        )
     said = outcome.stderr[: 1 << 16].splitlines()
     if linker.kind == "qld" and (gap := [text for text in said if b"not implemented yet" in text]):
         return LinkRejected(one_line(gap[0].strip()))

@@ -10,7 +10,7 @@ from linkdet.cases.case import Case
 from linkdet.cases.spec import CASE_PLACEHOLDER
 from linkdet.cases.target import target_for
 from linkdet.linkers.identify import Linker
-from linkdet.report.model import CaseResult
+from linkdet.report.model import CaseResult, Finding
 
 
 class Workspace:
@@ -42,6 +42,8 @@ class Workspace:
         self.recorder = Recorder(self.stage, self.private, linker.command)
         # The links to repeat under every condition.
         self.links: list[Link] = []
+        # Differences seen another way. They count unless the relinks show one too.
+        self.fallback_findings: list[Finding] = []
 
     def expand(self, text: str) -> str:
         text = text.replace("{emulation}", self.target.emulation)

@@ -6,11 +6,12 @@ Only the chosen command's module is imported, and it imports the rest inside `ma
 
 import argparse
 import importlib
+import io
 import signal
 import sys
 
 from linkdet import __version__
-from linkdet.errors import Interrupted, LinkdetError
+from linkdet.errors import Interrupted, LinkdetError, interrupt
 from linkdet.text import printable
 
 # name: (module, summary)
@@ -25,6 +26,9 @@ COMMANDS = {
     "publish": ("publish", "post reports as a GitHub check run"),
     "doctor": ("doctor", "show what this machine can test, and how to get the rest"),
 }
+
+
+_MAY_START_WITH_DASH = ["--vary", "--linker", "--baseline", "--fixtures", "--only", "--out", "--config"]
 
 
 def build_parser(command: str | None) -> argparse.ArgumentParser:
@@ -45,17 +49,26 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def _interrupt(number: int, _frame: object) -> None:
-    # A second signal must not cut the clean-up short.
-    for ignored in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ignored, lambda *_: None)
-    raise Interrupted(f"interrupted by {signal.Signals(number).name}")
+def _attach_dashed_values(words: list[str]) -> list[str]:
+    """argparse takes `--vary -clock` or `--out -x` for two options."""
+    joined: list[str] = []
+    for at, word in enumerate(words):
+        if word == "--":
+            return joined + words[at:]
+        if joined and joined[-1] in _MAY_START_WITH_DASH and word[:1] == "-" and word[:2] != "--":
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def main(argv: list[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
+    words = _attach_dashed_values(sys.argv[1:] if argv is None else argv)
     args = build_parser(words[0] if words else None).parse_args(words)
-    previous = {n: signal.signal(n, _interrupt) for n in (signal.SIGINT, signal.SIGTERM)}
+    # A file's name may hold anything, and the locale may be plain ASCII.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    previous = {n: signal.signal(n, interrupt) for n in (signal.SIGINT, signal.SIGTERM)}
     try:
         status: int = args.main(args)
     except (LinkdetError, Interrupted, OSError) as error:

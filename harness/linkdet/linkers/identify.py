@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from linkdet import process
 from linkdet.capture.store import mapped
@@ -16,7 +17,6 @@ from linkdet.linkers.machines import EMULATIONS
 from linkdet.linkers.profile import Profile, built_in_profiles
 from linkdet.report.model import LinkerInfo
 from linkdet.text import one_line
-from pathlib import Path
 
 PROBE_SECONDS = 10
 

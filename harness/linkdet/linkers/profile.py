@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from linkdet.cases.spec import Format
 from linkdet.toml_file import read_toml
@@ -21,7 +21,7 @@ class Profile(Struct, kw_only=True):
     # Regular expressions to find in the output of --version and of --help.
     version: str
     help: str = ""
-    formats: list[Format] = ["elf"]
+    formats: list[Format] = field(default_factory=lambda: ["elf"])
     # How to ask for {n} threads, and for one if that is spelt another way.
     threads: str = ""
     serial: str = ""
@@ -40,7 +40,9 @@ class Profile(Struct, kw_only=True):
             raise ValueError(f"`version` and `help` are regular expressions: {error}") from None
 
     def threads_variation(self, count: int) -> str:
-        return self.serial if count == 1 and self.serial else self.threads.replace("{n}", str(count))
+        return (
+            self.serial if count == 1 and self.serial else self.threads.replace("{n}", str(count))
+        )
 
 
 class _Profiles(Struct):
@@ -52,6 +54,7 @@ def built_in_profiles() -> list[Profile]:
     return read_toml(Path(__file__).with_name("profiles.toml"), _Profiles)[0].linker
 
 
+@functools.cache
 def split_variation(text: str) -> tuple[Flags, Variables]:
     """Split "NAME=value --flag" into flags and variables."""
     words = shlex.split(text)

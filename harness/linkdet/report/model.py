@@ -127,7 +127,8 @@ def verdict_of(cases: list[CaseResult], error: str | None = None) -> Verdict:
     statuses = {case.status for case in cases}
     if error:
         return "error"
-    if any(finding.level == "failure" for case in cases for finding in case.findings):
+    findings = (finding for case in cases for finding in case.findings)
+    if any(finding.level == "failure" and finding.kind != "sanitizer" for finding in findings):
         return "divergent"
     if "failed" in statuses:
         return "failed"

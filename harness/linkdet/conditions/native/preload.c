@@ -198,12 +198,12 @@ int open64(const char *path, int flags, ...) {
 
 /* ---- heap ---- */
 
-enum { SHUFFLED_UP_TO = 4096, FILLED_UP_TO = 8 << 20 };
+enum { SHUFFLED_UP_TO = 4096, FILLED_UP_TO = 8 << 20, COUNTED_UP_TO = 1000 };
 
 void *malloc(size_t size) {
   __auto_type allocate = REAL(malloc);
   if (!request.heap) return allocate(size);
-  if (!effects->allocations) COUNT(allocations);
+  if (effects->allocations < COUNTED_UP_TO) COUNT(allocations);
   void *block = allocate(size);
   if (!block) return 0;
   if (size <= SHUFFLED_UP_TO && !draw(&randomness, 4)) {

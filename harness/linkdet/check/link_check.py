@@ -1,0 +1,163 @@
+"""Putting one link through the rotation, and following up on each symptom that it shows."""
+
+import itertools
+import time
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from linkdet.check import baseline
+from linkdet.check.attribution import Attribution, Attributor
+from linkdet.check.bundle import save_bundle
+from linkdet.check.coverage import mark_not_applied
+from linkdet.check.findings import allow, explain_sample, make_finding, output_name
+from linkdet.check.outputs import CRASH
+from linkdet.check.relinker import Relinker
+from linkdet.check.rotation import Rotation
+from linkdet.check.trials import Trials
+from linkdet.conditions.base import Mix, without
+from linkdet.errors import CaseFailed, LinkdetError
+from linkdet.report.explanation import Explanation
+from linkdet.report.model import CaseResult, Finding
+
+FIRST_ROUND = 24
+FIRST_ROUND_UNTHREADED = 18
+# Without --budget, spare time buys at most this many more relinks.
+MOST_EXTRA = 150
+SECOND_LOOK = 10
+
+
+class LinkCheck:
+    def __init__(
+        self,
+        relinker: Relinker,
+        result: CaseResult,
+        conditions: list[str],
+        known_keys: Collection[str] = (),
+    ) -> None:
+        """`relinker` has been started. Findings are added to `result` as they are made.
+
+        A finding with one of the `known_keys` gets no attribution and no bundle.
+        """
+        self._known_keys = known_keys
+        self._relinker, self._result, self._session = relinker, result, relinker.session
+        self._trials = Trials(relinker)
+        self._values: dict[str, list[str]] = {}
+        for name in conditions:
+            condition = self._session.catalogue.conditions[name]
+            if values := condition.values(relinker.profile):
+                self._values[name] = values
+            else:
+                mark_not_applied(relinker.coverage, name, condition.nothing)
+        self._rotation = self._new_rotation(self._values)
+        self._recipes = self._rotation.recipes()
+        # symptom: the conditions that are known to bring it about; empty if nothing is needed
+        self._blamed: dict[str, list[Mix]] = {}
+        self._keys: set[tuple[str, str]] = set()
+        self._has_failure = False
+
+    def _new_rotation(self, values: dict[str, list[str]]) -> Rotation:
+        return Rotation(values, f"{self._session.options.seed} {self._result.name}")
+
+    def run(self, until: float) -> None:
+        """Time that is left before `until` goes to more relinks."""
+        self._follow_up({}, set())
+        for mix in self._mixes(until):
+            self._try(mix)
+        self._look_behind_findings()
+        self._relinker.check_inputs()
+
+    def _mixes(self, until: float) -> Iterator[Mix]:
+        options, relinker, rotation = self._session.options, self._relinker, self._rotation
+        mixes = rotation.first_round()
+        for done in itertools.count():
+            usual = FIRST_ROUND if relinker.threaded else FIRST_ROUND_UNTHREADED
+            if done >= (options.relinks or usual) and (options.relinks or rotation.is_complete):
+                break
+            if done == FIRST_ROUND and relinker.threaded and rotation.is_complete:
+                mixes = rotation.race_hunt()
+            yield next(mixes)
+        if options.budget or (relinker.threaded and not options.relinks):
+            more = rotation.race_hunt() if relinker.threaded else mixes
+            for mix in itertools.islice(more, None if options.budget else MOST_EXTRA):
+                if time.monotonic() > until or self._has_failure:
+                    return
+                yield mix
+
+    def _try(self, mix: Mix) -> None:
+        for crashing in self._blamed.get(CRASH, []):
+            # A link that fails shows nothing else.
+            mix = without(mix, *crashing)
+        while (symptoms := self._trials.run(usable := self._relinker.usable(mix))) is None:
+            pass
+        self._follow_up(usable, symptoms)
+
+    def _follow_up(self, mix: Mix, symptoms: set[str]) -> None:
+        for symptom in sorted(symptoms):
+            known = self._blamed.get(symptom, [])
+            if all(each and not each.keys() & mix.keys() for each in known):
+                self._investigate(symptom, mix)
+        # Attribution links a lot, and may have come across other symptoms.
+        while new := [
+            item for item in self._trials.sightings.items() if item[0] not in self._blamed
+        ]:
+            self._investigate(*new[0])
+
+    def _look_behind_findings(self) -> None:
+        """One fault hides another in the same output, so go on without what triggers the first."""
+        blamed = {name for mixes in self._blamed.values() for mix in mixes for name in mix}
+        if blamed and not self._session.options.relinks:
+            rest = {name: values for name, values in self._values.items() if name not in blamed}
+            for mix in itertools.islice(self._new_rotation(rest).first_round(), 1, SECOND_LOOK + 1):
+                self._try(mix)
+
+    def _investigate(self, symptom: str, mix: Mix) -> None:
+        relinker, findings = self._relinker, self._result.findings
+        # Stands in until attribution is over, in case the run is interrupted.
+        unnarrowed = Attribution(mix, mix, notes=["the trigger was not narrowed"])
+        findings.append(
+            make_finding(relinker, symptom, unnarrowed, explain_sample(relinker, symptom))
+        )
+        if findings[-1].key in self._known_keys:
+            self._blamed.setdefault(symptom, []).append(mix)
+            return
+        attribution = Attributor(self._trials, symptom, self._recipes).attribute(mix)
+        self._blamed.setdefault(symptom, []).append(attribution.smallest)
+        explanation = explain_sample(relinker, symptom)
+        finding = findings[-1] = make_finding(relinker, symptom, attribution, explanation)
+        if (symptom, finding.key) in self._keys:
+            findings.pop()
+            return
+        self._keys.add((symptom, finding.key))
+        save_bundle(relinker, self._result.name, symptom, attribution, explanation, finding)
+        self._excuse(finding, symptom, attribution, explanation)
+        self._has_failure |= finding.level == "failure"
+
+    def _excuse(
+        self, finding: Finding, symptom: str, attribution: Attribution, explanation: Explanation
+    ) -> None:
+        if allow(self._session.options.config, self._result.name, finding):
+            return
+        if self._session.baseline and finding.tool:
+            finding.excused = f"the baseline uses the same {finding.tool}"
+        elif self._session.baseline and (old := self._baseline):
+            before = old.launcher.calls
+            finding.excused = baseline.excuse(
+                self._relinker, old, symptom, attribution, explanation, self._recipes
+            )
+            if not finding.excused:
+                finding.notes.append(f"new: not in {old.launcher.calls - before} baseline links")
+        elif self._session.baseline:
+            name = output_name(self._relinker, CRASH)
+            finding.notes.append(f"new: the baseline cannot link {name} at all")
+        if finding.excused:
+            finding.level = "notice"
+
+    @cached_property
+    def _baseline(self) -> Relinker | None:
+        assert self._session.baseline
+        old = self._relinker.for_linker(self._session.baseline)
+        try:
+            old.start()
+        except (CaseFailed, LinkdetError):
+            return None
+        return old

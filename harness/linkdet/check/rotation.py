@@ -1,0 +1,91 @@
+"""Which mixes a link is put through, and in what order.
+
+Races need few conditions, chosen well: those are the recipes. Everything else needs one condition
+or a pair, so between recipes come dense mixes that cover as many new pairs as they can.
+"""
+
+import itertools
+import random
+from collections.abc import Iterator
+
+from linkdet.conditions.base import Mix, many
+from linkdet.conditions.cpus import PINNED
+from linkdet.conditions.schedule import AIMED, EVEN
+
+_CANDIDATES = 6
+# The chance that a dense mix has a condition. Delays are slow, and hide some races.
+_DENSITY = {"schedule": 0.2, "threads": 0.85}
+_USUAL_DENSITY = 0.7
+# Places in the rotation at which the recipes come, in their own order.
+_RECIPE_PLACES = (1, 2, 4, 6, 8, 10)
+
+
+class Rotation:
+    def __init__(self, values: dict[str, list[str]], seed: str) -> None:
+        """`values` has the conditions that are on, each with the values that it can take."""
+        self._values = values
+        self._random = random.Random(seed)
+        self._covered: set[tuple[tuple[str, str], ...]] = set()
+        self._untried = {(name, value) for name in values for value in values[name]}
+        # Every backing is due both plain and with a build-id.
+        backings = [*values.get("backing", []), None]
+        self._random.shuffle(backings)
+        families = [None, *values.get("build-id", [])]
+        self._ways = [(b, f) for b in backings for f in families]
+        self._dense_count = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._untried and self._dense_count >= len(self._ways)
+
+    def recipes(self) -> list[Mix]:
+        counts = self._values.get("threads", [])
+        crowd = str(many())
+        wanted: list[Mix] = [
+            *({"threads": count} for count in counts[:2]),
+            {"threads": crowd, "cpus": PINNED},
+            {"threads": crowd, "cpus": crowd, "schedule": EVEN},
+            {"threads": crowd, "cpus": crowd},
+            {"threads": crowd, "cpus": crowd, "schedule": AIMED},
+        ]
+        return [{name: mix[name] for name in mix if name in self._values} for mix in wanted]
+
+    def first_round(self) -> Iterator[Mix]:
+        recipes = dict(zip(_RECIPE_PLACES, self.recipes(), strict=False))
+        yield {}
+        for place in itertools.count(1):
+            # Without a thread flag there may be no threads; dense mixes will tell.
+            yield (recipes.get(place) if "threads" in self._values else None) or self._dense()
+
+    def race_hunt(self) -> Iterator[Mix]:
+        """Mixes for spare time, once threads have been seen."""
+        *plain, delayed, crowded, aimed = self.recipes()
+        few_delayed = {**plain[-2 if len(plain) > 1 else 0], **delayed}
+        if "threads" in few_delayed:
+            few_delayed["threads"] = self._values["threads"][1]
+        for other in itertools.cycle([delayed, plain[-1], few_delayed, crowded, *plain[:-1]]):
+            yield from (aimed, other, self._dense())
+
+    def _dense(self) -> Mix:
+        backing, build_id = self._ways[self._dense_count % len(self._ways)]
+        self._dense_count += 1
+        fixed = {name: v for name, v in (("backing", backing), ("build-id", build_id)) if v}
+        candidates = [{**self._draw(), **fixed} for _ in range(_CANDIDATES)]
+        best = max(candidates, key=self._novelty)
+        self._covered.update(itertools.combinations(best.items(), 2))
+        self._untried -= set(best.items())
+        return best
+
+    def _draw(self) -> Mix:
+        draw = self._random
+        return {
+            name: draw.choice(values)
+            for name, values in self._values.items()
+            if name not in ("backing", "build-id")
+            and draw.random() < _DENSITY.get(name, _USUAL_DENSITY)
+        }
+
+    def _novelty(self, mix: Mix) -> int:
+        undelayed = [item for item in mix.items() if item[0] != "schedule"]
+        pairs = set(itertools.combinations(undelayed, 2)) - self._covered
+        return len(pairs) + 10 * len(self._untried.intersection(mix.items()))

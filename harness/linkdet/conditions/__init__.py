@@ -1,0 +1,1 @@
+"""What may change between two links, and must not change a byte. One module per condition."""

@@ -1,0 +1,73 @@
+"""What a condition is, and the launch that conditions shape."""
+
+import os
+from dataclasses import dataclass, field
+
+from linkdet.conditions.native.effects import Effects
+from linkdet.linkers.profile import Profile, split_variation
+
+# condition: its value. A condition that is absent is held still.
+Mix = dict[str, str]
+
+
+@dataclass
+class Launch:
+    """How one link differs from the recorded one. Both the relinker and repro.sh carry it out."""
+
+    flags: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    # For the preload library or the tracer: the fields of `struct request` in control.h.
+    request: dict[str, int] = field(default_factory=dict)
+    umask: int = 0o022
+    pinned: bool = False
+    other_home: bool = False
+    # The size of the old output that is in the way, in quarters of the right size.
+    stale_quarters: int = 0
+    moved: bool = False
+    # The time to give every input, in seconds since 1970.
+    input_time: int | None = None
+
+    def add_variation(self, text: str) -> None:
+        flags, variables = split_variation(text)
+        self.flags += flags
+        self.env.update(variables)
+
+
+class Condition:
+    name: str
+    default = True
+    # Whether it needs the preload library or the tracer.
+    native = False
+    # Why there is nothing to vary, when `values` is empty.
+    nothing = ""
+
+    def values(self, profile: Profile) -> list[str]:
+        raise NotImplementedError
+
+    def apply(self, value: str, launch: Launch, profile: Profile) -> None:
+        raise NotImplementedError
+
+    def describe(self, value: str) -> str:
+        """Complete the sentence "3 of 20 links differ with …"."""
+        return value
+
+    def ineffective(self, value: str, effects: Effects) -> str | None:
+        """Return why the value had no effect on a link that has just run."""
+        return effects.unreached if self.native else None
+
+    def narrower(self, value: str) -> list[str]:
+        """Return the parts of a value, to find out which of them matters."""
+        return []
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def many() -> int:
+    """More threads or CPUs than this machine has."""
+    return max(16, cores() + 8)
+
+
+def without(mix: Mix, *names: str) -> Mix:
+    return {name: value for name, value in mix.items() if name not in names}

@@ -1,0 +1,60 @@
+"""All conditions by name, which of them are on, and what a mix of them comes to."""
+
+from collections.abc import Iterable, Sequence
+
+from linkdet.conditions.base import Condition, Launch, Mix
+from linkdet.conditions.clock import Clock
+from linkdet.conditions.cpus import Cpus
+from linkdet.conditions.directory import Directory
+from linkdet.conditions.environment import Environment
+from linkdet.conditions.heap import Heap
+from linkdet.conditions.mtime import Mtime
+from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.stale_output import StaleOutput
+from linkdet.conditions.threads import Threads
+from linkdet.conditions.variations import Backing, BuildId, OwnCondition
+from linkdet.config import UserCondition
+from linkdet.errors import LinkdetError
+from linkdet.linkers.profile import Profile
+from linkdet.toml_file import did_you_mean
+
+# The name for varying nothing. Every relink is a repeat as well.
+REPEAT = "repeat"
+# Attribution drops conditions from the end of this list first.
+BUILT_IN: tuple[Condition, ...] = (
+    *(Threads(), Cpus(), Schedule(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
+    *(Directory(), Mtime(), BuildId()),
+)
+
+
+class Catalogue:
+    def __init__(self, own: Sequence[UserCondition] = ()) -> None:
+        self.conditions = {condition.name: condition for condition in BUILT_IN}
+        for entry in own:
+            if entry.name in (*self.conditions, REPEAT):
+                raise LinkdetError(f"key `condition`: the name `{entry.name}` is taken")
+            self.conditions[entry.name] = OwnCondition(entry)
+
+    def enabled(self, switches: Iterable[str]) -> list[str]:
+        """Apply switches such as "+directory,-clock", in order, to the default set."""
+        on = {name for name, condition in self.conditions.items() if condition.default}
+        known = [*self.conditions, REPEAT]
+        for word in (word for switch in switches for word in switch.replace(",", " ").split()):
+            name = word.lstrip("+-")
+            if name not in known:
+                raise LinkdetError(f"no condition is named `{name}`; {did_you_mean(name, known)}")
+            on = on - {name} if word.startswith("-") else on | {name}
+        return [name for name in self.conditions if name in on]
+
+    def ordered(self, mix: Mix) -> Mix:
+        return {name: mix[name] for name in self.conditions if name in mix}
+
+    def describe(self, mix: Mix) -> str:
+        parts = [self.conditions[name].describe(value) for name, value in self.ordered(mix).items()]
+        return " + ".join(parts) or "nothing varied"
+
+    def launch(self, mix: Mix, profile: Profile, stopped_clock: int = 0) -> Launch:
+        launch = Launch(request={"clock_at": stopped_clock})
+        for name, value in self.ordered({Threads.name: "1", **mix}).items():
+            self.conditions[name].apply(value, launch, profile)
+        return launch

@@ -1,0 +1,26 @@
+"""Allocations that land elsewhere and hold garbage."""
+
+from linkdet.conditions.base import Condition, Launch
+from linkdet.conditions.native.effects import Effects
+from linkdet.linkers.profile import Profile
+
+
+class Heap(Condition):
+    name = "heap"
+    native = True
+
+    def values(self, profile: Profile) -> list[str]:
+        return ["0xa5", "0x5a"]
+
+    def apply(self, value: str, launch: Launch, profile: Profile) -> None:
+        launch.request["heap"] = int(value, 16)
+
+    def describe(self, value: str) -> str:
+        return f"a heap of {value}"
+
+    def ineffective(self, value: str, effects: Effects) -> str | None:
+        if effects.traced:
+            return "the linker is linked statically, so its allocator is out of reach"
+        # The C library allocates a little by itself, whatever the program uses.
+        uses_malloc = effects.allocations > 40 + 4 * effects.threads
+        return effects.unreached or (None if uses_malloc else "the linker has its own allocator")

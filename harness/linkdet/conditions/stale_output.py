@@ -1,0 +1,30 @@
+"""An old output in the way. It is all 0xff: an old ELF file has zeros just where padding goes."""
+
+from linkdet.conditions.base import Condition, Launch
+from linkdet.linkers.profile import Profile
+
+_QUARTERS = {"longer": 5, "shorter": 3}
+_FILL = b"\xff" * (1 << 20)
+
+
+class StaleOutput(Condition):
+    name = "stale-output"
+
+    def values(self, profile: Profile) -> list[str]:
+        return list(_QUARTERS)
+
+    def apply(self, value: str, launch: Launch, profile: Profile) -> None:
+        launch.stale_quarters = _QUARTERS[value]
+
+    def describe(self, value: str) -> str:
+        return f"a {value} old output"
+
+
+def stale_size(size: int, quarters: int) -> int:
+    return size * quarters // 4 + 1
+
+
+def write_stale(path: str, size: int) -> None:
+    with open(path, "xb", buffering=0) as file:
+        while size > 0:
+            size -= file.write(memoryview(_FILL)[:size])
