@@ -7,7 +7,7 @@ from linkdet.explain.bytediff import runs
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.layout import Part, Role
 
-SHIFTED = "addresses and offsets follow the cause"
+SHIFTED = "addresses, offsets and order follow the cause"
 COMPUTED = "computed from the other bytes"
 
 
@@ -30,8 +30,10 @@ def blame(
             excused[found.part] = excuse
         else:
             own.append(found)
-            if (found.moves or found.reindexes) and len(structural) < 32:
-                structural.append(found)
+        # An echo that grows still shifts what comes after it.
+        shifts = found.pair.growth if excuse else found.moves or found.reindexes
+        if shifts and len(structural) < 32:
+            structural.append(found)
         if found.reindexes:
             reindexed.add(found.part.name)
     # What a volatile part shifts has been excused by now, but it is the last thing to report.
@@ -41,7 +43,7 @@ def blame(
 
 def _rank(found: Diagnosis) -> tuple[int, ...]:
     """What can explain others comes before what others can explain."""
-    role = found.part.role
+    role: int = found.part.role
     if found.parts:
         tier = 0
     elif role is Role.DIGEST:
@@ -59,7 +61,8 @@ def _rank(found: Diagnosis) -> tuple[int, ...]:
     else:
         tier = 7 if found.excuse and found.change != "padding" and role > Role.DATA else 6
     part = found.part
-    return tier, role, bool(part.follows), part.address is None, bool(found.excuse), part.offset
+    role, unloaded, synthetic, offset = part.precedence
+    return tier, role, bool(part.follows), unloaded, bool(found.excuse), synthetic, offset
 
 
 def _excuse(
@@ -74,12 +77,7 @@ def _excuse(
         return None
     if part.role is Role.DIGEST:
         return Excuse(COMPUTED, inferred=False)
-    # What is not loaded cannot move what is.
-    movers = [
-        other
-        for other in structural
-        if other.moves and (other.parts or other.part.address is not None or part.address is None)
-    ]
+    movers = [other for other in structural if other.moves and other.reaches(part)]
     if found.change == "padding":
         # Between shifted sections, code's trap bytes take the place of zeros.
         return Excuse(SHIFTED) if movers and not found.unwritten else None

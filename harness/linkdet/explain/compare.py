@@ -70,12 +70,12 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
     if first.change == "resized" or a.format in (RAW, "text"):
         counts[first.part] += counts.pop(a.end, 0)
     cause.bytes = sum(counts.pop(part, 0) for part in first.parts or [first.part])
-    echoes = []
+    echoes: list[Echo] = []
     if first.inner and first.inner.cause:
         echoes, cause.bytes = _inner_echoes(first, cause.bytes)
     for found in own[1:]:
         size = sum(counts.pop(part, 0) for part in found.parts or [found.part])
-        why = "by design" if found.part.role is Role.VOLATILE else found.change
+        why: str = "by design" if found.part.role is Role.VOLATILE else found.change
         what = _structures(found)[0] if found.parts else found.part.title
         echoes.append(Echo(what=what, bytes=size, why=why, independent=True))
     for part, size in counts.items():
@@ -124,13 +124,22 @@ def _structures(found: Diagnosis) -> list[str]:
 
 
 def _key(format: str, found: Diagnosis) -> str:
+    """Leaves out whatever one fault may change from link to link."""
+    part, place, change = found.part, _structures(found)[0], str(found.change)
+    # Which of two rivals wins decides whether a size changes too; a guessed order is luck.
+    if change in ("resized", "unknown") or (
+        change == "reordered" and part.role is Role.INDEX and not part.separator
+    ):
+        change = "content"
     if found.inner:
-        words = [format, found.part.structure, found.inner.key]
-    elif format in (RAW, "text"):
-        words = [format, found.change]
-    else:
-        words = [format, _structures(found)[0], found.change]
-    return ":".join(words).replace(" ", "-")
+        place, change = part.structure, found.inner.key
+    elif format in (RAW, "text") or place == change:
+        place = ""
+    elif change == "reordered" and not found.parts and part.role <= Role.DATA:
+        # Two inputs that swap show in .text, or in .data if only that is where both have something.
+        loaded = part.address is not None or part.role is Role.CODE
+        place = "layout" if loaded and not part.synthetic else place
+    return ":".join(filter(None, (format, place, change))).replace(" ", "-")
 
 
 def merged(echoes: list[Echo]) -> list[Echo]:

@@ -41,7 +41,7 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
         if all(files) and files[0] != files[1]:
             details += ["  by input file:", *both(*map(_listing, files))]
     facts = [
-        source and f"from {source}",
+        source and not ours and f"from {source}",
         found.packed_at is not None and f"at {found.at:#x} once unpacked",
         address is not None and f"address {address:#x}",
         part.segment and f"segment {part.segment}",
@@ -49,12 +49,13 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
     if any(facts):
         details.append("  " + ", ".join(fact for fact in facts if fact))
     unnamed = part.role is Role.PADDING or found.pair.a.layout.format in (RAW, "text")
+    where = "(not stored in the file)" if part.memory_size else f"at {offset:#x}"
     return Cause(
         change=found.change,
         offset=offset,
         section=None if unnamed else part.name,
         symbol=demangled(subject.symbol) if subject and subject.symbol else None,
-        summary=f"{part.title} at {offset:#x}: {found.text}",
+        summary=f"{part.title} {where}: {found.text}",
         details=details,
         field=found.field or part.field,
         segment=part.segment,
@@ -79,7 +80,7 @@ def _listing(labels: list[str]) -> str:
     text = ""
     for count, label in enumerate(labels):
         if count == 5 or (count >= 2 and len(text) + len(label) > _WIDTH):
-            return text + "…"
+            return text.rstrip() + " …"
         text += label + "  "
     return text.rstrip()
 

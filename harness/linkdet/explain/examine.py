@@ -1,6 +1,6 @@
 """Diagnosing each part that differs, as deeply as is worth it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from linkdet.explain.blob import Blob
 from linkdet.explain.bytediff import first_difference
@@ -33,7 +33,7 @@ class Examination:
         dirty = [part for part in census.counts if part.role not in (Role.DIGEST, Role.TIME)]
         if len(dirty) <= 1 and a.blob.size == b.blob.size:
             # Nothing has moved, whatever a changed header may claim.
-            self._examine([self._in_place(part) for part in census.counts])
+            self._look_for_silent_renames(self._examine(map(self._in_place, census.counts)))
             return
         self.diagnoses += diagnose_placement(a, b, self.matched)
         differing = self._examine(
@@ -43,6 +43,7 @@ class Examination:
                 if ours in census.counts or _extent(ours) != _extent(theirs)
             ]
         )
+        self._look_for_silent_renames(differing)
         self._look_for_silent_moves(differing)
 
     def _in_place(self, part: Part) -> Pair:
@@ -54,17 +55,13 @@ class Examination:
     def _shuffled(self, part: Part) -> bool:
         """Whether so much has changed places that this part was bound to differ."""
         return any(
-            found.change == "reordered"
-            and found.moves
-            and (found.parts or (found.part.role <= Role.DATA and not found.excuse))
-            and (found.parts or found.part.address is not None or part.address is None)
-            for found in self.diagnoses[:_MOST_EXAMINED]
+            found.shuffles and found.reaches(part) for found in self.diagnoses[:_MOST_EXAMINED]
         )
 
-    def _examine(self, pairs: list[Pair]) -> set[Part]:
+    def _examine(self, pairs: Iterable[Pair]) -> set[Part]:
         """Returns the parts that differ."""
         differing = set()
-        for pair in sorted(pairs, key=lambda pair: (pair.a.part.role, pair.a.part.offset)):
+        for pair in sorted(pairs, key=lambda pair: pair.a.part.precedence):
             first = first_difference(pair.a.data, pair.b.data)
             if first is None and not pair.growth:
                 continue
@@ -97,17 +94,13 @@ class Examination:
         if part.role is Role.VOLATILE:
             text = "it differs by design, whatever the linker does"
             return Diagnosis(pair, "content", text, pair.first, moves=bool(pair.growth))
-        shuffled = self._shuffled(part)
-        if shuffled and (part.role >= Role.TABLE or part.unpack) and not fill_of(pair):
+        if self._shuffled(part) and not part.is_file and not fill_of(pair):
             return _unexamined(pair)
         if part.unpack or pair.b.part.unpack:
             return self._unpacked(pair)
-        found = self._read(pair, with_symbols=not shuffled)
-        if shuffled and part.holds_addresses and found.change in ("content", "resized"):
-            found.excuse = found.excuse or (None if found.inner else "addresses")
-        return found
+        return self._read(pair)
 
-    def _read(self, pair: Pair, with_symbols: bool) -> Diagnosis:
+    def _read(self, pair: Pair) -> Diagnosis:
         part = pair.a.part
         if part.is_file:
             inner = self._nested(pair.a.data, pair.b.data)
@@ -118,12 +111,13 @@ class Examination:
             )
         if is_table(pair):
             return diagnose_table(pair)
-        fill = fill_of(pair)
-        if part.separator and not (fill and (fill[0] != ord("Z") and fill[1] > 1 or fill[1] > 7)):
+        byte, filled = fill_of(pair) or (0, 0)
+        # One of our fill bytes is the letter Z.
+        if part.separator and filled < (8 if byte == ord("Z") else 2):
             found = diagnose_strings(pair, part.separator)
             return (found.change != "reordered" and guessed_time(pair)) or found
         self._symbol_passes += bool(part.pieces)
-        return diagnose_content(pair, with_symbols and self._symbol_passes <= _MOST_WITH_SYMBOLS)
+        return diagnose_content(pair, self._symbol_passes <= _MOST_WITH_SYMBOLS)
 
     def _unpacked(self, pair: Pair) -> Diagnosis:
         a, b = (
@@ -134,10 +128,24 @@ class Examination:
         if first is None:
             text = "the same content, compressed differently"
             return Diagnosis(pair, "content", text, pair.first, moves=bool(pair.growth))
-        found = self._read(Pair(a, b, first), with_symbols=True)
+        found = self._read(Pair(a, b, first))
         found.moves = found.moves or bool(pair.growth)
         found.packed_at = pair.first
         return found
+
+    def _look_for_silent_renames(self, differing: set[Part]) -> None:
+        """Entries whose names are equally long change places in the string table alone."""
+        users = {
+            name
+            for found in self.diagnoses
+            if found.part.separator and found.change == "reordered"
+            for name in found.part.follows
+        }
+        quiet = [part for part in self.matched if part.name in users and part not in differing]
+        for part in quiet[:_MOST_WITH_SYMBOLS]:
+            pair = pair_of(self.a, part, self.b, self.matched[part])
+            if is_table(pair) and (found := self._guarded(pair)).change == "reordered":
+                self.diagnoses.append(found)
 
     def _look_for_silent_moves(self, differing: set[Part]) -> None:
         """Symbols of .bss and slots of a GOT can change places without a byte there changing."""

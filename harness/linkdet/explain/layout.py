@@ -55,6 +55,8 @@ class Part(Struct, kw_only=True, eq=False):
     unordered: bool = False
     # Tells parts of one name apart, as a COMDAT group's signature does.
     tag: str = ""
+    # Stands for the name in keys, where the name says which of many this one is.
+    family: str = ""
     # Set if this is one field of the structure called `name`.
     field: str | None = None
     byte_order: str = "<"
@@ -66,6 +68,9 @@ class Part(Struct, kw_only=True, eq=False):
     follows: tuple[str, ...] = ()
     # False for notes and names, which no shift of addresses can change.
     holds_addresses: bool = True
+
+    # True for a GOT or a PLT: the linker makes them up, in an order of its own choosing.
+    synthetic: bool = False
 
     # At most one of these three says how to read it; otherwise it is plain bytes.
     table: Table | None = None
@@ -82,19 +87,26 @@ class Part(Struct, kw_only=True, eq=False):
         return f"{self.name} {self.field}" if self.field else self.name
 
     @property
+    def precedence(self) -> tuple[int, bool, bool, int]:
+        """Of two parts that changed alike, the one that sorts first is the likelier cause."""
+        role = Role.DATA if self.synthetic else self.role
+        return role, self.address is None, self.synthetic, self.offset
+
+    @property
     def structure(self) -> str:
         """Its name without anything that changes from one relink to the next."""
         if self.role is Role.PADDING:
             return END if self.name == END else "padding"
-        if self.kind and self.is_file:
-            return self.kind
+        if self.family or (self.kind and self.is_file):
+            return self.family or self.kind
         per_symbol = _PER_SYMBOL.fullmatch(self.name)
         return f"{per_symbol[1]}.*" if per_symbol else self.name
 
     def mark(self, field: str, role: Role, start: int = 0, record: Record | None = None) -> "Part":
         """One field of the record at `start`, as a part of its own."""
-        record = record or (self.table and self.table.record)
-        assert record
+        if not record:
+            assert self.table
+            record = self.table.record
         offset, size = record.span(field)
         return Part(
             name=self.name,

@@ -9,8 +9,15 @@ def decoded(name: bytes) -> str:
     return one_line(name, 120)
 
 
-def demangled(name: bytes, limit: int = 160) -> str:
+def demangled(name: bytes, limit: int = 160, *, signature: bool = True) -> str:
     """C++ (Itanium and MSVC) and Rust. A suffix such as `@VERSION` is kept."""
     text = name.decode(errors="replace")
     base, at, version = (text, "", "") if text.startswith("?") else text.partition("@")
-    return one_line(multi_demangle.demangle_symbol(base) + at + version, limit)
+    options = multi_demangle.DemangleOptions(return_type=False, parameters=signature)
+    return one_line(multi_demangle.demangle_symbol(base, options) + at + version, limit)
+
+
+def short(name: bytes) -> str:
+    """For a list of several."""
+    whole = demangled(name)
+    return whole if len(whole) <= 40 else demangled(name, 60, signature=False)

@@ -65,15 +65,14 @@ class Origins:
     def _defined(self, names: set[bytes]) -> dict[bytes, str]:
         """Only names that one input defines: of several, the linker may have taken any."""
         owners: dict[bytes, list[str]] = {name: [] for name in names}
-        budget = _MOST_SEARCHED
-        for path in self._inputs if names else ():
+        paths = [path for path in dict.fromkeys(self._inputs) if names and path.is_file()]
+        if sum(path.stat().st_size for path in paths) > _MOST_SEARCHED:
+            return {}
+        for path in paths:
             # An input that cannot be read only leaves a name out.
             with suppress(Exception), opened(path) as blob:
-                budget -= blob.size
                 for name, owner in _definitions(blob, path.name, names):
                     owners[name].append(owner)
-            if budget < 0:
-                return {}
         unique = {name: list(dict.fromkeys(found)) for name, found in owners.items()}
         return {name: found[0] for name, found in unique.items() if len(found) == 1}
 

@@ -5,7 +5,8 @@ from itertools import groupby
 from linkdet.report.explanation import Cause, Echo
 from linkdet.text import plural
 
-_NAMED = 4
+_NAMED = 3
+_ECHO_ROWS = 3
 
 
 def sizes_text(sizes: tuple[int, int]) -> str:
@@ -28,7 +29,10 @@ def explanation_rows(
     for (why, inferred), group in groupby(following, lambda echo: (echo.why, echo.inferred)):
         lines.append(_listing(list(group)) + (f": {why}" if why else "") + _inferred(inferred))
     if lines:
+        lines[_ECHO_ROWS - 1 :] = filter(None, ["; ".join(lines[_ECHO_ROWS - 1 :])])
         lines[-1] += "; every other byte is equal"
+    elif cause and cause.bytes and not others:
+        lines.append(f"none; the cause holds all that differs ({plural(cause.bytes, 'byte')})")
     rows += [("" if index else "echo", line) for index, line in enumerate(lines)]
     return rows + [("note", note) for note in notes]
 

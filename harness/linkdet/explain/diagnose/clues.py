@@ -13,7 +13,8 @@ FILLS = {0xFF: "an old output", 0xA5: "the heap", 0x5A: "the heap"}
 _DAY = 86400
 _MONTH = rb"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DATE = (
-    rb"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}|(?<![\d:])\d\d:\d\d:\d\d(?:\.\d+)?(?: \w{3,4})?(?: ?\d{4})?"
+    rb"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}"
+    rb"|(?<![\d:])\d\d:\d\d:\d\d(?:\.\d+)?(?: \w{3,4})?(?: ?\d{4})?"
     rb"|(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:\d\d? %b|%b +\d\d?,?)(?: \d{4})?"
     rb"|(?<![0-9A-Za-z])[12]\d{9}(?:\d{3}){0,3}(?![0-9A-Za-z])"
 ) % (_MONTH, _MONTH)
@@ -65,7 +66,7 @@ def guessed_time(pair: Pair) -> Diagnosis | None:
     start = max(pair.first - 40, 0)
     left, right = (blob.read(start, blob.size - tail + 40 - start) for blob in (a, b))
     shown = _written_dates(left, right)
-    if not shown and not pair.growth:
+    if not shown and not pair.growth and left != right:
         shown = _counted_times(left, right, pair.first - start, a.size - tail - start)
     if not shown:
         return None
@@ -75,7 +76,7 @@ def guessed_time(pair: Pair) -> Diagnosis | None:
 
 
 def _written_dates(left: bytes, right: bytes) -> list[str]:
-    if re.sub(_DATE, b"", left) != re.sub(_DATE, b"", right):
+    if left == right or re.sub(_DATE, b"", left) != re.sub(_DATE, b"", right):
         return []
     return [b" ".join(re.findall(_DATE, side)[:3]).decode() for side in (left, right)]
 

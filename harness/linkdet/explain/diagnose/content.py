@@ -1,5 +1,6 @@
 """Code, data and padding: parts that are plain bytes, with or without symbols."""
 
+from linkdet.explain.bytediff import common_suffix
 from linkdet.explain.diagnose import shuffles
 from linkdet.explain.diagnose.clues import fill_of, fill_text, guessed_time
 from linkdet.explain.diagnose.diagnosis import Diagnosis, longer
@@ -26,12 +27,16 @@ def diagnose_padding(pair: Pair) -> Diagnosis:
 
 def diagnose_content(pair: Pair, with_symbols: bool) -> Diagnosis:
     if with_symbols and (found := diagnose_symbols(pair)):
-        return found
+        # Between the symbols of a stripped file, unnamed functions may have changed places.
+        return (None if found.subject else _shuffle(pair)) or found
     pieces = pair.a.layout.pieces(pair.a.part) if with_symbols else None
     piece = pieces.before(pair.first) if pieces else None
-    diagnosis = _unwritten(pair, pieces, piece) or guessed_time(pair) or _changed(pair)
-    if piece:
-        within = pair.first - piece.offset
+    diagnosis = _unwritten(pair, pieces, piece) or guessed_time(pair)
+    diagnosis = diagnosis or _shuffle(pair, piece) or _changed(pair)
+    if pieces and diagnosis.at != pair.first:
+        piece = pieces.before(diagnosis.at)
+    if piece and (diagnosis.change != "reordered" or diagnosis.at < piece.offset + piece.size):
+        within = diagnosis.at - piece.offset
         name = demangled(piece.name)
         if within < piece.size or not piece.size:
             diagnosis.subject = item_of(pair.a, piece)
@@ -47,16 +52,17 @@ def diagnose_content(pair: Pair, with_symbols: bool) -> Diagnosis:
 def _unwritten(pair: Pair, pieces: Pieces | None, piece: Piece | None) -> Diagnosis | None:
     fill = fill_of(pair)
     inside = piece is not None and pair.first < piece.offset + piece.size
-    if fill and (fill[1] >= 4 or not inside and (fill[1] > 1 or _ends_aligned(pair))):
+    if fill and (fill[1] >= 4 or (not inside and (fill[1] > 1 or _ends_aligned(pair)))):
         text = f"padding was never written: {fill_text(fill[0])}"
     elif pieces and piece and not inside and not pair.growth and _is_gap(pair, pieces, piece):
         text = "padding between symbols differs"
         text += f": {fill_text(fill[0])}" if fill else ""
     else:
         return None
-    return Diagnosis(
-        pair, "padding", text, pair.first, inferred=not fill, show_bytes=True, unwritten=bool(fill)
-    )
+    certain = fill and fill[1] > 1 and not inside
+    found = Diagnosis(pair, "padding", text, pair.first, inferred=not certain, show_bytes=True)
+    found.unwritten = bool(fill)
+    return found
 
 
 def _ends_aligned(pair: Pair) -> bool:
@@ -76,31 +82,44 @@ def _is_gap(pair: Pair, pieces: Pieces, piece: Piece) -> bool:
     return uniform or (pair.a.part.role is Role.CODE and end - start < 16)
 
 
-def _changed(pair: Pair) -> Diagnosis:
+def _shuffle(pair: Pair, piece: Piece | None = None) -> Diagnosis | None:
     a, b, part = pair.a.data, pair.b.data, pair.a.part
+    tail = common_suffix(a, b, min(a.size, b.size) - pair.first)
+    size, is_code = a.size - tail - pair.first, part.role is Role.CODE
+    if is_code and piece and a.size - tail <= piece.offset + piece.size:
+        return None
+    found = Diagnosis(pair, "reordered", "", pair.first, inferred=True, show_bytes=True, moves=True)
     long_run = shuffles.first_long_run(a, b, pair.first)
-    diagnosis = Diagnosis(pair, "reordered", "", pair.first, inferred=True, show_bytes=True)
-    what = "code" if part.role is Role.CODE else "data"
     if long_run is None and part.holds_addresses:
-        diagnosis.excuse = "addresses"
-    if not pair.growth and (size := shuffles.permuted_bytes(a, b, pair.first)):
-        items = "functions" if part.role is Role.CODE else "items"
-        diagnosis.text = f"the same {size:,} bytes of {what}, with {items} in another order"
-    elif long_run is not None and (distances := shuffles.crossing(a, b, long_run)):
-        diagnosis.at = long_run
-        diagnosis.text = f"blocks of {what} are in another order: "
-        diagnosis.text += "this one moved {:,} bytes on, another {:,} back".format(*distances)
-    elif pair.growth:
+        found.excuse = "addresses"
+    what = "code, with functions" if is_code else "data, with items"
+    if size >= 4 and shuffles.permuted(
+        a.window(pair.first, size), b.window(pair.first, b.size - tail - pair.first)
+    ):
+        found.text = f"the same {size:,} bytes of {what} in another order"
+        return found
+    if long_run is None or not (block := shuffles.overtaken(a, b, max(long_run - 64, pair.first))):
+        return None
+    found.at = long_run
+    found.text = (
+        f"{what} in another order; the block at {part.offset + block.ours:#x}"
+        f" moved to {pair.b.part.offset + block.theirs:#x}"
+    )
+    return found
+
+
+def _changed(pair: Pair) -> Diagnosis:
+    long_run = shuffles.first_long_run(pair.a.data, pair.b.data, pair.first)
+    if pair.growth:
         at = pair.first if long_run is None else long_run
-        shifts = frozenset([pair.growth])
-        text = longer(pair.growth)
-        return Diagnosis(pair, "resized", text, at, show_bytes=True, moves=True, shifts=shifts)
-    else:
-        raw = pair.a.layout.format == RAW
-        diagnosis.change, diagnosis.inferred = "unknown" if raw else "content", False
-        diagnosis.text = "no known structure explains it" if raw else "the content differs"
-        if fill := fill_of(pair):
-            diagnosis.details = [f"  {fill_text(fill[0])}, so it may never have been written"]
-        return diagnosis
-    diagnosis.moves = True
-    return diagnosis
+        found = Diagnosis(pair, "resized", longer(pair.growth), at, moves=True)
+        found.shifts, found.show_bytes = frozenset([pair.growth]), bool(pair.a.data.size)
+        return found
+    found = Diagnosis(pair, "content", "the content differs", pair.first, show_bytes=True)
+    if pair.a.layout.format == RAW:
+        found.change, found.text = "unknown", "no known structure explains it"
+    if long_run is None and pair.a.part.holds_addresses:
+        found.excuse = "addresses"
+    if fill := fill_of(pair):
+        found.details = [f"  {fill_text(fill[0])}, so it may never have been written"]
+    return found

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from linkdet.explain.layout import Part
+from linkdet.explain.layout import Part, Role
 from linkdet.explain.pairing import Pair
 from linkdet.report.explanation import Change, Explanation
 
@@ -55,6 +55,16 @@ class Diagnosis(Struct, eq=False):
     @property
     def part(self) -> Part:
         return self.pair.a.part
+
+    @property
+    def shuffles(self) -> bool:
+        """Whether pieces of the inputs changed places, which changes nearly all that follows."""
+        from_inputs = self.part.role <= Role.DATA and not self.excuse
+        return self.change == "reordered" and self.moves and bool(self.parts or from_inputs)
+
+    def reaches(self, part: Part) -> bool:
+        """What is not loaded cannot move what is."""
+        return bool(self.parts) or self.part.address is not None or part.address is None
 
 
 def longer(growth: int) -> str:

@@ -20,15 +20,9 @@ def _reordered(a: Layout, b: Layout, matched: dict[Part, Part]) -> Diagnosis | N
     if not places:
         return None
     first = ours[places[0]]
-    same_name = len({ours[n].name for n in places}) == 1
 
     def items(parts: list[Part]) -> list[Item]:
-        number = {part: n for n, part in enumerate(ours, 1)}
-        shown = [parts[n] for n in places[:6]]
-        return [
-            Item(_label(part) if part.tag or not same_name else f"{part.name}#{number[part]}")
-            for part in shown
-        ]
+        return [Item(_numbered(parts[n], ours)) for n in places[:6]]
 
     return Diagnosis(
         pair_of(a, first, b, matched[theirs[places[0]]]),
@@ -69,6 +63,12 @@ def _unmatched(a: Layout, b: Layout, matched: dict[Part, Part]) -> Diagnosis | N
 
 def _matters(part: Part) -> bool:
     return part.role is not Role.PADDING and not part.field and (bool(part.kind) or part.size > 0)
+
+
+def _numbered(part: Part, parts: list[Part]) -> str:
+    """Of several with one name, which one this is in the reference."""
+    twins = [other for other in parts if (other.name, other.tag) == (part.name, part.tag)]
+    return _label(part) + (f"#{twins.index(part) + 1}" if twins[1:] else "")
 
 
 def _label(part: Part) -> str:

@@ -1,17 +1,29 @@
 """Seeing that bytes changed places, where no symbol says so."""
 
+import re
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from linkdet.explain.blob import Blob
-from linkdet.explain.bytediff import common_suffix, masks
+from linkdet.explain.bytediff import masks
 
 # A changed address never makes this many bytes in a row differ.
 _LONG_RUN = b"\1" * 12
 _ONES = b"\0" + b"\1" * 255
-_PROBE = 16
-_REACH = 32 << 20
 _SCRAMBLES = [None, *(bytes(pow(base, n, 257) - 1 for n in range(256)) for base in (3, 5, 7))]
+_PROBE = 12
+_MOST_PROBES = 1 << 14
+# Small moves show in a close look, and large ones in a coarse look from afar.
+_REACHES = (_MOST_PROBES, 1 << 20, 16 << 20)
+
+
+class Block(NamedTuple):
+    """Where the same bytes lie in the reference and in the divergent file."""
+
+    ours: int
+    theirs: int
 
 
 def first_long_run(a: Blob, b: Blob, start: int) -> int | None:
@@ -21,12 +33,9 @@ def first_long_run(a: Blob, b: Blob, start: int) -> int | None:
     return None
 
 
-def permuted_bytes(a: Blob, b: Blob, start: int) -> int:
-    """The length of the stretch in which both hold the same bytes in two orders, or 0."""
-    size = a.size - start - common_suffix(a, b, a.size - start)
-    windows = a.window(start, size), b.window(start, size)
-    same = size >= 4 and all(_sum(windows[0], t) == _sum(windows[1], t) for t in _SCRAMBLES)
-    return size if same else 0
+def permuted(a: Blob, b: Blob) -> bool:
+    """Whether both hold the same bytes in two orders."""
+    return a.size == b.size and all(_sum(a, table) == _sum(b, table) for table in _SCRAMBLES)
 
 
 def _sum(blob: Blob, table: bytes | None) -> int:
@@ -37,30 +46,38 @@ def _sum(blob: Blob, table: bytes | None) -> int:
     return checksum & 0xFFFF
 
 
-def crossing(a: Blob, b: Blob, start: int) -> tuple[int, int] | None:
-    """If what each holds at `start` lies further on in the other: how much further.
-
-    An insertion pushes the bytes of one file only.
-    """
-    forward = _distance(a, b, start)
-    backward = forward and _distance(b, a, start)
-    return (forward, backward) if forward and backward else None
-
-
-def _distance(source: Blob, other: Blob, start: int) -> int | None:
-    probes = {at: source.read(at, _PROBE) for at in range(start, start + 128, 8)}
-    probes = {at: probe for at, probe in probes.items() if len(set(probe)) >= _PROBE // 2}
-    for offset, block in _blocks(other, start):
-        for at, probe in list(probes.items()):
-            found = block.find(probe, max(at + 1 - offset, 0))
-            if found >= 0:
-                # A common idiom turns up anywhere, and proves nothing.
-                if not any(probe in rest for _, rest in _blocks(source, at + 1)):
-                    return offset + found - at
-                del probes[at]
+def overtaken(a: Blob, b: Blob, start: int) -> Block | None:
+    """A block that its successor in `a` precedes in `b`. An insertion never does that."""
+    for reach in _REACHES:
+        left, right = a.read(start, reach), b.read(start, reach)
+        anchor = _anchor(left)
+        ours, theirs = _probes(left, anchor), _probes(right, anchor)
+        found = [Block(at, theirs[probe]) for probe, at in ours.items() if probe in theirs]
+        runs = (list(run) for _, run in groupby(found, lambda block: block.theirs - block.ours))
+        # One probe may match by chance; several that keep their distances do not.
+        blocks = [run[0] for run in runs if run[2:] and run[-1].ours - run[0].ours >= _PROBE // 2]
+        for first, second in pairwise(blocks):
+            if second.theirs < min(first.theirs, second.ours):
+                return Block(start + first.ours, start + first.theirs)
+        if len(left) < reach:
+            break
     return None
 
 
-def _blocks(blob: Blob, start: int) -> Iterator[tuple[int, bytes]]:
-    for offset in range(start, min(blob.size, start + _REACH), 1 << 20):
-        yield offset, blob.read(offset, (1 << 20) + _PROBE - 1)
+def _anchor(data: bytes) -> bytes:
+    """The commonest start of a probe that does not give too many. It moves with the content."""
+    if len(data) <= _MOST_PROBES:
+        return b""
+    step = len(data) // _MOST_PROBES | 1
+    starts = Counter(data[at : at + size] for at in range(0, len(data), step) for size in (1, 2))
+    return next((start for start, n in starts.most_common() if n * step <= _MOST_PROBES), b"")
+
+
+def _probes(data: bytes, anchor: bytes) -> dict[bytes, int]:
+    """The stretches that start with the anchor and occur once, with their offsets."""
+    offsets: dict[bytes, int] = {}
+    matches = re.finditer(re.escape(anchor), data)
+    for _, match in zip(range(4 * _MOST_PROBES), matches, strict=False):
+        probe = data[match.start() : match.start() + _PROBE]
+        offsets[probe] = -1 if probe in offsets else match.start()
+    return {probe: at for probe, at in offsets.items() if at >= 0 and len(set(probe)) > 4}

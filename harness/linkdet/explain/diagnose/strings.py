@@ -6,16 +6,17 @@ from itertools import chain, islice
 
 from linkdet.explain.blob import CHUNK, Blob
 from linkdet.explain.bytediff import common_suffix
-from linkdet.explain.diagnose import sequences
+from linkdet.explain.diagnose import sequences, shuffles
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer
 from linkdet.explain.layout import Role
-from linkdet.explain.names import demangled
+from linkdet.explain.names import demangled, short
 from linkdet.explain.pairing import Pair
 from linkdet.text import one_line
 
 _REACH = 4096
 _WIDTH = 90
-_NUMBER = rb"[ \t]*\b(?:0x)?[0-9a-fA-F]+\b"
+# What a map's lines lose or gain when they move: addresses, and the fill between them.
+_PLACEMENT = rb"(?m)\n *\*\*? ?fill\b.*|[ \t]*\b(?:0x)?[0-9a-fA-F]+\b"
 
 
 def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
@@ -32,8 +33,8 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
         "lines" if is_text else "strings": lambda text: text.split(separator)
     }
     if is_text:
-        readings["words"] = bytes.split
-        readings["lines, apart from numbers"] = lambda text: re.sub(_NUMBER, b"", text).split(b"\n")
+        readings["words"] = _words
+        readings["lines, apart from numbers"] = _without_numbers
     lengths = []
     for noun, split in readings.items():
         found = sequences.compare(*(_items(window, separator, split) for window in windows))
@@ -61,6 +62,10 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
             text = f"only spacing or line endings differ, from line {number:,}"
             return Diagnosis(pair, "content", text, pair.first, show_bytes=True)
 
+    if is_text and windows[0].size > 32 and shuffles.permuted(*windows) and lengths[0][0] > 1:
+        text = f"the same characters in another order, from line {number:,}, as when threads print"
+        details = both(*(_around(blob, pair.first, separator) for blob in (a, b)))
+        return Diagnosis(pair, "reordered", text, pair.first, details=details, inferred=True)
     shown = [_around(blob, pair.first, separator) for blob in (a, b)]
     place = f"line {number:,}" if is_text else f"string {number:,}"
     diagnosis = Diagnosis(pair, "content", f"{place} differs", pair.first, details=both(*shown))
@@ -71,6 +76,15 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
         diagnosis.change, diagnosis.text = "resized", f"{longer(pair.growth)}, from {place}"
         diagnosis.moves = diagnosis.reindexes = True
     return diagnosis
+
+
+def _words(text: bytes) -> list[bytes]:
+    # In a dependency file, a lone backslash only continues the line.
+    return [word for word in text.split() if word != b"\\"]
+
+
+def _without_numbers(text: bytes) -> list[bytes]:
+    return re.sub(_PLACEMENT, b"", text).split(b"\n")
 
 
 def _blocks(blob: Blob, separator: bytes) -> Iterator[bytes]:
@@ -95,7 +109,7 @@ def _listed(
     blob: Blob, separator: bytes, split: Callable[[bytes], list[bytes]], first: int
 ) -> list[Item]:
     items = islice(_items(blob, separator, split), first, first + 6)
-    return [Item(demangled(item, 60)) for item in items]
+    return [Item(short(item)) for item in items]
 
 
 def _line(blob: Blob, index: int) -> str:

@@ -1,18 +1,21 @@
 """What the symbols of a section say: that they changed places, or that one changed size."""
 
+from array import array
+from collections import Counter
+from copy import copy
 from itertools import compress, count
 from operator import ne, sub
 
 from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer
-from linkdet.explain.names import demangled
+from linkdet.explain.names import demangled, short
 from linkdet.explain.pairing import Pair, View
 from linkdet.explain.pieces import Piece, Pieces
 
 
 def item_of(view: View, piece: Piece) -> Item:
     address = None if view.part.address is None else view.part.address + piece.offset
-    return Item(demangled(piece.name, 60), address, piece.name, piece.source)
+    return Item(short(piece.name), address, piece.name, piece.source)
 
 
 class _Places:
@@ -21,6 +24,16 @@ class _Places:
     def __init__(self, view: View, pieces: Pieces) -> None:
         self.view, self.pieces = view, pieces
         self.names, self.indexes = pieces.places()
+
+    def only(self, names: set[int]) -> "_Places":
+        kept = [name in names for name in self.names]
+        other = copy(self)
+        other.names = array("q", compress(self.names, kept))
+        other.indexes = array("Q", compress(self.indexes, kept))
+        return other
+
+    def unique(self) -> set[int]:
+        return {name for name, times in Counter(self.names).items() if times == 1}
 
     def column(self, name: str) -> "map[int]":
         return map(getattr(self.pieces, name).__getitem__, self.indexes)
@@ -45,6 +58,11 @@ def diagnose_symbols(pair: Pair) -> Diagnosis | None:
     if names.permuted:
         return _reordered(pair, a, b, names)
     if names.first is not None:
+        # A new order brings other thunks and labels with it, so go by the symbols of both.
+        shared = a.unique() & b.unique()
+        left, right = a.only(shared), b.only(shared)
+        if (common := sequences.compare(left.names, right.names)).permuted:
+            return _reordered(pair, left, right, common)
         return _replaced(pair, a, b, names.first)
     shifts = frozenset(map(sub, b.column("offsets"), a.column("offsets"))) | {pair.growth}
     resized, moved = (

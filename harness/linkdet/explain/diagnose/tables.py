@@ -9,7 +9,7 @@ from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.clues import fill_of, fill_text
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.layout import Role
-from linkdet.explain.names import decoded, demangled
+from linkdet.explain.names import decoded, demangled, short
 from linkdet.explain.pairing import Pair, View
 from linkdet.explain.records import Row, Table
 
@@ -44,7 +44,7 @@ def diagnose_table(pair: Pair) -> Diagnosis:
         if stored.permuted:
             return _reordered(pair, start, spare, stored, moves=table.slots)
         if table.resolve:
-            if stored.differing > 1:
+            if stored.differing != 1:
                 # Rows that are stored alike may still refer to different things.
                 start = spare = 0
             whole = sequences.compare(resolved(pair.a), resolved(pair.b))
@@ -115,7 +115,7 @@ def _entry(pair: Pair, index: int) -> Diagnosis:
     within = first_difference(*(view.data.window(start, record.size) for view in (pair.a, pair.b)))
     stored = [record.row(view.data, start) for view in (pair.a, pair.b)]
     rows = [_table(view).entry(view.data, index) for view in (pair.a, pair.b)]
-    columns = list(_differing(*rows)) or list(_differing(*stored))
+    columns = list(_differing(*rows)) or list(_differing(*stored)) or [0]
     # A field that stands for itself says more than an address beside it.
     columns.sort(key=lambda column: column not in record.fixed)
     shown = [
@@ -133,7 +133,7 @@ def _entry(pair: Pair, index: int) -> Diagnosis:
         details=both(*shown),
         subject=item,
         field=field,
-        reindexes=isinstance(rows[0][columns[0]], bytes),
+        reindexes=any(isinstance(rows[0][column], bytes) for column in _differing(*rows)),
     )
     if (fill := fill_of(pair)) and fill[1] > 1:
         diagnosis.change, diagnosis.unwritten = "padding", True
@@ -150,11 +150,12 @@ def _differing(ours: Row, theirs: Row) -> Iterator[int]:
 def _value(table: Table, column: int, row: Row, stored: Row) -> str:
     field, value, raw = table.record.names[column], row[column], stored[column]
     if isinstance(value, int):
-        return f"{field} {table.spell and table.spell(field, value) or hex(value)}"
+        return f"{field} {(table.spell and table.spell(field, value)) or hex(value)}"
     if value is not raw and isinstance(raw, int):
         return f"{field} {raw:#x} ({demangled(value, 60)})"
     text = value.rstrip(b"\0 ")
-    return f"{field} {decoded(text) if text.isascii() and text.decode().isprintable() else value[:24].hex()}"
+    readable = text and text.isascii() and text.decode().isprintable()
+    return f"{field} {decoded(text) if readable else value[:24].hex()}"
 
 
 def _item(view: View, index: int) -> Item:
@@ -164,18 +165,18 @@ def _item(view: View, index: int) -> Item:
     symbol = name if table.symbolic else b""
     if not table.target:
         numbers = "/".join(f"{value:#x}" for value in row[:3] if isinstance(value, int))
-        return Item(demangled(name, 60) or numbers, symbol=symbol)
+        return Item(short(name) or numbers, symbol=symbol)
     address = table.target(row)
     found = view.layout.piece_at(address)
     if not found:
-        place = demangled(name, 60) if table.symbolic else f"{address:#x}"
+        place = short(name) if table.symbolic else f"{address:#x}"
         return Item(place if table.symbolic else _joined(place, name), address, symbol)
     piece, within = found
     if table.symbolic:
-        return Item(demangled(name, 60), address, symbol, piece.source if not within else b"")
-    place = demangled(piece.name, 60) + (f"+{within:#x}" if within else "")
+        return Item(short(name), address, symbol, piece.source if not within else b"")
+    place = short(piece.name) + (f"+{within:#x}" if within else "")
     return Item(_joined(place, name), address, piece.name, piece.source)
 
 
 def _joined(place: str, refers_to: bytes) -> str:
-    return f"{place}→{demangled(refers_to, 60)}" if refers_to else place
+    return f"{place}→{short(refers_to)}" if refers_to else place

@@ -140,6 +140,16 @@ def unwind_records(file: elf.ElfFile, index: int, symbols: Symbols) -> Pieces:
     return Pieces("records", rows, name, record=lambda at: fde if fde.row(data, at)[1] else cie)
 
 
+def gdb_index_areas(data: Blob) -> Pieces:
+    names = ["CU list", "types list", "address area", "symbol table", "constant pool"]
+    if data.number(0, 4) >= 9:
+        names.insert(4, "shortcut table")
+    starts = [data.number(4 * n, 4) for n in range(1, len(names) + 1)]
+    areas = zip(names, starts, [*starts[1:], data.size], strict=True)
+    found = [Piece(start, end - start, name.encode()) for name, start, end in areas if end > start]
+    return Pieces.listed("areas", lambda: found)
+
+
 def notes(file: elf.ElfFile, part: Part, alignment: int) -> list[Part]:
     """Give the part its notes as pieces, and return the build-ids among them."""
     record = file.record("n_namesz:I n_descsz:I n_type:I")

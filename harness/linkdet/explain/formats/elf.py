@@ -18,6 +18,7 @@ NAME = "elf"
 _SECTION_HEADERS = "section headers"
 _FATBINS = (".nv_fatbin", "__nv_relfatbin")
 _GOTS = (".got", ".got.plt", ".toc")
+_PLTS = (".plt", ".plt.got", ".plt.sec", ".iplt", ".glink")
 _STRINGS = (".comment", ".interp", ".debug_str", ".debug_line_str", ".zdebug_str")
 # Built from the code and its order.
 _INDEXES = (".eh_frame_hdr", ".ARM.exidx", ".gdb_index", ".debug_names", ".sframe")
@@ -115,6 +116,7 @@ class _Reader:
         part.tag = self._tags.get(index) or self._tags.get(applies_to, "")
         if section.flags & elf.ALLOC and not file.relocatable:
             part.address, part.segment = section.address, self._segment_of(section.address)
+        part.synthetic = name in _GOTS + _PLTS
         if section.type == elf.NOBITS:
             part.offset = min(section.offset, file.blob.size)
             part.size, part.memory_size = 0, section.size
@@ -125,7 +127,10 @@ class _Reader:
 
         if section.type == elf.NOTE:
             return [part, *tables.notes(file, part, section.alignment)]
-        if name in _INDEXES or name == ".relro_padding":
+        if name == ".relro_padding" and not part.size:
+            part.role = Role.PADDING
+            return [part]
+        if name in _INDEXES:
             part.role, part.follows = Role.INDEX, (".eh_frame",)
         if name == ".eh_frame_hdr":
             return tables.unwind_index(file, part)
@@ -186,6 +191,8 @@ class _Reader:
             part.pieces = partial(tables.unwind_records, self.file, index, self.symbols)
         elif part.name in _GOTS or section.type in elf.POINTER_ARRAYS:
             part.pieces = partial(tables.slots, self.file, section, self._dynamic_relocations)
+        elif part.name == ".gdb_index" and not part.unpack:
+            part.pieces = partial(tables.gdb_index_areas, self.file.data(index))
         elif part.name == ".gnu_debuglink":
             part.role = Role.DIGEST
         elif section.flags & elf.ALLOC:

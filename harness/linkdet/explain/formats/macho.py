@@ -1,5 +1,6 @@
 """Mach-O, 32- and 64-bit, and universal files."""
 
+import struct
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,9 +14,9 @@ from linkdet.explain.records import Record, Row, Table
 NAME = "macho"
 
 _MAGICS = {
-    (0xFEEDFACE + wide).to_bytes(4, order): (wide, sign)
+    struct.pack(f"{order}I", 0xFEEDFACE + wide): (wide, order)
     for wide in (False, True)
-    for order, sign in (("little", "<"), ("big", ">"))
+    for order in "<>"
 }
 _UNIVERSAL = b"\xca\xfe\xba\xbe"
 _CPUS = {7: "i386", 0x1000007: "x86_64", 12: "arm", 0x100000C: "arm64", 18: "ppc"}
@@ -143,6 +144,7 @@ class _Reader:
         part = Part(name=name, offset=section["offset"], size=section["size"], kind="section")
         part.tag = part.segment = _name(section["segname"])
         part.address = None if flags & _DEBUG else section["addr"]
+        part.synthetic = name in ("__got", "__stubs", "__stub_helper", "__la_symbol_ptr")
         if flags & 0xFF in _ZEROFILL or not part.offset:
             part.size, part.memory_size = 0, part.size
         if flags & 0xFF == _CSTRINGS or name == "__debug_str":

@@ -18,7 +18,7 @@ _CODE, _UNINITIALISED = 0x20, 0x80
 _EXPORTS, _CERTIFICATES, _DEBUG = 0, 4, 6
 _CODEVIEW, _REPRO = 2, 16
 _EXTERNAL, _STATIC = 2, 3
-_FOLLOWS_LAYOUT = re.compile("Size|Address|Pointer|Base|Number|Misc")
+_FOLLOWS_LAYOUT = re.compile("Size|Address|Pointer|Base|Number")
 _DIRECTORIES = (
     "export import resource exception certificate relocation debug architecture globalptr tls"
     " load-config bound-import iat delay-import clr reserved"
@@ -49,12 +49,8 @@ def _record(name: str) -> Record:
     import pefile
 
     fields = (field.split(",") for field in getattr(pefile.PE, f"__IMAGE_{name}_format__")[1])
-    return Record(
-        " ".join(
-            f"{names[-1].removeprefix('Misc_')}:{code}{'~' * bool(_FOLLOWS_LAYOUT.search(names[-1]))}"
-            for code, *names in fields
-        )
-    )
+    words = (f"{names[-1].removeprefix('Misc_')}:{code}" for code, *names in fields)
+    return Record(" ".join(word + "~" * bool(_FOLLOWS_LAYOUT.search(word)) for word in words))
 
 
 class _Reader:

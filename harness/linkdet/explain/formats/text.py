@@ -12,7 +12,8 @@ _NOT_TEXT = re.compile(r"[\0-\6\16-\32\34-\37\ufffd]")
 
 
 def recognises(head: bytes) -> bool:
-    text = head.decode(errors="replace").rstrip("\0")
+    # What follows the text may be alignment, or the rest of an old output.
+    text = head.rstrip(b"\0\xff").decode(errors="replace")
     return "\0" not in text and len(_NOT_TEXT.findall(text)) <= len(text) // 8
 
 
