@@ -35,12 +35,14 @@ def compare(a: Blob, b: Blob, origins: Origins, depth: int = 0) -> Explanation:
         except Exception as error:
             # A file can lie in more ways than a reader can check. Its bytes still compare.
             notes.append(f"the {ours.format} structure could not be followed ({error})")
+    elif not a.size or not b.size:
+        notes.append(f"the {'divergent file' if a.size else 'reference'} is empty")
     elif ours and theirs and not notes and depth < _DEEPEST:
         notes.append(f"the reference is {ours.format} and the divergent file is {theirs.format}")
     elif not notes and (known := ours or theirs) and known.format != "text":
         notes.append(f"only the {'reference' if ours else 'divergent file'} is {known.format}")
     explanation = _explain(raw_layout(a), raw_layout(b), offset, Origins(), depth)
-    if ours and ours.format != "text" and offset < a.size:
+    if ours and ours.format != "text" and 0 < offset < a.size:
         place = next(part for start, end, part in ours.tiles if start <= offset < end)
         notes.append(f"in the reference, {offset:#x} lies in {place.title}")
     if notes:
@@ -68,7 +70,7 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
     cause = describe(first, origins)
     counts = Counter(census.counts)
     if first.change == "resized" or a.format in (RAW, "text"):
-        counts[first.part] += counts.pop(a.end, 0)
+        counts.update({first.part: counts.pop(a.end, 0)})
     cause.bytes = sum(counts.pop(part, 0) for part in first.parts or [first.part])
     echoes: list[Echo] = []
     if first.inner and first.inner.cause:

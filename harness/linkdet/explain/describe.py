@@ -67,12 +67,17 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
 
 def _within(found: Diagnosis, inner: Cause, offset: int) -> Cause:
     name = found.part.title
-    packed = " (unpacked)" if found.packed_at is not None else ""
+    if found.packed_at is None:
+        path = f"{name} > " + inner.summary.replace(
+            f" at {inner.offset:#x}: ", f" at {offset:#x}: ", 1
+        )
+    else:
+        path = f"{name} at {offset:#x}, unpacked > {inner.summary}"
     return replace(
         inner,
         offset=offset,
         member=f"{name} > {inner.member}" if inner.member else name,
-        summary=f"{name}{packed} > {inner.summary}",
+        summary=path,
     )
 
 

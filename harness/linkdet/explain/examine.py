@@ -94,11 +94,14 @@ class Examination:
         if part.role is Role.VOLATILE:
             text = "it differs by design, whatever the linker does"
             return Diagnosis(pair, "content", text, pair.first, moves=bool(pair.growth))
-        if self._shuffled(part) and not part.is_file and not fill_of(pair):
+        shuffled = self._shuffled(part) and not part.is_file and not fill_of(pair)
+        if shuffled and (part.holds_addresses or part.role is Role.INDEX or part.unpack):
             return _unexamined(pair)
         if part.unpack or pair.b.part.unpack:
             return self._unpacked(pair)
-        return self._read(pair)
+        found = self._read(pair)
+        # Strings and notes may follow the new order, but no order changes what they say.
+        return _unexamined(pair) if shuffled and found.change == "reordered" else found
 
     def _read(self, pair: Pair) -> Diagnosis:
         part = pair.a.part

@@ -17,6 +17,8 @@ from linkdet.text import one_line, plural
 
 # The size of a regular file, or what stands there in its place.
 Entry = int | str
+# The parts of pocl's names that tell a reader nothing: a program's hash, a temporary suffix.
+_RANDOM = r"([A-P]{2}/[A-P]{4})[A-P]{30,}|(tempfile_)\w+"
 
 
 def compare_folders(a: Path, b: Path) -> Explanation:
@@ -43,15 +45,16 @@ def compare_folders(a: Path, b: Path) -> Explanation:
         else:
             inner = _unmatched(ours.get(name), theirs.get(name))
         assert inner.cause
-        shown, by_design = one_line(name, 160), re.search(VOLATILE, name)
+        path, by_design = one_line(name, 400), re.search(VOLATILE, name)
+        shown = one_line(re.sub(_RANDOM, r"\1\2…", name), 160)
         result.differing_bytes += inner.differing_bytes
-        result.changed += [Path(shown).name.partition("_")[0]] if by_design else inner.changed
+        result.changed += [Path(shown).name] if by_design else inner.changed
         if result.cause:
             why = "by design" if by_design else inner.cause.change
             size = inner.differing_bytes
             result.echoes.append(Echo(what=shown, bytes=size, why=why, independent=True))
             continue
-        member = f"{shown} > {inner.cause.member}" if inner.cause.member else shown
+        member = f"{path} > {inner.cause.member}" if inner.cause.member else path
         result.cause = replace(
             inner.cause, member=member, summary=f"{shown} > {inner.cause.summary}"
         )
@@ -60,7 +63,7 @@ def compare_folders(a: Path, b: Path) -> Explanation:
         if by_design:
             result.notes = ["only files that pocl itself writes anew each time differ"]
     total = len(ours.keys() | theirs.keys())
-    result.notes.append(f"{len(differing):,} of {plural(total, 'file')} differ")
+    result.notes.append(f"differing: {len(differing):,} of {plural(total, 'file')}")
     return replace(
         result, echoes=merged(result.echoes), changed=list(dict.fromkeys(result.changed))
     )

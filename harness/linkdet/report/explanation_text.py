@@ -32,7 +32,7 @@ def explanation_rows(
         lines[_ECHO_ROWS - 1 :] = filter(None, ["; ".join(lines[_ECHO_ROWS - 1 :])])
         lines[-1] += "; every other byte is equal"
     elif cause and cause.bytes and not others:
-        lines.append(f"none; the cause holds all that differs ({plural(cause.bytes, 'byte')})")
+        lines.append(f"none; {plural(cause.bytes, 'differing byte')} in all")
     rows += [("" if index else "echo", line) for index, line in enumerate(lines)]
     return rows + [("note", note) for note in notes]
 

@@ -16,7 +16,12 @@ _WIDEST_ALIGNMENT = 64
 
 def diagnose_padding(pair: Pair) -> Diagnosis:
     if fill := fill_of(pair):
-        text = f"bytes outside every structure were never written: {fill_text(fill[0])}"
+        extra = (
+            f"{longer(pair.growth)}, and those bytes"
+            if pair.growth
+            else "bytes outside every structure"
+        )
+        text = f"{extra} were never written: {fill_text(fill[0])}"
         return Diagnosis(pair, "padding", text, pair.first, show_bytes=True, unwritten=True)
     if pair.growth:
         text = longer(pair.growth)
@@ -38,6 +43,8 @@ def diagnose_content(pair: Pair, with_symbols: bool) -> Diagnosis:
     if piece and (diagnosis.change != "reordered" or diagnosis.at < piece.offset + piece.size):
         within = diagnosis.at - piece.offset
         name = demangled(piece.name)
+        if pieces and pieces.noun in ("records", "slots"):
+            name = f"the {pieces.noun[:-1]} for {name}"
         if within < piece.size or not piece.size:
             diagnosis.subject = item_of(pair.a, piece)
             if piece.record and within < piece.record.size:

@@ -6,7 +6,7 @@ from operator import ne
 from typing import NamedTuple
 
 _BATCH = 2048
-_SAMPLES = 48
+_DENSE = 16
 
 
 class Comparison(NamedTuple):
@@ -40,9 +40,12 @@ def compare(left: Iterable[Hashable], right: Iterable[Hashable]) -> Comparison:
 
 
 def sample(start: int, end: int) -> Sequence[int]:
-    """The first few indexes, then some spread over the rest."""
-    head = range(start, min(start + 6, end))
-    return [*head, *range(head.stop, end, (end - start) // _SAMPLES + 1)]
+    """The first indexes one by one, then in ever longer steps."""
+    indexes = []
+    while start < end:
+        indexes.append(start)
+        start += 1 + (start - indexes[0]) // _DENSE
+    return indexes
 
 
 def reordering(total: int, noun: str, differing: int) -> str:

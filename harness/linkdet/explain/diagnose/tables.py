@@ -124,7 +124,8 @@ def _entry(pair: Pair, index: int) -> Diagnosis:
     ]
     item, field = _item(pair.a, index), record.names[columns[0]]
     single = pair.a.data.size == record.size and pair.a.part.role is Role.HEADER
-    place = field if single else f"{field} of entry {index:,} ({item.label})"
+    place = field if single else f"{field} of entry {index:,}"
+    place += f" ({item.label})" if not single and (table.label or table.target) else ""
     diagnosis = Diagnosis(
         pair,
         "content",
@@ -179,4 +180,4 @@ def _item(view: View, index: int) -> Item:
 
 
 def _joined(place: str, refers_to: bytes) -> str:
-    return f"{place}→{short(refers_to)}" if refers_to else place
+    return place if short(refers_to) in ("", place) else f"{place}→{short(refers_to)}"

@@ -12,7 +12,7 @@ GROUP, SYMTAB_SHNDX, RELR = 17, 18, 19
 GNU_HASH, VERDEF, VERNEED, VERSYM = 0x6FFFFFF6, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFFFF
 ALLOC, EXECUTE, STRINGS, TLS, COMPRESSED = 0x2, 0x4, 0x20, 0x400, 0x800
 PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_TLS = 1, 2, 4, 7
-EM_MIPS, EM_ARM = 8, 40
+EM_MIPS, EM_ARM, EM_CUDA = 8, 40, 190
 
 # `W` stands for a word of the file's class.
 _HEADER = (
@@ -49,7 +49,8 @@ class ElfFile:
         self.header_record = self.record(_HEADER)
         self.header = header = self.header_record.read(blob)
         self.machine: int = header["e_machine"]
-        self.relocatable = header["e_type"] == 1
+        # Like an object, a cubin gives every section the address 0.
+        self.relocatable = header["e_type"] == 1 or self.machine == EM_CUDA
         self.section_record = self.record(_SECTION)
         self.segment_record = self.record(
             f"p_type:I p_flags:I {_EXTENT} p_align:W"

@@ -64,7 +64,7 @@ class Symbols:
         return Table(
             record=self._record,
             resolve=self._resolved,
-            label=lambda index, row: self.versioned(index, row[0]) or b"(unnamed)",
+            label=lambda index, row: self.versioned(index, row[0]) or b"unnamed",
             symbolic=True,
             target=None if self._file.relocatable else itemgetter(value),
         )

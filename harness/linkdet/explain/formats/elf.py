@@ -84,7 +84,7 @@ class _Reader:
             headers.table = Table(
                 record=file.section_record,
                 resolve=lambda row: (file.section_name(row[0]), *row[1:]),
-                label=lambda _, row: row[0] or b"(null)",
+                label=lambda _, row: row[0] or b"null",
             )
             yield headers
         for index, section in enumerate(file.sections):
