@@ -1,43 +1,62 @@
-"""Records compute-sanitizer's output for the parser's tests. Run it on a machine with a GPU:
+"""Records what compute-sanitizer writes during a `linkdet run`, for test_sanitizer.py to replay.
 
-python tests/gpu/record.py tests/gpu/recorded
+On a machine with a GPU:  PYTHONPATH=tests python -m gpu.record
 """
 
 import json
-import shutil
+import os
+import re
+import shlex
 import subprocess
-import sys
+import tempfile
 from pathlib import Path
 
+from gpu.planted import FAULTS, write_fault_cases
 from linkdet.verify.cuda.device import find_gpu
-from linkdet.verify.cuda.launch import sanitizer_options
 from linkdet.verify.cuda.toolkit import find_toolkit
-from linkdet.verify.gpu_settings import TOOLS
+from support import linkdet, write_files
 
-# The tests pass this as the case's working copy.
-ROOT = Path("/tmp/recording/stage/work")
-OTHER_ENDINGS = ("clean", "leak", "api", "exit", "abort", "no-cuda")
+RECORDED = Path(__file__).with_name("recorded")
+# Runs the real sanitizer, then keeps its files and status under the program's last argument.
+TAP = """#!/bin/sh
+{sanitizer} "$@"
+status=$?
+for word; do
+  case $previous in --save) xml=$word ;; --log-file) log=$word ;; esac
+  previous=$word
+done
+cp "$xml" {kept}/$word.xml
+cp "$log" {kept}/$word.log
+echo $status > {kept}/$word.status
+exit $status
+"""
 
 
-def main(out):
-    toolkit = find_toolkit()
-    toolkit.mirror(ROOT.parent / "cuda", toolkit.tool("nvlink"))
-    shutil.copytree(Path(__file__).with_name("faults"), ROOT)
-    nvcc = ROOT.parent / "cuda" / "bin" / "nvcc"
-    subprocess.run([nvcc, "-g", "-lineinfo", "faults.cu", "-o", "faults"], cwd=ROOT, check=True)
-    sanitizer = toolkit.tool("compute-sanitizer")
-    out.mkdir(exist_ok=True)
-    statuses = {}
-    for fault in (*TOOLS, *OTHER_ENDINGS):
-        options = sanitizer_options(fault if fault in TOOLS else "memcheck", None)
-        files = ["--xml", "--save", out / f"{fault}.xml", "--log-file", out / f"{fault}.log"]
-        command = [sanitizer, *options, *files, "./faults", fault]
-        statuses[fault] = subprocess.run(command, cwd=ROOT).returncode
-    version = subprocess.check_output([sanitizer, "--version"], text=True).splitlines()[-1]
-    about = {"gpu": str(find_gpu()), "sanitizer": version, "statuses": statuses}
-    (out / "about.json").write_text(json.dumps(about, indent=2) + "\n")
-    shutil.rmtree(ROOT.parents[1])
+def without_local_paths(text):
+    text = re.sub(r"/[^\s<>]*/stage/", "/scratch/stage/", text)
+    text = re.sub(r"<path>[^<]*/include/", "<path>/cuda/include/", text)
+    return re.sub(r"<module>[^<]*/", "<module>", text)
+
+
+def main(scratch):
+    sanitizer = find_toolkit().sanitizer()
+    version = re.search(r"Version (\d+\.\d+)", subprocess.getoutput(f"'{sanitizer}' -v"))[1]
+    tap = TAP.format(sanitizer=shlex.quote(str(sanitizer)), kept=shlex.quote(str(scratch)))
+    write_files(scratch, {"compute-sanitizer": tap})
+    (scratch / "compute-sanitizer").chmod(0o755)
+    done = linkdet(
+        *("run", "--linker", "ld", "--fixtures", write_fault_cases(scratch / "cases")),
+        *("--gpu", "require", "--sanitize", "all", "--relinks", "1", "--out", scratch / "out"),
+        env={"PATH": f"{scratch}:{os.environ['PATH']}", "CUDA_HOME": "", "CUDA_PATH": ""},
+    )
+    print(done.stdout, done.stderr)
+    outputs = [*scratch.glob("*.xml"), *scratch.glob("*.log")]
+    files = {path.name: without_local_paths(path.read_text()) for path in outputs}
+    statuses = {fault: int((scratch / f"{fault}.status").read_text()) for fault in FAULTS}
+    about = json.dumps({"gpu": str(find_gpu()), "statuses": statuses}, indent=2) + "\n"
+    write_files(RECORDED / version, {**files, "about.json": about})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

@@ -1,5 +1,6 @@
 """A CUDA case: nvcc's links need no GPU; its program runs if there is one."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from linkdet.verify.expect import check_run
 from linkdet.verify.gpu_settings import GpuSettings
 
 _MIRROR = "cuda"
+# nvcc puts its process id before the name of what nvlink writes.
+_TEMPORARY_CUBIN = re.compile(r"/tmpxft_\w+-\d+_([\w.+-]+\.cubin)$")
 
 
 def prepare(workspace: Workspace, settings: GpuSettings) -> None:
@@ -24,6 +27,9 @@ def prepare(workspace: Workspace, settings: GpuSettings) -> None:
 
 
 def verify(workspace: Workspace, settings: GpuSettings) -> None:
+    for link in workspace.links:
+        cubins = (found[1] for name in link.written if (found := _TEMPORARY_CUBIN.search(name)))
+        link.label = next(cubins, None)
     if workspace.case.spec.run is None:
         return
     if obstacle := _obstacle(workspace, settings):

@@ -22,6 +22,10 @@ class Cache:
         """What the linker wrote, by KERNEL/VARIANT/KERNEL.so. pocl randomises most other files."""
         return {short_name(path): path for path in sorted(self.folder.glob("*/*/*/*/*.so"))}
 
+    def files_of(self, link: Link) -> list[Path]:
+        """A link's object and its output, under the random names that pocl gave them."""
+        return [Path(arg) for arg in link.args if arg.startswith(f"{self.folder}/")]
+
 
 def short_name(path: Path) -> str:
     return "/".join(path.parts[-3:])
@@ -73,8 +77,7 @@ def keep_for_relinking(workspace: Workspace, cache: Cache) -> None:
         if object_of(library).is_file()
     }
     for link in cache.links:
-        objects = [Path(arg) for arg in link.args if arg.startswith(f"{cache.folder}/")]
-        saved = [link.saved / path.relative_to(workspace.stage) for path in objects]
+        saved = [link.saved / path.relative_to(workspace.stage) for path in cache.files_of(link)]
         inputs = [path.read_bytes() for path in saved if path.suffix == ".o" and path.is_file()]
         link.label = next((name for name, data in unclaimed.items() if data in inputs), None)
         unclaimed.pop(link.label or "", None)

@@ -15,7 +15,8 @@ def compare_cold_builds(workspace: Workspace, first: Cache, second: Cache) -> No
     if odd := sorted(ours.keys() ^ theirs.keys()):
         raise CaseFailed(f"only one of two cold builds has {odd[0]}")
     unequal = [name for name in ours if ours[name].read_bytes() != theirs[name].read_bytes()]
-    suspects = [name for name in unequal if not _pocl_varied(ours[name], theirs[name])]
+    random = [path.name.partition(".")[0] for link in first.links for path in first.files_of(link)]
+    suspects = [name for name in unequal if not _pocl_varied(ours[name], theirs[name], random)]
     if excused := len(unequal) - len(suspects):
         workspace.result.notes.append(
             f"cold builds were not compared in {plural(excused, 'file')}: "
@@ -44,6 +45,7 @@ def compare_cold_builds(workspace: Workspace, first: Cache, second: Cache) -> No
     )
 
 
-def _pocl_varied(first: Path, second: Path) -> bool:
+def _pocl_varied(first: Path, second: Path, random_names: list[str]) -> bool:
     objects = {path.read_bytes() for path in map(object_of, (first, second)) if path.is_file()}
-    return len(objects) > 1 or b"tempfile_" in first.read_bytes()
+    library = first.read_bytes()
+    return len(objects) > 1 or any(name.encode() in library for name in random_names)
