@@ -16,7 +16,8 @@ from capture.capturing import (
     shell,
     spec_of,
 )
-from support import linkdet, need
+from linkdet.verify.cuda.toolkit import find_toolkit
+from support import linkdet, missing, need
 
 CMAKE = """cmake_minimum_required(VERSION 3.16)
 project(demo C)
@@ -83,6 +84,18 @@ def test_cargo(tmp_path):
         assert replays_exactly(case, bundled if spec_of(case)["captured_from"] == "lld" else "ld")
 
 
+@pytest.mark.slow
+def test_nvcc(tmp_path):
+    toolkit = find_toolkit()
+    if isinstance(toolkit, str):
+        missing("nvcc")
+    script = f"{toolkit.bin}/nvcc -rdc=true kernel.cu -L{toolkit.bin}/../lib -o app"
+    source = "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }\n"
+    cases = captured(project(tmp_path, {"kernel.cu": source}), script)
+    assert list(cases) == ["app"]
+    assert replays_exactly(cases["app"], "ld.bfd")
+
+
 def test_parallel_make_gives_the_same_results_and_stable_names(tmp_path):
     tree = project(tmp_path, {"Makefile": MAKEFILE})
     shell("make", tree)
@@ -142,6 +155,24 @@ def test_a_linker_with_an_unusual_name(tmp_path):
     assert "started no linker" in missed.stderr and "--linker-name" in missed.stderr
     assert not (tmp_path / "cases").exists()
     assert list(captured(tree, script, "--linker-name", "weld")) == ["app"]
+
+
+def test_a_linker_that_a_driver_starts_may_have_any_name(tmp_path):
+    tree = project(tmp_path)
+    (tree / "weld").symlink_to(need("ld.bfd"))
+    cases = captured(tree, f"{need('clang')} --ld-path=$PWD/weld main.c answer.c -o app")
+    assert list(cases) == ["app"]
+    assert replays_exactly(cases["app"], "ld.bfd")
+
+
+def test_a_program_for_another_processor_runs_without_a_complaint(tmp_path):
+    script = f"""{need("aarch64-linux-gnu-gcc")} main.c answer.c -o app
+        {need("qemu-aarch64")} -L /usr/aarch64-linux-gnu ./app 2>&1"""
+    done = capture(project(tmp_path), script)
+    assert (done.returncode, done.stdout) == (0, "")
+    case = tmp_path / "cases" / "app"
+    assert spec_of(case)["machine"] == "aarch64"
+    assert replays_exactly(case, "aarch64-linux-gnu-ld")
 
 
 def test_probes_are_left_out_unless_asked_for(tmp_path):
@@ -218,7 +249,11 @@ def test_folders_with_spaces_for_the_cache_and_for_temporary_files(tmp_path):
 
 @pytest.mark.parametrize(
     ("out", "command", "message"),
-    [("cases", "no-such-tool", "no such program"), (".", "true", "is a case itself")],
+    [
+        ("cases", "no-such-tool", "no such program"),
+        (".", "true", "is a case itself"),
+        ("test.toml", "true", "is a file"),
+    ],
 )
 def test_wrong_usage(tmp_path, out, command, message):
     (tmp_path / "test.toml").touch()

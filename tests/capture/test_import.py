@@ -6,6 +6,7 @@ import shutil
 import tarfile
 
 import pytest
+import zstandard
 
 from capture.capturing import (
     cases_in,
@@ -132,14 +133,15 @@ def add_words(bundle, words):
 
 
 def test_compressed_unpacked_and_resaved_bundles_are_alike(tmp_path, small):
-    (tmp_path / "z.tgz").write_bytes(gzip.compress((tmp_path / "tree/small.tar").read_bytes()))
-    assert import_(tmp_path / "z.tgz").returncode == 0
+    for compress in (gzip.compress, zstandard.compress):
+        (tmp_path / "packed").write_bytes(compress((tmp_path / "tree/small.tar").read_bytes()))
+        assert import_(tmp_path / "packed").returncode == 0
     text = (small / "response.txt").read_text()
     (small / "response.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert import_(small).returncode == 0
     for case in (cases := cases_in(tmp_path / "cases")).values():
         assert output_of(case, "ld.lld") == (tmp_path / "tree/app").read_bytes()
-    assert len(cases) == 2
+    assert len(cases) == 3
 
 
 @pytest.mark.parametrize(
@@ -169,10 +171,11 @@ def test_wilds_script_is_read_and_never_run(tmp_path, ending):
 def test_a_bundles_plugins_and_programs_are_dropped(small):
     write_files(small, {"evil.so": "code"})
     add_words(small, "-plugin evil.so\n--error-handling-script=/bin/sh")
+    add_words(small, "--error-h=sh -mllvm -load=evil.so")
     done = import_(small)
     assert "`-plugin evil.so`, which runs code" in done.stderr
     case = small.parent / "cases" / "app"
-    assert not any(word in spec_of(case)["link"] for word in ("-plugin", "-script"))
+    assert not any(word in spec_of(case)["link"] for word in ("-plugin", "-error", "-load"))
     assert not list(case.rglob("evil.so"))
 
 
@@ -230,9 +233,10 @@ def test_the_size_limit_is_checked_before_anything_is_unpacked(tmp_path, small):
     assert import_(small, "--max-size", "1M").returncode == 0
 
 
-@pytest.mark.parametrize("damage", ["text", "empty", "cut", "cut-gzip"])
+@pytest.mark.parametrize("damage", ["text", "empty", "cut", "cut-gzip", "cut-zstd"])
 def test_damaged_files_get_a_message(tmp_path, small, damage):
     whole = (tmp_path / "tree/small.tar").read_bytes()
     damaged = {"text": b"hello", "empty": b"", "cut": whole[:3000]}
-    (tmp_path / "bad").write_bytes(damaged.get(damage, gzip.compress(whole)[:300]))
+    damaged |= {"cut-gzip": gzip.compress(whole)[:300], "cut-zstd": zstandard.compress(whole)[:300]}
+    (tmp_path / "bad").write_bytes(damaged[damage])
     assert "not a whole tar file" in refusal(tmp_path / "bad")

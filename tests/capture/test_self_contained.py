@@ -136,6 +136,7 @@ def test_equal_inputs_are_stored_once_and_never_shared_with_the_build(tmp_path):
     script = """cc -c main.c answer.c; cp answer.o twin.o
         cc main.o answer.o -o one & cc main.o twin.o -o two; wait"""
     assert capture(tree, script).returncode == 0
+    assert capture(tree, "cc main.o twin.o -o later").returncode == 0
 
     def inodes(*names):
         return {file.stat().st_ino for name in names for file in tmp_path.glob(f"cases/**/{name}")}
@@ -170,7 +171,10 @@ def test_gcc_lto_replays_and_is_declined_for_lld(tmp_path):
     cases = captured(project(tmp_path), "gcc -O2 -flto main.c answer.c -o $PWD/app")
     assert list(cases) == ["app"]
     assert replays_exactly(cases["app"], "ld.bfd")
-    assert "LTO" in why_impossible(spec_of(cases["app"])["env"], "lld")
+    env = spec_of(cases["app"])["env"]
+    assert "LTO" in why_impossible(env, "lld")
+    assert why_impossible(env, "mold") is None
+    assert "needs /absent/gcc-9" in why_impossible(env | {"COLLECT_GCC": "/absent/gcc-9"}, "mold")
 
 
 def test_an_object_that_only_mentions_gcc_lto_is_ordinary(tmp_path):
@@ -187,7 +191,7 @@ def test_an_object_that_only_mentions_gcc_lto_is_ordinary(tmp_path):
         (
             "lld-link-22",
             "x86_64-windows-msvc",
-            "/entry:start /subsystem:console /Brepro start.o /libpath:$PWD/lib libanswer.a /out:app",
+            "/entry:start /subsystem:console /Brepro start.o /libpath:$PWD/lib libanswer.a /out:a",
             "lld-link",
             "coff",
         ),
@@ -217,3 +221,9 @@ def test_other_targets(tmp_path, linker, target, line, kind, format):
     assert (spec["captured_from"], spec["format"]) == (kind, format)
     assert spec.get("machine") == ("aarch64" if format == "elf" else None)
     assert replays_exactly(case, linker)
+
+
+def test_an_unknown_option_keeps_its_value_and_writes_inside_the_case(tmp_path):
+    script = "cc -c answer.c; ld -e answer --sona name --dependency-f $PWD/app.d answer.o -o app"
+    copy = replay(captured(project(tmp_path), script)["app"], "ld.bfd")
+    assert "answer.o" in (copy / spec_of(copy)["cwd"] / "app.d").read_text()

@@ -92,10 +92,16 @@ def _gnu(word: str, rest: Iterator[str]) -> Argument:
         argument = Argument((word,), options.GNU[word[1]], word[1], word[2:])
     else:
         argument = Argument((word,), Role.OTHER, name, value)
-    if name == "plugin-opt" and "=" in argument.value:
-        key, _, value = argument.value.partition("=")
-        return argument._replace(role=options.PLUGIN.get(key, Role.OTHER), value=value)
-    return argument
+    return _for_llvm(argument) if name in ("plugin-opt", "mllvm") else argument
+
+
+def _for_llvm(argument: Argument) -> Argument:
+    """The value is an option again, and may name a file in turn."""
+    key, equals, value = argument.value.partition("=")
+    role = options.PLUGIN.get(key, Role.OTHER)
+    if not equals:
+        return argument._replace(role=role) if role is Role.PROGRAM else argument
+    return argument._replace(role=role, value=value)
 
 
 def _coff(word: str, _rest: Iterator[str]) -> Argument:
@@ -105,6 +111,8 @@ def _coff(word: str, _rest: Iterator[str]) -> Argument:
     if not (option := _COFF_OPTION.fullmatch(word)):
         return Argument((word,), Role.INPUT, value=word)
     name, value = option[1].lower(), option[2] or ""
+    if name == "mllvm":
+        return _for_llvm(Argument((word,), Role.OTHER, name, value))
     if name == "order":
         value = value.removeprefix("@")
     elif name == "pdbstream":
@@ -118,6 +126,8 @@ def _macho(word: str, rest: Iterator[str]) -> Argument:
     if not word.startswith("-"):
         return Argument((word,), Role.INPUT, value=word)
     name = word[1:]
+    if name == "mllvm":
+        return _for_llvm(_with_next(word, rest, Role.OTHER, name))
     if name in options.MACHO:
         return _with_next(word, rest, options.MACHO[name], name, options.MACHO_WORDS.get(name, 1))
     if name.startswith(("L", "F")):

@@ -1,7 +1,9 @@
 """Making one link self-contained: all that it reads and writes moves into one folder."""
 
+import os
 import re
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +34,9 @@ _VARIABLES = (
     *("LD_RUN_PATH", "LDEMULATION", "GNUTARGET", "LLD_VERSION", "SOURCE_DATE_EPOCH"),
     *("ZERO_AR_DATE", "MACOSX_DEPLOYMENT_TARGET"),
 )
+_GCC_PROGRAMS = ("COLLECT_GCC", "COLLECT_LTO_WRAPPER")
 _CHANGE_DIRECTORY = ("C", "directory")
+_INPUT_NAME = re.compile(r"^@|^/(dev|proc)/|\.(o|obj|lo|bc|a|rlib|lib|so[.\d]*|dylib|tbd|lds?)$")
 _GCC_PLUGIN = re.compile(r"liblto_plugin|lto-wrapper$|-(fresolution|pass-through|linker-output)")
 
 
@@ -127,7 +131,23 @@ def read_command(
     for argument in arguments:
         if argument.role is Role.DIRECTORY and argument.name in _CHANGE_DIRECTORY:
             source.cwd = source.route(argument.value).end
-    return format, arguments
+    return format, arguments if format == "coff" else _with_unknown_values(arguments, source)
+
+
+def _with_unknown_values(arguments: list[Argument], source: Source) -> list[Argument]:
+    """After an option that is not known here, a word that cannot be an input is its value."""
+    joined: list[Argument] = []
+    for each in arguments:
+        last = joined[-1] if joined else each
+        if (
+            (last.role, last.value, each.role, each.name) == (Role.OTHER, "", Role.INPUT, "")
+            and not _INPUT_NAME.search(each.value)
+            and not source.file(each.value)
+        ):
+            joined[-1] = last._replace(words=last.words + each.words, value=each.value)
+        else:
+            joined.append(each)
+    return joined
 
 
 def _is_kept(argument: Argument) -> bool:
@@ -145,7 +165,13 @@ def _gcc_lto_variables(env: Mapping[str, str], mirror: Mirror) -> dict[str, str]
             words[at + 1] = mirror.add_output(prefix + "x")[:-1]
     # The plugin reads no other style of quoting.
     quoted = " ".join("'" + word.replace("'", "'\\''") + "'" for word in words)
-    return {"COLLECT_GCC": env.get("COLLECT_GCC", "gcc"), "COLLECT_GCC_OPTIONS": quoted}
+    # Only this release reads the bytecode, and elsewhere "gcc" may mean another.
+    name = env.get("COLLECT_GCC", "gcc")
+    named = os.path.join(mirror.source.cwd, name) if "/" in name else name
+    found = shutil.which(named, path=env.get("PATH"))
+    kept = {name: env[name] for name in _GCC_PROGRAMS if name in env}
+    compiler = os.path.realpath(found) if found else name
+    return kept | {"COLLECT_GCC": compiler, "COLLECT_GCC_OPTIONS": quoted}
 
 
 def why_impossible(env: Mapping[str, str], kind: str) -> str | None:
@@ -155,4 +181,7 @@ def why_impossible(env: Mapping[str, str], kind: str) -> str | None:
     """
     if "COLLECT_GCC" in env and kind == "lld":
         return "its objects hold GCC's LTO bytecode, and lld cannot load GCC's plugin"
+    for program in filter(None, map(env.get, _GCC_PROGRAMS)):
+        if not shutil.which(program):
+            return f"its objects hold GCC's LTO bytecode, which needs {program} on this machine"
     return None

@@ -119,7 +119,7 @@ class Mirror:
                 store.write(content, copy_of(path))
         for path, end in self._symlinks.items():
             os.symlink(self.relative(end, posixpath.dirname(path)), copy_of(path))
-        for directory in map(copy_of, self._directories - parents):
+        for copy in map(copy_of, self._directories - parents):
             # Git and most artifact stores drop empty directories.
-            if not os.listdir(directory):
-                (directory / ".keep").touch()
+            if not os.listdir(copy):
+                (copy / ".keep").touch()

@@ -44,7 +44,7 @@ GNU = _table(
     TEXT="""a A b e f F G h I m O P u y z architecture assert audit auxiliary defsym depaudit
         dynamic-linker entry error-limit exclude-libs exclude-symbols export export-if-defined
         export-dynamic-symbol filter fini flavor format gpsize hash-style icf icf-iterations
-        ignore-unresolved-symbol image-base init keep-unique keep-section mllvm oformat
+        ignore-unresolved-symbol image-base init keep-unique keep-section oformat
         orphan-handling pack-dyn-relocs compress-debug-sections compress-sections require-defined
         rpath rsp-quoting section-start soname sort-section spare-dynamic-tags
         spare-program-headers split-stack-adjust-size stub-group-size target2 task-link
@@ -56,8 +56,10 @@ GNU = _table(
         file-alignment section-alignment heap stack subsystem delayload dll-search-prefix
         major-image-version minor-image-version major-os-version minor-os-version
         major-subsystem-version minor-subsystem-version""",
-    OTHER="plugin-opt Xlink",
+    OTHER="plugin-opt mllvm Xlink",
 )
+# GNU ld takes any start of an option's name that is not ambiguous.
+GNU |= {"error-handling-script"[:length]: Role.PROGRAM for length in range(7, 21)}
 # These have a value only after "=".
 GNU_OPTIONAL = _table(
     WRITE="why-extract print-archive-stats print-gc-sections separate-debug-file lto-obj-path",
@@ -66,8 +68,9 @@ GNU_OPTIONAL = _table(
 )
 # One letter with its value attached, where the value matters.
 GNU_ATTACHED = "lLoTRY"
-# What follows -plugin-opt=, up to the next "=".
+# What follows -plugin-opt or -mllvm, up to the next "=".
 PLUGIN = _table(
+    PROGRAM="-load --load",
     READ="sample-profile cs-profile-path",
     WRITE="-fresolution obj-path dwo_dir stats-file opt-remarks-filename",
     RUN_ONLY="cache-dir time-trace",
@@ -109,7 +112,7 @@ MACHO = _table(
         init undefined compatibility_version current_version dylib_compatibility_version
         dylib_current_version objc_abi_version why_live pagezero_size stack_size stack_addr
         lto_library multiply_defined image_base seg1addr allowable_client client_name dyld_env
-        dylib_file final_output headerpad mcpu mllvm prune_after_lto prune_interval_lto
+        dylib_file final_output headerpad mcpu prune_after_lto prune_interval_lto
         max_relative_cache_size_lto read_only_relocs rename_section rename_segment sectalign
         section_order segaddr segalign segment_order segprot seg_page_size sub_library sub_umbrella
         umbrella alias commons exported_symbol unexported_symbol add_ast_path oso_prefix

@@ -11,7 +11,7 @@ from pathlib import Path
 import tomli_w
 
 from linkdet.capture import response
-from linkdet.capture.freeze import Frozen
+from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.capture.store import Store
 from linkdet.errors import LinkdetError
 from linkdet.text import one_line
@@ -28,6 +28,8 @@ class Shelf:
     def __init__(self, folder: Path) -> None:
         if (folder / "test.toml").exists():
             raise LinkdetError(f"{folder} is a case itself: give --out a folder for cases")
+        if folder.exists() and not folder.is_dir():
+            raise LinkdetError(f"{folder} is a file: give --out a folder for cases")
         self.folder = folder
         self.store = Store()
         self._numbers = itertools.count()
@@ -35,6 +37,9 @@ class Shelf:
     def __enter__(self) -> "Shelf":
         self._is_new = not self.folder.exists()
         self.folder.mkdir(parents=True, exist_ok=True)
+        for inputs in self.folder.glob(f"[!.]*/{ROOT}"):
+            if inputs.with_name("test.toml").exists():
+                self.store.adopt(inputs)
         self._drafts = Path(tempfile.mkdtemp(prefix=".linkdet-", dir=self.folder)).absolute()
         return self
 
@@ -59,7 +64,7 @@ class Shelf:
             "format": frozen.format,
             "machine": frozen.machine,
             "cwd": frozen.cwd,
-            "link": _link_line(frozen, draft),
+            "link": link_line(frozen, draft),
             # Real links, with LTO above all, can take far longer than the default.
             "timeout": 600,
             "env": frozen.env,
@@ -72,7 +77,7 @@ class Shelf:
         return draft.rename(self.folder / free)
 
 
-def _link_line(frozen: Frozen, draft: Path) -> str:
+def link_line(frozen: Frozen, draft: Path) -> str:
     line = shlex.join(frozen.args)
     if len(line) <= MAX_LINE and not _NOT_FOR_TOML.search(line):
         return line

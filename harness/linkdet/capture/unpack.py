@@ -1,12 +1,16 @@
 """Unpacking a stranger's tar file. Every member is checked before the first one is written."""
 
+import contextlib
 import lzma
 import os
 import posixpath
 import shutil
 import tarfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+
+import zstandard
 
 from linkdet.errors import LinkdetError
 from linkdet.text import one_line
@@ -14,6 +18,10 @@ from linkdet.text import one_line
 MAX_MEMBERS = 200_000
 _MAX_HEADER = 1 << 20
 _LONG_HEADERS = (b"x", b"X", b"g", tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)
+_DAMAGE = (
+    *(tarfile.TarError, EOFError, RecursionError),
+    *(zlib.error, lzma.LZMAError, zstandard.ZstdError),
+)
 
 
 class _Member(tarfile.TarInfo):
@@ -26,16 +34,31 @@ class _Member(tarfile.TarInfo):
 
 def unpack(path: Path, folder: Path, max_bytes: int) -> None:
     try:
-        with tarfile.open(path, tarinfo=_Member) as archive:
+        # Opened twice, because a zstd stream cannot be rewound.
+        with _opened(path) as archive:
             members = _checked(archive, max_bytes)
+        with _opened(path) as archive:
             for name, member in members.items():
                 _extract(archive, member, folder / name, folder)
-    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, RecursionError) as error:
+    except _DAMAGE as error:
         detail = str(error).partition("\n")[0].rstrip(":")
         raise LinkdetError(
             f"it is not a whole tar file ({detail}). If it is compressed with anything but gzip, "
-            "bzip2 or xz, unpack it and import the folder"
+            "bzip2, xz or zstd, unpack it and import what it holds"
         ) from error
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[tarfile.TarFile]:
+    with path.open("rb") as file:
+        if file.peek().startswith(zstandard.FRAME_HEADER):
+            # `zstd --long`, as is usual for large bundles, needs the largest window.
+            decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
+            stream = decompressor.stream_reader(file, read_across_frames=True)
+            yield tarfile.TarFile(fileobj=stream, tarinfo=_Member)
+        else:
+            with tarfile.open(fileobj=file, tarinfo=_Member) as archive:
+                yield archive
 
 
 def check_size(size: int, count: int, max_bytes: int) -> None:

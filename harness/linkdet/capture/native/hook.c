@@ -7,8 +7,10 @@
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <link.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +42,8 @@ static const char *const variables[] = {SOCKET_VARIABLE, RELAY_VARIABLE, NAMES_V
 /* Copies of their NAME=VALUE entries, because programs clear and overwrite the environment. */
 static char *entries[COUNT(variables)];
 static const char *relay, *names, *library;
+static const ElfW(Ehdr) *own_header;
+static int in_driver;
 static Exec *next_execve, *next_execvpe;
 static Spawn *next_spawn, *next_spawnp;
 
@@ -66,7 +70,7 @@ static const char *find_value(char *const env[], const char *name) {
 }
 
 static int is_linker(const char *path) {
-  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  const char *name = basename(path);
   if (!fnmatch("*.so", name, 0) || !fnmatch("*.so.*", name, 0)) return 0; /* the loader */
   for (const char *at = names, *end; (end = strchr(at, '/')); at = end + 1) {
     char pattern[end - at + 1];
@@ -75,6 +79,32 @@ static int is_linker(const char *path) {
     if (!fnmatch(pattern, name, 0)) return 1;
   }
   return 0;
+}
+
+static int is_driver(const char *path) {
+  return strstr(basename(path), "clang") || !strcmp(basename(path), "collect2");
+}
+
+/* A driver can be given a linker of any name. It passes this option to no other tool, but for
+ * more of its own kind, such as clang-linker-wrapper. */
+static int is_drivers_link(const char *path, char *const args[]) {
+  if (!in_driver || is_driver(path)) return 0;
+  for (; *args; args++)
+    if (!strcmp(*args, "--eh-frame-hdr")) return 1;
+  return 0;
+}
+
+/* The loader of another processor or word size would complain about the hook on stderr. */
+static int is_foreign(const char *path) {
+  ElfW(Ehdr) header;
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  int is_elf = read(file, &header, sizeof header) == sizeof header &&
+               !memcmp(header.e_ident, ELFMAG, SELFMAG);
+  close(file);
+  return is_elf && (header.e_ident[EI_CLASS] != own_header->e_ident[EI_CLASS] ||
+                    header.e_machine != own_header->e_machine ||
+                    !fnmatch("qemu-*", basename(path), 0));
 }
 
 static int can_run(const char *path) {
@@ -99,11 +129,8 @@ static int go(Start how, const char *path, char *const args[], char *const env[]
                   : how.spawn(how.pid, path, how.actions, how.attributes, args, env);
 }
 
-static int divert(Start how, const char *path, char *const args[], char *const env[]) {
-  char found[PATH_MAX];
-  const char *linker = is_linker(path) ? locate(path, how.searches, found) : NULL;
+static int divert(Start how, const char *linker, char *const args[], char *const env[]) {
   size_t count = length_of(args);
-  if (!linker || !count || !can_run(relay)) return go(how, path, args, env);
   char *relayed[count + 3];
   relayed[0] = RELAY_NAME;
   relayed[1] = (char *)linker;
@@ -111,20 +138,34 @@ static int divert(Start how, const char *path, char *const args[], char *const e
   return go(how, relay, relayed, env);
 }
 
+/* Make the entry `preload` name the hook, or not name it. It has room for one more library. */
+static void set_preloaded(char *preload, int wanted) {
+  char *list = preload + sizeof PRELOAD, *own = strstr(list, library);
+  if (wanted && !own) strcat(strcat(list, *list ? ":" : ""), library);
+  if (!wanted && own) {
+    const char *rest = own + strlen(library);
+    memmove(own - (own > list), rest, strlen(rest) + 1);
+  }
+}
+
 /* Put back what `env -i`, SCons or `mold -run` took out of the environment. */
 static int start(Start how, const char *path, char *const args[], char *const env[]) {
-  if (!relay) return go(how, path, args, env);
-  const char *old = find_entry(env, PRELOAD), *others = old ? old + sizeof PRELOAD : "";
-  char preload[sizeof PRELOAD + strlen(others) + strlen(library) + 2];
+  char found[PATH_MAX];
+  const char *program = relay && length_of(args) ? locate(path, how.searches, found) : NULL;
+  if (!program) return go(how, path, args, env);
+  const char *old = find_entry(env, PRELOAD), *given = old ? old : PRELOAD "=";
+  char preload[strlen(given) + strlen(library) + 2];
+  set_preloaded(strcpy(preload, given), !is_foreign(program));
   char *restored[length_of(env) + COUNT(entries) + 2], **end = restored;
   for (char *const *at = env; at && *at; at++)
     if (*at != old) *end++ = *at;
-  sprintf(preload, PRELOAD "=%s%s%s", others, *others ? ":" : "", library);
-  *end++ = strstr(others, library) ? (char *)old : preload;
+  *end++ = preload;
   for (size_t i = 0; i < COUNT(entries); i++)
     if (!find_entry(env, variables[i])) *end++ = entries[i];
   *end = NULL;
-  return divert(how, path, args, restored);
+  if ((is_linker(path) || is_drivers_link(path, args)) && can_run(relay))
+    return divert(how, program, args, restored);
+  return go(how, path, args, restored);
 }
 
 /* Another library's constructor may start a program before ours has run. */
@@ -178,7 +219,10 @@ __attribute__((constructor)) static void begin(int count, char **args) {
     const char *entry = find_entry(environ, variables[i]);
     if (!entry || !(entries[i] = strdup(entry))) return;
   }
+  char program[PATH_MAX] = "";
+  in_driver = readlink("/proc/self/exe", program, sizeof program - 1) > 0 && is_driver(program);
   library = self.dli_fname;
+  own_header = self.dli_fbase;
   names = entries[2] + sizeof NAMES_VARIABLE;
   relay = entries[1] + sizeof RELAY_VARIABLE;
 
