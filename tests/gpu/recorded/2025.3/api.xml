@@ -1,0 +1,46 @@
+<?xml version="1.0" encoding="utf-8"?>
+<ComputeSanitizerOutput>
+  <record>
+    <kind>Api</kind>
+    <what>
+      <text>Program hit cudaErrorInvalidDevice (error 101) due to &quot;invalid device ordinal&quot; on CUDA API call to cudaSetDevice.</text>
+      <api>cudaSetDevice</api>
+      <error>cudaErrorInvalidDevice</error>
+      <message>invalid device ordinal</message>
+      <result>101</result>
+    </what>
+    <hostStack>
+      <saveLocation>error</saveLocation>
+      <frame>
+        <pc>0x4cb0c5</pc>
+        <module>libcuda.so.1</module>
+      </frame>
+      <frame>
+        <func>cudaSetDevice</func>
+        <pc>0x45aa2</pc>
+        <module>faults</module>
+      </frame>
+      <frame>
+        <func>main</func>
+        <path>/scratch/stage/work/faults.cu</path>
+        <line>50</line>
+        <pc>0x906f</pc>
+        <module>faults</module>
+      </frame>
+      <frame>
+        <pc>0x2a1c9</pc>
+        <module>libc.so.6</module>
+      </frame>
+      <frame>
+        <func>__libc_start_main</func>
+        <pc>0x2a28a</pc>
+        <module>libc.so.6</module>
+      </frame>
+      <frame>
+        <func>_start</func>
+        <pc>0x8af4</pc>
+        <module>faults</module>
+      </frame>
+    </hostStack>
+  </record>
+</ComputeSanitizerOutput>

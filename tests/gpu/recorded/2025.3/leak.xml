@@ -1,0 +1,63 @@
+<?xml version="1.0" encoding="utf-8"?>
+<ComputeSanitizerOutput>
+  <record>
+    <kind>Leak</kind>
+    <what>
+      <text>Leaked 256 bytes</text>
+      <address>0x7f4a96800000</address>
+      <size>256</size>
+      <type>generic</type>
+    </what>
+    <hostStack>
+      <saveLocation>allocation time</saveLocation>
+      <frame>
+        <func>cuMemAlloc_v2</func>
+        <pc>0x32b99f</pc>
+        <module>libcuda.so.1</module>
+      </frame>
+      <frame>
+        <func>libcudart_static_5382377d5c772c9d197c0cda9fd9742ee6ad893c</func>
+        <pc>0x3e7cd</pc>
+        <module>faults</module>
+      </frame>
+      <frame>
+        <func>libcudart_static_f74e2f2bcf2cf49bd1a61332e1d15bd1e748f9cf</func>
+        <pc>0xfe22</pc>
+        <module>faults</module>
+      </frame>
+      <frame>
+        <func>cudaMalloc</func>
+        <pc>0x4da46</pc>
+        <module>faults</module>
+      </frame>
+      <frame>
+        <func>cudaError cudaMalloc&lt;int&gt;</func>
+        <path>/cuda/include/cuda_runtime.h</path>
+        <line>879</line>
+        <pc>0x9f06</pc>
+        <module>faults</module>
+      </frame>
+      <frame>
+        <func>main</func>
+        <path>/scratch/stage/work/faults.cu</path>
+        <line>43</line>
+        <pc>0x8d1b</pc>
+        <module>faults</module>
+      </frame>
+      <frame>
+        <pc>0x2a1c9</pc>
+        <module>libc.so.6</module>
+      </frame>
+      <frame>
+        <func>__libc_start_main</func>
+        <pc>0x2a28a</pc>
+        <module>libc.so.6</module>
+      </frame>
+      <frame>
+        <func>_start</func>
+        <pc>0x8af4</pc>
+        <module>faults</module>
+      </frame>
+    </hostStack>
+  </record>
+</ComputeSanitizerOutput>

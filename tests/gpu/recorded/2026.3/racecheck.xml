@@ -1,0 +1,29 @@
+<?xml version="1.0" encoding="utf-8"?>
+<ComputeSanitizerOutput>
+  <record>
+    <kind>Analysis</kind>
+    <level>Error</level>
+    <what>
+      <text>Race condition</text>
+      <source>
+        <direction>Write</direction>
+        <where>
+          <func>race_on_shared</func>
+          <path>/scratch/stage/work/faults.cu</path>
+          <line>13</line>
+          <pc>0xa0</pc>
+        </where>
+      </source>
+      <destination>
+        <direction>Read</direction>
+        <where>
+          <func>race_on_shared</func>
+          <path>/scratch/stage/work/faults.cu</path>
+          <line>14</line>
+          <pc>0xb0</pc>
+        </where>
+        <count>256</count>
+      </destination>
+    </what>
+  </record>
+</ComputeSanitizerOutput>
