@@ -55,6 +55,7 @@ def spec_of(case):
 def replay(case, linker, *more):
     """Link in a copy of the case, and return the copy."""
     copy = case.parents[1] / "replays" / f"{case.name}-{Path(linker).name}"
+    shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(case, copy, symlinks=True)
     spec = spec_of(case)
     done = subprocess.run(

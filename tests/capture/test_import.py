@@ -48,6 +48,13 @@ def output_of(case, linker, name="app"):
     return (replay(case, linker) / spec_of(case)["cwd"] / name).read_bytes()
 
 
+def assert_reads_only_its_own_files(case):
+    for linker in ("ld.bfd", "ld.gold", "ld.lld-22"):
+        files, copy = files_read(case, linker)
+        assert "libc.so.6" in {file.name for file in files}
+        assert [file for file in files if not file.is_relative_to(copy)] == []
+
+
 def tar_of(path, *members):
     with tarfile.open(path, "w") as archive:
         for name, kind, content in members:
@@ -83,10 +90,23 @@ def test_a_real_tar_gives_the_same_output_and_runs_under_any_linker(tmp_path, li
     case = imported(bundle)
     assert spec_of(case)["captured_from"] == kind
     assert output_of(case, linker) == original
-    for other in ("ld.bfd", "ld.gold"):
-        files, copy = files_read(case, other)
-        assert "libc.so.6" in {file.name for file in files}
-        assert [file for file in files if not file.is_relative_to(copy)] == []
+    assert_reads_only_its_own_files(case)
+
+
+@pytest.mark.parametrize("option", ["--gc-sections", "@more.rsp"])
+@pytest.mark.parametrize("packed", [False, True])
+def test_wilds_real_folder_gives_the_same_output(tmp_path, option, packed):
+    tree = project(tmp_path, {"more.rsp": "-z now start.o"})
+    link = LINK.format(use=folder_with_ld(tmp_path, "wild"), option=option)
+    link = link.replace("-Map=$PWD/app.map,", "")  # wild writes no map
+    shell(f"cc -c start.c; {link}", tree, env={"WILD_SAVE_BASE": str(tmp_path / "saved")})
+    original = (tree / "app").read_bytes()
+    shutil.rmtree(tree)
+    shell("tar cf saved.tar saved", tmp_path)
+    case = imported(tmp_path / ("saved.tar" if packed else "saved"))
+    assert spec_of(case)["captured_from"] == "wild"
+    assert output_of(case, "wild") == original
+    assert_reads_only_its_own_files(case)
 
 
 @pytest.mark.parametrize(
