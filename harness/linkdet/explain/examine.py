@@ -78,7 +78,7 @@ class Examination:
             return self._diagnose(pair)
         except Exception as error:
             # The files are untrusted, and the comparison stands whatever is inside a part.
-            self.notes.append(f"{pair.a.part.name} could not be read: {error}")
+            self.notes.append(f"{pair.a.part.title} could not be read: {error}")
             return Diagnosis(pair, "content", "the bytes differ", pair.first, show_bytes=True)
 
     def _diagnose(self, pair: Pair) -> Diagnosis:
@@ -145,6 +145,7 @@ class Examination:
             for name in found.part.follows
         }
         quiet = [part for part in self.matched if part.name in users and part not in differing]
+        quiet = [part for part in quiet if part.table]
         for part in quiet[:_MOST_WITH_SYMBOLS]:
             pair = pair_of(self.a, part, self.b, self.matched[part])
             if is_table(pair) and (found := self._guarded(pair)).change == "reordered":
@@ -161,7 +162,9 @@ class Examination:
         ):
             return
         quiet = [part for part in self.matched if part.pieces and part not in differing]
-        quiet = [part for part in quiet if part.role <= Role.DATA]
+        quiet = sorted(
+            (part for part in quiet if part.role <= Role.DATA), key=lambda part: part.precedence
+        )
         for part in quiet[:_MOST_WITH_SYMBOLS]:
             found = diagnose_symbols(pair_of(self.a, part, self.b, self.matched[part]))
             if found and found.change == "reordered":

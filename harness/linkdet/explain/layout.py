@@ -11,7 +11,8 @@ from linkdet.explain.blob import Blob, Malformed, Span
 from linkdet.explain.pieces import Piece, Pieces
 from linkdet.explain.records import Record, Table
 
-MOST_PARTS = 100_000
+# Room for ELF's extended section numbers, and no more than fits in 200 MB.
+MOST_PARTS = 70_000
 END = "the end of the file"
 
 # Sections that are named after a symbol, as -ffunction-sections and nvcc make them.
@@ -81,7 +82,14 @@ class Part(Struct, kw_only=True, eq=False):
     unpack: Callable[[Blob], Blob] | None = None
 
     @property
+    def is_gap(self) -> bool:
+        """A gap takes the name of the part before it."""
+        return self.role is Role.PADDING and not self.kind
+
+    @property
     def title(self) -> str:
+        if self.is_gap and self.name != END:
+            return f"padding after {self.name}"
         if self.number:
             return f"{self.kind} {self.number} ({self.name})"
         return f"{self.name} {self.field}" if self.field else self.name
@@ -162,9 +170,9 @@ class Layout:
                 if last.offset + last.size <= at:
                     open_parts.pop()
             if at < part.offset or part is end:
-                name = END if part is end else f"padding after {last.name}"
-                gap = Part(name=name, offset=at, size=part.offset - at, role=Role.PADDING)
-                gap.tag = "" if part is end else last.tag
+                gap = Part(name=END, offset=at, size=part.offset - at, role=Role.PADDING)
+                if part is not end:
+                    gap.name, gap.tag = last.name, last.tag
                 yield at, part.offset, gap
                 at = part.offset
             open_parts.append(part)

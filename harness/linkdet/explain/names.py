@@ -1,12 +1,15 @@
 """Names from a file, made fit to show."""
 
+import sys
+
 import multi_demangle
 
 from linkdet.text import one_line
 
 
 def decoded(name: bytes) -> str:
-    return one_line(name, 120)
+    # Both files hold the same names, and may hold tens of thousands.
+    return sys.intern(one_line(name, 120))
 
 
 def demangled(name: bytes, limit: int = 160, *, signature: bool = True) -> str:

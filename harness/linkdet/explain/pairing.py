@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -37,17 +38,21 @@ def pair_of(a: Layout, left: Part, b: Layout, right: Part) -> Pair:
 
 def counterparts(a: Layout, b: Layout) -> dict[Part, Part]:
     """By name. Parts that share a name are matched by content first, then in order."""
-    groups: dict[tuple[str, str | None, str], tuple[list[Part], list[Part]]] = {}
-    for side, layout in enumerate((a, b)):
-        for part in layout.parts:
-            groups.setdefault((part.name, part.field, part.tag), ([], []))[side].append(part)
+    theirs: dict[tuple[str, str, str, bool], list[Part]] = defaultdict(list)
+    for part in b.parts:
+        theirs[_identity(part)].append(part)
     matched: dict[Part, Part] = {}
-    for left, right in groups.values():
+    for identity, group in groupby(sorted(a.parts, key=_identity), _identity):
+        left, right = list(group), theirs.pop(identity, [])
         by_content = len(left) > 1 and left[0].kind
         matched.update(
             _by_content(a, left, b, right) if by_content else zip(left, right, strict=False)
         )
     return matched
+
+
+def _identity(part: Part) -> tuple[str, str, str, bool]:
+    return part.name, part.field or "", part.tag, part.is_gap
 
 
 def _by_content(

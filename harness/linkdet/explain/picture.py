@@ -1,5 +1,6 @@
 """The data behind the HTML report's map and hex windows: under 8 KB, whatever the files."""
 
+import re
 from typing import Literal
 
 from linkdet.explain.blob import Span
@@ -39,7 +40,9 @@ def _bands(layout: Layout, states: dict[Part, State]) -> list[Band]:
         state = states.get(part, "equal")
         if not part.size or (part.role is Role.PADDING and state in ("equal", "echo")):
             continue
-        name = part.title.encode("ascii", "replace").decode().replace("\\", "?")[:36]
+        # Thousands of sections, one for each function, are drawn as one.
+        name = part.structure if part.kind == "section" and len(layout.parts) > 200 else part.title
+        name = re.sub(r'[^ -~]|["\\]', "?", name[:36])
         if bands and (bands[-1].name, bands[-1].state) == (name, state) and part.kind:
             bands[-1].size = part.offset + part.size - bands[-1].offset
         else:

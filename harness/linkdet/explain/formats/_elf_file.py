@@ -1,5 +1,6 @@
 """An ELF file's headers, for either class and byte order."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from linkdet.explain.blob import Blob, Malformed, Strings
@@ -40,6 +41,22 @@ class Section(NamedTuple):
     entry_size: int
 
 
+class Sections(Sequence[Section]):
+    """Kept as bytes: as objects, they would take three times the memory."""
+
+    def __init__(self, record: Record, table: Blob) -> None:
+        self._record, self._table = record, Blob.of(table.read(0, table.size))
+
+    def __len__(self) -> int:
+        return self._table.size // self._record.size
+
+    def __getitem__(self, index: int) -> Section:  # type: ignore[override]
+        return Section(*self._record.row(self._table, index * self._record.size))
+
+    def __iter__(self) -> Iterator[Section]:
+        return map(Section._make, self._record.rows(self._table))
+
+
 class ElfFile:
     def __init__(self, blob: Blob) -> None:
         width, order = blob.exactly(4, 2)
@@ -57,7 +74,7 @@ class ElfFile:
             if self.wide
             else f"p_type:I {_EXTENT} p_flags:I p_align:W"
         )
-        self.sections: list[Section] = []
+        self.sections: Sequence[Section] = []
         names_index = header["e_shstrndx"]
         if header["e_shoff"]:
             # Counts that do not fit the header are kept in the null section.
@@ -66,12 +83,15 @@ class ElfFile:
             if count > MOST_PARTS:
                 raise Malformed(f"it has more than {MOST_PARTS:,} sections")
             table = blob.window(header["e_shoff"], count * self.section_record.size)
-            self.sections = list(map(Section._make, self.section_record.rows(table)))
+            self.sections = Sections(self.section_record, table)
             names_index = null.link if names_index == 0xFFFF else names_index
         self.segments = [
             self.segment_record.read(blob, header["e_phoff"] + n * self.segment_record.size)
             for n in range(header["e_phnum"])
         ]
+        self._first_of_type: dict[int, int] = {}
+        for index, section in enumerate(self.sections):
+            self._first_of_type.setdefault(section.type, index)
         self._strings: dict[int, Strings] = {}
         self.names_index: int = names_index
         self.section_name = self.strings(names_index)
@@ -95,4 +115,4 @@ class ElfFile:
 
     def find(self, type: int) -> int:
         """The index of the first section of a type, or 0."""
-        return next((n for n, section in enumerate(self.sections) if section.type == type), 0)
+        return self._first_of_type.get(type, 0)
