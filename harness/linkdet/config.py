@@ -84,6 +84,10 @@ def load_config(path: Path | None) -> Config:
     # Not a warning: a misspelt pattern would make an allowance cover more than it should.
     if unknown:
         raise LinkdetError("\n".join(unknown))
-    if secret := next(filter(_SECRET.search, config.pass_env), None):
-        raise LinkdetError(f"{path}: key `pass_env`: the linker must not see a secret: {secret}")
+    refuse_secrets(config.pass_env, path)
     return config
+
+
+def refuse_secrets(pass_env: list[str], path: Path) -> None:
+    if secret := next(filter(_SECRET.search, pass_env), None):
+        raise LinkdetError(f"{path}: key `pass_env`: the linker must not see a secret: {secret}")

@@ -19,8 +19,9 @@ from linkdet.linkers.failures import check_disk
 
 UNUSED_DAYS = 30
 _PLAIN_WORD = re.compile(r"\s*([\w+][\w.+-]*|/[\w./+-]+)(?=\s|$)")
-_SHELL_WORDS = frozenset(
-    [":", ".", "alias", "case", "cd", "command", "echo", "eval", "exec", "exit", "export", "for", "if", "printf", "read", "set", "test", "trap", "true", "ulimit", "umask", "unset", "until", "wait", "while"]
+_SHELL_WORD = re.compile(
+    "alias|case|cd|command|echo|eval|exec|exit|export|for|if|printf|read|set|test|trap|true"
+    "|ulimit|umask|unset|until|wait|while"
 )
 _COMPILERS = ("cc", "c++", "as", "ar", "clang", "llvm-ar", "nvcc")
 
@@ -58,7 +59,7 @@ def forget_unused_inputs(cache: Path) -> None:
 def for_target(command: str, workspace: Workspace) -> str:
     """Give a command the target's own tool; skip the case if its first word is not installed."""
     first = _PLAIN_WORD.match(command)
-    if not first or first[1] in _SHELL_WORDS:
+    if not first or _SHELL_WORD.fullmatch(first[1]):
         return command
     tool = workspace.target.tool(first[1])
     if not shutil.which(tool, path=workspace.env["PATH"]):

@@ -8,6 +8,7 @@ from linkdet.capture.arguments import parse
 from linkdet.capture.link import Link
 from linkdet.capture.options import Role
 from linkdet.capture.shim import Call
+from linkdet.capture.snapshot import Listing
 from linkdet.cases.compile import for_target
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
@@ -38,8 +39,7 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
     arguments = (each for line in listed(spec.link) for each in parse(shlex.split(line)))
     outputs = [workspace.expand(each.value) for each in arguments if each.role is Role.OUTPUT]
     workspace.recorder.start(workspace.cwd / name for name in outputs)
-    inputs = sum(size for _, size, _ in workspace.recorder.pristine.values())
-    process.limit_file_size(OUTPUT_LIMIT + 2 * inputs)
+    limit_outputs(workspace.recorder.pristine)
     flukes: list[process.Outcome] = []
     must_fail = spec.gnu_ld == "fail" and workspace.linker.kind == "gnu-ld"
     for line in listed(spec.link):
@@ -67,6 +67,10 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
     if must_fail:
         raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
     return flukes
+
+
+def limit_outputs(inputs: Listing) -> None:
+    process.limit_file_size(OUTPUT_LIMIT + 2 * sum(size for _, size, _ in inputs.values()))
 
 
 def _link_once(workspace: Workspace, line: str) -> tuple[process.Outcome, list[Link]]:

@@ -17,7 +17,7 @@ from linkdet.report.model import Tally
 EVIDENCE_LINKS = 20
 _HITS_FOR_A_RATE = 4
 _MOST_LINKS_A_MIX = 100
-_RACE_CONDITIONS = {"threads", "cpus", "schedule"}
+RACE_CONDITIONS = {"threads", "cpus", "schedule"}
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Attributor:
     def _find_rate(self, mix: Mix) -> Mix:
         """Return a mix whose rate is known. For a rare race, a recipe may do better."""
         self._sample(mix, 12, _HITS_FOR_A_RATE)
-        if self._hits(mix) > 1 or not mix.keys() & _RACE_CONDITIONS:
+        if self._hits(mix) > 1 or not mix.keys() & RACE_CONDITIONS:
             self._enough(mix)
             return mix
         candidates = [mix, *filter(None, self._recipes)]
@@ -113,9 +113,9 @@ class Attributor:
 
     def _other_thread_count(self, mix: Mix) -> Mix:
         """CPUs and delays may only have made up for a thread count that was too low."""
-        if Threads.name in mix and mix.keys() & (_RACE_CONDITIONS - {Threads.name}):
+        if Threads.name in mix and mix.keys() & (RACE_CONDITIONS - {Threads.name}):
             for count in Threads().values(self._trials.relinker.profile):
-                alone = {**without(mix, *_RACE_CONDITIONS), Threads.name: count}
+                alone = {**without(mix, *RACE_CONDITIONS), Threads.name: count}
                 if self._shows(alone, 10):
                     return alone
         return mix
@@ -146,9 +146,9 @@ class Attributor:
         """Add only what makes a race likelier: anything else could bring another fault along."""
         if self._rate(smallest) >= 0.4:
             return smallest
-        rest = without(smallest, *_RACE_CONDITIONS)
-        racing = {name: value for name, value in first.items() if name in _RACE_CONDITIONS}
-        may_race = self._trials.relinker.threaded and smallest.keys() & _RACE_CONDITIONS
+        rest = without(smallest, *RACE_CONDITIONS)
+        racing = {name: value for name, value in first.items() if name in RACE_CONDITIONS}
+        may_race = self._trials.relinker.threaded and smallest.keys() & RACE_CONDITIONS
         boosted = [{**rest, **more} for more in (racing, *self._recipes[2:]) if may_race and more]
         for mix in boosted:
             self._sample(mix, 8)

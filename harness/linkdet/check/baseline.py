@@ -3,7 +3,7 @@
 import itertools
 import time
 
-from linkdet.check.attribution import Attribution
+from linkdet.check.attribution import RACE_CONDITIONS, Attribution
 from linkdet.check.findings import explain_sample
 from linkdet.check.relinker import Relinker
 from linkdet.check.trials import links_to_rule_out
@@ -25,7 +25,7 @@ def excuse(
 ) -> str | None:
     """Return the baseline's counts if it shows all that the candidate does."""
     mixes = [attribution.strongest, attribution.strongest, attribution.smallest]
-    if attribution.smallest.keys() & {"threads", "cpus", "schedule"}:
+    if attribution.smallest.keys() & RACE_CONDITIONS:
         # Another build has other timings, so another mix may suit its race better.
         mixes += [each for r in recipes for each in (mixes[0], {**attribution.smallest, **r})]
     # The old linker may well lose the same race less often.

@@ -241,12 +241,12 @@ class Relinker:
     ) -> set[str] | None:
         if self._refuse(mix, outcome):
             return None
-        if no_reference and BuildId.name in mix and not is_crash(outcome):
-            # The note may not fit: in a flat binary, or a script's memory region.
-            if self.references.of_family(mix) is None:
-                why = one_line(outcome.stderr.strip().partition(b"\n")[0], 120)
-                self._give_up(BuildId.name, mix[BuildId.name], why or outcome.ending())
-                return None
+        # The note may not fit: in a flat binary, or a script's memory region.
+        declined = no_reference and BuildId.name in mix and not is_crash(outcome)
+        if declined and self.references.of_family(mix) is None:
+            said = one_line(outcome.stderr.strip().partition(b"\n")[0], 120)
+            self._give_up(BuildId.name, mix[BuildId.name], said or outcome.ending())
+            return None
         if why := self._our_fault(mix, launch, outcome):
             blamed = [name for name in mix if self.session.catalogue.conditions[name].native]
             for name in blamed or [name for name in mix if name in (Threads.name, "cpus")]:

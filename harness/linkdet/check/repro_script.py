@@ -22,7 +22,8 @@ _SCRIPT = """\
 # Usage: sh repro.sh [LINKER [TRIES]]
 # Exit status: 1 it shows, 0 it does not, 125 the linker could not be tested.
 bundle=$(cd "$(dirname "$0")" && pwd)
-linker=$(command -v -- "${{1:-$(printf %s {linker})}}") || {{ echo "no such linker" >&2; exit 125; }}
+linker={linker}
+linker=$(command -v -- "${{1:-$linker}}") || {{ echo "no such linker" >&2; exit 125; }}
 case $linker in /*) ;; *) linker=$PWD/$linker ;; esac
 tries=${{2:-{tries}}}
 work=$(mktemp -d) || exit 125

@@ -28,7 +28,15 @@ COMMANDS = {
 }
 
 
-_MAY_START_WITH_DASH = ["--vary", "--linker", "--baseline", "--fixtures", "--only", "--out", "--config"]
+_MAY_START_WITH_DASH = [
+    "--vary",
+    "--linker",
+    "--baseline",
+    "--fixtures",
+    "--only",
+    "--out",
+    "--config",
+]
 
 
 def build_parser(command: str | None) -> argparse.ArgumentParser:
@@ -62,6 +70,12 @@ def _attach_dashed_values(words: list[str]) -> list[str]:
     return joined
 
 
+def print_error(error: BaseException | str) -> None:
+    first, *rest = printable(str(error), 4000).replace("##[", "## [").split("\n")
+    # Later lines may be the linker's own, and a CI runner obeys a line that starts with "::".
+    print(f"linkdet: error: {first}", *(f"  | {line}" for line in rest), sep="\n", file=sys.stderr)
+
+
 def main(argv: list[str] | None = None) -> int:
     words = _attach_dashed_values(sys.argv[1:] if argv is None else argv)
     args = build_parser(words[0] if words else None).parse_args(words)
@@ -72,7 +86,7 @@ def main(argv: list[str] | None = None) -> int:
     try:
         status: int = args.main(args)
     except (LinkdetError, Interrupted, OSError) as error:
-        print(f"linkdet: error: {printable(str(error), 4000)}", file=sys.stderr)
+        print_error(error)
         return 2
     finally:
         for number, handler in previous.items():

@@ -1,12 +1,11 @@
 """`linkdet run`"""
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from linkdet.cli import values
+from linkdet.cli import print_error, values
 
 if TYPE_CHECKING:
     from linkdet.check.out_folder import OutFolder
@@ -106,7 +105,18 @@ def _run(args: Namespace, out: "OutFolder") -> int:
     from linkdet.report.terminal import Terminal, case_lines, summary_lines
     from linkdet.text import plural
 
-    names = ["linker", "baseline", "seed", "relinks", "budget", "jobs", "vary", "gpu", "sanitize", "suppressions"]
+    names = [
+        "linker",
+        "baseline",
+        "seed",
+        "relinks",
+        "budget",
+        "jobs",
+        "vary",
+        "gpu",
+        "sanitize",
+        "suppressions",
+    ]
     options = Options(config=load_config(args.config), **{n: getattr(args, n) for n in names})
     out.bundle_limit = options.config.bundle_limit_mib << 20
     cases, warnings = discover(args.fixtures, args.only)
@@ -135,5 +145,5 @@ def _run(args: Namespace, out: "OutFolder") -> int:
     if report.verdict == "error":
         reasons = (f"{case.name}: {case.reason}" for case in report.cases if case.status == "error")
         problem = report.error or next(reasons, "nothing was tested: no case of this shard applies")
-        print(f"linkdet: error: {problem.splitlines()[0]}", file=sys.stderr)
+        print_error(problem.splitlines()[0])
     return EXIT_STATUS[report.verdict]

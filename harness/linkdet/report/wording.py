@@ -3,7 +3,7 @@
 from collections import Counter
 
 from linkdet.report.explanation_text import explanation_rows
-from linkdet.report.model import CaseResult, Coverage, Finding, Report, Tally
+from linkdet.report.model import CaseResult, Coverage, Finding, Kind, Report, Tally
 from linkdet.text import plural
 
 _STATUS_ORDER = ("deterministic", "divergent", "failed", "error", "skipped")
@@ -19,7 +19,8 @@ def headline(finding: Finding) -> str:
     return f"{tool}{finding.output} differs at {finding.offset:#x} ({sizes})"
 
 
-def tallies(evidence: list[Tally], verb: str = "differ") -> str:
+def tallies(evidence: list[Tally], kind: Kind = "output") -> str:
+    verb = "fail" if kind == "crash" else "differ"
     parts = [f"{tally.hits} of {tally.links} with {tally.mix}" for tally in evidence]
     return ", ".join(parts).replace(" with ", f" links {verb} with ", 1)
 
@@ -30,7 +31,7 @@ def finding_rows(finding: Finding, out: str = "") -> list[tuple[str, str]]:
     message = (finding.message or "").splitlines()
     rows += [("", line) for line in (message if finding.offset is not None else message[1:])]
     if finding.triggers:
-        counts = tallies(finding.evidence, "fail" if finding.kind == "crash" else "differ")
+        counts = tallies(finding.evidence, finding.kind)
         rows.append(("trigger", " + ".join(finding.triggers) + (f": {counts}" if counts else "")))
     rows += explanation_rows(finding.cause, finding.echoes, finding.notes)
     labelled = {"advice": finding.advice, "known": finding.excused, "key": finding.key}
@@ -59,7 +60,7 @@ def not_applied(cases: list[CaseResult]) -> list[str]:
 
 
 def totals(report: Report) -> str:
-    statuses = Counter(case.status for case in report.cases)
+    statuses = Counter[str](case.status for case in report.cases)
     parts = [f"{statuses[status]} {status}" for status in _STATUS_ORDER if statuses[status]]
     links = plural(sum(case.links for case in report.cases), "link")
     breakdown = f" ({', '.join(parts)})" if parts else ""

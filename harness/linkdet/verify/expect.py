@@ -30,8 +30,8 @@ def check_run(workspace: Workspace) -> None:
         )
     if spec.expect.stdout is not None and outcome.stdout != spec.expect.stdout.encode():
         printed = outcome.stdout[: 1 << 16].decode(errors="backslashreplace")
-        both = (text.split("\n") for text in (spec.expect.stdout, printed))
-        diff = difflib.unified_diff(*both, "expected", "printed", n=1, lineterm="")
+        wanted, got = spec.expect.stdout.split("\n"), printed.split("\n")
+        diff = difflib.unified_diff(wanted, got, "expected", "printed", n=1, lineterm="")
         lines = printable("\n".join(diff), 1500)
         raise CaseFailed(f"the stdout of `{spec.run}` is not `expect.stdout`:\n{lines}")
 

@@ -1,0 +1,56 @@
+"""`linkdet reduce`"""
+
+import itertools
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from linkdet.cli import values
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
+    add("--linker", metavar="PATH", help="default: the linker that showed the finding")
+    add("--out", type=Path, metavar="DIR", help="the new case (default: FINDING_DIR/reduced)")
+    add(
+        "--budget",
+        type=values.duration,
+        default="9m",
+        metavar="TIME",
+        help="keep the best result when this time is up (default: 9m)",
+    )
+
+
+def main(args: Namespace) -> int:
+    import shlex
+
+    from linkdet import process
+    from linkdet.check.reduce import Reduction, reduce_bundle
+    from linkdet.report.terminal import Terminal
+    from linkdet.text import one_line, plural
+
+    names = itertools.chain(["reduced"], (f"reduced-{number}" for number in itertools.count(2)))
+    target = args.out or next(p for p in map(args.bundle.joinpath, names) if not os.path.lexists(p))
+    process.contain()
+    with Terminal() as terminal:
+        sizes = set()
+
+        def show(so_far: Reduction) -> None:
+            terminal.progress(f"{plural(so_far.candidates, 'candidate')} tried")
+            if so_far.after not in sizes:
+                sizes.add(so_far.after)
+                terminal.print([(f"still shows with {so_far.after}", "dim")])
+
+        result = reduce_bundle(args.bundle, target, args.budget, show, args.linker)
+        ending = f"{result.stopped}; kept the best so far" if result.stopped else "reduced"
+        terminal.print(
+            [
+                (f"{ending}, after {plural(result.candidates, 'candidate')}", "bold"),
+                (f"  from     {result.before}", ""),
+                (f"  to       {result.after}", ""),
+                (f"  link     {one_line(shlex.join(result.args), 600)}", ""),
+                (f"  case     {target}", ""),
+            ]
+        )
+    return 2 if result.interrupted else 0
