@@ -1,0 +1,27 @@
+LINKER ?= ld
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: run test test-fast lint image bench
+
+run:
+	@scripts/setup run
+	.venv/bin/linkdet run --linker "$(LINKER)"
+
+test: lint
+	.venv/bin/pytest --numprocesses=auto --dist=loadfile
+
+test-fast: lint
+	.venv/bin/pytest --numprocesses=auto -m "not slow and not docker"
+
+lint:
+	@scripts/setup test
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+image:
+	scripts/build-image
+
+bench:
+	@scripts/setup bench
+	.venv/bin/python -m benchmarks $(ONLY)
