@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from collections.abc import Collection
 from pathlib import Path
 
 from linkdet.cases.case import Case
@@ -11,7 +10,7 @@ from linkdet.cases.first_links import FailedAsExpected, LinkerHung, link_case
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.check.findings import allow, fluke_finding
-from linkdet.check.link_check import LinkCheck
+from linkdet.check.link_check import KnownFindings, LinkCheck
 from linkdet.check.relinker import Relinker
 from linkdet.check.session import Session
 from linkdet.check.stage import Stage
@@ -29,7 +28,7 @@ HUNG = "the linker hangs: "
 
 
 def check_case(
-    session: Session, case: Case, seconds: float = 0.0, known_keys: Collection[str] = ()
+    session: Session, case: Case, seconds: float = 0.0, known: KnownFindings | None = None
 ) -> CaseResult:
     """Whatever goes wrong is in the result. Spare time within `seconds` buys more relinks."""
     started = time.monotonic()
@@ -41,7 +40,7 @@ def check_case(
             if not case.spec.determinism:
                 raise CaseSkipped("it links as expected, but its test.toml says not to relink it")
             until = (started if session.options.budget else time.monotonic()) + seconds
-            _relink(session, workspace, flukes, until, known_keys)
+            _relink(session, workspace, flukes, until, known)
     except FailedAsExpected as expected:
         result.notes.append(str(expected))
     except CaseSkipped as skip:
@@ -116,7 +115,7 @@ def _relink(
     workspace: Workspace,
     flukes: list[Outcome],
     until: float,
-    known_keys: Collection[str],
+    known: KnownFindings | None,
 ) -> None:
     spec, result, recorder = workspace.case.spec, workspace.result, workspace.recorder
     switches = [*listed(session.options.config.vary), *listed(spec.vary), *session.options.vary]
@@ -131,7 +130,7 @@ def _relink(
             relinker = Relinker(session, linker, stage, folder, spec.timeout, result.coverage)
             cleanup.callback(_count_links, result, relinker)
             relinker.start()
-            check = LinkCheck(relinker, result, conditions, known_keys)
+            check = LinkCheck(relinker, result, conditions, known)
             now = time.monotonic()
             check.run(now + (until - now) / (len(workspace.links) - done))
     kinds = {finding.kind for finding in result.findings}

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from linkdet.check import baseline
@@ -25,6 +25,9 @@ FIRST_ROUND_UNTHREADED = 18
 MOST_EXTRA = 150
 SECOND_LOOK = 10
 
+# The key of each finding that needs no second attribution, and its triggers.
+KnownFindings = Mapping[str, list[str]]
+
 
 class LinkCheck:
     def __init__(
@@ -32,13 +35,10 @@ class LinkCheck:
         relinker: Relinker,
         result: CaseResult,
         conditions: list[str],
-        known_keys: Collection[str] = (),
+        known: KnownFindings | None = None,
     ) -> None:
-        """`relinker` has been started. Findings are added to `result` as they are made.
-
-        A finding with one of the `known_keys` gets no attribution and no bundle.
-        """
-        self._known_keys = known_keys
+        """`relinker` has been started. Findings are added to `result` as they are made."""
+        self._known = known or {}
         self._relinker, self._result, self._session = relinker, result, relinker.session
         self._trials = Trials(relinker)
         self._values: dict[str, list[str]] = {}
@@ -117,8 +117,9 @@ class LinkCheck:
         findings.append(
             make_finding(relinker, symptom, unnarrowed, explain_sample(relinker, symptom))
         )
-        if findings[-1].key in self._known_keys:
-            self._blamed.setdefault(symptom, []).append(mix)
+        if (triggers := self._known.get(findings[-1].key)) is not None:
+            likely = {name: value for name, value in mix.items() if name in triggers}
+            self._blamed.setdefault(symptom, []).append(likely or mix)
             return
         attribution = Attributor(self._trials, symptom, self._recipes).attribute(mix)
         self._blamed.setdefault(symptom, []).append(attribution.smallest)

@@ -25,6 +25,8 @@ HTML_NAME, JUNIT_NAME = "report.html", "junit.xml"
 class OutFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.bundle_limit = path, Config().bundle_limit_mib << 20
+        # Whether report.json holds cases, which a late error must not replace.
+        self.has_results = False
         # Shared with the workers, which write the bundles.
         self._used = multiprocessing.get_context("fork").Value("q", 0)
 
@@ -52,10 +54,14 @@ class OutFolder:
             raise
         return name
 
+    def remove_bundle(self, name: str) -> None:
+        _remove_listed(self.path / name, read_record(self.path / name).files)
+
     def write_json(self, report: Report) -> None:
         # File names that are not UTF-8 reach the report's text as lone surrogates.
         plain = _without_surrogates(msgspec.to_builtins(report))
         self._replace(REPORT_NAME, msgspec.json.format(msgspec.json.encode(plain), indent=1))
+        self.has_results = bool(report.cases)
 
     def write(self, report: Report) -> None:
         from linkdet.report.html import render_html
@@ -93,7 +99,7 @@ class OutFolder:
             raise LinkdetError(f"{findings} is in the way; move it, or choose another --out")
         for bundle in findings.glob("*"):
             with contextlib.suppress(LinkdetError):
-                _remove_listed(bundle, read_record(bundle).files)
+                self.remove_bundle(f"{FINDINGS}/{bundle.name}")
         with contextlib.suppress(OSError):
             findings.rmdir()
 

@@ -4,7 +4,7 @@ import contextlib
 import multiprocessing
 import signal
 import traceback
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from linkdet import process
 from linkdet.cases.case import Case
 from linkdet.check.case import check_case
+from linkdet.check.link_check import KnownFindings
 from linkdet.check.session import Session
 from linkdet.errors import Interrupted, interrupt
 from linkdet.report.model import CaseResult
@@ -25,7 +26,7 @@ class Job(NamedTuple):
 
     case: Case
     seconds: float = 0.0
-    known_keys: Collection[str] = ()
+    known: KnownFindings | None = None
 
 
 def check_all(

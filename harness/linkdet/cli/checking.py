@@ -1,0 +1,87 @@
+"""What `run` and `hunt` share: their common options, and how they begin and end."""
+
+import contextlib
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from linkdet.cli import print_error, values
+
+if TYPE_CHECKING:
+    from linkdet.check.out_folder import OutFolder
+    from linkdet.check.session import Session
+    from linkdet.report.model import Report
+    from linkdet.report.terminal import Terminal
+
+
+def add_arguments(parser: ArgumentParser, seed: str) -> None:
+    add = parser.add_argument
+    add("--linker", required=True, metavar="PATH", help="the linker under test")
+    add(
+        "--out",
+        type=Path,
+        default=Path("linkdet-out"),
+        metavar="DIR",
+        help="where reports and bundles go (default: linkdet-out)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help=f"{seed} (default: 0)")
+    add(
+        "--jobs",
+        type=values.positive,
+        default=len(os.sched_getaffinity(0)),
+        metavar="N",
+        help="cases at a time (default: the number of cores)",
+    )
+    add(
+        "--vary",
+        action="append",
+        default=[],
+        metavar="+NAME,-NAME",
+        help="switch conditions on and off",
+    )
+    add("--config", type=Path, metavar="FILE", help="default: linkdet.toml, if it exists")
+
+
+@contextlib.contextmanager
+def session(args: Namespace, **more: Any) -> Iterator[tuple["Session", "OutFolder"]]:
+    """From here on, `--out` holds a valid report whatever happens."""
+    from linkdet.check.out_folder import open_out
+    from linkdet.check.run import UNFINISHED
+    from linkdet.check.session import Options, open_session
+    from linkdet.config import load_config
+    from linkdet.errors import Interrupted, LinkdetError
+    from linkdet.report.load import error_report
+    from linkdet.text import printable
+
+    with open_out(args.out) as out:
+        out.write_json(error_report(UNFINISHED))
+        try:
+            common = {name: getattr(args, name) for name in ("linker", "seed", "jobs", "vary")}
+            options = Options(config=load_config(args.config), **common, **more)
+            out.bundle_limit = options.config.bundle_limit_mib << 20
+            with open_session(options, out) as opened:
+                yield opened, out
+        except (LinkdetError, Interrupted) as error:
+            if not out.has_results:
+                out.write(error_report(printable(str(error), 4000)))
+            raise
+
+
+def shown(out: Path) -> str:
+    """Spell the folder so that a command can take it."""
+    return f"./{out}" if str(out).startswith("-") else str(out)
+
+
+def conclude(args: Namespace, out: "OutFolder", report: "Report", terminal: "Terminal") -> int:
+    from linkdet.report.model import EXIT_STATUS
+    from linkdet.report.terminal import summary_lines
+
+    out.write(report)
+    terminal.print(summary_lines(report, f"{shown(args.out)}/report.html"))
+    if report.verdict == "error":
+        reasons = (f"{case.name}: {case.reason}" for case in report.cases if case.status == "error")
+        problem = report.error or next(reasons, "nothing was tested: no case of this shard applies")
+        print_error(problem.splitlines()[0])
+    return EXIT_STATUS[report.verdict]

@@ -1,0 +1,161 @@
+"""The hunt itself: check random cases, keep one finding for each key, and reduce those."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import os
+import random
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import tomli_w
+
+from linkdet.cases.case import SPEC_NAME, Case, load_cases
+from linkdet.check.out_folder import OutFolder
+from linkdet.check.pool import Job, check_all
+from linkdet.check.record import CASE_FOLDER
+from linkdet.check.reduce import reduce_bundle
+from linkdet.check.run import finish_report
+from linkdet.check.session import Session
+from linkdet.errors import Interrupted, LinkdetError
+from linkdet.hunt.compose import compose
+from linkdet.hunt.probe import Probe
+from linkdet.report.model import CaseResult, Finding, Report
+
+CASES = "cases"
+# New inputs find more than further relinks of the same ones do.
+_SPARE_SECONDS_A_CASE = 1.0
+_SECONDS_A_REDUCTION = 40
+_MOST_SHARE_FOR_REDUCING = 0.35
+_SHARE_FOR_OTHER_FORMATS = 0.1
+
+
+@dataclasses.dataclass
+class Hunter:
+    session: Session
+    out: OutFolder
+    report: Report
+    # Called with each case that brought something new, and with each case that is saved.
+    on_new: Callable[[CaseResult], None]
+    on_saved: Callable[[str], None]
+    on_progress: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        # key: its triggers
+        self._known: dict[str, list[str]] = {}
+        self._failures: set[str] = set()
+        self._unreduced: list[Finding] = []
+        self._numbers = itertools.count(1)
+        self._probe = Probe(self.session, self.session.scratch / "probe")
+
+    def hunt(self, seconds: float) -> None:
+        """Fill and finish the report. An interruption ends up in it, with the findings so far."""
+        started, error = time.monotonic(), None
+        self._end, self._most_reserved = started + seconds, seconds * _MOST_SHARE_FOR_REDUCING
+        try:
+            self._machines = self._probe.machines()
+            while not self.report.cases or time.monotonic() < self._end:
+                check_all(self.session, self._jobs(), self._add, self._show_progress)
+                self._reduce_all()
+        except (Interrupted, LinkdetError) as stop:
+            error = str(stop)
+        for finding in self._unreduced:
+            self._save(finding, 0)
+        self.report.seconds = round(time.monotonic() - started, 3)
+        finish_report(self.session, self.report, error)
+
+    def _jobs(self) -> Iterator[Job]:
+        while True:
+            yield Job(self._case(next(self._numbers)), _SPARE_SECONDS_A_CASE, self._known)
+            reserved = min(_SECONDS_A_REDUCTION * len(self._unreduced), self._most_reserved)
+            if time.monotonic() > self._end - reserved:
+                return
+
+    def _case(self, number: int) -> Case:
+        seed, formats = self.session.options.seed, list(self._machines)
+        draw = random.Random(f"format:{seed}:{number}")
+        format = draw.choice(formats) if draw.random() < _SHARE_FOR_OTHER_FORMATS else formats[0]
+        accepts = functools.partial(self._probe.accepts, format)
+        keys = compose(seed, number, format, self._machines[format], accepts)
+        folder = self.session.scratch / CASES / f"hunt-{seed}-{number}"
+        folder.mkdir(parents=True)
+        (folder / SPEC_NAME).write_text(tomli_w.dumps(keys), encoding="utf-8")
+        return dataclasses.replace(load_cases(folder, bundled=True)[0][0], generated=True)
+
+    def _add(self, case: Case, result: CaseResult) -> None:
+        repeats = self._drop_repeats(result)
+        if result.status == "failed":
+            repeats += self._save_failure(case, result)
+        if repeats and not result.findings:
+            result.status, result.reason = "skipped", f"a repeat of {repeats[0]}"
+        self.report.cases.append(result)
+        shutil.rmtree(case.folder)
+        if result.findings or result.status in ("failed", "error"):
+            self.out.write_json(self.report)
+            self.on_new(result)
+
+    def _drop_repeats(self, result: CaseResult) -> list[str]:
+        findings, result.findings, repeats = result.findings, [], []
+        for finding in findings:
+            if finding.key in self._known:
+                repeats.append(finding.key)
+                if finding.bundle:
+                    # Two workers came across it at the same time.
+                    self.out.remove_bundle(finding.bundle)
+                continue
+            self._known[finding.key] = finding.triggers
+            result.findings.append(finding)
+            if finding.bundle and finding.level != "notice":
+                self._unreduced.append(finding)
+        return repeats
+
+    def _save_failure(self, case: Case, result: CaseResult) -> list[str]:
+        """A link that crashes every time has no key, so its message stands in for one."""
+        ending = (result.reason or "").partition("` ")[2] or result.reason or ""
+        message = re.sub(r"\S*[\d/]\S*", "…", " ".join(ending.split("\n")[:2]))[:200]
+        if message in self._failures:
+            return [f"the failure “{message}”"]
+        self._failures.add(message)
+        target = self._free_name(case.name)
+        shutil.copytree(case.folder, target)
+        result.notes.append(f"saved as {CASES}/{target.name}")
+        return []
+
+    def _reduce_all(self) -> None:
+        self._unreduced.sort(key=lambda finding: finding.level != "failure")
+        while self._unreduced:
+            share = (self._end - time.monotonic()) / len(self._unreduced)
+            self._save(self._unreduced.pop(0), share)
+
+    def _save(self, finding: Finding, seconds: float) -> None:
+        assert finding.bundle
+        bundle = self.out.path / finding.bundle
+        target, size, interrupted = self._free_name(bundle.name), "not reduced", None
+        self.on_progress(f"reducing {bundle.name}")
+        try:
+            with contextlib.suppress(LinkdetError):
+                if seconds > 0:
+                    result = reduce_bundle(bundle, target, seconds)
+                    size = str(result.after) + (f"; {result.stopped}" if result.stopped else "")
+                    interrupted = result.stopped if result.interrupted else None
+        finally:
+            if not target.exists():
+                shutil.copytree(bundle / CASE_FOLDER, target, symlinks=True)
+            finding.notes.append(f"saved as {CASES}/{target.name}: {size}")
+        self.on_saved(f"{finding.key}  {finding.notes[-1]}")
+        if interrupted:
+            raise Interrupted(interrupted)
+
+    def _free_name(self, name: str) -> Path:
+        """Saved cases are the user's to keep, so a later hunt never replaces one."""
+        names = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(2)))
+        paths = (self.out.path / CASES / each for each in names)
+        return next(path for path in paths if not os.path.lexists(path))
+
+    def _show_progress(self, _running: list[Case]) -> None:
+        left = max(self._end - time.monotonic(), 0)
+        self.on_progress(f"{len(self.report.cases)} cases, {len(self._known)} found, {left:.0f} s")

@@ -1,0 +1,75 @@
+"""Asking the linker which machines and options it takes, so that few random cases are wasted."""
+
+import shlex
+from pathlib import Path
+
+from linkdet.cases.case import Case
+from linkdet.cases.compile import compile_inputs
+from linkdet.cases.spec import Format, Spec
+from linkdet.cases.workspace import Workspace
+from linkdet.check.session import Session
+from linkdet.errors import CaseSkipped, LinkdetError
+from linkdet.hunt.dialects import dialects
+from linkdet.linkers.failures import is_crash
+from linkdet.linkers.machines import HOST
+from linkdet.report.model import CaseResult
+
+_SECONDS = 10
+
+
+class Probe:
+    """Links two tiny objects, once for each question."""
+
+    def __init__(self, session: Session, folder: Path) -> None:
+        self._session, self._folder = session, folder
+        self._workspaces: dict[tuple[Format, str], Workspace] = {}
+        self._answers: dict[tuple[Format, str, str, str], bool] = {}
+        self._first_problem = ""
+
+    def machines(self) -> dict[Format, list[str]]:
+        """Return the formats that the linker can do, each with its machines; the host is first."""
+        found = {
+            format: [
+                machine
+                for machine in sorted(dialects()[format].machines, key=lambda name: name != HOST)
+                if self._prepare(format, machine) and self.accepts(format, machine, "fixed", "")
+            ]
+            for format in self._session.linker.profile.formats
+        }
+        if not any(found.values()):
+            why = self._first_problem or "its profile names no format"
+            raise LinkdetError(f"cannot hunt with this linker: {why}")
+        return {format: machines for format, machines in found.items() if machines}
+
+    def accepts(self, format: Format, machine: str, mode: str, options: str) -> bool:
+        question = format, machine, mode, options
+        if question not in self._answers:
+            workspace, dialect = self._workspaces[format, machine], dialects()[format]
+            line = f"{dialect.machines[machine]} {dialect.modes[mode]} {options} @calls.rsp"
+            outcome = workspace.run(
+                [*workspace.linker.command, *shlex.split(workspace.expand(line))]
+            )
+            # A crash is no refusal: it is what the hunt is for. A hang would eat the budget.
+            self._answers[question] = outcome.ok or (is_crash(outcome) and not outcome.timed_out)
+            if not outcome.ok:
+                self._first_problem = self._first_problem or f"a tiny link {outcome.describe()}"
+        return self._answers[question]
+
+    def _prepare(self, format: Format, machine: str) -> bool:
+        session, folder = self._session, self._folder / f"{format}-{machine}"
+        (folder / "empty").mkdir(parents=True)
+        kind = "calls" if "calls" in dialects()[format].inputs else "program"
+        table = {"kind": kind, "name": "calls", "objects": 2, "count": 4}
+        spec = Spec(format=format, machine=machine, generate=[table], timeout=_SECONDS)
+        case = Case("probe", folder / "empty", spec, bundled=True, generated=True)
+        unused = CaseResult(name=case.name, status="deterministic")
+        try:
+            workspace = Workspace(
+                case, session.linker, unused, scratch=folder, cache=session.cache, env=session.env
+            )
+            compile_inputs(workspace)
+        except CaseSkipped as skip:
+            self._first_problem = self._first_problem or str(skip)
+            return False
+        self._workspaces[format, machine] = workspace
+        return True
