@@ -9,7 +9,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,6 +82,20 @@ def contain() -> None:
     _adopts_orphans = True
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _set_soft_limit(resource.RLIMIT_CORE, 0)
+
+
+@contextlib.contextmanager
+def contained() -> Iterator[None]:
+    """`contain`, for a process that has workers at other times."""
+    global _adopts_orphans
+    file_size = resource.getrlimit(resource.RLIMIT_FSIZE)
+    contain()
+    try:
+        yield
+    finally:
+        _adopts_orphans = False
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+        resource.setrlimit(resource.RLIMIT_FSIZE, file_size)
 
 
 def end_with_parent() -> None:

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 from elftools.elf.elffile import ELFFile
 from elftools.elf.hash import ELFHashTable, GNUHashTable
-from support import need
 
 from linkdet.cases.generators import KINDS, generate, validate
 from linkdet.errors import CaseSkipped, LinkdetError
+from support import need
 
 ELF_MACHINES = ("x86_64", "i686", "aarch64", "arm", "riscv64")
 COFF = "lld-link-22 /dll /noentry /out:out.dll"

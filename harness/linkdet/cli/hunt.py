@@ -17,20 +17,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    from linkdet import process
     from linkdet.check.run import new_report
     from linkdet.hunt.hunter import Hunter
     from linkdet.report.terminal import Terminal, case_lines
 
     with checking.session(args) as (session, out), Terminal() as terminal:
-        process.contain()
         report, linker = new_report(session), session.linker
         terminal.print([(f"{linker.version} ({linker.kind}): hunting, seed {args.seed}", "bold")])
         hunter = Hunter(
             session,
             out,
             report,
-            on_new=lambda result: terminal.print(case_lines(result, checking.shown(args.out))),
+            on_new=lambda result: terminal.print(
+                case_lines(result, checking.shown(args.out), True)
+            ),
             on_saved=lambda text: terminal.print([(text, "")]),
             on_progress=terminal.progress,
         )

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import tomli_w
 
+from linkdet import process
 from linkdet.cases.case import SPEC_NAME, Case, load_cases
 from linkdet.check.out_folder import OutFolder
 from linkdet.check.pool import Job, check_all
@@ -137,7 +138,7 @@ class Hunter:
         target, size, interrupted = self._free_name(bundle.name), "not reduced", None
         self.on_progress(f"reducing {bundle.name}")
         try:
-            with contextlib.suppress(LinkdetError):
+            with contextlib.suppress(LinkdetError), process.contained():
                 if seconds > 0:
                     result = reduce_bundle(bundle, target, seconds)
                     size = str(result.after) + (f"; {result.stopped}" if result.stopped else "")

@@ -10,7 +10,6 @@ from linkdet.cases.workspace import Workspace
 from linkdet.check.session import Session
 from linkdet.errors import CaseSkipped, LinkdetError
 from linkdet.hunt.dialects import dialects
-from linkdet.linkers.failures import is_crash
 from linkdet.linkers.machines import HOST
 from linkdet.report.model import CaseResult
 
@@ -49,8 +48,7 @@ class Probe:
             outcome = workspace.run(
                 [*workspace.linker.command, *shlex.split(workspace.expand(line))]
             )
-            # A crash is no refusal: it is what the hunt is for. A hang would eat the budget.
-            self._answers[question] = outcome.ok or (is_crash(outcome) and not outcome.timed_out)
+            self._answers[question] = outcome.ok
             if not outcome.ok:
                 self._first_problem = self._first_problem or f"a tiny link {outcome.describe()}"
         return self._answers[question]
