@@ -1,0 +1,98 @@
+/* GNU ld with a planted fault. It takes a thread flag and two backings, links, and then spoils one
+   byte of `slot` if the expression FAULT holds. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static int threads = 1, mapped, had_output;
+
+static int cpus(void) {
+  cpu_set_t set;
+  sched_getaffinity(0, sizeof set, &set);
+  return CPU_COUNT(&set);
+}
+
+/* Counts the calls in a file, so that a rare fault has an exact rate. */
+static int every(int nth) {
+  int file = open(COUNTER, O_WRONLY | O_APPEND | O_CREAT, 0666);
+  return write(file, ".", 1) == 1 && lseek(file, 0, SEEK_CUR) % nth == 0;
+}
+
+static int unset_memory(void) {
+  volatile char *block = 0;
+  for (int count = 0; count < 100; count++) block = malloc(5000);
+  return block[4000];
+}
+
+static long input_time(void) {
+  struct stat input;
+  return stat("a.o", &input) ? 0 : input.st_mtime;
+}
+
+static long sleeps(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+static volatile int winner;
+
+/* The first thread claims `winner` unless it is held up on the way. Only being put to sleep counts
+   as that, and not losing the CPU, so a busy machine cannot turn the race. */
+static void *first(void *unused) {
+  long before = sleeps();
+  for (volatile int step = 0; step < 3000000; step++) continue;
+  if (sleeps() - before < 4) winner = 1;
+  return unused;
+}
+
+static void *second(void *rival) {
+  pthread_join(*(pthread_t *)rival, 0);
+  if (!winner) winner = 2;
+  return 0;
+}
+
+static int loses_race(void) {
+  pthread_t one, two;
+  pthread_create(&one, 0, first, 0);
+  pthread_create(&two, 0, second, &one);
+  pthread_join(two, 0);
+  return winner == 2;
+}
+
+static void *idle(void *unused) { return unused; }
+
+int main(int count, char **words) {
+  char **rest = calloc(count + 1, sizeof *rest), *output = "a.out";
+  int kept = 0, status;
+  rest[kept++] = LINKER;
+  for (int at = 1; at < count; at++) {
+    if (!strcmp(words[at], "--version")) return puts("planted 1.0") < 0;
+    if (!strcmp(words[at], "--help")) return 0;
+    if (!strcmp(words[at - 1], "-o")) output = words[at];
+    if (!strcmp(words[at], "--mapped")) mapped = 1;
+    else if (!sscanf(words[at], "--threads=%d", &threads) && strcmp(words[at], "--written"))
+      rest[kept++] = words[at];
+  }
+  had_output = !access(output, F_OK);
+  if (!fork()) _exit(execv(LINKER, rest));
+  if (wait(&status) < 0 || status) return 1;
+  pthread_t worker;
+  if (threads > 1 && !pthread_create(&worker, 0, idle, 0)) pthread_join(worker, 0);
+
+  int file = open(output, O_RDWR);
+  long size = lseek(file, 0, SEEK_END);
+  char *slot = memmem(mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), size, "SLOT", 4);
+  if ((FAULT) && slot) slot[3] = '!';
+  return 0;
+}

@@ -1,0 +1,47 @@
+"""A pull request fails only for what it brought."""
+
+import pytest
+
+from core.planting import check, findings, planted, scripted
+from support import linkdet, read_report
+
+
+@pytest.mark.parametrize(
+    ("old_fault", "level"),
+    [
+        ("threads > 1", "notice"),
+        ("threads > 1 && every(25)", "notice"),
+        ("0", "failure"),
+        # The same bytes, but not under this trigger.
+        ("had_output", "failure"),
+    ],
+)
+def test_a_finding_that_the_baseline_shows_too_is_a_notice(tmp_path, old_fault, level):
+    old = planted(tmp_path, old_fault, name="old-ld")
+    done, report = check(tmp_path, planted(tmp_path, "threads > 1"), "--baseline", old)
+    assert [finding["level"] for finding in findings(report)] == [level]
+    assert done.returncode == (level == "failure")
+
+
+def test_a_case_that_only_the_new_linker_rejects_fails(tmp_path):
+    new = scripted(tmp_path, "echo unsupported >&2; exit 1")
+    done = linkdet("run", "--linker", new, "--baseline", "ld.bfd", "--only", "c-pie", cwd=tmp_path)
+    assert done.returncode == 1
+    assert "works with the baseline" in read_report(tmp_path / "linkdet-out")["cases"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "allowed"),
+    [
+        ('key = "elf:.data:content"', True),
+        ('case = "sm*"\ntrigger = "backing"', True),
+        ('key = "elf:.text:*"', False),
+        ('case = "small"\ntrigger = "threads"', False),
+    ],
+)
+def test_an_allowance_covers_what_it_names_and_an_idle_one_is_reported(tmp_path, entry, allowed):
+    config = f'[[allow]]\nreason = "tracked upstream"\n{entry}\n'
+    done, report = check(tmp_path, planted(tmp_path, "mapped"), "--relinks", 24, config=config)
+    assert done.returncode == (not allowed)
+    assert ("tracked upstream" in done.stdout) == allowed
+    assert bool(report["unused_allowances"]) != allowed
