@@ -1,0 +1,42 @@
+"""The real bugs that show every time. The races among them are measured in benchmarks/."""
+
+import pytest
+
+from core.planting import findings
+from support import KNOWN_BUGS, linkdet, need, read_report
+
+
+def run(folder, case, linker):
+    args = ("--linker", need(linker), "--fixtures", KNOWN_BUGS / case, "--relinks", 24)
+    done = linkdet("run", *args, cwd=folder)
+    return done, findings(read_report(folder / "linkdet-out"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "linker", "change", "where"),
+    [
+        ("lld-coff-pdata-tie", "lld-link-22", "reordered", ".pdata"),
+        ("mold-dynsym-version-tie", "mold-2.40.4", "reordered", ".dynsym"),
+        ("mold-stale-text-padding", "mold-2.40.4", "padding", ".text"),
+    ],
+)
+def test_a_known_bug_is_found_and_explained(tmp_path, case, linker, change, where):
+    done, found = run(tmp_path, case, linker)
+    assert done.returncode == 1
+    assert (found[0]["cause"]["change"], found[0]["cause"]["section"]) == (change, where)
+
+
+def test_a_pe_timestamp_gets_advice(tmp_path):
+    (finding,) = run(tmp_path, "coff-timestamp", "lld-link-22")[1]
+    assert (finding["triggers"], finding["cause"]["change"]) == (["clock"], "timestamp")
+    assert "/Brepro" in finding["advice"]
+
+
+@pytest.mark.parametrize(
+    ("case", "linker"),
+    [("coff-pdb-command-line", "lld-link-22"), ("lld-nocombreloc-order", "ld.lld-22")],
+)
+def test_a_healthy_linker_raises_nothing(tmp_path, case, linker):
+    done, found = run(tmp_path, case, linker)
+    assert (done.returncode, found) == (0, [])

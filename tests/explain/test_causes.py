@@ -1,0 +1,74 @@
+"""Each class of difference, made with a real linker, gets its own name and not its echo's."""
+
+import json
+import subprocess
+
+import pytest
+
+from support import linkdet, need, write_files
+
+FUNCTIONS = ".text\n.globl {0}\n.type {0}, @function\n{0}: .fill {1}, 1, {2}\n.size {0}, {1}\n"
+
+
+def link(folder, name, *sources):
+    objects = []
+    for number, source in enumerate(sources):
+        objects.append(folder / f"{name}-{number}.o")
+        subprocess.run([need("as"), "-o", objects[-1]], input=source.encode(), check=True)
+    command = [need("ld.lld"), "-shared", "--build-id=sha1", *objects, "-o", folder / name]
+    subprocess.run(command, check=True)
+    return folder / name
+
+
+def explained(*args):
+    done = linkdet("explain", "--json", *args)
+    assert done.returncode == 1
+    return json.loads(done.stdout)
+
+
+def test_changed_content_names_the_demangled_symbol_and_not_the_build_id(tmp_path):
+    a, b = (link(tmp_path, n, FUNCTIONS.format("_ZN4math3addEii", 16, ord(n))) for n in "ab")
+    found = explained(a, b, "--inputs", tmp_path / "a-0.o")
+    cause = found["cause"]
+    assert (cause["change"], cause["section"]) == ("content", ".text")
+    assert cause["symbol"] == "math::add(int, int)"
+    assert cause["input"].endswith("a-0.o")
+    assert found["offset"] < cause["offset"]
+    assert "build-id" in found["echoes"][0]["what"]
+
+
+def test_swapped_functions_are_reordered_and_the_key_ignores_offsets(tmp_path):
+    keys = set()
+    for size in (16, 4096):
+        one, two = FUNCTIONS.format("one", size, 1), FUNCTIONS.format("two", 32, 2)
+        found = explained(link(tmp_path, "a", one, two), link(tmp_path, "b", two, one))
+        keys.add(found["key"])
+    assert keys == {"elf:.text:reordered"}
+
+
+def test_a_function_that_grew_is_the_cause_of_all_that_shifted(tmp_path):
+    rest = FUNCTIONS.format("rest", 64, 2)
+    a = link(tmp_path, "a", FUNCTIONS.format("grows", 16, 1), rest)
+    b = link(tmp_path, "b", FUNCTIONS.format("grows", 48, 1), rest)
+    found = explained(a, b)
+    assert (found["cause"]["change"], found["cause"]["symbol"]) == ("resized", "grows")
+    assert not any(echo["independent"] for echo in found["echoes"])
+
+
+def test_lines_in_another_order(tmp_path):
+    write_files(tmp_path, {"a": "one\ntwo\nthree\n", "b": "one\nthree\ntwo\n"})
+    assert explained(tmp_path / "a", tmp_path / "b")["cause"]["change"] == "reordered"
+
+
+def test_a_truncated_file_falls_back_to_raw_bytes_with_a_note(tmp_path):
+    a = link(tmp_path, "a", FUNCTIONS.format("one", 16, 1))
+    write_files(tmp_path, {"b": a.read_bytes()[:300]})
+    found = explained(a, tmp_path / "b")
+    assert found["offset"] == 300
+    assert found["notes"]
+
+
+@pytest.mark.parametrize(("other", "status"), [("a", 0), ("b", 1), ("nowhere", 2), (".", 2)])
+def test_the_exit_status_follows_cmp(tmp_path, other, status):
+    write_files(tmp_path, {"a": b"\0\1", "b": b""})
+    assert linkdet("explain", "a", other, cwd=tmp_path).returncode == status
