@@ -1,0 +1,1 @@
+"""Measurements. Each module has `run(folder)`, which prints its figures."""

@@ -1,0 +1,52 @@
+"""How often a default run catches each known bug, beside qld's schedule."""
+
+import hashlib
+import statistics
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.inputs import known_bug, link_of
+from benchmarks.known_bugs import AFFECTED, RUNS, repeat
+from benchmarks.measure import measure, say
+from linkdet.linkers.identify import identify
+
+
+def caught_by_qlds_schedule(case: Path, linker: str) -> bool:
+    """One link each at 1, 2 and 4 threads. It is given side files and stdout too."""
+    profile, inputs, results = identify(linker).profile, set(case.iterdir()), set()
+    for threads in (1, 2, 4):
+        flags = profile.threads_variation(threads).split()
+        digest = hashlib.sha256(measure(linker, *link_of(case), *flags, cwd=case).output.encode())
+        for output in sorted(set(case.iterdir()) - inputs):
+            digest.update(output.read_bytes())
+            output.unlink()
+        results.add(digest.digest())
+    return len(results) > 1
+
+
+def run(folder: Path) -> None:
+    for name, (linker, cause) in AFFECTED.items():
+        case = known_bug(folder, name)
+        theirs = sum(caught_by_qlds_schedule(case, linker) for _ in range(RUNS))
+        results = repeat(case, linker)
+        found = [[finding for _, finding in report.findings()] for _, report in results]
+        right = sum(any(finding.key.endswith(cause) for finding in each) for each in found)
+        seconds = statistics.median(cost.wall for cost, _ in results)
+        say(
+            f"{name}, {linker}",
+            f"{sum(map(bool, found))} of {RUNS}, right cause {right}, median {seconds:.1f} s;"
+            f" qld's schedule {theirs}",
+        )
+        seen = Counter(f"{f.key} by {'+'.join(f.triggers)}" for each in found for f in each)
+        say("", ", ".join(f"{count}× {what}" for what, count in seen.most_common()))
+
+    stamped = repeat(known_bug(folder, "coff-timestamp"), "lld-link-22")
+    advised = sum(
+        [(f.triggers, "/Brepro" in (f.advice or "")) for _, f in report.findings()]
+        == [(["clock"], True)]
+        for _, report in stamped
+    )
+    say("control coff-timestamp: clock alone, with advice", f"{advised} of {RUNS}")
+    recorded = repeat(known_bug(folder, "coff-pdb-command-line"), "lld-link-22")
+    quiet = sum(cost.status == 0 and not any(report.findings()) for cost, report in recorded)
+    say("control coff-pdb-command-line: no finding", f"{quiet} of {RUNS}")

@@ -1,0 +1,50 @@
+"""The cases that several benchmarks link."""
+
+import glob
+import shlex
+import shutil
+from pathlib import Path
+
+import tomli
+import tomli_w
+
+from benchmarks.measure import measure
+
+KNOWN_BUGS = Path(__file__).resolve().parents[1] / "tests" / "known-bugs"
+
+
+def write_case(folder: Path, args: list[str]) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "test.toml").write_text(tomli_w.dumps({"link": shlex.join(args)}))
+    return folder
+
+
+def link_of(case: Path) -> list[str]:
+    return shlex.split(tomli.loads((case / "test.toml").read_text())["link"])
+
+
+def known_bug(folder: Path, name: str) -> Path:
+    """Compiled here, once, so that the runs spend their time on links."""
+    case = folder / name
+    if name == "libpython":
+        return write_case(case, libpython_link())
+    if not case.exists():
+        shutil.copytree(KNOWN_BUGS / name, case)
+        measure("bash", "inputs.sh", cwd=case)
+        write_case(case, link_of(case))
+    return case
+
+
+def libpython_link() -> list[str]:
+    archive = glob.glob("/usr/lib/python3*/config-*/libpython3*-pic.a")[0]
+    return shlex.split(
+        f"-z nocombreloc -shared --build-id=sha1 --whole-archive {archive} -o out.so"
+    )
+
+
+def llvm_archives() -> list[str]:
+    return sorted(glob.glob("/usr/lib/llvm-14/lib/libLLVM*.a"))
+
+
+def llvm_link(archives: list[str], output: object = "out.so") -> list[str]:
+    return ["-shared", "--whole-archive", *archives, "-o", str(output)]

@@ -1,0 +1,41 @@
+"""Which linker has which known bug, and repeating a default run with many seeds."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.measure import Cost, check
+from linkdet.report.model import Report
+
+RUNS = 20
+# case: (an affected linker, what the cause must name)
+AFFECTED = {
+    "lld-nocombreloc-order": ("ld.lld-19", ".rela.dyn:reordered"),
+    "libpython": ("ld.lld-19", ".rela.dyn:reordered"),
+    "lld-coff-pdata-tie": ("lld-link-22", ".pdata:reordered"),
+    "mold-r-group-order": ("mold-2.40.4", "reordered"),
+    "mold-dynsym-version-tie": ("mold-2.40.4", ".dynsym:reordered"),
+    "mold-stale-text-padding": ("mold-2.40.4", ".text:padding"),
+    "mold-icf-leader-race": ("mold", ".text:reordered"),
+    "mold-print-gc-order": ("mold", "stdout:reordered"),
+    "gold-depfile-order": ("ld.gold", "reordered"),
+}
+# case: a linker without the bug, and any options
+CLEAN = {
+    "lld-nocombreloc-order": ["ld.lld-22"],
+    "libpython": ["ld.lld-22"],
+    "mold-r-group-order": ["mold"],
+    "mold-dynsym-version-tie": ["mold"],
+    "mold-stale-text-padding": ["mold"],
+    "mold-icf-leader-race": ["mold-2.40.4"],
+    "gold-depfile-order": ["ld.gold", "--vary=-threads"],
+}
+
+
+def repeat(case: Path, linker: str, *args: str, runs: int = RUNS) -> list[tuple[Cost, Report]]:
+    """Two at a time, as a run with several cases keeps two cores busy."""
+
+    def once(seed: int) -> tuple[Cost, Report]:
+        return check(linker, "--fixtures", case, "--seed", seed, *args)
+
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(once, range(runs)))
