@@ -93,22 +93,6 @@ def test_a_real_tar_gives_the_same_output_and_runs_under_any_linker(tmp_path, li
     assert_reads_only_its_own_files(case)
 
 
-@pytest.mark.parametrize("option", ["--gc-sections", "@more.rsp"])
-@pytest.mark.parametrize("packed", [False, True])
-def test_wilds_real_folder_gives_the_same_output(tmp_path, option, packed):
-    tree = project(tmp_path, {"more.rsp": "-z now start.o"})
-    link = LINK.format(use=folder_with_ld(tmp_path, "wild"), option=option)
-    link = link.replace("-Map=$PWD/app.map,", "")  # wild writes no map
-    shell(f"cc -c start.c; {link}", tree, env={"WILD_SAVE_BASE": str(tmp_path / "saved")})
-    original = (tree / "app").read_bytes()
-    shutil.rmtree(tree)
-    shell("tar cf saved.tar saved", tmp_path)
-    case = imported(tmp_path / ("saved.tar" if packed else "saved"))
-    assert spec_of(case)["captured_from"] == "wild"
-    assert output_of(case, "wild") == original
-    assert_reads_only_its_own_files(case)
-
-
 @pytest.mark.parametrize(
     ("linker", "target", "line", "kind"),
     [

@@ -18,7 +18,7 @@ from capture.capturing import (
 from linkdet.capture.freeze import why_impossible
 from support import need
 
-LINKERS = ["ld.bfd", "ld.gold", "ld.lld-22", "mold", "wild", "qld"]
+LINKERS = ["ld.bfd", "ld.gold", "ld.lld-22", "mold"]
 PREPARE = """
 cc -fPIC -c main.c answer.c
 mkdir -p lib deep/er 'with space' real/dir

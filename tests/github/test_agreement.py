@@ -39,7 +39,9 @@ def test_each_input_reaches_the_code_under_its_own_name():
                 assert name == inputs.variable(used)
                 mapped.add(used)
     source = "".join(path.read_text() for path in (ROOT / "harness/linkdet/github").glob("*.py"))
-    read = set(re.findall(r"""inputs\.(?:text|lines|flag|matching)\(["']([\w-]+)""", source))
+    read = set(
+        re.findall(r"""(?:inputs|self)\.(?:text|lines|flag|matching)\(["']([\w-]+)""", source)
+    )
     assert mapped == read | OPTIONS | {"mounts"} == set(ACTION["inputs"]) - {"token"}
 
 

@@ -119,7 +119,7 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: native.Rou
         if name not in relinker.stage.listing:
             path = shlex.quote(f"{ROOT}/{name}")
             steps.append(f"rm -f {path}")
-            if launch.stale_quarters:
+            if launch.stale_quarters and relinker.stage.may_be_stale(name):
                 stale = stale_size(size, launch.stale_quarters)
                 steps.append(f"head -c {stale} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {path}")
     if launch.moved:

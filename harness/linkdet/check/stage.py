@@ -107,11 +107,17 @@ class Stage:
         if rewritten := [name for name in names if name in self._saved and name in self.listing]:
             snapshot.copy(rewritten, self._saved, self.link.saved, self.path)
 
+    def may_be_stale(self, name: str) -> bool:
+        """A driver gives its side files fresh temporary names, and nvlink appends to one."""
+        return name not in self.listing and (
+            name == self.main_output or not name.startswith("tmp/")
+        )
+
     @contextlib.contextmanager
     def arranged(self, launch: Launch, sizes: dict[str, int]) -> Iterator[str]:
         """Set the folder up for one link. Give the path at which it then is."""
         if launch.stale_quarters:
-            for name in sizes.keys() - self.listing.keys():
+            for name in filter(self.may_be_stale, sizes):
                 os.makedirs(os.path.dirname(self.full(name)), exist_ok=True)
                 write_stale(self.full(name), stale_size(sizes[name], launch.stale_quarters))
         with contextlib.ExitStack() as undo:

@@ -48,6 +48,8 @@ def worth(coverage: Coverage) -> str:
         return f"{text}; no second thread was seen"
     # The rate at which this many clean links still have a chance of 5%.
     rarest = 1 / (1 - 0.05 ** (1 / coverage.concurrent))
+    if rarest < 2:
+        return f"{text}; too few had threads to rule out a race"
     return f"{text}; a race rarer than 1 link in {rarest:.0f} could hide"
 
 
