@@ -15,7 +15,7 @@ AFFECTED = {
     "mold-r-group-order": ("mold-2.40.4", "reordered"),
     "mold-dynsym-version-tie": ("mold-2.40.4", ".dynsym:reordered"),
     "mold-stale-text-padding": ("mold-2.40.4", ".text:padding"),
-    "mold-icf-leader-race": ("mold", ".text:reordered"),
+    "mold-icf-leader-race": ("mold", "layout:reordered"),
     "mold-print-gc-order": ("mold", "stdout:reordered"),
     "gold-depfile-order": ("ld.gold", "reordered"),
 }

@@ -129,7 +129,7 @@ def test_after_sigkill_the_report_is_no_pass_and_the_next_run_works(tmp_path, sc
     run.communicate(timeout=60)
     report = read_report(tmp_path / "linkdet-out")
     assert (report["verdict"], len(findings(report))) == ("error", 1)
-    wait_for(lambda: not processes_in(scratch))
+    wait_for(lambda: not (processes_in(scratch) or any(scratch.iterdir())))
     assert linkdet(*args, "--only", "a", cwd=tmp_path).returncode == 1
 
 

@@ -43,7 +43,7 @@ def test_swapped_functions_are_reordered_and_the_key_ignores_offsets(tmp_path):
         one, two = FUNCTIONS.format("one", size, 1), FUNCTIONS.format("two", 32, 2)
         found = explained(link(tmp_path, "a", one, two), link(tmp_path, "b", two, one))
         keys.add(found["key"])
-    assert keys == {"elf:.text:reordered"}
+    assert keys == {"elf:layout:reordered"}
 
 
 def test_a_function_that_grew_is_the_cause_of_all_that_shifted(tmp_path):

@@ -2,6 +2,8 @@
 
 import contextlib
 import multiprocessing
+import os
+import shutil
 import signal
 import traceback
 from collections.abc import Callable, Iterable
@@ -87,6 +89,7 @@ def _start(session: Session, workers: dict[Connection, BaseProcess]) -> Connecti
 
 
 def _work(session: Session, pipe: Connection, inherited: list[Connection]) -> None:
+    parent = os.getppid()
     with contextlib.suppress(Interrupted, EOFError, OSError):
         for other in inherited:
             other.close()
@@ -97,6 +100,9 @@ def _work(session: Session, pipe: Connection, inherited: list[Connection]) -> No
         process.contain()
         while signal.getsignal(signal.SIGTERM) is interrupt:
             pipe.send(_check(session, pipe.recv()))
+    if os.getppid() != parent:
+        # The main process was killed, and cannot tidy up.
+        shutil.rmtree(session.scratch, ignore_errors=True)
 
 
 def _check(session: Session, job: Job) -> CaseResult:

@@ -1,6 +1,7 @@
 """A whole run: sharing out the time, checking the cases, and keeping the report up to date."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator
 
@@ -54,21 +55,30 @@ def run_cases(
     on_wait: Callable[[list[Case]], None] = lambda _running: None,
 ) -> None:
     """Fill and finish `report`. An interruption ends up in it, with the findings so far."""
-    started = saved = time.monotonic()
+    started, saved, unsaved = time.monotonic(), -math.inf, False
     forget_unused_inputs(session.cache)
 
-    def add(_case: Case, result: CaseResult) -> None:
-        nonlocal saved
-        report.cases.append(result)
-        on_result(result)
-        if session.out and result.findings and time.monotonic() > saved + 5:
-            # So that even SIGKILL loses little.
+    def save() -> None:
+        """So that even SIGKILL loses little."""
+        nonlocal saved, unsaved
+        if session.out and unsaved and time.monotonic() > saved + 5:
             session.out.write_json(report)
-            saved = time.monotonic()
+            saved, unsaved = time.monotonic(), False
+
+    def add(_case: Case, result: CaseResult) -> None:
+        nonlocal unsaved
+        report.cases.append(result)
+        unsaved |= bool(result.findings)
+        save()
+        on_result(result)
+
+    def wait(running: list[Case]) -> None:
+        save()
+        on_wait(running)
 
     error = None
     try:
-        check_all(session, _jobs(session, cases, report.cases), add, on_wait)
+        check_all(session, _jobs(session, cases, report.cases), add, wait)
     except (Interrupted, LinkdetError) as stop:
         error = str(stop)
     report.seconds = round(time.monotonic() - started, 3)
