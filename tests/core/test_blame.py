@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.planting import check, findings, planted, scripted
+from core.planting import SPEC, check, findings, planted, scripted
 from support import linkdet, read_report
 
 
@@ -45,3 +45,21 @@ def test_an_allowance_covers_what_it_names_and_an_idle_one_is_reported(tmp_path,
     assert done.returncode == (not allowed)
     assert ("tracked upstream" in done.stdout) == allowed
     assert bool(report["unused_allowances"]) != allowed
+
+
+@pytest.mark.parametrize(("new_fault", "status"), [("mapped", 0), ("mapped || had_output", 1)])
+def test_an_old_fault_does_not_excuse_its_key_under_another_trigger(tmp_path, new_fault, status):
+    old = planted(tmp_path, "mapped", name="old-ld")
+    assert check(tmp_path, planted(tmp_path, new_fault), "--baseline", old)[0].returncode == status
+
+
+@pytest.mark.parametrize(("old_fault", "level"), [("0", "failure"), ("threads > 1", "notice")])
+def test_an_old_fault_in_every_link_does_not_hide_a_new_one(tmp_path, old_fault, level):
+    old, new = planted(tmp_path, old_fault, name="old-ld"), planted(tmp_path, "threads > 1")
+    spec = SPEC.replace("-o out", "--build-id=uuid -o out")
+    found = findings(check(tmp_path, new, "--baseline", old, spec=spec)[1])
+    assert [(f["level"], *f["triggers"]) for f in found] == [
+        ("notice", "repeat"),
+        (level, "threads"),
+    ]
+    assert found[1]["cause"]["symbol"] == "slot"

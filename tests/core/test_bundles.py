@@ -41,6 +41,7 @@ def test_replay_and_the_script_show_it_until_it_is_fixed(tmp_path, fault, flags)
 def test_a_linker_that_cannot_be_tested_is_skipped_by_git_bisect(tmp_path):
     bundle = bundle_of(tmp_path, planted(tmp_path, "mapped"))
     assert linkdet("replay", bundle, "--linker", "false").returncode == 125
+    assert linkdet("replay", bundle, "--linker", "ld.bfd").returncode == 125
     assert subprocess.run(["sh", bundle / "repro.sh", shutil.which("false")]).returncode == 125
     (bundle / "finding.json").write_text("{")
     assert linkdet("replay", bundle).returncode == 2

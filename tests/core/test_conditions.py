@@ -141,3 +141,22 @@ def test_a_fault_in_the_build_id_family_is_found(tmp_path):
     finding = only_finding(*check(tmp_path, scripted(tmp_path, body)))
     assert finding["triggers"] == ["backing"]
     assert "only with --build-id=sha1 added" in finding["notes"]
+
+
+def test_a_warning_that_mentions_threads_is_no_refusal_of_the_flag(tmp_path):
+    linker = planted(
+        tmp_path, 'fputs("no such symbol init_threads in threads.o", stderr), threads > 1'
+    )
+    done, report = check(tmp_path, linker)
+    assert only_finding(done, report)["triggers"] == ["threads"]
+
+
+def test_a_wrapper_that_clears_the_environment_hides_nothing(tmp_path):
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(f'#!/bin/sh\nexec env -i {planted(tmp_path, FAULTS["clock"])} "$@"\n')
+    wrapper.chmod(0o755)
+    assert only_finding(*check(tmp_path, wrapper))["triggers"] == ["clock"]
+
+
+def test_a_temporary_file_with_a_new_name_each_time_raises_nothing(tmp_path):
+    assert findings(check(tmp_path, scripted(tmp_path, "link; echo > out.$$.tmp"))[1]) == []

@@ -46,6 +46,7 @@ def wait_for(condition):
         ("sleep 600", 1, "the linker hangs"),
         ("yes >&2", 1, "printed more than 512 MiB"),
         ("exit 0", 2, "wrote no output"),
+        ("echo map > out.map", 2, "wrote no output"),
         (": > out", 2, "wrote no output"),
         ("link; echo >> a.o", 1, "changed its input a.o"),
         ("link; rm a.o", 1, "deleted its input a.o"),

@@ -97,10 +97,18 @@ def test_a_bad_argument(tmp_path, args, words):
     assert words in done.stderr
 
 
-def test_a_misspelt_optional_key_is_a_warning(tmp_path):
-    done, report = check(tmp_path, "ld.bfd", spec=SPEC + "timeuot = 5\n")
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("timeuot = 5", "did you mean `timeout`"),
+        ('machine = "aarch46"', "did you mean `aarch64`"),
+        ("expect.exit = 3", "not checked without `run`"),
+    ],
+)
+def test_a_key_that_can_have_no_effect_is_a_warning(tmp_path, line, words):
+    done, report = check(tmp_path, "ld.bfd", spec=SPEC + line)
     assert done.returncode == 0
-    assert "did you mean `timeout`" in report["warnings"][0]
+    assert words in report["warnings"][0]
 
 
 @pytest.mark.parametrize("name", ["with space", "a,b", "déjà vu", "-dash", "it's $(x)"])

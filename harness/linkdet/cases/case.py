@@ -2,13 +2,15 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from linkdet.cases.spec import Spec, listed
 from linkdet.errors import LinkdetError
+from linkdet.linkers.machines import EMULATIONS, canonical
 from linkdet.report.model import Location
-from linkdet.toml_file import read_toml
+from linkdet.toml_file import did_you_mean, read_toml
 
 SPEC_NAME = "test.toml"
 
@@ -46,10 +48,19 @@ def load_cases(folder: Path, bundled: bool = False) -> tuple[list[Case], list[st
         _validate(spec)
     except LinkdetError as error:
         raise LinkdetError("\n".join([f"{path}: {error}", *warnings])) from None
+    warnings += [f"{path}: {doubt}" for doubt in _doubts(spec)]
     folder = folder.resolve()
     triples = dict.fromkeys(listed(spec.targets))
     cases = [Case(f"{folder.name}[{triple}]", folder, spec, bundled, triple) for triple in triples]
     return cases or [Case(folder.name, folder, spec, bundled)], warnings
+
+
+def _doubts(spec: Spec) -> Iterator[str]:
+    if not (spec.run or spec.opencl) and (spec.expect.stdout is not None or spec.expect.exit):
+        yield "`expect.stdout` and `expect.exit` are not checked without `run`"
+    machines = ["any", "wasm32", *(machine for _, machine in EMULATIONS)]
+    if spec.machine and canonical(spec.machine) not in machines:
+        yield f"key `machine`: `{spec.machine}` is unknown; {did_you_mean(spec.machine, machines)}"
 
 
 def _validate(spec: Spec) -> None:

@@ -163,6 +163,7 @@ class Attributor:
         """The pair that gets explained must come from these mixes, and not from a larger one."""
         samples = self._trials.relinker.samples
         for _ in range(links_to_rule_out(self._rate(strongest), 0.001, 40)):
-            if samples[self._symptom].mix in (smallest, strongest):
+            fits = samples[self._symptom].mix in (smallest, strongest)
+            if fits and not self._trials.ignores_sample(self._symptom):
                 return
             self._trials.run(strongest)

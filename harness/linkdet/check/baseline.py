@@ -4,9 +4,9 @@ import itertools
 import time
 
 from linkdet.check.attribution import RACE_CONDITIONS, Attribution
-from linkdet.check.findings import explain_sample
 from linkdet.check.relinker import Relinker
-from linkdet.check.trials import links_to_rule_out
+from linkdet.check.samples import explain_sample
+from linkdet.check.trials import Trials, links_to_rule_out
 from linkdet.conditions.base import Mix
 from linkdet.report.explanation import Explanation
 
@@ -16,7 +16,7 @@ _MOST_EXPLAINED = 20
 
 
 def excuse(
-    candidate: Relinker,
+    candidate: Trials,
     baseline: Relinker,
     symptom: str,
     attribution: Attribution,
@@ -37,11 +37,11 @@ def excuse(
     hits = 0
     for done, mix in zip(range(1, links + 1), itertools.cycle(mixes), strict=False):
         if symptom in (baseline.link(baseline.usable(mix)) or ()):
-            hits += 1
             seen = explain_sample(baseline, symptom)
+            hits += not candidate.ignores(symptom, seen)
             keys.add(seen.key)
             changed.update(seen.changed)
-            if not wanted <= changed and hits <= 4:
+            if not wanted <= changed and 0 < hits <= 4 and not candidate.ignores(symptom, seen):
                 wanted &= _changed_again(candidate, symptom, attribution) or wanted
             if explanation.key in keys and wanted <= changed:
                 return f"the baseline has it too: {hits} of {done} links"
@@ -50,9 +50,9 @@ def excuse(
     return None
 
 
-def _changed_again(candidate: Relinker, symptom: str, attribution: Attribution) -> set[str]:
+def _changed_again(candidate: Trials, symptom: str, attribution: Attribution) -> set[str]:
     """A race disturbs more in one link than in the next; only what always changes must be old."""
     for _ in range(links_to_rule_out(attribution.rate, 0.1, 20)):
-        if symptom in (candidate.link(attribution.strongest) or ()):
-            return set(explain_sample(candidate, symptom).changed)
+        if symptom in (candidate.run(attribution.strongest) or ()):
+            return set(explain_sample(candidate.relinker, symptom).changed)
     return set()

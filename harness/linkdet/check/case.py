@@ -4,7 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
-from linkdet.cases.case import Case
+from linkdet.cases.case import SPEC_NAME, Case
 from linkdet.cases.compile import compile_inputs
 from linkdet.cases.first_links import FailedAsExpected, LinkerHung, link_case
 from linkdet.cases.spec import listed
@@ -119,7 +119,10 @@ def _relink(
 ) -> None:
     spec, result, recorder = workspace.case.spec, workspace.result, workspace.recorder
     switches = [*listed(session.options.config.vary), *listed(spec.vary), *session.options.vary]
-    conditions = session.catalogue.enabled(switches)
+    try:
+        conditions = session.catalogue.enabled(switches)
+    except LinkdetError as error:
+        raise LinkdetError(f"{workspace.case.folder / SPEC_NAME}: key `vary`: {error}") from None
     result.coverage = Coverage()
     tools = {name: session.identify(program) for name, program in recorder.tools.items()}
     for done, link in enumerate(workspace.links):

@@ -1,21 +1,19 @@
 """Turning a symptom and its attribution into a finding of the report."""
 
 import re
-from pathlib import Path
 
 from linkdet.check.attribution import Attribution
-from linkdet.check.outputs import CRASH, STDERR, STDOUT
+from linkdet.check.outputs import CRASH
 from linkdet.check.relinker import Relinker
+from linkdet.check.samples import STREAMS, crash_key
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.variations import BuildId
 from linkdet.config import Config
-from linkdet.explain import explain
 from linkdet.process import Outcome
 from linkdet.report.explanation import Explanation
 from linkdet.report.model import Finding, Kind, Level
 from linkdet.text import one_line
 
-_STREAMS = {STDOUT: "stdout", STDERR: "stderr"}
 _TIMESTAMP_ADVICE = {
     "coff": "the timestamp is there by design; pass /Brepro, or /timestamp:N",
     "mingw": "the timestamp is there by design; pass --no-insert-timestamp",
@@ -33,36 +31,13 @@ _RECORDED = {
 }
 
 
-def explain_sample(relinker: Relinker, symptom: str) -> Explanation:
-    """Where there are not two files to compare, the explanation holds only a key."""
-    sample = relinker.samples[symptom]
-    if sample.reference and sample.divergent:
-        inputs = [Path(relinker.stage.full(name)) for name in relinker.stage.read]
-        result = explain(
-            sample.reference, sample.divergent, link_map=sample.link_map, inputs=inputs
-        )
-        if symptom in _STREAMS:
-            result.key = f"messages:{_STREAMS[symptom]}:{result.key.rpartition(':')[2]}"
-        return result
-    if sample.outcome:
-        key = _crash_key(sample.outcome)
-    else:
-        key = "file:missing" if sample.reference else "file:extra"
-    return Explanation(identical=False, sizes=(0, 0), key=key)
-
-
-def _crash_key(outcome: Outcome) -> str:
-    ending = "hang" if outcome.timed_out else outcome.ending()
-    return "crash:" + re.sub(r"was killed by |ed with status", "", ending).replace(" ", "-")
-
-
 def fluke_finding(outcome: Outcome) -> Finding:
     """For a first link that failed, and then never did again."""
     return Finding(
         kind="crash",
         level="failure",
         triggers=[REPEAT],
-        key=_crash_key(outcome),
+        key=crash_key(outcome),
         message=f"the link {outcome.describe()}",
         notes=["the same command then worked, and no relink failed"],
     )
@@ -77,8 +52,8 @@ def allow(config: Config, case_name: str, finding: Finding) -> bool:
 
 def output_name(relinker: Relinker, symptom: str) -> str:
     stage = relinker.stage
-    if symptom in _STREAMS:
-        return _STREAMS[symptom]
+    if symptom in STREAMS:
+        return STREAMS[symptom]
     if symptom == CRASH:
         return output_name(relinker, stage.main_output)
     if symptom == stage.main_output and stage.link.label:
@@ -90,7 +65,7 @@ def make_finding(
     relinker: Relinker, symptom: str, attribution: Attribution, explanation: Explanation
 ) -> Finding:
     sample, name = relinker.samples[symptom], output_name(relinker, symptom)
-    kind: Kind = "crash" if symptom == CRASH else "messages" if symptom in _STREAMS else "output"
+    kind: Kind = "crash" if symptom == CRASH else "messages" if symptom in STREAMS else "output"
     level: Level = relinker.session.options.config.messages if kind == "messages" else "failure"
     finding = Finding(
         kind=kind,
@@ -135,8 +110,3 @@ def _advice(relinker: Relinker, finding: Finding) -> str | None:
         if finding.triggers == [REPEAT] and any(re.fullmatch(pattern, a) for a in stage.words):
             return advice
     return next((_RECORDED[name] for name in finding.triggers if name in _RECORDED), None)
-
-
-def same_cause(key: str, changed: list[str], seen: Explanation) -> bool:
-    """A race may shift which of several changed structures comes first."""
-    return seen.key == key or bool(set(changed) & set(seen.changed))

@@ -9,10 +9,11 @@ from linkdet.check import baseline
 from linkdet.check.attribution import Attribution, Attributor
 from linkdet.check.bundle import save_bundle
 from linkdet.check.coverage import mark_not_applied
-from linkdet.check.findings import allow, explain_sample, make_finding, output_name
+from linkdet.check.findings import allow, make_finding, output_name
 from linkdet.check.outputs import CRASH
 from linkdet.check.relinker import Relinker
 from linkdet.check.rotation import Rotation
+from linkdet.check.samples import explain_sample
 from linkdet.check.trials import Trials
 from linkdet.conditions.base import Mix, without
 from linkdet.errors import CaseFailed, LinkdetError
@@ -52,7 +53,8 @@ class LinkCheck:
         self._recipes = self._rotation.recipes()
         # symptom: the conditions that are known to bring it about; empty if nothing is needed
         self._blamed: dict[str, list[Mix]] = {}
-        self._keys: set[tuple[str, str]] = set()
+        # (symptom, key): whether its finding was excused
+        self._keys: dict[tuple[str, str], bool] = {}
         self._has_failure = False
 
     def _new_rotation(self, values: dict[str, list[str]]) -> Rotation:
@@ -125,13 +127,24 @@ class LinkCheck:
         self._blamed.setdefault(symptom, []).append(attribution.smallest)
         explanation = explain_sample(relinker, symptom)
         finding = findings[-1] = make_finding(relinker, symptom, attribution, explanation)
-        if (symptom, finding.key) in self._keys:
+        # The same key under another trigger is taken for the same fault, but must be excused anew.
+        was_excused = self._keys.get((symptom, finding.key))
+        if was_excused is False:
             findings.pop()
             return
-        self._keys.add((symptom, finding.key))
         save_bundle(relinker, self._result.name, symptom, attribution, explanation, finding)
         self._excuse(finding, symptom, attribution, explanation)
+        if was_excused and finding.excused:
+            findings.pop()
+            if self._session.out and finding.bundle:
+                self._session.out.remove_bundle(finding.bundle)
+            return
+        self._keys[symptom, finding.key] = bool(finding.excused)
         self._has_failure |= finding.level == "failure"
+        if finding.excused and not attribution.smallest and explanation.changed:
+            # No mix is free of this fault, so another one can only be told by where it is.
+            self._trials.ignore(symptom, explanation.changed)
+            del self._blamed[symptom]
 
     def _excuse(
         self, finding: Finding, symptom: str, attribution: Attribution, explanation: Explanation
@@ -143,7 +156,7 @@ class LinkCheck:
         elif self._session.baseline and (old := self._baseline):
             before = old.launcher.calls
             finding.excused = baseline.excuse(
-                self._relinker, old, symptom, attribution, explanation, self._recipes
+                self._trials, old, symptom, attribution, explanation, self._recipes
             )
             if not finding.excused:
                 finding.notes.append(f"new: not in {old.launcher.calls - before} baseline links")

@@ -17,6 +17,7 @@ from linkdet.check.references import References
 from linkdet.check.session import Session
 from linkdet.check.stage import Stage
 from linkdet.conditions.base import Launch, Mix, cores, without
+from linkdet.conditions.cpus import PINNED
 from linkdet.conditions.native import CANNOT_TRACE, Route
 from linkdet.conditions.native.effects import Effects
 from linkdet.conditions.schedule import Schedule
@@ -113,7 +114,7 @@ class Relinker:
             launch = self.launch({Threads.name: "default"})
             effects = self.launcher.run(launch, {}, self.timeout)[1]
             self.stage.clear(self.stage.written())
-            routes[command] = "tracer" if effects.static_programs else "preload"
+            routes[command] = "tracer" if effects.beyond_preload else "preload"
         return routes[command]
 
     def _make_reference(self) -> bool:
@@ -147,6 +148,9 @@ class Relinker:
                 if instead := not_a_file(path):
                     shown = one_line(self.stage.shown(name))
                     raise CaseFailed(f"the linker left {instead} as its output {shown}")
+            if not self.seconds and self.stage.lacks_main_output():
+                shown = one_line(self.stage.shown(self.stage.main_output))
+                raise LinkdetError(f"the linker exited with status 0 but wrote no output {shown}")
             self.seconds = self.seconds or outcome.seconds
             return outputs.keep(folder)
         finally:
@@ -155,7 +159,9 @@ class Relinker:
     def _run(
         self, launch: Launch, timeout: float, thorough: bool = False
     ) -> tuple[Outcome, Effects, Outputs]:
-        outcome, effects = self.launcher.run(launch, self.sizes, timeout)
+        # A name that only one link used is a temporary file's, which no old output can have.
+        lasting = {name: size for name, size in self.sizes.items() if self._seen[name] > 1}
+        outcome, effects = self.launcher.run(launch, lasting, timeout)
         names = [name for name in self.sizes if os.path.lexists(self.stage.full(name))]
         if thorough or not outcome.ok or self.stage.appeared_beside(list(self.sizes)):
             names = self.stage.written()
@@ -206,7 +212,6 @@ class Relinker:
                 return None
             self._accepted.update(mix.items())
             count_relink(self.coverage, self.session.catalogue, mix, effects)
-            # A name that only one link ever used is a temporary file's.
             files = {name for name in (*reference.files, *outputs.files) if self._seen[name] > 1}
             names = files | outputs.streams.keys()
             symptoms = reference.differing(outputs, names - recording, self._gcc_lto)
@@ -263,7 +268,8 @@ class Relinker:
 
     def _our_fault(self, mix: Mix, launch: Launch, outcome: Outcome) -> str | None:
         route = self.launcher.route
-        if _NO_MORE_THREADS.search(outcome.stderr) and mix.keys() & {Threads.name, "cpus"}:
+        crowded = mix.get(Threads.name, "2") != "2" or mix.get("cpus", PINNED) != PINNED
+        if crowded and _NO_MORE_THREADS.search(outcome.stderr):
             return "this machine does not allow so many threads"
         if route == "tracer" and outcome.status == CANNOT_TRACE:
             return "the tracer cannot work here"

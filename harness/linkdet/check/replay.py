@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from linkdet.check.attribution import EVIDENCE_LINKS, Attribution
-from linkdet.check.findings import explain_sample, make_finding, same_cause
+from linkdet.check.findings import make_finding
 from linkdet.check.outputs import CRASH
 from linkdet.check.restage import Restaged
+from linkdet.check.samples import explain_sample, same_cause
 from linkdet.check.trials import Trials, links_to_rule_out
 from linkdet.conditions.base import Mix
 from linkdet.conditions.variations import BuildId
@@ -65,6 +66,8 @@ def _finding(bundle: Restaged, trials: Trials, evidence: list[Tally]) -> Finding
     if symptom not in trials.sightings:
         if (crash := relinker.samples.get(CRASH)) and crash.outcome:
             raise LinkdetError(f"under the trigger, the link {crash.outcome.describe()}")
+        if lost := record.smallest.keys() - relinker.usable(record.smallest).keys():
+            raise LinkdetError(f"this linker does not take the trigger: {', '.join(sorted(lost))}")
         if record.finding.sizes and not symptom.startswith("/") and symptom not in relinker.sizes:
             raise LinkdetError(f"this linker does not write {record.finding.output}")
         return None

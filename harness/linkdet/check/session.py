@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from linkdet.cases.spec import listed
 from linkdet.check.out_folder import OutFolder
 from linkdet.conditions import native
 from linkdet.conditions.catalogue import Catalogue
@@ -57,7 +58,7 @@ def open_session(options: Options, out: OutFolder | None = None) -> Iterator[Ses
     config = options.config
     env = clean_environment(config.pass_env)
     catalogue = Catalogue(config.condition)
-    catalogue.enabled(options.vary)
+    catalogue.enabled([*listed(config.vary), *options.vary])
     gpu = gpu_settings(options.gpu, options.sanitize, options.suppressions, config.sanitizer_skip)
     linker = identify(options.linker, config.linker, env)
     baseline = identify(options.baseline, config.linker, env) if options.baseline else None

@@ -107,6 +107,12 @@ class Stage:
         if rewritten := [name for name in names if name in self._saved and name in self.listing]:
             snapshot.copy(rewritten, self._saved, self.link.saved, self.path)
 
+    def lacks_main_output(self) -> bool:
+        """A map alone is no link. `-o /dev/null` is outside the folder, and asks for nothing."""
+        name, path = self.main_output, self.full(self.main_output)
+        asked_for = name in self._named_outputs and not name.startswith("../")
+        return asked_for and not (os.path.exists(path) and os.path.getsize(path))
+
     def may_be_stale(self, name: str) -> bool:
         """A driver gives its side files fresh temporary names, and nvlink appends to one."""
         return name not in self.listing and (

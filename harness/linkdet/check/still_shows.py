@@ -5,11 +5,11 @@ import math
 from collections import Counter
 
 from linkdet.check.attribution import RACE_CONDITIONS
-from linkdet.check.findings import explain_sample, same_cause
 from linkdet.check.outputs import CRASH
 from linkdet.check.relinker import Relinker
 from linkdet.check.restage import Restaged
 from linkdet.check.rotation import Rotation
+from linkdet.check.samples import explain_sample, same_cause
 from linkdet.conditions.base import without
 from linkdet.errors import CaseFailed, LinkdetError
 

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from linkdet.check.relinker import Relinker
+from linkdet.check.samples import explain_sample
 from linkdet.conditions.base import Mix
+from linkdet.report.explanation import Explanation
 
 _Key = frozenset[tuple[str, str]]
 
@@ -17,14 +19,33 @@ class Trials:
         self._hits: defaultdict[str, Counter[_Key]] = defaultdict(Counter)
         # Each symptom with a mix that showed it, in the order in which they were first seen.
         self.sightings: dict[str, Mix] = {}
+        # symptom: structures that differ in any link, for a reason that has been excused
+        self._ignored: dict[str, set[str]] = {}
         for symptom, sample in relinker.samples.items():
             self._count(sample.mix, {symptom})
 
     def run(self, mix: Mix) -> set[str] | None:
         symptoms = self.relinker.link(mix)
         if symptoms is not None:
+            symptoms = {symptom for symptom in symptoms if not self.ignores_sample(symptom)}
             self._count(mix, symptoms)
         return symptoms
+
+    def ignore(self, symptom: str, structures: list[str]) -> None:
+        """Start counting afresh. The symptom then shows only if something else differs too."""
+        self._ignored.setdefault(symptom, set()).update(structures)
+        self.sightings.pop(symptom, None)
+        self._hits.clear()
+        self._links.clear()
+
+    def ignores(self, symptom: str, seen: Explanation) -> bool:
+        return bool(seen.changed) and self._ignored.get(symptom, set()).issuperset(seen.changed)
+
+    def ignores_sample(self, symptom: str) -> bool:
+        """Tell whether the latest link with this symptom showed nothing but what is ignored."""
+        return symptom in self._ignored and self.ignores(
+            symptom, explain_sample(self.relinker, symptom)
+        )
 
     def _count(self, mix: Mix, symptoms: set[str]) -> None:
         key = frozenset(mix.items())

@@ -20,7 +20,7 @@ class Heap(Condition):
 
     def ineffective(self, value: str, effects: Effects) -> str | None:
         if effects.traced:
-            return "the linker is linked statically, so its allocator is out of reach"
+            return "the linker is linked statically or clears its environment"
         # The C library allocates a little by itself, whatever the program uses.
         uses_malloc = effects.allocations > 40 + 4 * effects.threads
         return effects.unreached or (None if uses_malloc else "the linker has its own allocator")

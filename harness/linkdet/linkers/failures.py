@@ -31,8 +31,10 @@ def refusal(outcome: Outcome, flags: tuple[str, ...]) -> str | None:
     if not outcome.stderr or is_crash(outcome):
         return None
     names = [re.split("[=:]", flag.lstrip("-/"))[0] for flag in flags if flag[0] in "-/"]
+    # As an option, and not as part of a symbol's or a file's name.
+    spellings = [rf"(?<![\w.])[-/]+{re.escape(name)}(?![\w/-]|\.\w)" for name in names]
     for line in outcome.stderr[:8000].decode(errors="replace").splitlines():
-        if _REFUSAL.search(line) and any(name in line for name in names):
+        if _REFUSAL.search(line) and any(re.search(flag, line) for flag in spellings):
             return one_line(line.rpartition("error: ")[2], 120)
     return None
 

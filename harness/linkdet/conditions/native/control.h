@@ -19,7 +19,7 @@ struct request {
 /* Mapped from the file LINKDET_STATUS and shared by all of the linker's processes.
    The order matches `Effects` in effects.py. */
 struct effects {
-  uint64_t reached, threads, allocations, static_programs;
+  uint64_t reached, threads, allocations, beyond_preload;
 };
 
 static struct request request;

@@ -12,7 +12,8 @@ _LAYOUT = struct.Struct("4Q")
 class Effects(NamedTuple):
     threads: int = 0
     allocations: int = 0
-    static_programs: int = 0
+    # Programs that are linked statically, or were started without our variables.
+    beyond_preload: int = 0
     traced: bool = False
     # Why neither of the two got to the linker.
     unreached: str | None = None

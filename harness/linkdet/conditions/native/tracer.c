@@ -130,9 +130,16 @@ static void new_program(struct task *task) {
   uint64_t at = call_of(task->id).stack_pointer;
   at += (peek(task->id, at) + 2) * sizeof(long);
   errno = 0;
-  while (peek(task->id, at) && !errno) at += sizeof(long);
+  int keeps_environment = 0;
+  for (long variable; (variable = peek(task->id, at)) && !errno; at += sizeof(long)) {
+    long start[] = {peek(task->id, variable), peek(task->id, variable + sizeof(long))};
+    keeps_environment |= !memcmp(start, "LINKDET_STATUS=", 15);
+    errno = 0;
+  }
+  /* A wrapper that drops our variables drops LD_PRELOAD too. */
+  if (!keeps_environment) COUNT(beyond_preload);
   for (long type; at += sizeof(long), (type = peek(task->id, at)) && !errno; at += sizeof(long)) {
-    if (type == AT_BASE && !peek(task->id, at + sizeof(long))) COUNT(static_programs);
+    if (type == AT_BASE && !peek(task->id, at + sizeof(long))) COUNT(beyond_preload);
     /* Without the vDSO, reading the clock is a system call that we can see. */
     if (type == AT_SYSINFO_EHDR && clock_is_moved())
       ptrace(PTRACE_POKEDATA, task->id, at, AT_IGNORE);
