@@ -13,7 +13,7 @@ LINKERS = "ld.lld-22 ld.lld-22 mold-2.40.4 ld.lld-19 lld-link-22 mold ld.gold ld
 
 def run(folder: Path) -> None:
     for linker in os.environ.get("LINKERS", LINKERS).split():
-        out = folder / "out"
+        out = folder / linker
         cost, report = check(linker, out=out)
         say(f"{linker}: {report.linker.version}"[:56], f"{cost.wall:.0f} s, {totals(report)}")
         kinds = defaultdict(list)
