@@ -17,7 +17,7 @@ from linkdet.report.model import CaseResult, Report, verdict_of
 
 # Without --budget, this many seconds are shared among the cases, for links that show threads.
 SPARE_SECONDS = 100
-_LEAST_SHARE, _MOST_SHARE = 0.5, 12
+_LEAST_SHARE, _MOST_SHARE = 0.5, 40
 # After this many cases in a row whose first link hangs, the rest would only cost their timeouts.
 _MOST_HANGS = 4
 UNFINISHED = "the run did not finish"
