@@ -18,8 +18,10 @@ def run(folder: Path) -> None:
         say(f"{linker}: {report.linker.version}"[:56], f"{cost.wall:.0f} s, {totals(report)}")
         kinds = defaultdict(list)
         for case, finding in report.findings():
-            script = measure("sh", out / str(finding.bundle) / "repro.sh", allowed=(0, 1, 125))
-            confirmed = "" if script.status == 1 else " (NOT CONFIRMED)"
+            confirmed = " (no bundle)"
+            if finding.bundle:
+                script = measure("sh", out / finding.bundle / "repro.sh", allowed=(0, 1, 125))
+                confirmed = "" if script.status == 1 else " (NOT CONFIRMED)"
             kinds[finding.key].append(f"{case.name} by {'+'.join(finding.triggers)}{confirmed}")
         for key, cases in kinds.items():
             print(f"  {key}: {', '.join(cases)}")
