@@ -21,7 +21,8 @@ def run(folder: Path) -> None:
     archives = llvm_archives()
     pair = swapped_pair(folder, archives)
     large, size = explain(pair), pair[0].stat().st_size
-    theirs = best_of(3, "sh", "-c", 'cmp -l "$0" "$1" > /dev/null', *pair, allowed=(1,))
+    # Writing to /dev/null, cmp would stop at the first difference.
+    theirs = best_of(3, "sh", "-c", 'cmp -l "$0" "$1" > /dev/zero', *pair, allowed=(1,))
     say(
         f"{size / 1e6:.0f} MB, two archives swapped: CPU over cmp -l",
         f"{large.cpu / theirs.cpu:.2f}× ({large.cpu:.2f} s), {large.megabytes:.0f} MB",

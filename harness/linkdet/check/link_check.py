@@ -24,6 +24,8 @@ FIRST_ROUND = 24
 FIRST_ROUND_UNTHREADED = 18
 # Without --budget, spare time buys at most this many more relinks.
 MOST_EXTRA = 150
+# And none for a link that takes longer than this at one thread.
+CHEAP_SECONDS = 0.5
 SECOND_LOOK = 10
 
 # The key of each finding that needs no second attribution, and its triggers.
@@ -78,7 +80,8 @@ class LinkCheck:
             if done == FIRST_ROUND and relinker.threaded and rotation.is_complete:
                 mixes = rotation.race_hunt()
             yield next(mixes)
-        if options.budget or (relinker.threaded and not options.relinks):
+        worth_more = relinker.threaded and relinker.seconds < CHEAP_SECONDS
+        if options.budget or (worth_more and not options.relinks):
             more = rotation.race_hunt() if relinker.threaded else mixes
             for mix in itertools.islice(more, None if options.budget else MOST_EXTRA):
                 if time.monotonic() > until or self._has_failure:

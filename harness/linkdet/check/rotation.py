@@ -23,6 +23,9 @@ _RECIPE_PLACES = (1, 2, 4, 6, 8, 10)
 class Rotation:
     def __init__(self, values: dict[str, list[str]], seed: str) -> None:
         """`values` has the conditions that are on, each with the values that it can take."""
+        if "threads" in values and "schedule" in values:
+            # Aimed delays double a link's CPU, so they are left to the recipes.
+            values = {**values, "schedule": [EVEN]}
         self._values = values
         self._random = random.Random(seed)
         self._covered: set[tuple[tuple[str, str], ...]] = set()
