@@ -14,10 +14,6 @@ from linkdet.report.explanation import Explanation
 from linkdet.report.model import Finding, Kind, Level
 from linkdet.text import one_line
 
-_TIMESTAMP_ADVICE = {
-    "coff": "the timestamp is there by design; pass /Brepro, or /timestamp:N",
-    "mingw": "the timestamp is there by design; pass --no-insert-timestamp",
-}
 # A pattern for one argument: why its links differ by design, and what to do.
 _BY_DESIGN = {
     r"--?build-id=uuid": "--build-id=uuid is random by design; use --build-id=sha1",
@@ -103,9 +99,11 @@ def make_finding(
 def _advice(relinker: Relinker, finding: Finding) -> str | None:
     stage = relinker.stage
     if "clock" in finding.triggers or (finding.cause and finding.cause.change == "timestamp"):
-        usual = "the output records the time; a reproducible linker takes SOURCE_DATE_EPOCH"
-        is_pe = finding.key.startswith("pe:") and stage.format != "coff"
-        return _TIMESTAMP_ADVICE.get("mingw" if is_pe else stage.format, usual)
+        if stage.format == "coff":
+            return "the timestamp is there by design; pass /Brepro, or /timestamp:N"
+        if finding.key.startswith("pe:"):
+            return "the timestamp is there by design; pass --no-insert-timestamp"
+        return "the output records the time; a reproducible linker takes SOURCE_DATE_EPOCH"
     for pattern, advice in _BY_DESIGN.items():
         if finding.triggers == [REPEAT] and any(re.fullmatch(pattern, a) for a in stage.words):
             return advice
