@@ -22,7 +22,7 @@ def run(folder: Path) -> None:
     # Once through a script that counts its links, then timed without it.
     stand_in.write_text(f'#!/bin/sh\necho >> {folder}/calls\nexec {qld} "$@"\n')
     stand_in.chmod(0o755)
-    command = test, "--exact", "fixtures", "--nocapture"
+    command = "sh", "-c", '"$0" --exact fixtures --nocapture 2> /dev/null', test
     measure(*command, allowed=(0, 101))
     stand_in.unlink()
     stand_in.symlink_to(qld)

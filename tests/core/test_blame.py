@@ -23,6 +23,13 @@ def test_a_finding_that_the_baseline_shows_too_is_a_notice(tmp_path, old_fault, 
     assert done.returncode == (level == "failure")
 
 
+@pytest.mark.parametrize(("status", "result"), [(1, "skipped"), (255, "skipped"), (139, "failed")])
+def test_a_bundled_case_may_be_rejected_but_not_by_a_crash(tmp_path, status, result):
+    linker = scripted(tmp_path, f"echo unsupported >&2; exit {status}")
+    linkdet("run", "--linker", linker, "--only", "c-pie", "--only", "hash-*", cwd=tmp_path)
+    assert {case["status"] for case in read_report(tmp_path / "linkdet-out")["cases"]} == {result}
+
+
 def test_a_case_that_only_the_new_linker_rejects_fails(tmp_path):
     new = scripted(tmp_path, "echo unsupported >&2; exit 1")
     done = linkdet("run", "--linker", new, "--baseline", "ld.bfd", "--only", "c-pie", cwd=tmp_path)

@@ -53,6 +53,7 @@ def wait_for(condition):
         ("ln -sf /etc/passwd out", 1, "a symbolic link"),
         ("rm -f out; mkfifo out", 1, "a FIFO"),
         ("kill -SEGV $$", 1, "SIGSEGV"),
+        ("echo 'Assertion x failed.' >&2", 1, "crashed, though it exited with status 0"),
         # Sparse, so that the limit is reached without filling the disk.
         ("exec dd if=/dev/zero of=out bs=1M seek=4000 conv=notrunc", 1, "past the size limit"),
     ],

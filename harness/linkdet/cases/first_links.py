@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 from linkdet import process
 from linkdet.capture.arguments import parse
@@ -36,9 +37,8 @@ class LinkerHung(CaseFailed):
 def link_case(workspace: Workspace) -> list[process.Outcome]:
     """Fill `workspace.links`. Return the failures that did not happen again on another attempt."""
     spec = workspace.case.spec
-    arguments = (each for line in listed(spec.link) for each in parse(shlex.split(line)))
-    outputs = [workspace.expand(each.value) for each in arguments if each.role is Role.OUTPUT]
-    workspace.recorder.start(workspace.cwd / name for name in outputs)
+    outputs = {line: _outputs(workspace, line) for line in listed(spec.link)}
+    workspace.recorder.start(path for paths in outputs.values() for path in paths)
     limit_outputs(workspace.recorder.pristine)
     flukes: list[process.Outcome] = []
     must_fail = spec.gnu_ld == "fail" and workspace.linker.kind == "gnu-ld"
@@ -57,6 +57,10 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
                 raise _refusal(workspace, line, failures, links)
         if not any(link.tool is None for link in attempt[1]):
             raise LinkdetError(f"the driver never called the linker under test in `{line[:200]}`")
+        # A linker that forks may exit with status 0 although its child has crashed.
+        if is_crash(attempt[0]) and not all(map(os.path.lexists, outputs[line])):
+            said = attempt[0].describe()
+            raise CaseFailed(f"the link `{one_line(line, 200)}` crashed, though it {said}")
         if not any(link.written for link in attempt[1]):
             raise LinkdetError(
                 f"the linker exited with status 0 but wrote no output in the case's folder: "
@@ -67,6 +71,11 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
     if must_fail:
         raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
     return flukes
+
+
+def _outputs(workspace: Workspace, line: str) -> list[Path]:
+    named = (each for each in parse(shlex.split(line)) if each.role is Role.OUTPUT)
+    return [workspace.cwd / workspace.expand(each.value) for each in named]
 
 
 def limit_outputs(inputs: Listing) -> None:

@@ -22,7 +22,8 @@ _DISK_FULL = re.compile(rb"No space left on device|Disk quota exceeded|[Dd]isk f
 
 def is_crash(outcome: Outcome) -> bool:
     # Status 101 is Rust's panic; from 126 on, a shell reports a signal or a failure to start.
-    abnormal = not 0 <= outcome.status < 126 or outcome.status == 101
+    # But 255 is exit(-1), which is how wild ends after any error.
+    abnormal = outcome.status == 101 or not (0 <= outcome.status < 126 or outcome.status == 255)
     return abnormal or outcome.timed_out or outcome.flooded or bool(_CRASH.search(outcome.stderr))
 
 
