@@ -124,6 +124,7 @@ def test_parallel_make_gives_the_same_results_and_stable_names(tmp_path):
     ],
 )
 def test_each_way_to_choose_a_linker(tmp_path, driver, kind, linker):
+    need(linker)
     cases = captured(project(tmp_path), f"{driver} main.c answer.c -o app; ./app")
     assert list(cases) == ["app"]
     assert spec_of(cases["app"])["captured_from"] == kind

@@ -129,9 +129,8 @@ def _key(format: str, found: Diagnosis) -> str:
     """Leaves out whatever one fault may change from link to link."""
     part, place, change = found.part, _structures(found)[0], str(found.change)
     # Which of two rivals wins decides whether a size changes too; a guessed order is luck.
-    if change in ("resized", "unknown") or (
-        change == "reordered" and part.role is Role.INDEX and not part.separator
-    ):
+    guessed = part.role is Role.INDEX and not part.separator and not found.parts
+    if change in ("resized", "unknown") or (change == "reordered" and guessed):
         change = "content"
     if found.inner:
         place, change = part.structure, found.inner.key
