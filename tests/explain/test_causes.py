@@ -72,3 +72,12 @@ def test_a_truncated_file_falls_back_to_raw_bytes_with_a_note(tmp_path):
 def test_the_exit_status_follows_cmp(tmp_path, other, status):
     write_files(tmp_path, {"a": b"\0\1", "b": b""})
     assert linkdet("explain", "a", other, cwd=tmp_path).returncode == status
+
+
+def test_section_order_has_one_key_whichever_section_moves_first(tmp_path):
+    group = '.section .text.{0},"axG",@progbits,{0},comdat\n.globl {0}\n{0}: .byte {1}\n'
+    groups = [group.format("first", 1), group.format("second", 2)]
+    for name, order in (("a.o", groups), ("b.o", groups[::-1])):
+        source = "".join(order).encode()
+        subprocess.run([need("as"), "-o", tmp_path / name], input=source, check=True)
+    assert explained(tmp_path / "a.o", tmp_path / "b.o")["key"] == "elf:section-order:reordered"
