@@ -1,6 +1,7 @@
 """Where linkdet keeps its own files: a cache between runs, and scratch space within one."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import tempfile
@@ -37,6 +38,12 @@ def filling(folder: Path) -> Iterator[Path]:
         except OSError:
             if not folder.is_dir():
                 raise
+
+
+def free_path(folder: Path, name: str, separator: str = "-") -> Path:
+    """Return `name` in `folder`, numbered from 2 if it is taken."""
+    names = itertools.chain([name], (f"{name}{separator}{n}" for n in itertools.count(2)))
+    return next(folder / each for each in names if not os.path.lexists(folder / each))
 
 
 def remove(path: str | Path) -> None:

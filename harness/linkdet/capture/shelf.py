@@ -14,6 +14,7 @@ from linkdet.capture import response
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.capture.store import Store
 from linkdet.errors import LinkdetError
+from linkdet.folders import free_path
 from linkdet.text import one_line
 
 # Well below what the kernel allows for arguments and environment together.
@@ -72,9 +73,7 @@ class Shelf:
         with (draft / "test.toml").open("wb") as file:
             tomli_w.dump({key: value for key, value in keys.items() if value}, file)
         stem = re.sub(r"[^\w.+-]", "_", name, flags=re.A).lstrip(".-")[:100] or "link"
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        free = next(each for each in names if not os.path.lexists(self.folder / each))
-        return draft.rename(self.folder / free)
+        return draft.rename(free_path(self.folder, stem))
 
 
 def link_line(frozen: Frozen, draft: Path) -> str:

@@ -2,12 +2,9 @@
 
 import os
 import shlex
-from pathlib import Path
 
 from linkdet import process
-from linkdet.capture.arguments import parse
 from linkdet.capture.link import Link
-from linkdet.capture.options import Role
 from linkdet.capture.shim import Call
 from linkdet.capture.snapshot import Listing
 from linkdet.cases.compile import for_target
@@ -37,7 +34,10 @@ class LinkerHung(CaseFailed):
 def link_case(workspace: Workspace) -> list[process.Outcome]:
     """Fill `workspace.links`. Return the failures that did not happen again on another attempt."""
     spec = workspace.case.spec
-    outputs = {line: _outputs(workspace, line) for line in listed(spec.link)}
+    outputs = {
+        line: [workspace.cwd / name for name in workspace.named_outputs(line)]
+        for line in listed(spec.link)
+    }
     workspace.recorder.start(path for paths in outputs.values() for path in paths)
     limit_outputs(workspace.recorder.pristine)
     flukes: list[process.Outcome] = []
@@ -71,11 +71,6 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
     if must_fail:
         raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
     return flukes
-
-
-def _outputs(workspace: Workspace, line: str) -> list[Path]:
-    named = (each for each in parse(shlex.split(line)) if each.role is Role.OUTPUT)
-    return [workspace.cwd / workspace.expand(each.value) for each in named]
 
 
 def limit_outputs(inputs: Listing) -> None:

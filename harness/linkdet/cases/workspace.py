@@ -1,10 +1,13 @@
 """A case's working copy, and the means to run commands in it."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from linkdet import process
+from linkdet.capture.arguments import parse
 from linkdet.capture.link import Link
+from linkdet.capture.options import Role
 from linkdet.capture.record import Recorder
 from linkdet.cases.case import Case
 from linkdet.cases.spec import CASE_PLACEHOLDER
@@ -48,6 +51,11 @@ class Workspace:
     def expand(self, text: str) -> str:
         text = text.replace("{emulation}", self.target.emulation)
         return text.replace(CASE_PLACEHOLDER, str(self.root))
+
+    def named_outputs(self, line: str) -> list[str]:
+        """Return what a `link` line names with `-o` or its like."""
+        arguments = parse(shlex.split(line))
+        return [self.expand(each.value) for each in arguments if each.role is Role.OUTPUT]
 
     def run(
         self,

@@ -38,10 +38,11 @@ def excuse(
     for done, mix in zip(range(1, links + 1), itertools.cycle(mixes), strict=False):
         if symptom in (baseline.link(baseline.usable(mix)) or ()):
             seen = explain_sample(baseline, symptom)
-            hits += not candidate.ignores(symptom, seen)
+            counts = not candidate.ignores(symptom, seen)
+            hits += counts
             keys.add(seen.key)
             changed.update(seen.changed)
-            if not wanted <= changed and 0 < hits <= 4 and not candidate.ignores(symptom, seen):
+            if counts and hits <= 4 and not wanted <= changed:
                 wanted &= _changed_again(candidate, symptom, attribution) or wanted
             if explanation.key in keys and wanted <= changed:
                 return f"the baseline has it too: {hits} of {done} links"

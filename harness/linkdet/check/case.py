@@ -16,7 +16,6 @@ from linkdet.check.session import Session
 from linkdet.check.stage import Stage
 from linkdet.errors import CaseFailed, CaseSkipped, Interrupted, LinkdetError
 from linkdet.folders import scratch_folder
-from linkdet.linkers.identify import Linker
 from linkdet.process import Outcome
 from linkdet.report.model import CaseResult, Coverage, Status
 from linkdet.text import one_line, printable
@@ -73,13 +72,13 @@ def _link_against_baseline(
 ) -> tuple[Workspace, list[Outcome]]:
     """With a baseline, a case is held against the linker only if the baseline can do it."""
     try:
-        return _link_and_verify(session, session.linker, case, result, scratch)
+        return _link_and_verify(session, session.workspace(case, scratch, result=result))
     except (CaseSkipped, CaseFailed) as problem:
         if not session.baseline:
             raise
-        unused = CaseResult(name=result.name, status="deterministic")
         try:
-            _link_and_verify(session, session.baseline, case, unused, scratch / "baseline")
+            old = session.workspace(case, scratch / "baseline", session.baseline)
+            _link_and_verify(session, old)
         except CaseFailed:
             if isinstance(problem, CaseFailed):
                 raise CaseSkipped(f"it fails with the baseline too: {problem}") from None
@@ -90,12 +89,8 @@ def _link_against_baseline(
         raise
 
 
-def _link_and_verify(
-    session: Session, linker: Linker, case: Case, result: CaseResult, scratch: Path
-) -> tuple[Workspace, list[Outcome]]:
-    workspace = Workspace(
-        case, linker, result, scratch=scratch, cache=session.cache, env=session.env
-    )
+def _link_and_verify(session: Session, workspace: Workspace) -> tuple[Workspace, list[Outcome]]:
+    case = workspace.case
     if case.uses_gpu:
         prepare_gpu(workspace, session.gpu)
     compile_inputs(workspace)

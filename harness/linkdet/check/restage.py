@@ -20,7 +20,6 @@ from linkdet.check.stage import Stage
 from linkdet.config import Config, refuse_secrets
 from linkdet.errors import CaseSkipped, LinkdetError
 from linkdet.folders import scratch_folder
-from linkdet.report.model import CaseResult
 
 
 @dataclass
@@ -70,11 +69,8 @@ def restage(record: Record, case: Case, linker: str | None = None) -> Iterator[R
     options = Options(linker=linker or record.linker.path, seed=record.seed, config=config)
     with open_session(options) as session, scratch_folder(session.scratch) as scratch:
         session.catalogue.enabled([*record.smallest, *record.strongest])
-        result = CaseResult(name=case.name, status="deterministic")
         try:
-            workspace = Workspace(
-                case, session.linker, result, scratch=scratch, cache=session.cache, env=session.env
-            )
+            workspace = session.workspace(case, scratch)
             compile_inputs(workspace)
         except CaseSkipped as skip:
             raise LinkdetError(str(skip)) from None

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
+from linkdet.cases.workspace import Workspace
 from linkdet.check.out_folder import OutFolder
 from linkdet.conditions import native
 from linkdet.conditions.catalogue import Catalogue
@@ -13,6 +15,7 @@ from linkdet.config import Config
 from linkdet.folders import cache_folder, scratch_folder
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.identify import Linker, identify
+from linkdet.report.model import CaseResult
 from linkdet.verify.gpu import GpuSettings, gpu_settings
 
 
@@ -51,6 +54,19 @@ class Session:
 
     def identify(self, name: str) -> Linker:
         return identify(name, self.options.config.linker, self.env)
+
+    def workspace(
+        self,
+        case: Case,
+        scratch: Path,
+        linker: Linker | None = None,
+        result: CaseResult | None = None,
+    ) -> Workspace:
+        """By default for the linker under test, and with a result that no report holds."""
+        result = result or CaseResult(name=case.name, status="deterministic")
+        return Workspace(
+            case, linker or self.linker, result, scratch=scratch, cache=self.cache, env=self.env
+        )
 
 
 @contextlib.contextmanager

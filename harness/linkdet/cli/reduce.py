@@ -1,7 +1,5 @@
 """`linkdet reduce`"""
 
-import itertools
-import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -27,11 +25,11 @@ def main(args: Namespace) -> int:
 
     from linkdet import process
     from linkdet.check.reduce import Reduction, reduce_bundle
+    from linkdet.folders import free_path
     from linkdet.report.terminal import Terminal
     from linkdet.text import one_line, plural
 
-    names = itertools.chain(["reduced"], (f"reduced-{number}" for number in itertools.count(2)))
-    target = args.out or next(p for p in map(args.bundle.joinpath, names) if not os.path.lexists(p))
+    target = args.out or free_path(args.bundle, "reduced")
     process.contain()
     with Terminal() as terminal:
         sizes = set()

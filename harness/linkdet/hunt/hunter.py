@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import os
 import random
 import re
 import shutil
@@ -23,6 +22,7 @@ from linkdet.check.reduce import reduce_bundle
 from linkdet.check.run import finish_report
 from linkdet.check.session import Session
 from linkdet.errors import Interrupted, LinkdetError
+from linkdet.folders import free_path
 from linkdet.hunt.compose import compose
 from linkdet.hunt.probe import Probe
 from linkdet.report.model import CaseResult, Finding, Report
@@ -153,9 +153,7 @@ class Hunter:
 
     def _free_name(self, name: str) -> Path:
         """Saved cases are the user's to keep, so a later hunt never replaces one."""
-        names = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(2)))
-        paths = (self.out.path / CASES / each for each in names)
-        return next(path for path in paths if not os.path.lexists(path))
+        return free_path(self.out.path / CASES, name, ".")
 
     def _show_progress(self, _running: list[Case]) -> None:
         left = max(self._end - time.monotonic(), 0)

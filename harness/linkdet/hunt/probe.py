@@ -11,7 +11,6 @@ from linkdet.check.session import Session
 from linkdet.errors import CaseSkipped, LinkdetError
 from linkdet.hunt.dialects import dialects
 from linkdet.linkers.machines import HOST
-from linkdet.report.model import CaseResult
 
 _SECONDS = 10
 
@@ -54,17 +53,14 @@ class Probe:
         return self._answers[question]
 
     def _prepare(self, format: Format, machine: str) -> bool:
-        session, folder = self._session, self._folder / f"{format}-{machine}"
+        folder = self._folder / f"{format}-{machine}"
         (folder / "empty").mkdir(parents=True)
         kind = "calls" if "calls" in dialects()[format].inputs else "program"
         table = {"kind": kind, "name": "calls", "objects": 2, "count": 4}
         spec = Spec(format=format, machine=machine, generate=[table], timeout=_SECONDS)
         case = Case("probe", folder / "empty", spec, bundled=True, generated=True)
-        unused = CaseResult(name=case.name, status="deterministic")
         try:
-            workspace = Workspace(
-                case, session.linker, unused, scratch=folder, cache=session.cache, env=session.env
-            )
+            workspace = self._session.workspace(case, folder)
             compile_inputs(workspace)
         except CaseSkipped as skip:
             self._first_problem = self._first_problem or str(skip)

@@ -5,8 +5,6 @@ import re
 import shlex
 import shutil
 
-from linkdet.capture.arguments import parse
-from linkdet.capture.options import Role
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.errors import CaseFailed, CaseSkipped
@@ -60,9 +58,10 @@ def check_readelf(workspace: Workspace) -> None:
 
 def _main_output(workspace: Workspace) -> str:
     spec = workspace.case.spec
-    arguments = parse(shlex.split(listed(spec.link)[-1])) if spec.link else []
-    named = [argument.value for argument in arguments if argument.role is Role.OUTPUT]
-    return workspace.expand(spec.output or (named[-1] if named else "a.out"))
+    if spec.output:
+        return workspace.expand(spec.output)
+    named = workspace.named_outputs(listed(spec.link)[-1]) if spec.link else []
+    return named[-1] if named else "a.out"
 
 
 def _mismatches(workspace: Workspace, name: str, patterns: list[str]) -> list[str]:
