@@ -37,7 +37,7 @@ RUN python3 -m venv /opt/linkdet/venv \
 FROM toolchain AS slim
 COPY fixtures /opt/linkdet/app/linkdet/fixtures
 COPY entrypoint.py harness /opt/linkdet/app/
-RUN /opt/linkdet/venv/bin/python -m linkdet.conditions.native \
+RUN /opt/linkdet/venv/bin/python -m linkdet.native \
  && python3 -m compileall -q /opt/linkdet/app \
  && chmod -R a+rX /opt/linkdet/app
 

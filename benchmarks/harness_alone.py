@@ -6,10 +6,10 @@ import sys
 import time
 from pathlib import Path
 
-from linkdet import process
 from linkdet.cases.case import load_cases
-from linkdet.check.case import check_case
-from linkdet.check.session import Options, open_session
+from linkdet.run.case import check_case
+from linkdet.run.session import Options, open_session
+from linkdet.system import process
 
 linker, folder, relinks = sys.argv[1:]
 process.contain()

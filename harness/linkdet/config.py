@@ -1,6 +1,5 @@
 """`linkdet.toml`: a project's own linkers, conditions and known findings."""
 
-import fnmatch
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,25 +8,15 @@ from msgspec import Meta, Struct
 
 from linkdet.cases.gpu_spec import SkipRule
 from linkdet.cases.spec import Strings
-from linkdet.errors import LinkdetError
-from linkdet.linkers.profile import Profile, split_variation
+from linkdet.conditions.variations import UserCondition
+from linkdet.linkers.profile import Profile
 from linkdet.report.model import Finding
-from linkdet.toml_file import read_toml
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import matches
+from linkdet.system.toml_file import read_toml
 
 DEFAULT_PATH = Path("linkdet.toml")
 _SECRET = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
-
-
-class UserCondition(Struct, kw_only=True):
-    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*$")]
-    # Each is flags, VARIABLE=value words or both, and must not change a byte.
-    values: Annotated[list[str], Meta(min_length=1)]
-    # The kinds of linker that it is for; empty for all.
-    linkers: list[str] = []
-
-    def __post_init__(self) -> None:
-        for value in self.values:
-            split_variation(value)
 
 
 class Allowance(Struct, kw_only=True):
@@ -69,11 +58,6 @@ class Config(Struct, kw_only=True):
     condition: list[UserCondition] = []
     allow: list[Allowance] = []
     sanitizer_skip: list[SkipRule] = []
-
-
-def matches(name: str, pattern: str) -> bool:
-    """Match a glob. Names may hold brackets, so a pattern also matches itself."""
-    return name == pattern or fnmatch.fnmatchcase(name, pattern)
 
 
 def load_config(path: Path | None) -> Config:

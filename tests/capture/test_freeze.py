@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capture.capturing import project, shell
-from linkdet.capture import response
-from linkdet.capture.arguments import detect_format, parse, words_of
 from linkdet.capture.freeze import freeze
-from linkdet.capture.options import Role
+from linkdet.command import response
+from linkdet.command.arguments import detect_format, parse, words_of
+from linkdet.command.options import Role
 from support import need
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=100)

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from linkdet.errors import LinkdetError
 from linkdet.github import action, out_folder
 from linkdet.github.container import engine_settings, sandbox_settings
 from linkdet.github.image import source_digest
 from linkdet.github.inputs import Inputs, variable
+from linkdet.system.errors import LinkdetError
 from support import ROOT, write_files
 
 from .job import ACTION, SECRET, Job

@@ -1,6 +1,6 @@
 import pytest
 
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 from linkdet.verify.gpu_settings import TOOLS, gpu_settings
 from support import linkdet
 

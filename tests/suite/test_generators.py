@@ -8,7 +8,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.hash import ELFHashTable, GNUHashTable
 
 from linkdet.cases.generators import KINDS, generate, validate
-from linkdet.errors import CaseSkipped, LinkdetError
+from linkdet.system.errors import CaseSkipped, LinkdetError
 from support import need
 
 ELF_MACHINES = ("x86_64", "i686", "aarch64", "arm", "riscv64")

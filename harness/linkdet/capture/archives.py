@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from linkdet.capture.store import Data
+from linkdet.system.mapping import Data
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"

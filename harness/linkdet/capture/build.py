@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkdet.capture import hook, probes
-from linkdet.capture.arguments import has_inputs, main_output
 from linkdet.capture.freeze import Frozen, freeze, read_command
 from linkdet.capture.shelf import Shelf
-from linkdet.capture.source import Source
-from linkdet.capture.store import mapped, version_of
-from linkdet.errors import Interrupted, LinkdetError
+from linkdet.capture.store import version_of
+from linkdet.command.arguments import has_inputs, main_output
+from linkdet.command.source import Source
 from linkdet.linkers.identify import identify
+from linkdet.system.errors import Interrupted, LinkdetError
+from linkdet.system.mapping import mapped
 
 CHECKSUM_FILE = "built.sha256"
 _GRACE_SECONDS = 10

@@ -7,7 +7,7 @@ import os
 import struct
 from typing import Literal, NamedTuple
 
-from linkdet.capture.store import Data
+from linkdet.system.mapping import Data
 
 MAGIC = b"\x7fELF"
 _SHN_XINDEX = 0xFFFF

@@ -8,17 +8,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkdet.capture import response
-from linkdet.capture.arguments import Argument, detect_format, parse, words_of
 from linkdet.capture.inputs import Inputs
 from linkdet.capture.inputs_coff import CoffInputs
 from linkdet.capture.inputs_gnu import GnuInputs, MingwInputs, WasmInputs
 from linkdet.capture.inputs_macho import MachoInputs
 from linkdet.capture.mirror import Mirror
-from linkdet.capture.options import Role
-from linkdet.capture.source import Source
 from linkdet.capture.store import Store
-from linkdet.errors import LinkdetError
+from linkdet.command import response
+from linkdet.command.arguments import Argument, detect_format, parse, words_of
+from linkdet.command.options import Role
+from linkdet.command.source import Source
+from linkdet.system.errors import LinkdetError
 
 ROOT = "root"
 

@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from linkdet.errors import LinkdetError
-from linkdet.folders import cache_folder, filling
+from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import cache_folder, filling
 
 LINKER_NAMES = (
     *("ld", "ld.*", "ld-[0-9]*", "*-ld", "*-ld.*", "*-ld-[0-9]*", "ld64", "ld64.*"),

@@ -5,13 +5,13 @@ import posixpath
 from pathlib import Path
 
 from linkdet.capture import reproducers
-from linkdet.capture.arguments import has_inputs, main_output, parse
 from linkdet.capture.freeze import Frozen, freeze
-from linkdet.capture.options import Role
 from linkdet.capture.shelf import Shelf
 from linkdet.capture.unpack import check_size, unpack
-from linkdet.errors import LinkdetError
-from linkdet.text import one_line
+from linkdet.command.arguments import has_inputs, main_output, parse
+from linkdet.command.options import Role
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import one_line
 
 _MAX_NAMED = 5
 

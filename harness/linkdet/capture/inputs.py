@@ -5,11 +5,11 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 
 from linkdet.capture import archives
-from linkdet.capture.arguments import Argument
 from linkdet.capture.mirror import Mirror
-from linkdet.capture.options import Role
-from linkdet.capture.store import Data, mapped
-from linkdet.errors import LinkdetError
+from linkdet.command.arguments import Argument
+from linkdet.command.options import Role
+from linkdet.system.errors import LinkdetError
+from linkdet.system.mapping import Data, mapped
 
 
 class Inputs:

@@ -4,10 +4,10 @@ import os
 import posixpath
 import re
 
-from linkdet.capture.arguments import Argument
 from linkdet.capture.inputs import Inputs
-from linkdet.capture.options import Role
-from linkdet.capture.store import Data
+from linkdet.command.arguments import Argument
+from linkdet.command.options import Role
+from linkdet.system.mapping import Data
 
 # Objects ask for libraries in their .drectve sections, as text.
 _DEFAULT_LIBRARY = re.compile(rb'(?i)[/-]defaultlib:(?:"([^"\0]+)"|([\w.+-]+))')

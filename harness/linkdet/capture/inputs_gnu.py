@@ -6,13 +6,14 @@ import re
 import subprocess
 from functools import cached_property
 
-from linkdet.capture import archives, elf_input, scripts
-from linkdet.capture.arguments import Argument
+from linkdet.capture import archives, elf_input
 from linkdet.capture.inputs import Inputs
 from linkdet.capture.needed import NeededLibraries
-from linkdet.capture.options import Role
-from linkdet.capture.store import Data
 from linkdet.capture.wishes import wishes_of
+from linkdet.command import scripts
+from linkdet.command.arguments import Argument
+from linkdet.command.options import Role
+from linkdet.system.mapping import Data
 
 _STATIC = {"Bstatic", "static", "dn", "non_shared"}
 _DYNAMIC = {"Bdynamic", "dy", "call_shared"}

@@ -4,11 +4,11 @@ import os
 import posixpath
 import re
 
-from linkdet.capture.arguments import Argument
 from linkdet.capture.inputs import Inputs
-from linkdet.capture.options import Role
-from linkdet.capture.response import read_text
-from linkdet.capture.store import Data
+from linkdet.command.arguments import Argument
+from linkdet.command.options import Role
+from linkdet.command.response import read_text
+from linkdet.system.mapping import Data
 
 _STANDARD = {
     "L": ("/usr/lib", "/usr/local/lib"),

@@ -8,8 +8,8 @@ import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkdet.capture.source import Route, Source
 from linkdet.capture.store import Store
+from linkdet.command.source import Route, Source
 
 # Writing here leaves nothing behind.
 STREAMS = {"", "-", "/dev/null", "/dev/stdout", "/dev/stderr"}

@@ -8,8 +8,8 @@ from functools import cached_property
 from linkdet.capture import elf_input
 from linkdet.capture.elf_input import Dynamic, ElfInput
 from linkdet.capture.mirror import Mirror
-from linkdet.capture.response import read_text
-from linkdet.capture.store import Data, mapped
+from linkdet.command.response import read_text
+from linkdet.system.mapping import Data, mapped
 
 _STANDARD = ("/lib64", "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib")
 

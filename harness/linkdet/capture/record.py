@@ -14,8 +14,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from linkdet.capture import shim, snapshot
+from linkdet.capture import shim
 from linkdet.capture.link import Link
+from linkdet.system import snapshot
 
 _ADDED_BY_SHELLS = ("PWD", "OLDPWD", "SHLVL", "_")
 

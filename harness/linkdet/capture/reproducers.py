@@ -9,11 +9,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from linkdet.capture import response
-from linkdet.capture.arguments import Argument, detect_format, parse, words_of
-from linkdet.capture.options import Role
-from linkdet.capture.source import Source
-from linkdet.errors import LinkdetError
+from linkdet.command import response
+from linkdet.command.arguments import Argument, detect_format, parse, words_of
+from linkdet.command.options import Role
+from linkdet.command.source import Source
+from linkdet.system.errors import LinkdetError
 
 MAX_COMMAND_BYTES = 64 << 20
 _WILD_COMMAND = re.compile(r"^exec .*\\\n((?:.*\\\n)*.*)", re.M)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import tomli_w
 
-from linkdet.capture import response
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.capture.store import Store
-from linkdet.errors import LinkdetError
-from linkdet.folders import free_path
-from linkdet.text import one_line
+from linkdet.command import response
+from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import free_path
+from linkdet.system.text import one_line
 
 # Well below what the kernel allows for arguments and environment together.
 MAX_LINE = 100_000

@@ -2,28 +2,17 @@
 
 import contextlib
 import hashlib
-import mmap
 import os
 import shutil
 import stat
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
-Data = bytes | mmap.mmap
+from linkdet.system.mapping import mapped
+
 # A digest and a mode.
 _Key = tuple[bytes, int]
-
-
-@contextlib.contextmanager
-def mapped(path: Path) -> Iterator[Data]:
-    """Give a file's bytes without reading all of them."""
-    with path.open("rb") as file:
-        if not os.fstat(file.fileno()).st_size:
-            yield b""
-            return
-        with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-            yield data
 
 
 def version_of(path: Path) -> Hashable:

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 
 import zstandard
 
-from linkdet.errors import LinkdetError
-from linkdet.text import one_line
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import one_line
 
 MAX_MEMBERS = 200_000
 _MAX_HEADER = 1 << 20

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from linkdet.capture import archives, elf_input
 from linkdet.capture.elf_input import ElfInput
-from linkdet.capture.store import Data, version_of
+from linkdet.capture.store import version_of
+from linkdet.system.mapping import Data
 
 _GCC_LTO = b".gnu.lto_.symtab"
 _DEPENDENT_LIBRARIES = b".deplibs\0"

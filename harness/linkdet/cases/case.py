@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkdet.cases.spec import Spec, listed
-from linkdet.errors import LinkdetError
 from linkdet.linkers.machines import EMULATIONS, canonical
 from linkdet.report.model import Location
-from linkdet.toml_file import did_you_mean, read_toml
+from linkdet.system.errors import LinkdetError
+from linkdet.system.toml_file import did_you_mean, read_toml
 
 SPEC_NAME = "test.toml"
 

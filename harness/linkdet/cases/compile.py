@@ -10,12 +10,12 @@ import stat
 import time
 from pathlib import Path
 
-from linkdet.capture import snapshot
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseSkipped, LinkdetError
-from linkdet.folders import filling
 from linkdet.linkers.failures import check_disk
+from linkdet.system import snapshot
+from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.folders import filling
 
 UNUSED_DAYS = 30
 _PLAIN_WORD = re.compile(r"\s*([\w+][\w.+-]*|/[\w./+-]+)(?=\s|$)")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from linkdet.cases.case import SPEC_NAME, Case, load_cases
-from linkdet.config import matches
-from linkdet.errors import LinkdetError
 from linkdet.report.model import Shard
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import matches
 
 
 def bundled_folder() -> Path:

@@ -3,16 +3,16 @@
 import os
 import shlex
 
-from linkdet import process
 from linkdet.capture.link import Link
 from linkdet.capture.shim import Call
-from linkdet.capture.snapshot import Listing
 from linkdet.cases.compile import for_target
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseFailed, CaseSkipped, LinkdetError
 from linkdet.linkers.failures import check_disk, is_crash
-from linkdet.text import one_line
+from linkdet.system import process
+from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.system.snapshot import Listing
+from linkdet.system.text import one_line
 
 ATTEMPTS = 4
 # A file may grow to this, plus twice the size of the case's inputs.

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from linkdet.cases.gpu_spec import Cuda, OpenCL
+from linkdet.linkers.machines import Format
 
 Strings = str | list[str]
-Format = Literal["elf", "coff", "mingw", "macho", "wasm"]
 
 # In `link` lines and `env` values, this stands for the absolute path of the case's working copy.
 CASE_PLACEHOLDER = "{case}"

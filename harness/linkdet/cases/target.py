@@ -9,9 +9,9 @@ from pathlib import Path
 from linkdet.capture.freeze import why_impossible
 from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
-from linkdet.errors import CaseSkipped
 from linkdet.linkers.identify import Linker
 from linkdet.linkers.machines import HOST, canonical
+from linkdet.system.errors import CaseSkipped
 
 _ANY_MACHINE = (HOST, "x86_64", "aarch64", "arm", "riscv64", "i686")
 _QEMU_NAMES = {"i686": "i386", "powerpc64le": "ppc64le", "powerpc64": "ppc64", "powerpc": "ppc"}

@@ -4,16 +4,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from linkdet import process
-from linkdet.capture.arguments import parse
 from linkdet.capture.link import Link
-from linkdet.capture.options import Role
 from linkdet.capture.record import Recorder
 from linkdet.cases.case import Case
 from linkdet.cases.spec import CASE_PLACEHOLDER
 from linkdet.cases.target import target_for
+from linkdet.command.arguments import parse
+from linkdet.command.options import Role
 from linkdet.linkers.identify import Linker
 from linkdet.report.model import CaseResult, Finding
+from linkdet.system import process
 
 
 class Workspace:

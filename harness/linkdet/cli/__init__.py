@@ -11,8 +11,8 @@ import signal
 import sys
 
 from linkdet import __version__
-from linkdet.errors import Interrupted, LinkdetError, interrupt
-from linkdet.text import printable
+from linkdet.system.errors import Interrupted, LinkdetError, interrupt
+from linkdet.system.text import printable
 
 # name: (module, summary)
 COMMANDS = {

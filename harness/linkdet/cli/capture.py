@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from linkdet.errors import LinkdetError
-from linkdet.text import one_line, plural
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import one_line, plural
 
 if TYPE_CHECKING:
     from linkdet.capture.build import Outcome

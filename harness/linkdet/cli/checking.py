@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from linkdet.cli import print_error, values
 
 if TYPE_CHECKING:
-    from linkdet.check.out_folder import OutFolder
-    from linkdet.check.session import Session
     from linkdet.report.model import Report
     from linkdet.report.terminal import Terminal
+    from linkdet.run.out_folder import OutFolder
+    from linkdet.run.session import Session
 
 
 def add_arguments(parser: ArgumentParser, seed: str) -> None:
@@ -47,13 +47,13 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
 @contextlib.contextmanager
 def session(args: Namespace, **more: Any) -> Iterator[tuple["Session", "OutFolder"]]:
     """From here on, `--out` holds a valid report whatever happens."""
-    from linkdet.check.out_folder import open_out
-    from linkdet.check.run import UNFINISHED
-    from linkdet.check.session import Options, open_session
     from linkdet.config import load_config
-    from linkdet.errors import Interrupted, LinkdetError
     from linkdet.report.load import error_report
-    from linkdet.text import printable
+    from linkdet.run.out_folder import open_out
+    from linkdet.run.session import Options, open_session
+    from linkdet.run.whole_run import UNFINISHED
+    from linkdet.system.errors import Interrupted, LinkdetError
+    from linkdet.system.text import printable
 
     with open_out(args.out) as out:
         out.write_json(error_report(UNFINISHED))

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from linkdet.errors import LinkdetError
-from linkdet.text import one_line
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import one_line
 
 _LINKER_NAME = re.compile(
     r"(ld\.(bfd|gold|lld)|mold|wild|qld|lld-link|ld64\.lld|wasm-ld)(-[\d.]+)?"
@@ -73,8 +73,8 @@ def _linkers() -> Iterator[Row]:
 
 
 def _tools() -> Iterator[Row]:
-    from linkdet import process
     from linkdet.linkers.environment import clean_environment
+    from linkdet.system import process
 
     for name, (purpose, package) in _TOOLS.items():
         outcome = process.run([name, "--version"], env=clean_environment(), cwd="/", timeout=30)

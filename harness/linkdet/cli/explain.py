@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from linkdet.errors import LinkdetError
-from linkdet.text import one_line
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from linkdet.text import one_line
+from linkdet.system.text import one_line
 
 
 def _size(text: str) -> int:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -23,11 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     import shlex
 
-    from linkdet import process
-    from linkdet.check.reduce import Reduction, reduce_bundle
-    from linkdet.folders import free_path
+    from linkdet.bundle.reduce import Reduction, reduce_bundle
     from linkdet.report.terminal import Terminal
-    from linkdet.text import one_line, plural
+    from linkdet.system import process
+    from linkdet.system.folders import free_path
+    from linkdet.system.text import one_line, plural
 
     target = args.out or free_path(args.bundle, "reduced")
     process.contain()

@@ -26,12 +26,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    from linkdet import process
-    from linkdet.check.replay import replay
-    from linkdet.check.restage import read_bundle, restage
-    from linkdet.errors import LinkdetError
+    from linkdet.bundle.replay import replay
+    from linkdet.bundle.restage import read_bundle, restage
     from linkdet.report.terminal import Terminal, finding_lines
     from linkdet.report.wording import tallies
+    from linkdet.system import process
+    from linkdet.system.errors import LinkdetError
 
     record, case = read_bundle(args.bundle)
     process.contain()

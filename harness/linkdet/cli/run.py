@@ -55,9 +55,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from linkdet.cases.discover import discover, take_shard
-    from linkdet.check.run import new_report, run_cases
     from linkdet.report.terminal import Terminal, case_lines
-    from linkdet.text import plural
+    from linkdet.run.whole_run import new_report, run_cases
+    from linkdet.system.text import plural
 
     names = ("baseline", "relinks", "budget", "gpu", "sanitize", "suppressions")
     options = {name: getattr(args, name) for name in names}

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass, field
 
-from linkdet.conditions.native.effects import Effects
 from linkdet.linkers.profile import Profile, split_variation
+from linkdet.native.effects import Effects
 
 # condition: its value. A condition that is absent is held still.
 Mix = dict[str, str]

@@ -12,11 +12,10 @@ from linkdet.conditions.mtime import Mtime
 from linkdet.conditions.schedule import Schedule
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import Threads
-from linkdet.conditions.variations import Backing, BuildId, OwnCondition
-from linkdet.config import UserCondition
-from linkdet.errors import LinkdetError
+from linkdet.conditions.variations import Backing, BuildId, OwnCondition, UserCondition
 from linkdet.linkers.profile import Profile
-from linkdet.toml_file import did_you_mean
+from linkdet.system.errors import LinkdetError
+from linkdet.system.toml_file import did_you_mean
 
 # The name for varying nothing. Every relink is a repeat as well.
 REPEAT = "repeat"

@@ -1,8 +1,8 @@
 """The CPUs that the linker sees. Some linkers cap their threads, or size their tables, by it."""
 
 from linkdet.conditions.base import Condition, Launch, cores, many
-from linkdet.conditions.native.effects import Effects
 from linkdet.linkers.profile import Profile
+from linkdet.native.effects import Effects
 
 PINNED = "1"
 

@@ -1,8 +1,8 @@
 """Allocations that land elsewhere and hold garbage."""
 
 from linkdet.conditions.base import Condition, Launch
-from linkdet.conditions.native.effects import Effects
 from linkdet.linkers.profile import Profile
+from linkdet.native.effects import Effects
 
 
 class Heap(Condition):

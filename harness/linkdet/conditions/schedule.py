@@ -1,8 +1,8 @@
 """Pausing threads at random points, so that two cores see the orders of a large machine."""
 
 from linkdet.conditions.base import Condition, Launch
-from linkdet.conditions.native.effects import Effects
 from linkdet.linkers.profile import Profile
+from linkdet.native.effects import Effects
 
 EVEN = "delays"
 # Long pauses between a comparison and its store: see native/aim.h.

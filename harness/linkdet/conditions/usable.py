@@ -1,8 +1,8 @@
 """Which conditions this machine can apply, for `linkdet doctor`."""
 
-from linkdet.conditions import native
+from linkdet import native
 from linkdet.conditions.catalogue import BUILT_IN, REPEAT
-from linkdet.folders import cache_folder, scratch_folder
+from linkdet.system.folders import cache_folder, scratch_folder
 
 
 def usable_conditions() -> dict[str, str | None]:

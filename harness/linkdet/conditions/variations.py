@@ -1,8 +1,23 @@
 """Conditions that are only flags and variables: backings, the build-id family, a user's own."""
 
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
 from linkdet.conditions.base import Condition, Launch
-from linkdet.config import UserCondition
-from linkdet.linkers.profile import Profile
+from linkdet.linkers.profile import Profile, split_variation
+
+
+class UserCondition(Struct, kw_only=True):
+    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*$")]
+    # Each is flags, VARIABLE=value words or both, and must not change a byte.
+    values: Annotated[list[str], Meta(min_length=1)]
+    # The kinds of linker that it is for; empty for all.
+    linkers: list[str] = []
+
+    def __post_init__(self) -> None:
+        for value in self.values:
+            split_variation(value)
 
 
 class Variation(Condition):

@@ -6,8 +6,8 @@ The work is imported on first use, so that a run without a finding never pays fo
 from collections.abc import Sequence
 from pathlib import Path
 
-from linkdet.errors import LinkdetError
 from linkdet.report.explanation import Explanation
+from linkdet.system.errors import LinkdetError
 
 
 def explain(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 
 CHUNK = 1 << 16
 MOST_UNPACKED = 1 << 30

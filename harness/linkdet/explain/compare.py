@@ -14,8 +14,8 @@ from linkdet.explain.formats import RAW, format_of, raw_layout
 from linkdet.explain.layout import Layout, Part, Role
 from linkdet.explain.origins import Origins
 from linkdet.explain.picture import State, draw
-from linkdet.report.explanation import Echo, Explanation
-from linkdet.text import one_line, plural
+from linkdet.report.explanation import Echo, Explanation, Place
+from linkdet.system.text import one_line, plural
 
 _DEEPEST = 4
 _MOST_ECHOES = 40
@@ -105,6 +105,15 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
         changed=list(dict.fromkeys(name for found in own for name in _structures(found))),
         picture=draw((a, b), states, (at, first.pair.b.part.offset + other_at), census.ranges),
         differing_bytes=census.counts.total(),
+        places=[
+            Place(
+                key=_key(a.format, found),
+                structure=_structures(found)[0],
+                cause=cause if found is first else describe(found, origins),
+                spans=[(side.part.offset, side.part.size) for side in (found.pair.a, found.pair.b)],
+            )
+            for found in own
+        ],
     )
 
 

@@ -13,7 +13,7 @@ from linkdet.explain.diagnose.diagnosis import both
 from linkdet.explain.formats.poclbin import VOLATILE
 from linkdet.explain.origins import Origins
 from linkdet.report.explanation import Cause, Echo, Explanation
-from linkdet.text import one_line, plural
+from linkdet.system.text import one_line, plural
 
 # The size of a regular file, or what stands there in its place.
 Entry = int | str

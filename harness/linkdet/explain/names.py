@@ -4,7 +4,7 @@ import sys
 
 import multi_demangle
 
-from linkdet.text import one_line
+from linkdet.system.text import one_line
 
 
 def decoded(name: bytes) -> str:

@@ -11,7 +11,6 @@ from collections import deque
 from pathlib import Path
 
 from linkdet import cli
-from linkdet.errors import LinkdetError
 from linkdet.github import out_folder, runner
 from linkdet.github.host import run_on_host
 from linkdet.github.inputs import Inputs
@@ -19,7 +18,8 @@ from linkdet.github.mounts import with_linkers_found
 from linkdet.report.load import REPORT_NAME, error_report, load_report
 from linkdet.report.merge import save
 from linkdet.report.model import EXIT_STATUS, Report
-from linkdet.text import printable
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import printable
 
 _KILLED = 128 + signal.SIGKILL
 

@@ -11,10 +11,10 @@ import docker
 from docker.errors import DockerException
 from docker.types import DeviceRequest, LogConfig, Mount
 
-from linkdet.errors import LinkdetError
 from linkdet.github.image import obtain_image
 from linkdet.github.inputs import Inputs
 from linkdet.github.mounts import git_folders, visible_paths
+from linkdet.system.errors import LinkdetError
 
 # The only variable of the runner's that goes in; it chooses a sanitizer.
 _INHERITED = "CCCL_TEST_MODE"

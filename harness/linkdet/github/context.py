@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from linkdet.errors import LinkdetError
 from linkdet.report.model import Location
+from linkdet.system.errors import LinkdetError
 
 _PATH_LIMIT = 1000
 _LINE_LIMIT = 2**31

@@ -8,9 +8,9 @@ import docker
 from docker.errors import ImageNotFound
 from docker.utils.build import exclude_paths
 
-from linkdet.errors import LinkdetError
 from linkdet.github.inputs import Inputs
-from linkdet.text import printable
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import printable
 
 
 def obtain_image(client: docker.DockerClient, inputs: Inputs) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 
 # Not the runner's own INPUT_: composite steps never get those, though some emulators set them.
 PREFIX = "LINKDET_INPUT_"

@@ -7,9 +7,9 @@ import os
 import shutil
 from pathlib import Path
 
-from linkdet.errors import LinkdetError
 from linkdet.github import runner
 from linkdet.github.inputs import PATH_OPTIONS, Inputs
+from linkdet.system.errors import LinkdetError
 
 # Programs in these need their own system's libraries, so the image's folders stay in place.
 _SYSTEM_FOLDERS = ("/bin", "/lib", "/usr/bin", "/usr/lib")

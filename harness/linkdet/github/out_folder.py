@@ -5,7 +5,7 @@ import stat
 import tempfile
 from pathlib import Path
 
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 
 
 def prepare(name: str) -> Path:

@@ -10,7 +10,7 @@ from linkdet.github.retry import Undelivered
 from linkdet.report.markdown import title
 from linkdet.report.model import Report
 from linkdet.report.plain import LEVELS, Problem, problems
-from linkdet.text import one_line, printable
+from linkdet.system.text import one_line, printable
 
 # A forged report must not be able to spend the repository's whole rate limit.
 ANNOTATION_LIMIT = 5000

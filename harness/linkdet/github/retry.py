@@ -5,7 +5,7 @@ from time import monotonic, sleep, time
 from typing import TypeVar
 
 from github import GithubException, RateLimitExceededException
-from linkdet.text import one_line
+from linkdet.system.text import one_line
 
 T = TypeVar("T")
 

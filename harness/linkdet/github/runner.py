@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from linkdet.report.markdown import render_markdown
 from linkdet.report.model import Level, Report
 from linkdet.report.plain import LEVELS
-from linkdet.text import one_line, printable
+from linkdet.system.text import one_line, printable
 
 # The runner shows no more than this, and drops a longer summary whole.
 ANNOTATIONS_PER_LEVEL = 10

@@ -13,19 +13,19 @@ from pathlib import Path
 
 import tomli_w
 
-from linkdet import process
+from linkdet.bundle.record import CASE_FOLDER
+from linkdet.bundle.reduce import reduce_bundle
 from linkdet.cases.case import SPEC_NAME, Case, load_cases
-from linkdet.check.out_folder import OutFolder
-from linkdet.check.pool import Job, check_all
-from linkdet.check.record import CASE_FOLDER
-from linkdet.check.reduce import reduce_bundle
-from linkdet.check.run import finish_report
-from linkdet.check.session import Session
-from linkdet.errors import Interrupted, LinkdetError
-from linkdet.folders import free_path
 from linkdet.hunt.compose import compose
 from linkdet.hunt.probe import Probe
 from linkdet.report.model import CaseResult, Finding, Report
+from linkdet.run.out_folder import OutFolder
+from linkdet.run.pool import Job, check_all
+from linkdet.run.session import Session
+from linkdet.run.whole_run import finish_report
+from linkdet.system import process
+from linkdet.system.errors import Interrupted, LinkdetError
+from linkdet.system.folders import free_path
 
 CASES = "cases"
 # New inputs find more than further relinks of the same ones do.

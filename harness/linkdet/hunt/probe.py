@@ -5,12 +5,12 @@ from pathlib import Path
 
 from linkdet.cases.case import Case
 from linkdet.cases.compile import compile_inputs
-from linkdet.cases.spec import Format, Spec
+from linkdet.cases.spec import Spec
 from linkdet.cases.workspace import Workspace
-from linkdet.check.session import Session
-from linkdet.errors import CaseSkipped, LinkdetError
 from linkdet.hunt.dialects import dialects
-from linkdet.linkers.machines import HOST
+from linkdet.linkers.machines import HOST, Format
+from linkdet.run.session import Session
+from linkdet.system.errors import CaseSkipped, LinkdetError
 
 _SECONDS = 10
 

@@ -4,9 +4,9 @@ import re
 import shutil
 from pathlib import Path
 
-from linkdet.errors import LinkdetError
-from linkdet.process import Outcome
-from linkdet.text import one_line
+from linkdet.system.errors import LinkdetError
+from linkdet.system.process import Outcome
+from linkdet.system.text import one_line
 
 _CRASH = re.compile(
     rb"panicked at|PLEASE submit a bug report|internal error|[Aa]ssertion.* fail|Sanitizer:"

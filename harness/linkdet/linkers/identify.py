@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkdet import process
-from linkdet.capture.store import mapped
-from linkdet.errors import LinkdetError
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.machines import EMULATIONS
 from linkdet.linkers.profile import Profile, built_in_profiles
 from linkdet.report.model import LinkerInfo
-from linkdet.text import one_line
+from linkdet.system import process
+from linkdet.system.errors import LinkdetError
+from linkdet.system.mapping import mapped
+from linkdet.system.text import one_line
 
 PROBE_SECONDS = 10
 

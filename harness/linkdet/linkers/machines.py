@@ -1,6 +1,9 @@
 """Processors, and the GNU emulation names that stand for them."""
 
 import platform
+from typing import Literal
+
+Format = Literal["elf", "coff", "mingw", "macho", "wasm"]
 
 HOST = platform.machine()
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from linkdet.cases.spec import Format
-from linkdet.toml_file import read_toml
+from linkdet.linkers.machines import Format
+from linkdet.system.toml_file import read_toml
 
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 

@@ -62,6 +62,18 @@ class Picture(Struct, kw_only=True):
     ranges: list[tuple[int, int]] = []
 
 
+class Place(Struct, kw_only=True):
+    """One part of a file that differs in its own right, and not as an echo of another."""
+
+    # The kind of difference, then "@" and a symbol or section where one narrows it down.
+    key: str
+    # As in `Explanation.changed`.
+    structure: str = ""
+    cause: Cause
+    # (offset, size) in the reference and in the divergent file; empty if it is not in one piece.
+    spans: list[tuple[int, int]] = []
+
+
 class Explanation(Struct, kw_only=True):
     identical: bool
     sizes: tuple[int, int]
@@ -76,3 +88,5 @@ class Explanation(Struct, kw_only=True):
     picture: Picture | None = None
     # The offsets at which the files differ, plus the difference of their sizes.
     differing_bytes: int = 0
+    # Never empty for files that differ. The cause's place comes first.
+    places: list[Place] = []

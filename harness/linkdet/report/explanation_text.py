@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from linkdet.report.explanation import Cause, Echo
-from linkdet.text import plural
+from linkdet.system.text import plural
 
 _NAMED = 3
 _ECHO_ROWS = 3

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from linkdet.report import wording
 from linkdet.report.explanation import Side
 from linkdet.report.model import CaseResult, Report
-from linkdet.text import printable
+from linkdet.system.text import printable
 
 MOST_CASES = 1000
 MOST_FINDINGS = 100

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from linkdet.report.model import CaseResult, Report
 from linkdet.report.plain import NOTHING_TESTED, finding_text
 from linkdet.report.wording import headline
-from linkdet.text import one_line, printable
+from linkdet.system.text import one_line, printable
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 _TEXT_LIMIT = 100_000

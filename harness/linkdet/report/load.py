@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from linkdet.errors import LinkdetError
 from linkdet.report.model import SCHEMA, LinkerInfo, Report
+from linkdet.system.errors import LinkdetError
 
 REPORT_NAME = "report.json"
 SIZE_LIMIT = 64 << 20

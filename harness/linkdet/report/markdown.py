@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from linkdet.report.model import Report
 from linkdet.report.plain import LEVELS, problems
 from linkdet.report.wording import not_applied, totals, worth
-from linkdet.text import one_line, plural, printable
+from linkdet.system.text import one_line, plural, printable
 
 _VERDICTS = {
     "deterministic": "Deterministic",

@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from linkdet.errors import LinkdetError
 from linkdet.report.junit import render_junit
 from linkdet.report.load import REPORT_NAME, error_report, load_report, report_folders
 from linkdet.report.model import CaseResult, LinkerInfo, Report, verdict_of
 from linkdet.report.plain import NOTHING_TESTED
+from linkdet.system.errors import LinkdetError
 
 
 def merge_folders(folders: list[Path]) -> Report:

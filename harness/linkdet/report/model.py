@@ -35,6 +35,26 @@ class Tally(Struct, kw_only=True):
     links: int
 
 
+class Frame(Struct, kw_only=True):
+    """One level of a stack in the linker. Without symbols, `function` is "module+0xoffset"."""
+
+    function: str
+    # As the linker's debug information spells it.
+    file: str | None = None
+    line: int | None = None
+
+
+class Source(Struct, kw_only=True):
+    """Where in the linker a finding comes from. Innermost first, without system libraries."""
+
+    # The stack at the pause that decides the output.
+    raced: list[Frame] = []
+    # The stack that wrote the first byte of the cause.
+    wrote: list[Frame] = []
+    # True if nobody wrote that byte; `wrote` then has the writer of the bytes before it.
+    unwritten: bool = False
+
+
 class Finding(Struct, kw_only=True):
     kind: Kind
     level: Level
@@ -57,6 +77,12 @@ class Finding(Struct, kw_only=True):
     tool: str | None = None
     location: Location | None = None
     picture: Picture | None = None
+    # The link's arguments, and the input files that the cause lies in.
+    command: list[str] = []
+    inputs: list[str] = []
+    # Whether the bundle holds a schedule that shows it on every link.
+    exact: bool = False
+    source: Source | None = None
 
 
 class Coverage(Struct, kw_only=True):
@@ -71,6 +97,14 @@ class Coverage(Struct, kw_only=True):
     settings: dict[str, list[str]] = {}
     # condition or value: why it could not take effect
     not_applied: dict[str, str] = {}
+    # The conditions that the user switched off, or that are off unless asked for.
+    off: list[str] = []
+    # Each difference that was left out of the comparison, and why.
+    masks: list[str] = []
+    # Each limit that cut the work short.
+    caps: list[str] = []
+    # A kind of mix that can show a race: the fewest relinks that any link of the case had with it.
+    race_links: dict[str, int] = {}
 
 
 class CaseResult(Struct, kw_only=True):
@@ -100,6 +134,27 @@ class Shard(Struct, kw_only=True):
     selection: str = ""
 
 
+class ChangedFunction(Struct, kw_only=True):
+    """A function that the diff touches, at its first changed line."""
+
+    file: str
+    line: int
+    function: str
+    reached: bool
+
+
+class Reach(Struct, kw_only=True):
+    """How much of the linker's code the run's links ran."""
+
+    functions: int = 0
+    reached: int = 0
+    # Those that ran while another thread could run too.
+    concurrent: int = 0
+    changed: list[ChangedFunction] = []
+    # What could not be told, and what would help.
+    notes: list[str] = []
+
+
 class Report(Struct, kw_only=True):
     schema: int = SCHEMA
     verdict: Verdict
@@ -115,6 +170,7 @@ class Report(Struct, kw_only=True):
     unused_allowances: list[str] = []
     version: str = ""
     seconds: float = 0.0
+    reach: Reach | None = None
 
     def findings(self) -> Iterator[tuple[CaseResult, Finding]]:
         for case in self.cases:

@@ -5,7 +5,7 @@ from typing import get_args
 
 from linkdet.report.model import Finding, Level, Location, Report
 from linkdet.report.wording import finding_rows, headline
-from linkdet.text import one_line, printable
+from linkdet.system.text import one_line, printable
 
 NOTHING_TESTED = "no case was tested"
 LEVELS: tuple[Level, ...] = get_args(Level)

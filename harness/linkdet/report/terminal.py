@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from linkdet.report.model import CaseResult, Finding, Report
 from linkdet.report.wording import finding_rows, headline, not_applied, totals, worth
-from linkdet.text import one_line, plural
+from linkdet.system.text import one_line, plural
 
 _MARKS = {
     "failure": ("✗", "red"),

@@ -4,7 +4,7 @@ from collections import Counter
 
 from linkdet.report.explanation_text import explanation_rows
 from linkdet.report.model import CaseResult, Coverage, Finding, Kind, Report, Tally
-from linkdet.text import plural
+from linkdet.system.text import plural
 
 _STATUS_ORDER = ("deterministic", "divergent", "failed", "error", "skipped")
 

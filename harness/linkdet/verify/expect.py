@@ -7,9 +7,9 @@ import shutil
 
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseFailed, CaseSkipped
 from linkdet.linkers.machines import canonical
-from linkdet.text import printable
+from linkdet.system.errors import CaseFailed, CaseSkipped
+from linkdet.system.text import printable
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _ASSIGNMENTS = rf"\s*(?:\w+=(?:{_QUOTED}|[^\s;&|])*\s+)*"

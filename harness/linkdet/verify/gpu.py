@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 from linkdet.verify.gpu_settings import GpuSettings, gpu_settings
 
 if TYPE_CHECKING:

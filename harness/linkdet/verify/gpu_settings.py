@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from linkdet.cases.gpu_spec import SanitizerTool, SkipRule
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 
 MODES = ("auto", "require", "off")
 TOOLS: tuple[str, ...] = get_args(SanitizerTool)

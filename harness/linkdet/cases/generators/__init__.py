@@ -17,7 +17,7 @@ from linkdet.cases.generators.program import Program
 from linkdet.cases.generators.sections import Initializers, Notes, Sections
 from linkdet.cases.generators.symbols import Archives, Names, Rivals
 from linkdet.cases.generators.workshop import Workshop
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 
 KINDS: dict[str, type[Generator]] = {
     generator.__name__.lower(): generator

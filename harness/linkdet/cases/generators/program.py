@@ -12,7 +12,7 @@ from linkdet.cases.generators.base import Count, Generator, Objects
 from linkdet.cases.generators.machines import CLANG_TARGETS
 from linkdet.cases.generators.units import ENTRY
 from linkdet.cases.generators.workshop import Workshop
-from linkdet.errors import CaseSkipped
+from linkdet.system.errors import CaseSkipped
 
 # Each piece is formatted with p (the prefix), k (an item), j (another item) and n (the object).
 TYPE = """

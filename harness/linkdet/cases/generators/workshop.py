@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from linkdet.cases.generators.machines import CLANG_TARGETS, INSTRUCTIONS, Instructions
 from linkdet.cases.generators.units import UNITS, Unit
-from linkdet.errors import CaseSkipped, LinkdetError
-from linkdet.text import printable
+from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.text import printable
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.layout import Layout, Part, Role
 from linkdet.explain.pairing import pair_of
-from linkdet.text import plural
+from linkdet.system.text import plural
 
 
 def diagnose_placement(a: Layout, b: Layout, matched: dict[Part, Part]) -> list[Diagnosis]:

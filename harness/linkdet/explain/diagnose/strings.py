@@ -11,7 +11,7 @@ from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer
 from linkdet.explain.layout import Role
 from linkdet.explain.names import demangled, short
 from linkdet.explain.pairing import Pair
-from linkdet.text import one_line
+from linkdet.system.text import one_line
 
 _REACH = 4096
 _WIDTH = 90

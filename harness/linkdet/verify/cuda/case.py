@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
 from linkdet.verify.cuda import device, sanitizer, toolkit
 from linkdet.verify.expect import check_run
 from linkdet.verify.gpu_settings import GpuSettings

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from linkdet import process
-from linkdet.text import one_line
+from linkdet.system import process
+from linkdet.system.text import one_line
 from linkdet.verify.cuda.toolkit import Toolkit
 
 ADVICE = "install NVIDIA's driver; a container also needs `--gpus all`, or the Action's `gpus`"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from linkdet.report.model import Finding, Location
-from linkdet.text import one_line, plural
+from linkdet.system.text import one_line, plural
 from linkdet.verify.cuda.records import Frame, Record
 
 _LIBRARY_HEADER = re.compile(r"^/usr/(include|lib)/|/(cuda[^/]*|cu\d+)/(.*/)?include/|/tmpxft_")

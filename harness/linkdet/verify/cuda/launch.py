@@ -5,8 +5,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkdet.capture.store import mapped
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
+from linkdet.system.mapping import mapped
 
 # Not 1, which the sanitizer also returns for a missing program.
 FINDING_STATUS = 86

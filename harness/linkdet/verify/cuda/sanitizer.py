@@ -6,10 +6,9 @@ from pathlib import Path
 
 from linkdet.cases.gpu_spec import Cuda, SkipRule
 from linkdet.cases.workspace import Workspace
-from linkdet.config import matches
-from linkdet.errors import CaseFailed, LinkdetError
-from linkdet.process import Outcome
-from linkdet.text import one_line, printable
+from linkdet.system.errors import CaseFailed, LinkdetError
+from linkdet.system.process import Outcome
+from linkdet.system.text import matches, one_line, printable
 from linkdet.verify.cuda.findings import findings
 from linkdet.verify.cuda.launch import FINDING_STATUS, Program, read_program, sanitizer_options
 from linkdet.verify.cuda.records import read_records

@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from linkdet.errors import LinkdetError
+from linkdet.system.errors import LinkdetError
 
 _ROOT = "ComputeSanitizerOutput"
 _MAX_BYTES = 16 << 20

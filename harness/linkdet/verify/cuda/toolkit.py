@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkdet import process
-from linkdet.text import one_line
+from linkdet.system import process
+from linkdet.system.text import one_line
 
 ADVICE = "install a CUDA toolkit and put nvcc on PATH, or `pip install 'linkdet[cuda]'`"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from linkdet.capture.link import Link
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseFailed
-from linkdet.process import Outcome
+from linkdet.system.errors import CaseFailed
+from linkdet.system.process import Outcome
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from linkdet.cases.gpu_spec import OpenCL
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseSkipped, LinkdetError
+from linkdet.system.errors import CaseSkipped, LinkdetError
 from linkdet.verify.expect import check_run
 from linkdet.verify.gpu_settings import GpuSettings
 from linkdet.verify.opencl import drivers

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseFailed
 from linkdet.explain import explain
 from linkdet.report.model import Finding
-from linkdet.text import one_line, plural
+from linkdet.system.errors import CaseFailed
+from linkdet.system.text import one_line, plural
 from linkdet.verify.opencl.cache import Cache, object_of
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from linkdet.cases.gpu_spec import Contract
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseFailed, CaseSkipped
 from linkdet.report.model import Finding
-from linkdet.text import one_line, plural
+from linkdet.system.errors import CaseFailed, CaseSkipped
+from linkdet.system.text import one_line, plural
 from linkdet.verify.opencl.cache import Cache, building_in, keep_for_relinking
 
 _UNTRIED = "-"

@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from linkdet import process
-from linkdet.folders import scratch_folder
 from linkdet.linkers.environment import clean_environment
+from linkdet.system import process
+from linkdet.system.folders import scratch_folder
 
 ADVICE = "install pocl and an OpenCL loader (Debian: apt install pocl-opencl-icd)"
 LOADER = "libOpenCL.so.1"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from linkdet.cases.gpu_spec import OpenCL
 from linkdet.cases.workspace import Workspace
-from linkdet.errors import CaseFailed, CaseSkipped, LinkdetError
 from linkdet.explain.blob import Malformed
 from linkdet.explain.formats.poclbin import members
-from linkdet.text import plural
+from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.system.text import plural
 from linkdet.verify.opencl.cache import Cache, building_in, keep_for_relinking, short_name
 from linkdet.verify.opencl.compare import compare_cold_builds
 from linkdet.verify.opencl.drivers import CHILD

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
 
 from linkdet.cases.gpu_spec import Argument, Element, Kernel
-from linkdet.errors import CaseFailed, LinkdetError
+from linkdet.system.errors import CaseFailed, LinkdetError
 
 _CODES = dict(zip(get_args(Element), "bBhHiIqQfd", strict=True))
 

@@ -1,0 +1,1 @@
+"""A bundle is the folder that replays one finding: writing, replaying and reducing it."""

@@ -1,0 +1,54 @@
+"""finding.json: what `replay` and `reduce` need to know about a bundle."""
+
+from pathlib import Path
+
+import msgspec
+
+from linkdet.conditions.variations import UserCondition
+from linkdet.linkers.profile import Profile
+from linkdet.report.model import Finding, LinkerInfo
+from linkdet.system.errors import LinkdetError
+
+RECORD_NAME = "finding.json"
+CASE_FOLDER = "case"
+FORMAT = 1
+_SIZE_LIMIT = 64 << 20
+
+
+class Record(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    case: str
+    finding: Finding
+    linker: LinkerInfo
+    seed: int = 0
+    # The output's path in the bundle's case, or "/stdout", "/stderr" or "/crash".
+    symptom: str
+    # The smallest mix that shows it, the one that shows it most often, and how often that is.
+    smallest: dict[str, str]
+    strongest: dict[str, str]
+    rate: float = 0.0
+    # The structures that differ in their own right.
+    changed: list[str] = []
+    # What linkdet.toml added, so that the bundle needs no configuration.
+    profiles: list[Profile] = []
+    conditions: list[UserCondition] = []
+    pass_env: list[str] = []
+    # All that linkdet wrote here. A later run deletes these and nothing else.
+    files: list[str] = []
+
+
+def read_record(bundle: Path) -> Record:
+    path = bundle / RECORD_NAME
+    if not path.is_file():
+        raise LinkdetError(
+            f"{bundle} has no {RECORD_NAME}; give a folder from findings/ in a run's --out"
+        )
+    if path.stat().st_size > _SIZE_LIMIT:
+        raise LinkdetError(f"{path} is larger than {_SIZE_LIMIT >> 20} MiB")
+    try:
+        record = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Record)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise LinkdetError(f"{path} is damaged: {error}") from None
+    if record.format != FORMAT:
+        raise LinkdetError(f"{path} has format {record.format}; this linkdet reads {FORMAT}")
+    return record

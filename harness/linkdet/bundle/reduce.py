@@ -1,0 +1,186 @@
+"""Shrinking a finding's link to the fewest inputs, members and flags that keep its cause."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from linkdet.bundle.members import Archive, is_archive
+from linkdet.bundle.restage import Restaged, read_bundle, restage
+from linkdet.bundle.still_shows import StillShows
+from linkdet.bundle.write import save_case
+from linkdet.capture.freeze import ROOT
+from linkdet.command import response
+from linkdet.command.arguments import Argument, detect_format, parse, words_of
+from linkdet.command.options import Role
+from linkdet.command.source import Source
+from linkdet.system.errors import Interrupted, LinkdetError
+from linkdet.system.folders import scratch_folder
+from linkdet.system.shrink import shrink
+from linkdet.system.text import plural
+
+_INPUTS = (Role.INPUT, Role.LIBRARY)
+# Options that a linker takes only together.
+_CLOSED_BY = {
+    "start-group": "end-group",
+    "(": ")",
+    "start-lib": "end-lib",
+    "push-state": "pop-state",
+}
+_SECONDS_BETWEEN_SAVES = 10
+
+
+class Size(NamedTuple):
+    inputs: int
+    members: int
+    flags: int
+
+    def __str__(self) -> str:
+        nouns = ("input", "archive member", "flag")
+        return ", ".join(map(plural, self, nouns))
+
+
+@dataclass
+class Reduction:
+    before: Size
+    after: Size
+    args: list[str]
+    candidates: int = 0
+    # Why it ended while there was still something to try.
+    stopped: str | None = None
+    interrupted: bool = False
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    arguments: list[Argument]
+    # An archive's path in the case, and a member of it.
+    members: list[tuple[Path, int]]
+
+    @property
+    def size(self) -> Size:
+        inputs = sum(each.role in _INPUTS for each in self.arguments)
+        outputs = sum(each.role is Role.OUTPUT for each in self.arguments)
+        return Size(inputs, len(self.members), len(self.arguments) - inputs - outputs)
+
+
+def reduce_bundle(
+    bundle: Path,
+    target: Path,
+    seconds: float | None = None,
+    on_progress: Callable[[Reduction], None] = lambda _so_far: None,
+    linker: str | None = None,
+) -> Reduction:
+    """Write the smallest case to `target`, also if time runs out or a signal comes."""
+    record, case = read_bundle(bundle)
+    if os.path.lexists(target) and (not target.is_dir() or any(target.iterdir())):
+        raise LinkdetError(f"{target} exists already; move it, or choose another --out")
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    with restage(record, case, linker) as restaged:
+        return _Reducer(restaged, target.absolute(), deadline, on_progress).run()
+
+
+class _Reducer:
+    def __init__(
+        self,
+        bundle: Restaged,
+        target: Path,
+        deadline: float,
+        on_progress: Callable[[Reduction], None],
+    ) -> None:
+        self._bundle, self._target, self._deadline = bundle, target, deadline
+        self._on_progress, self._still_shows = on_progress, StillShows(bundle)
+        workspace = bundle.workspace
+        self._archives = {
+            path.relative_to(workspace.root): Archive(path, workspace.private / f"{n}.a", workspace)
+            for n, path in enumerate(filter(is_archive, sorted(workspace.root.rglob("*"))))
+        }
+        format = workspace.case.spec.format or detect_format(bundle.args)
+        words = response.expand(bundle.args, Source(str(workspace.cwd)), format)
+        members = [(name, at) for name, each in self._archives.items() for at in each.members]
+        self._best = _Candidate(parse(words, format), members)
+        self._result = Reduction(self._best.size, self._best.size, words)
+        self._saved_at = 0.0
+
+    def run(self) -> Reduction:
+        if not self._still_shows(self._arrange(self._best), patience=4):
+            raise LinkdetError(
+                "the finding does not show with this linker, so there is nothing to reduce; "
+                "`linkdet replay` gives the counts"
+            )
+        try:
+            before = None
+            while before != self._best.size:
+                before = self._best.size
+                self._drop_arguments(lambda each: each.role in _INPUTS)
+                self._save()
+                shrink(
+                    self._best.members, lambda rest: self._try(replace(self._best, members=rest))
+                )
+                self._drop_arguments(lambda each: each.role not in (*_INPUTS, Role.OUTPUT))
+                self._drop_pairs()
+        except _OutOfTime:
+            self._result.stopped = "time ran out"
+        except Interrupted as signal:
+            self._result.stopped, self._result.interrupted = str(signal), True
+        self._save()
+        return self._result
+
+    def _drop_arguments(self, may_go: Callable[[Argument], bool]) -> None:
+        listed = self._best.arguments
+
+        def accepts(rest: list[int]) -> bool:
+            stay = set(rest)
+            kept = [each for at, each in enumerate(listed) if at in stay or not may_go(each)]
+            return self._try(replace(self._best, arguments=kept))
+
+        shrink([at for at, each in enumerate(listed) if may_go(each)], accepts)
+
+    def _drop_pairs(self) -> None:
+        for start in reversed(range(len(self._best.arguments))):
+            listed = self._best.arguments
+            names = [each.name for each in listed[start:]]
+            if names and (closer := _CLOSED_BY.get(names[0])) in names:
+                pair = start, start + names.index(closer)
+                kept = [each for at, each in enumerate(listed) if at not in pair]
+                self._try(replace(self._best, arguments=kept))
+
+    def _try(self, candidate: _Candidate) -> bool:
+        if time.monotonic() > self._deadline:
+            raise _OutOfTime
+        self._result.candidates += 1
+        if shows := self._still_shows(self._arrange(candidate)):
+            self._best, self._result.after = candidate, candidate.size
+            if time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
+                self._save()
+        self._on_progress(self._result)
+        return shows
+
+    def _arrange(self, candidate: _Candidate) -> list[str]:
+        for name, archive in self._archives.items():
+            archive.keep([at for owner, at in candidate.members if owner == name])
+        return words_of(candidate.arguments)
+
+    def _save(self) -> None:
+        bundle, target, args = self._bundle, self._target, self._arrange(self._best)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(target.parent) as scratch, bundle.relinker(args) as relinker:
+            top, draft = str(bundle.workspace.root / ROOT), scratch / "draft"
+            frozen = save_case(relinker, args, top, draft, bundle.record)
+            with contextlib.suppress(FileNotFoundError):
+                target.rename(scratch / "earlier")
+            draft.rename(target)
+        # An archive that the link no longer reaches is gone, with all its members.
+        reached = {name for name in self._archives if (target / name).exists()}
+        members = [member for member in self._best.members if member[0] in reached]
+        self._best = replace(self._best, members=members)
+        self._result.after, self._result.args = self._best.size, frozen.args
+        self._saved_at = time.monotonic()

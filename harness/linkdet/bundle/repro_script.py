@@ -1,0 +1,143 @@
+"""repro.sh: a finding as a plain shell script, for someone who does not have linkdet."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from linkdet import native
+from linkdet.bundle.record import CASE_FOLDER, Record
+from linkdet.capture.freeze import ROOT, Frozen
+from linkdet.conditions.base import Launch
+from linkdet.conditions.stale_output import stale_size
+from linkdet.conditions.variations import BuildId
+from linkdet.relink.outputs import CRASH
+from linkdet.relink.relinker import Relinker
+from linkdet.system.text import one_line
+from linkdet.triage.trials import links_to_rule_out
+
+_SCRIPT = """\
+#!/bin/sh
+# {description}
+# Usage: sh repro.sh [LINKER [TRIES]]
+# Exit status: 1 it shows, 0 it does not, 125 the linker could not be tested.
+bundle=$(cd "$(dirname "$0")" && pwd)
+linker={linker}
+linker=$(command -v -- "${{1:-$linker}}") || {{ echo "no such linker" >&2; exit 125; }}
+case $linker in /*) ;; *) linker=$PWD/$linker ;; esac
+tries=${{2:-{tries}}}
+work=$(mktemp -d) || exit 125
+trap 'rm -rf "$work"' EXIT
+trap 'exit 125' INT TERM
+cp -pR "$bundle/{case}" "$work/case" && mkdir "$work/tmp" "$work/home" || exit 125
+{build}
+# Runs its arguments, then the linker with the link's own arguments and "$flags".
+link() {{
+  eval 'set -- "$@" timeout -s KILL {timeout} {tracer}"$linker" {flavour}'"$arguments $flags"
+  env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" LC_ALL=C HOME="$work" TMPDIR="$work/tmp" \\
+    "$@" > "$work/stdout" 2> "$work/stderr"
+}}
+arguments={arguments}
+
+reference() (
+{reference}
+)
+
+varied() (
+{varied}
+)
+
+reference || {first_failure}
+cp {result} "$work/reference" 2> /dev/null
+try=0
+while [ "$try" -lt "$tries" ]; do
+  try=$((try + 1))
+  if ! varied; then
+    {failure}
+  {comparison}fi
+done
+echo "not shown in $tries links"
+"""
+_SHOWN = 'echo "link $try of $tries {}"; exit 1'
+
+
+def write_repro_script(bundle: Path, relinker: Relinker, frozen: Frozen, record: Record) -> None:
+    mix, route = record.strongest, relinker.launcher.route
+    varied = relinker.launch(mix)
+    reference = relinker.launch({name: mix[name] for name in mix if name == BuildId.name})
+    if record.symptom.removeprefix(f"{ROOT}/") in relinker.references.recording:
+        reference.flags = varied.flags
+    if not any(varied.request.values()):
+        route = "none"
+    result = f'"$work"{shlex.quote(record.symptom)}'
+    if not record.symptom.startswith("/"):
+        result = f'"$work/case/"{shlex.quote(record.symptom)}'
+    failed = 'cat "$work/stderr" >&2; '
+    is_crash = record.symptom == CRASH
+    differs = f'elif ! cmp "$work/reference" {result} && [ -e "$work/reference" -o -e {result} ]'
+    script = _SCRIPT.format(
+        description=one_line(f"{record.case}: {record.finding.output}, {record.finding.key}"),
+        linker=shlex.quote(relinker.linker.path),
+        tries=max(20, links_to_rule_out(record.rate / 2, 0.001, 400)),
+        case=CASE_FOLDER,
+        build=_build_lines(bundle, route),
+        timeout=relinker.timeout,
+        tracer=f'"$work/{native.TRACER}" ' * (route == "tracer"),
+        flavour="".join(f"{word} " for word in relinker.linker.command[1:]),
+        arguments=_quoted_twice(frozen.args),
+        reference=_steps(reference, relinker, frozen, route),
+        varied=_steps(varied, relinker, frozen, route),
+        first_failure="true" if is_crash else f"{{ {failed}exit 125; }}",
+        result=result,
+        failure=failed + (_SHOWN.format("failed") if is_crash else "exit 125"),
+        comparison="" if is_crash else f"{differs}; then\n    {_SHOWN.format('differs')}\n  ",
+    )
+    (bundle / "repro.sh").write_bytes(os.fsencode(script))
+    (bundle / "repro.sh").chmod(0o755)
+
+
+def _quoted_twice(words: list[str]) -> str:
+    return shlex.quote(shlex.join(words))
+
+
+def _build_lines(bundle: Path, route: native.Route) -> str:
+    if route == "none":
+        return ""
+    (bundle / "native").mkdir()
+    for source in native.source_files():
+        shutil.copyfile(source, bundle / "native" / source.name)
+    helper = native.PRELOAD if route == "preload" else native.TRACER
+    command = f'cc -o "$work/{helper}" {native.RECIPES[helper]}'
+    return f'(cd "$bundle/native" && {command}) || exit 125\n'
+
+
+def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: native.Route) -> str:
+    steps = ['cd "$work/case" || exit 125', f"umask {launch.umask:03o}"]
+    if launch.input_time:
+        steps.append(f"find . -type f -exec touch -d @{launch.input_time} {{}} +")
+    for name, size in relinker.sizes.items():
+        if name not in relinker.stage.listing:
+            path = shlex.quote(f"{ROOT}/{name}")
+            steps.append(f"rm -f {path}")
+            if launch.stale_quarters and relinker.stage.may_be_stale(name):
+                stale = stale_size(size, launch.stale_quarters)
+                steps.append(f"head -c {stale} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {path}")
+    if launch.moved:
+        moved = '"$work/case-at-another-path"'
+        steps += [f'mv "$work/case" {moved}', f"trap 'mv {moved} \"$work/case\"' EXIT"]
+    steps += [f"cd ./{shlex.quote(frozen.cwd)}", f"flags={_quoted_twice(launch.flags)}"]
+    words = [shlex.quote(f"{name}={value}") for name, value in frozen.env.items()]
+    for name, value in launch.env.items():
+        long = len(value) > 200 and len(set(value)) == 1
+        words.append(
+            f"{name}=$(printf %0{len(value)}d 0)" if long else shlex.quote(f"{name}={value}")
+        )
+    words += ['HOME="$work/home"'] * launch.other_home
+    if route != "none":
+        asked = native.request_variables(route, launch.request).items()
+        words += [f"{name}={int(value)}" for name, value in asked if int(value)]
+        words += ['LINKDET_SEED="$try"']
+        words += [f'LD_PRELOAD="$work/{native.PRELOAD}"'] * (route == "preload")
+    if launch.pinned:
+        words.append("""taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')\"""")
+    return "\n".join(f"  {step}" for step in [*steps, " ".join(["link", *words])])

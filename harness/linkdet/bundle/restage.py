@@ -1,0 +1,78 @@
+"""Opening a finding's bundle, so that its link can be repeated outside a run."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record, read_record
+from linkdet.capture.link import Link
+from linkdet.cases.case import Case, load_cases
+from linkdet.cases.compile import compile_inputs
+from linkdet.cases.first_links import limit_outputs
+from linkdet.cases.spec import listed
+from linkdet.cases.workspace import Workspace
+from linkdet.config import Config, refuse_secrets
+from linkdet.relink.relinker import Relinker
+from linkdet.relink.stage import Stage
+from linkdet.run.session import Options, Session, open_session
+from linkdet.system import snapshot
+from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.folders import scratch_folder
+
+
+@dataclass
+class Restaged:
+    record: Record
+    session: Session
+    workspace: Workspace
+
+    @property
+    def args(self) -> list[str]:
+        line = listed(self.workspace.case.spec.link)[0]
+        return [self.workspace.expand(word) for word in shlex.split(line)]
+
+    @property
+    def symptom(self) -> str:
+        name = self.record.symptom
+        return name if name.startswith("/") else f"{self.workspace.root.name}/{name}"
+
+    @contextlib.contextmanager
+    def relinker(self, args: list[str]) -> Iterator[Relinker]:
+        """Give a relinker that is not started yet. Afterwards the folder is as it was."""
+        workspace, spec = self.workspace, self.workspace.case.spec
+        with scratch_folder(workspace.private) as folder:
+            link = Link(args, str(workspace.cwd), workspace.env, 0, str(folder / "saved"), [])
+            stage = Stage(workspace.stage, snapshot.scan(str(workspace.stage)), link, spec.env)
+            linker = self.session.linker
+            try:
+                yield Relinker(self.session, linker, stage, folder / "relinks", spec.timeout)
+            finally:
+                stage.restore()
+
+
+def read_bundle(bundle: Path) -> tuple[Record, Case]:
+    record = read_record(bundle)
+    refuse_secrets(record.pass_env, bundle / RECORD_NAME)
+    return record, load_cases(bundle / CASE_FOLDER)[0][0]
+
+
+@contextlib.contextmanager
+def restage(record: Record, case: Case, linker: str | None = None) -> Iterator[Restaged]:
+    """Without `linker`, take the one that showed the finding."""
+    if not linker and not Path(record.linker.path).exists():
+        raise LinkdetError(
+            f"the finding's linker, {record.linker.path}, is not on this machine; give --linker"
+        )
+    config = Config(linker=record.profiles, condition=record.conditions, pass_env=record.pass_env)
+    options = Options(linker=linker or record.linker.path, seed=record.seed, config=config)
+    with open_session(options) as session, scratch_folder(session.scratch) as scratch:
+        session.catalogue.enabled([*record.smallest, *record.strongest])
+        try:
+            workspace = session.workspace(case, scratch)
+            compile_inputs(workspace)
+        except CaseSkipped as skip:
+            raise LinkdetError(str(skip)) from None
+        limit_outputs(snapshot.scan(str(workspace.stage)))
+        yield Restaged(record, session, workspace)

@@ -1,1 +1,0 @@
-"""Relinking under conditions, and blaming a difference on the right ones."""

@@ -1,0 +1,1 @@
+"""The dialects of linker command lines."""

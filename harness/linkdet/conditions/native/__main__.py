@@ -1,5 +1,0 @@
-"""Builds the helpers into the package, so that the image needs no writable cache."""
-
-from linkdet.conditions.native import SOURCES, build, build_name
-
-build(SOURCES / build_name())

@@ -1,0 +1,1 @@
+"""What programs that were written against an earlier release need, and nothing else does."""

@@ -1,0 +1,115 @@
+"""Keeping the import paths of earlier releases working. All names leave out "linkdet."."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+# old module: the module that it now is. "" stands for an empty package.
+MODULES = {
+    "check": "",
+    "capture.arguments": "command.arguments",
+    "capture.options": "command.options",
+    "capture.response": "command.response",
+    "capture.scripts": "command.scripts",
+    "capture.snapshot": "system.snapshot",
+    "capture.source": "command.source",
+    "check.attribution": "triage.attribution",
+    "check.baseline": "triage.baseline",
+    "check.bundle": "bundle.write",
+    "check.case": "run.case",
+    "check.coverage": "relink.coverage",
+    "check.findings": "triage.findings",
+    "check.launcher": "relink.launcher",
+    "check.link_check": "triage.link_check",
+    "check.members": "bundle.members",
+    "check.out_folder": "run.out_folder",
+    "check.outputs": "relink.outputs",
+    "check.pool": "run.pool",
+    "check.record": "bundle.record",
+    "check.reduce": "bundle.reduce",
+    "check.references": "relink.references",
+    "check.relinker": "relink.relinker",
+    "check.replay": "bundle.replay",
+    "check.repro_script": "bundle.repro_script",
+    "check.restage": "bundle.restage",
+    "check.rotation": "triage.rotation",
+    "check.run": "run.whole_run",
+    "check.samples": "triage.samples",
+    "check.session": "run.session",
+    "check.shrink": "system.shrink",
+    "check.stage": "relink.stage",
+    "check.still_shows": "bundle.still_shows",
+    "check.trials": "triage.trials",
+    "conditions.native": "native",
+    "conditions.native.effects": "native.effects",
+    "errors": "system.errors",
+    "folders": "system.folders",
+    "process": "system.process",
+    "text": "system.text",
+    "toml_file": "system.toml_file",
+}
+
+# "old module:name": "module:name", for what has left its module or has another name.
+NAMES = {
+    "capture.store:Data": "system.mapping:Data",
+    "config:UserCondition": "conditions.variations:UserCondition",
+}
+
+_PREFIX = "linkdet."
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self._left = {_PREFIX + old.partition(":")[0] for old in NAMES}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, _target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.startswith(_PREFIX) and name.removeprefix(_PREFIX) in MODULES:
+            return ModuleSpec(name, _Loader(None), is_package=True)  # type: ignore[arg-type]
+        if name in self._left and (found := PathFinder.find_spec(name, path)):
+            found.loader = _Loader(found.loader)  # type: ignore[assignment]
+            return found
+        return None
+
+
+class _Loader:
+    """Loads a module through its `own` loader, or, without one, in place of an old module."""
+
+    def __init__(self, own: object) -> None:
+        self._own = own
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._own, name)
+
+    def create_module(self, _spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        old = module.__name__.removeprefix(_PREFIX)
+        if self._own:
+            self._own.exec_module(module)  # type: ignore[attr-defined]
+        elif MODULES[old]:
+            # The very same object, so that patching one patches the other.
+            module = sys.modules[_PREFIX + old] = importlib.import_module(_PREFIX + MODULES[old])
+        _add_old_names(module, old)
+
+
+def _add_old_names(module: ModuleType, old: str) -> None:
+    otherwise = vars(module).get("__getattr__")
+
+    def find(name: str) -> object:
+        if place := NAMES.get(f"{old}:{name}"):
+            home, _, new_name = place.partition(":")
+            return getattr(importlib.import_module(_PREFIX + home), new_name)
+        if otherwise:
+            return otherwise(name)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    vars(module)["__getattr__"] = find
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,1 @@
+"""One link under one mix of conditions gives one observation."""

@@ -1,0 +1,1 @@
+"""A whole run: its cases, its workers, its time and its out folder."""

@@ -1,0 +1,119 @@
+"""A whole run: sharing out the time, checking the cases, and keeping the report up to date."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+
+from linkdet import __version__
+from linkdet.cases.case import Case
+from linkdet.cases.compile import forget_unused_inputs
+from linkdet.cases.target import target_for
+from linkdet.report.model import CaseResult, Report, verdict_of
+from linkdet.run.case import HUNG
+from linkdet.run.pool import Job, check_all
+from linkdet.run.session import Session
+from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
+
+# Without --budget, this many seconds are shared among the cases, for links that show threads.
+SPARE_SECONDS = 100
+_LEAST_SHARE, _MOST_SHARE = 0.5, 40
+# After this many cases in a row whose first link hangs, the rest would only cost their timeouts.
+_MOST_HANGS = 4
+UNFINISHED = "the run did not finish"
+
+
+def new_report(session: Session) -> Report:
+    """It says that the run did not finish, until `finish_report` says otherwise."""
+    return Report(
+        verdict="error",
+        error=UNFINISHED,
+        seed=session.options.seed,
+        linker=session.linker.info(),
+        baseline=session.baseline.info() if session.baseline else None,
+        version=__version__,
+    )
+
+
+def finish_report(session: Session, report: Report, error: str | None = None) -> None:
+    report.cases.sort(key=lambda result: result.name)
+    if not error and not report.shard and all(c.status == "skipped" for c in report.cases):
+        error = "nothing was tested: every case was skipped"
+    report.error, report.verdict = error, verdict_of(report.cases, error)
+    report.unused_allowances = [
+        entry.name
+        for entry in session.options.config.allow
+        if not any(entry.covers(case.name, finding) for case, finding in report.findings())
+    ]
+
+
+def run_cases(
+    session: Session,
+    cases: list[Case],
+    report: Report,
+    on_result: Callable[[CaseResult], None] = lambda _result: None,
+    on_wait: Callable[[list[Case]], None] = lambda _running: None,
+) -> None:
+    """Fill and finish `report`. An interruption ends up in it, with the findings so far."""
+    started, saved, unsaved = time.monotonic(), -math.inf, False
+    forget_unused_inputs(session.cache)
+
+    def save() -> None:
+        """So that even SIGKILL loses little."""
+        nonlocal saved, unsaved
+        if session.out and unsaved and time.monotonic() > saved + 5:
+            session.out.write_json(report)
+            saved, unsaved = time.monotonic(), False
+
+    def add(_case: Case, result: CaseResult) -> None:
+        nonlocal unsaved
+        report.cases.append(result)
+        unsaved |= bool(result.findings)
+        save()
+        on_result(result)
+
+    def wait(running: list[Case]) -> None:
+        save()
+        on_wait(running)
+
+    error = None
+    try:
+        check_all(session, _jobs(session, cases, report.cases), add, wait)
+    except (Interrupted, LinkdetError) as stop:
+        error = str(stop)
+    report.seconds = round(time.monotonic() - started, 3)
+    finish_report(session, report, error)
+
+
+def _jobs(session: Session, cases: list[Case], results: list[CaseResult]) -> Iterator[Job]:
+    options = session.options
+    efforts = [_effort(session, case) for case in cases]
+    # Long ones first, so that no core idles at the end.
+    queue = sorted(zip(efforts, cases, strict=True), key=lambda item: -item[0])
+    total = left = sum(efforts)
+    end = time.monotonic() + (options.budget or 0)
+    hangs = seen = 0
+    for effort, case in queue:
+        for result in results[seen:]:
+            if result.status != "skipped":
+                hangs = hangs + 1 if (result.reason or "").startswith(HUNG) else 0
+        seen = len(results)
+        if hangs >= _MOST_HANGS:
+            reason = f"not tried: the linker hung on {_MOST_HANGS} cases in a row"
+            results.append(CaseResult(name=case.name, status="skipped", reason=reason))
+            continue
+        if options.budget:
+            remaining = end - time.monotonic()
+            seconds = remaining * min(options.jobs * effort / max(left, 1e-9), 1)
+        else:
+            share = SPARE_SECONDS * effort / (total or 1)
+            seconds = min(max(share, _LEAST_SHARE), _MOST_SHARE * max(effort, 1))
+        left -= effort
+        yield Job(case, seconds)
+
+
+def _effort(session: Session, case: Case) -> float:
+    with contextlib.suppress(CaseSkipped):
+        target_for(case, session.linker)
+        return case.spec.effort
+    return 0.0

@@ -1,0 +1,1 @@
+"""Processes, folders, TOML files and errors: what any program needs."""

@@ -1,0 +1,205 @@
+"""Running an untrusted program: bounded time, bounded output, and nothing left running."""
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import resource
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkdet.system.text import printable
+
+KEPT_BYTES = 8 << 20
+FLOOD_BYTES = 512 << 20
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_adopts_orphans = False
+
+
+@dataclass
+class Outcome:
+    # Negative for a signal.
+    status: int
+    stdout: bytes = b""
+    stderr: bytes = b""
+    seconds: float = 0.0
+    timed_out: bool = False
+    flooded: bool = False
+    # Processes were still running well after the program itself had ended.
+    lingered: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not (self.timed_out or self.flooded)
+
+    def ending(self) -> str:
+        if self.timed_out:
+            return f"timed out after {self.seconds:.0f} s"
+        if self.flooded:
+            return f"printed more than {FLOOD_BYTES >> 20} MiB"
+        if self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+            return "wrote a file past the size limit"
+        if -self.status in set(signal.Signals):
+            return f"was killed by {signal.Signals(-self.status).name}"
+        return f"exited with status {self.status}"
+
+    def describe(self) -> str:
+        said = printable((self.stderr or self.stdout)[:8000].strip(), 1500)
+        return self.ending() + (f":\n{said}" if said else "")
+
+
+class _Stream:
+    """The start of what a pipe carried, and a digest that stands for the rest."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._start = bytearray()
+        self._rest = hashlib.sha256()
+
+    def add(self, chunk: bytes) -> None:
+        room = max(KEPT_BYTES - self.size, 0)
+        self._start += chunk[:room]
+        self._rest.update(chunk[room:])
+        self.size += len(chunk)
+
+    def value(self) -> bytes:
+        if self.size <= KEPT_BYTES:
+            return bytes(self._start)
+        return bytes(self._start) + f"\n[the rest: {self._rest.hexdigest()}]\n".encode()
+
+
+def contain() -> None:
+    """Make this process responsible for all its descendants. `run` then kills any that stay.
+
+    Only for a process whose children all come from `run`.
+    """
+    global _adopts_orphans
+    _adopts_orphans = True
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _set_soft_limit(resource.RLIMIT_CORE, 0)
+
+
+@contextlib.contextmanager
+def contained() -> Iterator[None]:
+    """`contain`, for a process that has workers at other times."""
+    global _adopts_orphans
+    file_size = resource.getrlimit(resource.RLIMIT_FSIZE)
+    contain()
+    try:
+        yield
+    finally:
+        _adopts_orphans = False
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+        resource.setrlimit(resource.RLIMIT_FSIZE, file_size)
+
+
+def end_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+
+
+def limit_file_size(size: int) -> None:
+    if _adopts_orphans:
+        _set_soft_limit(resource.RLIMIT_FSIZE, size)
+
+
+def _set_soft_limit(which: int, value: int) -> None:
+    hard = resource.getrlimit(which)[1]
+    resource.setrlimit(which, (value if hard < 0 else min(value, hard), hard))
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str],
+    cwd: str | Path,
+    timeout: float,
+    umask: int = 0o022,
+    grace: float | None = None,
+) -> Outcome:
+    """Run to the end. Some linkers exit before their worker does; it gets `grace` seconds more."""
+    started = time.monotonic()
+    try:
+        child = subprocess.Popen(
+            argv,
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            umask=umask,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        return Outcome(127, stderr=f"cannot start {argv[0]}: {error}".encode(errors="replace"))
+    with child:
+        try:
+            return _watch(child, started, timeout, grace)
+        finally:
+            _kill_all(child)
+
+
+def _watch(
+    child: "subprocess.Popen[bytes]", started: float, timeout: float, grace: float | None
+) -> Outcome:
+    assert child.stdout and child.stderr
+    stdout, stderr = _Stream(), _Stream()
+    pipes = {child.stdout.fileno(): stdout, child.stderr.fileno(): stderr}
+    waiting = select.poll()
+    for pipe in pipes:
+        waiting.register(pipe, select.POLLIN)
+    outcome = Outcome(-signal.SIGKILL)
+    deadline, ended, nap = started + timeout, False, 0.00005
+    while True:
+        now = time.monotonic()
+        if not ended and child.poll() is not None:
+            ended, outcome.status, outcome.seconds = True, child.returncode, now - started
+            deadline = now + (2 + outcome.seconds if grace is None else grace)
+        if ended and not pipes and not _has_children():
+            break
+        ready = waiting.poll(0 if now > deadline else 50) if pipes else []
+        for pipe, _ in ready:
+            if chunk := os.read(pipe, 1 << 18):
+                pipes[pipe].add(chunk)
+            else:
+                waiting.unregister(pipe)
+                del pipes[pipe]
+        outcome.flooded = stdout.size + stderr.size > FLOOD_BYTES
+        if now > deadline or outcome.flooded:
+            outcome.timed_out, outcome.lingered = not (ended or outcome.flooded), ended
+            break
+        if not pipes and not ready:
+            # A program closes its pipes a moment before it can be waited for.
+            time.sleep(nap)
+            nap = min(nap * 2, 0.02)
+    outcome.seconds = outcome.seconds or time.monotonic() - started
+    outcome.stdout, outcome.stderr = stdout.value(), stderr.value()
+    return outcome
+
+
+def _has_children() -> bool:
+    """Collect the orphans that have ended, and tell whether any is left."""
+    try:
+        while _adopts_orphans and os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return _adopts_orphans
+
+
+def _kill_all(child: "subprocess.Popen[bytes]") -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+    while _has_children():
+        # These left the process group. Each one's own children become ours as it dies.
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(OSError):
+                if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                    os.kill(int(stat.parent.name), signal.SIGKILL)
+        time.sleep(0.001)

@@ -1,0 +1,28 @@
+"""Making text from an untrusted linker safe to store and show."""
+
+import fnmatch
+
+
+def printable(text: str | bytes, limit: int = 2000) -> str:
+    """Return bounded text with control characters spelt out; newlines are kept."""
+    if isinstance(text, bytes):
+        text = text[: limit * 4 + 4].decode(errors="backslashreplace")
+    shown = "".join(
+        char if char.isprintable() or char == "\n" else char.encode("unicode_escape").decode()
+        for char in text[: limit + 1].replace("\t", " ")
+    )
+    return shown if len(shown) <= limit else shown[: limit - 1] + "…"
+
+
+def one_line(text: str | bytes, limit: int = 300) -> str:
+    """Like `printable`, for names: a newline is spelt out too."""
+    return printable(text, limit).replace("\n", "\\n")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Match a glob. Names may hold brackets, so a pattern also matches itself."""
+    return name == pattern or fnmatch.fnmatchcase(name, pattern)
