@@ -1,6 +1,8 @@
 """One recorded call of the linker. The shim imports this, so it needs the standard library only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from linkdet.system.process import Outcome
 
 
 @dataclass
@@ -17,3 +19,10 @@ class Link:
     tool: str | None = None
     # What to call the main output in a finding, where its own name is a random one.
     label: str | None = None
+    # Holds a copy of each file in `written`, taken after the call and its children had ended.
+    kept: str = ""
+    # The linker's own messages, also when a driver called it.
+    stdout: bytes = b""
+    stderr: bytes = b""
+    # How the linker itself ended in the attempts at this link that failed.
+    failed_before: list[Outcome] = field(default_factory=list)

@@ -4,19 +4,19 @@ The shim imports this, so it needs the standard library only.
 """
 
 import fcntl
-import json
 import marshal
+import math
 import os
+import pickle
 import signal
-import subprocess
+import sys
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from linkdet.capture import shim
 from linkdet.capture.link import Link
-from linkdet.system import snapshot
+from linkdet.system import process, snapshot
 
 _ADDED_BY_SHELLS = ("PWD", "OLDPWD", "SHLVL", "_")
 
@@ -65,7 +65,7 @@ class Recorder:
             self.pristine.pop(os.path.relpath(path, self._stage), None)
         (self._records / "pristine").write_bytes(marshal.dumps(self.pristine))
 
-    def record(self, call: shim.Call, perform: Callable[[], int]) -> None:
+    def record(self, call: shim.Call, perform: Callable[[], process.Outcome]) -> None:
         _record(call, None, self._stage, self._records, perform)
 
     def collect(self) -> list[Link]:
@@ -73,13 +73,17 @@ class Recorder:
         links = []
         while (folder := self._records / str(self._collected)).exists():
             self._collected += 1
-            links.append(Link(**json.loads((folder / "link.json").read_bytes())))
+            links.append(pickle.loads((folder / "link").read_bytes()))
         return links
 
 
 def _record(
-    call: shim.Call, tool: str | None, stage: str, records: Path, perform: Callable[[], int]
-) -> int:
+    call: shim.Call,
+    tool: str | None,
+    stage: str,
+    records: Path,
+    perform: Callable[[], process.Outcome],
+) -> process.Outcome:
     with (records / "pristine").open("rb") as pristine:
         # One link at a time, or each would see the other's outputs as its own.
         fcntl.flock(pristine, fcntl.LOCK_EX)
@@ -87,13 +91,16 @@ def _record(
         folder.mkdir()
         # Written twice, so that a call that gets killed still counts.
         link = Link(call.args, call.cwd, call.env, -signal.SIGKILL, f"{folder}/saved", [], tool)
-        (folder / "link.json").write_text(json.dumps(asdict(link)))
+        (folder / "link").write_bytes(pickle.dumps(link))
         before = snapshot.scan(stage)
         snapshot.copy(snapshot.changed(marshal.load(pristine), before), before, stage, link.saved)
-        link.status = perform()
-        link.written = snapshot.written(before, snapshot.scan(stage))
-        (folder / "link.json").write_text(json.dumps(asdict(link)))
-    return link.status
+        outcome = perform()
+        link.status, link.stdout, link.stderr = outcome.status, outcome.stdout, outcome.stderr
+        after = snapshot.scan(stage)
+        link.written, link.kept = snapshot.written(before, after), f"{folder}/kept"
+        snapshot.copy(link.written, after, stage, link.kept)
+        (folder / "link").write_bytes(pickle.dumps(link))
+    return outcome
 
 
 def handle(call: shim.Call, settings: dict[str, Any]) -> int:
@@ -105,11 +112,15 @@ def handle(call: shim.Call, settings: dict[str, Any]) -> int:
             env[name] = ":".join(kept)
     tool = call.name if call.name in settings["tools"] else None
     command = [settings["tools"][tool]] if tool else settings["linker"]
-    status = _record(
+    process.contain()
+    outcome = _record(
         call._replace(env=env),
         tool,
         settings["stage"],
         Path(settings["records"]),
-        lambda: subprocess.call([*command, *call.args], env=env),
+        lambda: process.run([*command, *call.args], env=env, cwd=call.cwd, timeout=math.inf),
     )
+    sys.stdout.buffer.write(outcome.stdout)
+    sys.stderr.buffer.write(outcome.stderr)
+    status = outcome.status
     return status if status >= 0 else 128 - status

@@ -44,9 +44,11 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
     must_fail = spec.gnu_ld == "fail" and workspace.linker.kind == "gnu-ld"
     for line in listed(spec.link):
         failures = []
+        failed_calls: list[tuple[int, Link]] = []
         while not (attempt := _link_once(workspace, line))[0].ok:
             outcome, links = attempt
             failures.append(outcome)
+            failed_calls += [(place, link) for place, link in enumerate(links) if link.status]
             check_disk(outcome, workspace.stage)
             if not links:
                 raise _never_called(workspace, f"the driver {outcome.describe()}")
@@ -66,6 +68,12 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
                 f"the linker exited with status 0 but wrote no output in the case's folder: "
                 f"`{line[:200]}`"
             )
+        for place, link in enumerate(attempt[1]):
+            link.failed_before = [
+                process.Outcome(failed.status, failed.stdout, failed.stderr)
+                for failed_place, failed in failed_calls
+                if failed_place == place
+            ]
         workspace.links += [link for link in attempt[1] if link.written]
         flukes += failures
     if must_fail:
@@ -91,9 +99,9 @@ def _link_once(workspace: Workspace, line: str) -> tuple[process.Outcome, list[L
     else:
         outcomes: list[process.Outcome] = []
 
-        def perform() -> int:
+        def perform() -> process.Outcome:
             outcomes.append(workspace.run([*workspace.linker.command, *args]))
-            return outcomes[0].status
+            return outcomes[0]
 
         recorder.record(Call("ld", args, str(workspace.cwd), workspace.env), perform)
         outcome = outcomes[0]
