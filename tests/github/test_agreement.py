@@ -11,10 +11,10 @@ from packaging.utils import canonicalize_name
 
 from linkdet.cli import run
 from linkdet.github import inputs, runner
+from reports import report
 from support import ROOT, TOOL_PATH, need, write_files
 
 from .job import ACTION, STEPS
-from .samples import report
 
 MANUAL = (ROOT / "docs" / "action.md").read_text()
 OPTIONS = {*inputs.SINGLE_OPTIONS, *inputs.REPEATED_OPTIONS, *inputs.FLAG_OPTIONS}

@@ -9,20 +9,10 @@ import pytest
 from linkdet import cli
 from linkdet.github.publish import ANNOTATION_LIMIT
 from linkdet.report.model import Location
+from reports import case, finding, noisy_report, report, saved, shard
 from support import read_report
 
-from .samples import (
-    HEAD,
-    MERGE,
-    case,
-    finding,
-    noisy_report,
-    obeyed_commands,
-    read_outputs,
-    report,
-    saved,
-    shard,
-)
+from .samples import HEAD, MERGE, obeyed_commands, read_outputs
 from .stand_in import API_PATH, FORK, REPOSITORY, TOKEN, Fault
 
 WORKFLOW = ".github/workflows/ci.yml"

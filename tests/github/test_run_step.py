@@ -10,10 +10,10 @@ from linkdet.github.container import engine_settings, sandbox_settings
 from linkdet.github.image import source_digest
 from linkdet.github.inputs import Inputs, variable
 from linkdet.system.errors import LinkdetError
+from reports import case, report, saved
 from support import ROOT, write_files
 
 from .job import ACTION, SECRET, Job
-from .samples import case, report, saved
 
 
 @pytest.fixture

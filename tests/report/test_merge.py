@@ -7,8 +7,7 @@ import pytest
 from linkdet.report.load import SIZE_LIMIT
 from linkdet.report.merge import merge, merge_folders
 from linkdet.report.model import Coverage, LinkerInfo
-
-from .samples import LINKER, case, finding, report, saved, shard
+from reports import LINKER, case, finding, report, saved, shard
 
 REBUILT = LinkerInfo(kind="lld", version=LINKER.version, sha256="b" * 64)
 FIRST = shard(1, 2, case("a"))

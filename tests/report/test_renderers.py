@@ -10,8 +10,7 @@ from markdown_it import MarkdownIt
 from linkdet.report.junit import render_junit
 from linkdet.report.markdown import render_markdown
 from linkdet.report.model import Coverage
-
-from .samples import case, finding, noisy_report, report, shard
+from reports import case, finding, noisy_report, report, shard
 
 
 def outside_code(markdown):

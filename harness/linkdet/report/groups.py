@@ -1,0 +1,91 @@
+"""Findings that show one bug in several cases, gathered so that a reader meets the bug once."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple, get_args
+
+from linkdet.report.faults import RACE_CONDITIONS, key_of_kinds, place_keys, same_fault
+from linkdet.report.model import CaseResult, Finding, Level, Report
+
+# Worst first.
+LEVELS: tuple[Level, ...] = get_args(Level)
+# Keeps the work linear, whatever a report holds.
+_MOST_COMPARED = 50
+
+
+class Member(NamedTuple):
+    case: CaseResult
+    finding: Finding
+
+
+@dataclass
+class Group:
+    members: list[Member]
+
+    @property
+    def best(self) -> Member:
+        """The member that tells the most, to be shown in full."""
+        return min(
+            self.members,
+            key=lambda each: (not _raced(each.finding), not each.finding.bundle),
+        )
+
+
+class Groups:
+    """Takes findings one at a time, because a terminal prints them as their cases finish."""
+
+    def __init__(self) -> None:
+        self.all: list[Group] = []
+        self._by_kind: defaultdict[Hashable, list[Group]] = defaultdict(list)
+        # By a group's id: where it raced, and the findings that it holds of each case.
+        self._raced: dict[int, str] = {}
+        self._of_case: defaultdict[tuple[int, str], list[Finding]] = defaultdict(list)
+
+    def add(self, case: CaseResult, finding: Finding) -> Group:
+        """Return the finding's group. It is a new one if the finding is its only member."""
+        traits = _traits(finding)
+        slots = [self._by_kind[traits, kind] for kind in place_keys(key_of_kinds(finding.key))]
+        # Only a group's first finding says which kinds it takes, so that groups do not chain.
+        known = (group for slot in slots for group in slot[-_MOST_COMPARED:])
+        group = next((each for each in known if self._fits(each, case, finding)), None)
+        if not group:
+            group = Group([])
+            for groups in (self.all, *slots):
+                groups.append(group)
+        group.members.append(Member(case, finding))
+        self._of_case[id(group), case.name].append(finding)
+        if raced := _raced(finding):
+            self._raced[id(group)] = raced
+        return group
+
+    def _fits(self, group: Group, case: CaseResult, finding: Finding) -> bool:
+        ours, theirs = _raced(finding), self._raced.get(id(group))
+        if ours and theirs and ours != theirs:
+            return False
+        # Within a case the symbols are the same, and one output has one finding for each fault.
+        return all(
+            other.output != finding.output and same_fault(other.key, finding.key)
+            for other in self._of_case.get((id(group), case.name), [])[-_MOST_COMPARED:]
+        )
+
+
+def grouped(report: Report) -> list[Group]:
+    """Worst first, so that a cut list keeps what matters."""
+    groups = Groups()
+    for case, finding in report.findings():
+        groups.add(case, finding)
+    return sorted(groups.all, key=lambda group: LEVELS.index(group.members[0].finding.level))
+
+
+def _traits(finding: Finding) -> Hashable:
+    """What all findings of a group have in common."""
+    triggers = frozenset(
+        RACE_CONDITIONS[0] if name in RACE_CONDITIONS else name for name in finding.triggers
+    )
+    line = finding.location and (finding.location.path, finding.location.line)
+    return finding.kind, finding.level, finding.tool, triggers, line
+
+
+def _raced(finding: Finding) -> str | None:
+    return finding.source.raced[0].function if finding.source and finding.source.raced else None
