@@ -2,15 +2,15 @@
 
 import os
 import shlex
-import shutil
 from pathlib import Path
 
-from linkdet import native
 from linkdet.bundle.record import CASE_FOLDER, Record
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.conditions.base import Launch
 from linkdet.conditions.stale_output import stale_size
 from linkdet.conditions.variations import BuildId
+from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
+from linkdet.native.helpers import Route, request_variables
 from linkdet.relink.outputs import CRASH
 from linkdet.relink.relinker import Relinker
 from linkdet.system.text import one_line
@@ -82,7 +82,7 @@ def write_repro_script(bundle: Path, relinker: Relinker, frozen: Frozen, record:
         case=CASE_FOLDER,
         build=_build_lines(bundle, route),
         timeout=relinker.timeout,
-        tracer=f'"$work/{native.TRACER}" ' * (route == "tracer"),
+        tracer=f'"$work/{TRACER}" ' * (route == "tracer"),
         flavour="".join(f"{word} " for word in relinker.linker.command[1:]),
         arguments=_quoted_twice(frozen.args),
         reference=_steps(reference, relinker, frozen, route),
@@ -100,18 +100,16 @@ def _quoted_twice(words: list[str]) -> str:
     return shlex.quote(shlex.join(words))
 
 
-def _build_lines(bundle: Path, route: native.Route) -> str:
+def _build_lines(bundle: Path, route: Route) -> str:
     if route == "none":
         return ""
-    (bundle / "native").mkdir()
-    for source in native.source_files():
-        shutil.copyfile(source, bundle / "native" / source.name)
-    helper = native.PRELOAD if route == "preload" else native.TRACER
-    command = f'cc -o "$work/{helper}" {native.RECIPES[helper]}'
+    copy_sources(bundle / "native")
+    helper = PRELOAD if route == "preload" else TRACER
+    command = f'cc -o "$work/{helper}" {RECIPES[helper]}'
     return f'(cd "$bundle/native" && {command}) || exit 125\n'
 
 
-def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: native.Route) -> str:
+def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> str:
     steps = ['cd "$work/case" || exit 125', f"umask {launch.umask:03o}"]
     if launch.input_time:
         steps.append(f"find . -type f -exec touch -d @{launch.input_time} {{}} +")
@@ -134,10 +132,10 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: native.Rou
         )
     words += ['HOME="$work/home"'] * launch.other_home
     if route != "none":
-        asked = native.request_variables(route, launch.request).items()
+        asked = request_variables(route, launch.request).items()
         words += [f"{name}={int(value)}" for name, value in asked if int(value)]
         words += ['LINKDET_SEED="$try"']
-        words += [f'LD_PRELOAD="$work/{native.PRELOAD}"'] * (route == "preload")
+        words += [f'LD_PRELOAD="$work/{PRELOAD}"'] * (route == "preload")
     if launch.pinned:
         words.append("""taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')\"""")
     return "\n".join(f"  {step}" for step in [*steps, " ".join(["link", *words])])

@@ -5,7 +5,7 @@ from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
 
 EVEN = "delays"
-# Long pauses between a comparison and its store: see native/aim.h.
+# Long pauses between a comparison and its store: see native/preload/aim.c.
 AIMED = "aimed delays"
 
 

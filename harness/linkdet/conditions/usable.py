@@ -1,14 +1,14 @@
 """Which conditions this machine can apply, for `linkdet doctor`."""
 
-from linkdet import native
 from linkdet.conditions.catalogue import BUILT_IN, REPEAT
+from linkdet.native.helpers import load
 from linkdet.system.folders import cache_folder, scratch_folder
 
 
 def usable_conditions() -> dict[str, str | None]:
     """Map each name to None, or to the reason why it cannot be used in full."""
     with scratch_folder() as scratch:
-        helpers = native.load(cache_folder(scratch))
+        helpers = load(cache_folder(scratch))
         usable = {each.name: helpers.missing if each.native else None for each in BUILT_IN}
         static = helpers.missing or helpers.why_no_tracing()
     return {REPEAT: None, **usable, "cpus": helpers.missing, "static linkers": static}

@@ -1,5 +1,5 @@
 """Builds the helpers into the package, so that the image needs no writable cache."""
 
-from linkdet.native import SOURCES, build, build_name
+from linkdet.native.building import SOURCES, build, build_name
 
 build(SOURCES / build_name())

@@ -42,7 +42,7 @@ MODULES = {
     "check.stage": "relink.stage",
     "check.still_shows": "bundle.still_shows",
     "check.trials": "triage.trials",
-    "conditions.native": "native",
+    "conditions.native": "released.native",
     "conditions.native.effects": "native.effects",
     "errors": "system.errors",
     "folders": "system.folders",
@@ -54,6 +54,16 @@ MODULES = {
 # "old module:name": "module:name", for what has left its module or has another name.
 NAMES = {
     "capture.store:Data": "system.mapping:Data",
+    "conditions.native:CANNOT_TRACE": "native.helpers:CANNOT_TRACE",
+    "conditions.native:PRELOAD": "native.building:PRELOAD",
+    "conditions.native:RECIPES": "native.building:RECIPES",
+    "conditions.native:SOURCES": "native.building:SOURCES",
+    "conditions.native:TRACER": "native.building:TRACER",
+    "conditions.native:WITNESS": "native.building:SELF_TEST",
+    "conditions.native:build": "native.building:build",
+    "conditions.native:build_name": "native.building:build_name",
+    "conditions.native:request_variables": "native.helpers:request_variables",
+    "conditions.native:source_files": "native.building:source_files",
     "config:UserCondition": "conditions.variations:UserCondition",
 }
 

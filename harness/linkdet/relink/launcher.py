@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkdet.conditions.base import Launch
-from linkdet.native import Helpers, Route
 from linkdet.native.effects import Effects, EffectsFile
+from linkdet.native.helpers import Helpers, Route
 from linkdet.relink.stage import Stage
 from linkdet.system import process
 

@@ -17,8 +17,8 @@ from linkdet.conditions.threads import Threads
 from linkdet.conditions.variations import BuildId
 from linkdet.linkers.failures import check_disk, is_crash, refusal
 from linkdet.linkers.identify import Linker
-from linkdet.native import CANNOT_TRACE, Route
 from linkdet.native.effects import Effects
+from linkdet.native.helpers import CANNOT_TRACE, Route
 from linkdet.relink.coverage import count_relink, mark_not_applied
 from linkdet.relink.launcher import Launcher
 from linkdet.relink.outputs import CRASH, STDERR, STDOUT, Outputs, not_a_file
@@ -273,7 +273,7 @@ class Relinker:
             return "this machine does not allow so many threads"
         if route == "tracer" and outcome.status == CANNOT_TRACE:
             return "the tracer cannot work here"
-        if route != "none" and not self.session.helpers.witness(route, launch.request).ok:
+        if route != "none" and not self.session.helpers.self_test(route, launch.request).ok:
             return "a known-good program fails under it too"
         return None
 

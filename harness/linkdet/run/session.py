@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from linkdet import native
 from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
@@ -13,6 +12,7 @@ from linkdet.conditions.catalogue import Catalogue
 from linkdet.config import Config
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.identify import Linker, identify
+from linkdet.native.helpers import Helpers, Route, load
 from linkdet.report.model import CaseResult
 from linkdet.run.out_folder import OutFolder
 from linkdet.system.folders import cache_folder, scratch_folder
@@ -42,7 +42,7 @@ class Session:
     linker: Linker
     baseline: Linker | None
     catalogue: Catalogue
-    helpers: native.Helpers
+    helpers: Helpers
     gpu: GpuSettings
     env: dict[str, str]
     scratch: Path
@@ -50,7 +50,7 @@ class Session:
     # Where bundles go; without it, findings get none.
     out: OutFolder | None = None
     # What each worker has learnt about how to reach a linker, by its command.
-    routes: dict[tuple[str, ...], native.Route] = field(default_factory=dict)
+    routes: dict[tuple[str, ...], Route] = field(default_factory=dict)
 
     def identify(self, name: str) -> Linker:
         return identify(name, self.options.config.linker, self.env)
@@ -85,7 +85,7 @@ def open_session(options: Options, out: OutFolder | None = None) -> Iterator[Ses
             linker=linker,
             baseline=baseline,
             catalogue=catalogue,
-            helpers=native.load(cache),
+            helpers=load(cache),
             gpu=gpu,
             env=env,
             scratch=scratch,

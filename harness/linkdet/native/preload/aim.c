@@ -4,7 +4,7 @@
    pauses spread evenly over time nearly always miss it. Here a thread is interrupted often, but
    held only when the code ahead looks like that. Matching bytes instead of decoding them is enough:
    a wrong guess only pauses a thread somewhere else. */
-#include <ucontext.h>
+#include "preload.h"
 
 #ifdef __x86_64__
 enum { LOOK_AHEAD = 40, PAGE = 4096, SURE_PAUSES = 16 };
@@ -39,15 +39,15 @@ static const unsigned char *check_before_store(const unsigned char *code) {
   return 0;
 }
 
-static int worth_a_pause(const ucontext_t *context, uint64_t *randomness) {
+int worth_a_pause(const ucontext_t *context) {
   static unsigned visits[4093];
   uintptr_t site = (uintptr_t)check_before_store((void *)context->uc_mcontext.gregs[REG_RIP]);
   /* Pausing less at a site that we have often seen keeps hot loops from taking all the time. */
-  return site && draw(randomness, ++visits[site % 4093]) < SURE_PAUSES;
+  return site && draw(&randomness, ++visits[site % 4093]) < SURE_PAUSES;
 }
 #else
-static int worth_a_pause(const ucontext_t *context, uint64_t *randomness) {
+int worth_a_pause(const ucontext_t *context) {
   (void)context;
-  return !draw(randomness, 64);
+  return !draw(&randomness, 64);
 }
 #endif

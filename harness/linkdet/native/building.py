@@ -1,0 +1,50 @@
+"""Compiling the C helpers."""
+
+import hashlib
+import os
+import platform
+import shutil
+from pathlib import Path
+
+from linkdet.linkers.environment import clean_environment
+from linkdet.system import process
+from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import filling
+
+SOURCES = Path(__file__).parent
+PRELOAD, TRACER, SELF_TEST = "linkdet-preload.so", "tracer", "self-test"
+# The arguments of cc, as a shell in SOURCES reads them. The tests add -Werror: here, a warning
+# that a newer compiler has learnt must not stop a user's run.
+RECIPES = {
+    PRELOAD: "-O2 -fno-builtin -shared -fPIC common/*.c preload/*.c -ldl -lrt -pthread",
+    TRACER: "-O2 common/*.c tracer/*.c",
+    SELF_TEST: "-O2 self_test.c -pthread",
+}
+
+
+def source_files() -> list[Path]:
+    return sorted([*SOURCES.glob("*.[ch]"), *SOURCES.glob("*/*.[ch]")])
+
+
+def copy_sources(folder: Path) -> None:
+    """Make `folder` a place in which the recipes work."""
+    for source in source_files():
+        copy = folder / source.relative_to(SOURCES)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
+
+
+def build_name() -> str:
+    parts = [platform.machine(), os.confstr("CS_GNU_LIBC_VERSION"), RECIPES]
+    digest = hashlib.sha256(repr([parts, *map(Path.read_bytes, source_files())]).encode())
+    return f"native-{digest.hexdigest()[:16]}"
+
+
+def build(folder: Path) -> None:
+    with filling(folder) as draft:
+        for name, recipe in RECIPES.items():
+            command = ["/bin/sh", "-c", f'exec cc -o "$0" {recipe}', str(draft / name)]
+            env = clean_environment(["TMPDIR"])
+            outcome = process.run(command, env=env, cwd=SOURCES, timeout=300)
+            if not outcome.ok:
+                raise LinkdetError(f"it needs a working C compiler, and cc {outcome.describe()}")

@@ -1,0 +1,118 @@
+/* The tracer's main loop: waits for threads to stop, and decides when they go on. */
+#include "tracer.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+static int has_threads;
+static uint64_t randomness;
+
+static long now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+static void pause_task(struct task *task, long longest) {
+  task->paused_until = now() + 1 + draw(&randomness, longest);
+}
+
+static void stopped(struct task *task, int status) {
+  int event = status >> 16, signal = WSTOPSIG(status), resume = PTRACE_CONT;
+  if (event == PTRACE_EVENT_SECCOMP) {
+    if (!task->exempt && enter_call(task)) resume = PTRACE_SYSCALL;
+  } else if (event == PTRACE_EVENT_EXEC) {
+    new_program(task);
+  } else if (event == PTRACE_EVENT_STOP) {
+    int asked = task->ours;
+    task->ours = 0;
+    /* If we did not ask, this is a new thread, and half of those start late. */
+    if (request.delay && (asked || draw(&randomness, 2))) {
+      pause_task(task, asked ? request.delay : request.delay * 5);
+      return;
+    }
+  } else if (event) {
+    unsigned long child;
+    ptrace(PTRACE_GETEVENTMSG, task->id, 0, &child);
+    if (task->exempt) find(child)->exempt = 1;
+    if (event == PTRACE_EVENT_CLONE && !task->exempt) COUNT(threads), has_threads = 1;
+  } else if (signal == (SIGTRAP | 0x80)) {
+    leave_call(task);
+  } else {
+    ptrace(PTRACE_CONT, task->id, 0, signal);
+    return;
+  }
+  ptrace(resume, task->id, 0, 0);
+}
+
+/* Stopping a sleeping thread would show nothing, and could cut a write to a pipe short. */
+static int is_running(pid_t id) {
+  char text[128] = "";
+  snprintf(text, sizeof text, "/proc/%d/task/%d/stat", id, id);
+  int file = open(text, O_RDONLY);
+  ssize_t size = read(file, text, sizeof text - 1);
+  close(file);
+  char *name_end = size > 0 ? memrchr(text, ')', size) : 0;
+  return name_end && name_end[2] == 'R';
+}
+
+/* Resumes the threads whose pause is over and interrupts another. Returns the time to sleep. */
+static long shuffle_threads(void) {
+  static long next_interrupt;
+  long time = now();
+  if (has_threads && time >= next_interrupt) {
+    int first = draw(&randomness, task_count);
+    for (int i = 0; i < task_count && i < 4; i++) {
+      struct task *task = &tasks[(first + i) % task_count];
+      if (task->paused_until || task->exempt || !is_running(task->id)) continue;
+      task->ours = !ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
+      break;
+    }
+    next_interrupt = time + 20 + draw(&randomness, 100);
+  }
+  long wake = has_threads ? next_interrupt : time + 100000;
+  for (struct task *task = tasks; task < tasks + task_count; task++) {
+    if (task->paused_until && task->paused_until <= time) {
+      task->paused_until = 0;
+      ptrace(PTRACE_CONT, task->id, 0, 0);
+    }
+    if (task->paused_until && task->paused_until < wake) wake = task->paused_until;
+  }
+  return wake - time;
+}
+
+int main(int argc, char **argv) {
+  if (argc < 2) return CANNOT_TRACE;
+  read_request();
+  randomness = request.seed;
+  prepare_calls();
+  pid_t linker = launch(argv + 1);
+  COUNT(reached);
+  find(linker);
+  sigset_t children;
+  sigemptyset(&children);
+  sigaddset(&children, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &children, 0);
+  prctl(PR_SET_TIMERSLACK, 1000);
+
+  /* Some linkers exit before their worker does. It gets a second; a straggler dies with us. */
+  int status, result = 0;
+  long give_up = 0;
+  for (pid_t id; (id = waitpid(-1, &status, __WALL | WNOHANG)) >= 0;) {
+    if (id == 0) {
+      if (give_up && now() > give_up) break;
+      long sleep = request.delay ? shuffle_threads() : 100000;
+      sigtimedwait(&children, 0, &(struct timespec){0, sleep * 1000});
+    } else if (WIFSTOPPED(status)) {
+      stopped(find(id), status);
+    } else {
+      forget(find(id));
+      if (id == linker) result = status, give_up = now() + 1000000;
+    }
+  }
+  if (WIFSIGNALED(result)) {
+    signal(WTERMSIG(result), SIG_DFL);
+    raise(WTERMSIG(result));
+  }
+  return WEXITSTATUS(result);
+}

@@ -1,0 +1,31 @@
+/* Looks at each program that the linker starts, before its first instruction. */
+#include "tracer.h"
+
+#include <elf.h>
+
+void new_program(struct task *task) {
+  char path[32], name[32] = "";
+  snprintf(path, sizeof path, "/proc/%d/comm", task->id);
+  int file = open(path, O_RDONLY);
+  if (read(file, name, sizeof name - 1) > 0 && strstr(name, COMPILER_ENTRY)) task->exempt = 1;
+  close(file);
+  if (task->exempt) return;
+  /* The new stack holds argc, the arguments, the environment, then the auxiliary vector. */
+  uint64_t at = call_of(task->id).stack_pointer;
+  at += (peek(task->id, at) + 2) * sizeof(long);
+  errno = 0;
+  int keeps_environment = 0;
+  for (long variable; (variable = peek(task->id, at)) && !errno; at += sizeof(long)) {
+    long start[] = {peek(task->id, variable), peek(task->id, variable + sizeof(long))};
+    keeps_environment |= !memcmp(start, "LINKDET_STATUS=", 15);
+    errno = 0;
+  }
+  /* A wrapper that drops our variables drops LD_PRELOAD too. */
+  if (!keeps_environment) COUNT(beyond_preload);
+  for (long type; at += sizeof(long), (type = peek(task->id, at)) && !errno; at += sizeof(long)) {
+    if (type == AT_BASE && !peek(task->id, at + sizeof(long))) COUNT(beyond_preload);
+    /* Without the vDSO, reading the clock is a system call that we can see. */
+    if (type == AT_SYSINFO_EHDR && clock_is_moved())
+      ptrace(PTRACE_POKEDATA, task->id, at, AT_IGNORE);
+  }
+}

@@ -1,0 +1,40 @@
+/* The linker's threads, and their memory. */
+#include "tracer.h"
+
+struct task tasks[MOST_TASKS];
+int task_count;
+
+struct task *find(pid_t id) {
+  for (int i = 0; i < task_count; i++)
+    if (tasks[i].id == id) return &tasks[i];
+  if (task_count == MOST_TASKS) exit(CANNOT_TRACE);
+  tasks[task_count] = (struct task){.id = id};
+  return &tasks[task_count++];
+}
+
+void forget(struct task *task) { *task = tasks[--task_count]; }
+
+long peek(pid_t id, uint64_t address) { return ptrace(PTRACE_PEEKDATA, id, address, 0); }
+
+void poke(pid_t id, uint64_t address, const void *bytes, size_t size) {
+  for (size_t done = 0; done < size; done += sizeof(long)) {
+    long word = peek(id, address + done);
+    memcpy(&word, (char *)bytes + done, size - done < sizeof word ? size - done : sizeof word);
+    ptrace(PTRACE_POKEDATA, id, address + done, word);
+  }
+}
+
+int holds(pid_t id, uint64_t address, const char *text) {
+  size_t size = strlen(text) + 1;
+  for (size_t done = 0; done < size; done += sizeof(long)) {
+    long word = peek(id, address + done);
+    if (memcmp(&word, text + done, size - done < sizeof word ? size - done : sizeof word)) return 0;
+  }
+  return 1;
+}
+
+struct __ptrace_syscall_info call_of(pid_t id) {
+  struct __ptrace_syscall_info info = {0};
+  ptrace(PTRACE_GET_SYSCALL_INFO, id, sizeof info, &info);
+  return info;
+}

@@ -1,0 +1,43 @@
+/* tracer COMMAND...: does from outside what the library does from inside, for linkers that are
+   linked statically. It pauses threads, shows more CPUs and moves the clock; it cannot reach an
+   allocator. It needs only ptrace and seccomp, which a default container allows. */
+#pragma once
+#include "../common/control.h"
+
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+
+enum { MOST_TASKS = 4096, CANNOT_TRACE = 125 };
+
+struct task {
+  pid_t id;
+  int exempt;        /* part of the compiler, not of the linker */
+  int ours;          /* the next stop is one that we asked for */
+  long paused_until; /* 0 while it runs */
+  uint64_t call, arguments[3];
+};
+
+/* tasks.c */
+extern struct task tasks[MOST_TASKS];
+extern int task_count;
+struct task *find(pid_t id);
+void forget(struct task *task);
+long peek(pid_t id, uint64_t address);
+void poke(pid_t id, uint64_t address, const void *bytes, size_t size);
+int holds(pid_t id, uint64_t address, const char *text);
+struct __ptrace_syscall_info call_of(pid_t id);
+
+/* launch.c */
+pid_t launch(char **command);
+
+/* programs.c */
+void new_program(struct task *task);
+
+/* calls.c */
+void prepare_calls(void);
+int trap_calls(void);
+/* Returns whether the call's result needs changing too. */
+int enter_call(struct task *task);
+void leave_call(struct task *task);
