@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from linkdet.capture import archives
+from linkdet.binary import ar
 from linkdet.cases.workspace import Workspace
 from linkdet.system.mapping import mapped
 
@@ -13,7 +13,7 @@ def is_archive(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(archives.MAGIC)) in (archives.MAGIC, archives.THIN_MAGIC)
+        return file.read(len(ar.MAGIC)) in (ar.MAGIC, ar.THIN_MAGIC)
 
 
 class Archive:
@@ -26,7 +26,7 @@ class Archive:
             # BSD's index looks like a member.
             self._entries = [
                 entry
-                for entry in archives.entries(data)
+                for entry in ar.entries(data)
                 if entry.name == b"//"
                 or (entry.is_member and b"__.SYMDEF" not in data[entry.offset : entry.offset + 72])
             ]
@@ -46,7 +46,7 @@ class Archive:
 
     def _write(self, members: set[int]) -> None:
         with mapped(self._original) as data, self._path.open("wb") as file:
-            file.write(data[: len(archives.MAGIC)])
+            file.write(data[: len(ar.MAGIC)])
             for entry in self._entries:
                 if entry.offset in members or (members and not entry.is_member):
                     file.write(data[entry.offset : entry.body.stop + entry.body.stop % 2])

@@ -4,7 +4,8 @@ import posixpath
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 
-from linkdet.capture import archives
+from linkdet.binary import ar
+from linkdet.binary.blob import Malformed
 from linkdet.capture.mirror import Mirror
 from linkdet.command.arguments import Argument
 from linkdet.command.options import Role
@@ -83,11 +84,11 @@ class Inputs:
             self._seen.add(key)
             try:
                 with mapped(file) as data:
-                    if data[:8] == archives.THIN_MAGIC:
+                    if data[:8] == ar.THIN_MAGIC:
                         self._add_thin_archive(path, data)
                     else:
                         self.inspect(path, data)
-            except (struct.error, IndexError) as error:
+            except (Malformed, struct.error, IndexError) as error:
                 raise LinkdetError(f"{path} is damaged: {error}") from error
         return self.mirror.add_file(path)
 
@@ -98,7 +99,7 @@ class Inputs:
             self.add_input(posixpath.join(directory, name))
             return self.mirror.spell_from(directory, name)
 
-        self.mirror.add_file(path, archives.rename_thin_members(data, add_member))
+        self.mirror.add_file(path, ar.rename_thin_members(data, add_member))
 
     def find(self, directories: Iterable[str], *names: str) -> list[str]:
         """Return the first of `names` from every directory that has one.

@@ -6,7 +6,7 @@ import re
 import subprocess
 from functools import cached_property
 
-from linkdet.capture import archives, elf_input
+from linkdet.binary import ar, elf
 from linkdet.capture.inputs import Inputs
 from linkdet.capture.needed import NeededLibraries
 from linkdet.capture.wishes import wishes_of
@@ -132,9 +132,9 @@ class GnuInputs(Inputs):
 
     def inspect(self, path: str, data: Data) -> None:
         self.machine = self.machine or _machine(data)
-        if data[:4] == elf_input.MAGIC and self._needed.note(path, data):
+        if data[:4] == elf.MAGIC and self._needed.note(path, data):
             return
-        if b"\0" not in data[:4096] and data[:8] != archives.MAGIC:
+        if b"\0" not in data[:4096] and data[:8] != ar.MAGIC:
             if not path.lower().endswith(".def"):
                 self._add_script(path, data[:], implicit=True)
             return
@@ -225,12 +225,12 @@ class WasmInputs(GnuInputs):
 
     def inspect(self, path: str, data: Data) -> None:
         # The symbols that an archive may leave undefined are listed beside it.
-        if data[:8] == archives.MAGIC:
+        if data[:8] == ar.MAGIC:
             self.mirror.add_file(path.removesuffix(".a") + ".imports")
 
 
 def _machine(data: Data) -> str | None:
     start = 0
-    if data[:8] == archives.MAGIC:
-        start = next((entry.body.start for entry in archives.entries(data) if entry.is_member), 0)
-    return elf_input.machine_of(data[start : start + 20])
+    if data[:8] == ar.MAGIC:
+        start = next((entry.body.start for entry in ar.entries(data) if entry.is_member), 0)
+    return elf.machine_of(data[start : start + 20])

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from linkdet.capture import elf_input
-from linkdet.capture.elf_input import Dynamic, ElfInput
+from linkdet.binary import elf
+from linkdet.binary.blob import Blob
+from linkdet.binary.elf_dynamic import Dynamic, read_dynamic, with_soname
 from linkdet.capture.mirror import Mirror
 from linkdet.command.response import read_text
 from linkdet.system.mapping import Data, mapped
@@ -26,9 +27,9 @@ class NeededLibraries:
         """Remember the ELF file at `path` if it is a shared library, and say whether it is."""
         if data[16:18] not in (b"\3\0", b"\0\3"):  # ET_DYN, in either byte order
             return False
-        elf = ElfInput(data)
-        if dynamic := elf.dynamic():
-            self._libraries.append((path, elf.target, dynamic))
+        file = elf.ElfFile(Blob.of(data))
+        if dynamic := read_dynamic(file):
+            self._libraries.append((path, file.target, dynamic))
             if dynamic.soname is None:
                 self._nameless.add(self._source.route(path).end)
         return True
@@ -37,7 +38,7 @@ class NeededLibraries:
         """A library with no soname is recorded by its path. Make the copy answer to the old one."""
         if self._source.route(path).end in self._nameless:
             with mapped(self._source.on_host(path)) as data:
-                self._mirror.add_file(path, ElfInput(data).with_soname(path))
+                self._mirror.add_file(path, with_soname(elf.ElfFile(Blob.of(data)), path))
 
     def add_all(self, first: list[str], last: list[str]) -> list[str]:
         """Add every library that a noted one needs, and return the directories that hold them."""
@@ -68,7 +69,10 @@ class NeededLibraries:
         for path in (posixpath.join(directory, name) for directory in directories):
             if file := self._source.file(path):
                 with mapped(file) as data:
-                    if data[:4] == elf_input.MAGIC and target in (None, ElfInput(data).target):
+                    if data[:4] == elf.MAGIC and target in (
+                        None,
+                        elf.ElfFile(Blob.of(data)).target,
+                    ):
                         self.note(path, data)
                         self._mirror.add_file(path)
                         return path

@@ -1,11 +1,12 @@
 """What the objects in one input ask of the linker, beyond the command line."""
 
+import os
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from linkdet.capture import archives, elf_input
-from linkdet.capture.elf_input import ElfInput
+from linkdet.binary import ar, elf
+from linkdet.binary.blob import Blob
 from linkdet.capture.store import version_of
 from linkdet.system.mapping import Data
 
@@ -27,10 +28,10 @@ def wishes_of(file: Path, data: Data) -> Wishes:
     if (version := version_of(file)) not in _known:
         gcc_lto = any(map(_is_gcc_lto, _objects_with(data, _GCC_LTO)))
         libraries = [
-            name
+            os.fsdecode(name)
             for each in _objects_with(data, _DEPENDENT_LIBRARIES)
-            if each[:4] == elf_input.MAGIC
-            for name in ElfInput(each).dependent_libraries()
+            if each[:4] == elf.MAGIC
+            for name in elf.ElfFile(Blob.of(each)).dependent_libraries()
         ]
         _known[version] = Wishes(gcc_lto, libraries)
     return _known[version]
@@ -38,17 +39,17 @@ def wishes_of(file: Path, data: Data) -> Wishes:
 
 def _is_gcc_lto(data: Data) -> bool:
     """The section's name alone proves nothing: the code of a linker contains it too."""
-    if data[:4] == elf_input.MAGIC:
-        return ElfInput(data).has_section(_GCC_LTO)
+    if data[:4] == elf.MAGIC:
+        return any(name.startswith(_GCC_LTO) for name in elf.ElfFile(Blob.of(data)).names())
     return data[:2] in _COFF_MACHINES
 
 
 def _objects_with(data: Data, text: bytes) -> Iterator[Data]:
     if data.find(text) < 0:
         return
-    if data[:8] != archives.MAGIC:
+    if data[:8] != ar.MAGIC:
         yield data
         return
-    for entry in archives.entries(data):
+    for entry in ar.entries(data):
         if entry.is_member and data.find(text, entry.body.start, entry.body.stop) >= 0:
             yield data[entry.body]

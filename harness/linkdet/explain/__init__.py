@@ -17,7 +17,7 @@ def explain(
 
     The reference's `link_map`, and the link's `inputs`, serve to name input files.
     """
-    from linkdet.explain.blob import opened
+    from linkdet.binary.blob import opened
     from linkdet.explain.compare import compare
     from linkdet.explain.origins import Origins
 
@@ -33,8 +33,8 @@ def explain(
 
 def first_difference(a: Path, b: Path) -> int | None:
     """The first differing offset, the shorter size if one is a prefix, or None if equal."""
+    from linkdet.binary.blob import opened
     from linkdet.explain import bytediff
-    from linkdet.explain.blob import opened
 
     with opened(a) as left, opened(b) as right:
         return bytediff.first_difference(left, right)

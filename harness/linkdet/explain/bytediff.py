@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from linkdet.explain.blob import CHUNK, Blob, Span
+from linkdet.binary.blob import CHUNK, Blob, Span
 
 _RUN = re.compile(rb"[^\0]+")
 

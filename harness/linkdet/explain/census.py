@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from linkdet.explain.blob import Blob, Span
+from linkdet.binary.blob import Blob, Span
 from linkdet.explain.bytediff import masks
 from linkdet.explain.layout import Layout, Part
 

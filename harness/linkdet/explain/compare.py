@@ -3,8 +3,8 @@
 from collections import Counter
 from functools import partial
 
+from linkdet.binary.blob import Blob, Malformed
 from linkdet.explain.blame import Excuse, blame
-from linkdet.explain.blob import Blob, Malformed
 from linkdet.explain.bytediff import first_difference
 from linkdet.explain.census import Census
 from linkdet.explain.describe import describe

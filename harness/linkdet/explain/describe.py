@@ -4,7 +4,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.formats import RAW
 from linkdet.explain.layout import Role

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
 from linkdet.explain.bytediff import first_difference
 from linkdet.explain.census import Census
 from linkdet.explain.diagnose.clues import fill_of, guessed_time, stated_time

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from linkdet.explain.blob import opened
+from linkdet.binary.blob import opened
 from linkdet.explain.bytediff import first_difference
 from linkdet.explain.compare import compare, merged
 from linkdet.explain.diagnose.diagnosis import both

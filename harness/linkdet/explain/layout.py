@@ -7,9 +7,10 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from linkdet.explain.blob import Blob, Malformed, Span
+from linkdet.binary.blob import Blob, Malformed, Span
+from linkdet.binary.records import Record
 from linkdet.explain.pieces import Piece, Pieces
-from linkdet.explain.records import Record, Table
+from linkdet.explain.table import Table
 
 # Room for ELF's extended section numbers, and no more than fits in 200 MB.
 MOST_PARTS = 70_000

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from linkdet.explain.blob import Blob, opened
+from linkdet.binary.blob import Blob, opened
 from linkdet.explain.diagnose.diagnosis import Item
 from linkdet.explain.formats import format_of
 from linkdet.explain.names import decoded

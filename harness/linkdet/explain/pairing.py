@@ -7,7 +7,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
 from linkdet.explain.bytediff import first_difference
 from linkdet.explain.layout import Layout, Part
 

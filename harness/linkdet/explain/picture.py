@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from linkdet.explain.blob import Span
+from linkdet.binary.blob import Span
 from linkdet.explain.layout import Layout, Part, Role
 from linkdet.report.explanation import Band, Picture, Side
 

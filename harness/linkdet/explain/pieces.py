@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from linkdet.explain.records import Record
+from linkdet.binary.records import Record
 
 MOST_PIECES = 300_000
 

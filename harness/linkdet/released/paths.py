@@ -9,6 +9,8 @@ from types import ModuleType
 # old module: the module that it now is. "" stands for an empty package.
 MODULES = {
     "check": "",
+    "capture.archives": "binary.ar",
+    "capture.elf_input": "released.elf_input",
     "capture.arguments": "command.arguments",
     "capture.options": "command.options",
     "capture.response": "command.response",
@@ -45,6 +47,8 @@ MODULES = {
     "conditions.native": "released.native",
     "conditions.native.effects": "native.effects",
     "errors": "system.errors",
+    "explain.blob": "binary.blob",
+    "explain.records": "binary.records",
     "folders": "system.folders",
     "process": "system.process",
     "text": "system.text",
@@ -64,6 +68,9 @@ NAMES = {
     "conditions.native:build_name": "native.building:build_name",
     "conditions.native:request_variables": "native.helpers:request_variables",
     "conditions.native:source_files": "native.building:source_files",
+    "explain.blob:MOST_UNPACKED": "binary.unpack:MOST_UNPACKED",
+    "explain.blob:spooled": "binary.unpack:spooled",
+    "explain.records:Table": "explain.table:Table",
     "config:UserCondition": "conditions.variations:UserCondition",
 }
 

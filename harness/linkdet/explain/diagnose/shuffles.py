@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
 from linkdet.explain.bytediff import masks
 
 # A changed address never makes this many bytes in a row differ.

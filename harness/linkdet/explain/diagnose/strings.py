@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
-from linkdet.explain.blob import CHUNK, Blob
+from linkdet.binary.blob import CHUNK, Blob
 from linkdet.explain.bytediff import common_suffix
 from linkdet.explain.diagnose import sequences, shuffles
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
+from linkdet.binary.records import Row
 from linkdet.explain.bytediff import common_suffix, first_difference
 from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.clues import fill_of, fill_text
@@ -11,7 +12,7 @@ from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.layout import Role
 from linkdet.explain.names import decoded, demangled, short
 from linkdet.explain.pairing import Pair, View
-from linkdet.explain.records import Row, Table
+from linkdet.explain.table import Table
 
 
 def is_table(pair: Pair) -> bool:

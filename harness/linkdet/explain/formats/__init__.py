@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol, cast
 
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
 from linkdet.explain.layout import Layout, Part
 
 RAW = "raw"

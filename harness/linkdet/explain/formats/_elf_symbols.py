@@ -6,47 +6,40 @@ from functools import cached_property, lru_cache
 from itertools import count, islice
 from operator import itemgetter
 
-from linkdet.explain.blob import Blob
-from linkdet.explain.formats import _elf_file as elf
+from linkdet.binary import elf as elf
+from linkdet.binary.blob import Blob
+from linkdet.binary.elf_symbols import FILE, FUNC, NOTYPE, SECTION, TLS, SymbolTable
+from linkdet.binary.records import Record, Row
 from linkdet.explain.pieces import Piece, Pieces
-from linkdet.explain.records import Record, Row, Table
+from linkdet.explain.table import Table
 
-_NOTYPE, _FUNC, _SECTION, _FILE, _TLS = 0, 2, 3, 4, 6
 _RESERVED, _ESCAPE = 0xFF00, 0xFFFF
 _VERDEF = "vd_version:H vd_flags:H vd_ndx:H vd_cnt:H vd_hash:I vd_aux:I vd_next:I"
 _VERNEED = "vn_version:H vn_cnt:H vn_file:I vn_aux:I vn_next:I"
 _VERNAUX = "vna_hash:I vna_flags:H vna_other:H vna_name:I vna_next:I"
 
 
-class Symbols:
+class Symbols(SymbolTable):
     def __init__(self, file: elf.ElfFile, index: int) -> None:
-        self._file, self._index, self._data = file, index, file.data(index)
-        self._record = file.record(
-            "st_name:I st_info:B st_other:B st_shndx:H~ st_value:Q~ st_size:Q~"
-            if file.wide
-            else "st_name:I st_value:I~ st_size:I~ st_info:B st_other:B st_shndx:H~"
-        )
-        wanted = ("st_name", "st_info", "st_shndx", "st_value", "st_size")
-        self._fields = itemgetter(*map(self._record.names.index, wanted))
-        self._strings = file.strings(file.sections[index].link if self._data.size else 0)
+        super().__init__(file, index)
         self.name = lru_cache(maxsize=20_000)(self._name)
 
     def _name(self, index: int) -> bytes:
-        if (index + 1) * self._record.size > self._data.size:
+        if (index + 1) * self.record.size > self.data.size:
             return b"symbol %d" % index
-        return self._resolved(self._record.row(self._data, index * self._record.size))[0]  # type: ignore[no-any-return]
+        return self._resolved(self.record.row(self.data, index * self.record.size))[0]  # type: ignore[no-any-return]
 
     def _resolved(self, row: Row) -> Row:
-        name, info, section, _, _ = self._fields(row)
+        name, info, section, _, _ = self.fields(row)
         return (
-            self._file.name(section) if info & 15 == _SECTION else self._strings(name),
+            self.file.name(section) if info & 15 == SECTION else self.strings(name),
             *row[1:],
         )
 
     def versioned(self, index: int, name: bytes) -> bytes:
-        file = self._file
+        file = self.file
         versions = file.data(file.find(elf.VERSYM))
-        if file.sections[self._index].type != elf.DYNSYM or 2 * index + 2 > versions.size:
+        if file.sections[self.index].type != elf.DYNSYM or 2 * index + 2 > versions.size:
             return name
         version = self._versions.get(versions.number(2 * index, 2, file.order) & 0x7FFF)
         return name + b"@" + version if version else name
@@ -54,76 +47,71 @@ class Symbols:
     @cached_property
     def _versions(self) -> dict[int, bytes]:
         entries = [
-            *version_records(self._file, elf.VERDEF),
-            *version_records(self._file, elf.VERNEED),
+            *version_records(self.file, elf.VERDEF),
+            *version_records(self.file, elf.VERNEED),
         ]
         return {number: piece.name for number, piece in entries if number > 1}
 
     def table(self) -> Table:
-        value = self._record.names.index("st_value")
+        value = self.record.names.index("st_value")
         return Table(
-            record=self._record,
+            record=self.record,
             resolve=self._resolved,
             label=lambda index, row: self.versioned(index, row[0]) or b"unnamed",
             symbolic=True,
-            target=None if self._file.relocatable else itemgetter(value),
+            target=None if self.file.relocatable else itemgetter(value),
         )
-
-    def defined(self) -> Iterator[bytes]:
-        for name, info, section, _, _ in map(self._fields, self._record.rows(self._data)):
-            if section and name and info & 15 != _FILE:
-                yield self._strings(name)
 
     def pieces(self, index: int) -> Pieces:
         """The symbols of one section."""
-        noun = "functions" if self._file.sections[index].flags & elf.EXECUTE else "symbols"
+        noun = "functions" if self.file.sections[index].flags & elf.EXECUTE else "symbols"
         return Pieces(
             noun,
             lambda: self._within(index),
-            lambda reference: self._strings(reference & 0xFFFFFFFF),
+            lambda reference: self.strings(reference & 0xFFFFFFFF),
             lambda reference: self._source(reference >> 32),
         )
 
     def _within(self, index: int) -> Iterator[tuple[int, int, int]]:
-        file, section = self._file, self._file.sections[index]
+        file, section = self.file, self.file.sections[index]
         base = 0 if file.relocatable else section.address
         tls = next((s["p_vaddr"] for s in file.segments if s["p_type"] == elf.PT_TLS), 0)
         thumb = file.machine == elf.EM_ARM
-        column = self._record.names.index("st_shndx")
-        rows = zip(count(), self._record.rows(self._data))
+        column = self.record.names.index("st_shndx")
+        rows = zip(count(), self.record.rows(self.data))
         if index < _RESERVED:
             found = ((number, row) for number, row in rows if row[column] == index)
         else:
             extended = file.record("index:I").rows(file.data(file.find(elf.SYMTAB_SHNDX)))
             found = (pair for pair, (n,) in zip(rows, extended, strict=False) if n == index)
         for number, row in found:
-            name, info, _, value, size = self._fields(row)
+            name, info, _, value, size = self.fields(row)
             kind = info & 15
-            if kind == _TLS:
+            if kind == TLS:
                 value += tls
-            elif kind == _FUNC:
+            elif kind == FUNC:
                 value -= thumb and value & 1
             # $x and $d mark code and data, and __start_* lies wherever something else does.
-            elif kind == _NOTYPE and not size and self._strings(name).startswith(_MARKERS):
+            elif kind == NOTYPE and not size and self.strings(name).startswith(_MARKERS):
                 continue
-            if name and kind != _SECTION and 0 <= value - base < section.size:
+            if name and kind != SECTION and 0 <= value - base < section.size:
                 yield value - base, size, number << 32 | name
 
     @cached_property
     def _files(self) -> list[tuple[int, int]]:
-        column = self._record.names.index("st_info")
-        rows = enumerate(self._record.rows(self._data))
-        return [(number, row[0]) for number, row in rows if row[column] == _FILE]
+        column = self.record.names.index("st_info")
+        rows = enumerate(self.record.rows(self.data))
+        return [(number, row[0]) for number, row in rows if row[column] == FILE]
 
     def _source(self, number: int) -> bytes:
         """A local symbol follows the file symbol of its source."""
-        if number >= self._file.sections[self._index].info:
+        if number >= self.file.sections[self.index].info:
             return b""
-        row = self._record.row(self._data, number * self._record.size)
+        row = self.record.row(self.data, number * self.record.size)
         place = bisect_right(self._files, (number, 0)) - 1
         # A hidden global is made local, and then follows whichever file came last.
-        hidden = row[self._record.names.index("st_other")] & 3
-        return self._strings(self._files[place][1]) if place >= 0 and not hidden else b""
+        hidden = row[self.record.names.index("st_other")] & 3
+        return self.strings(self._files[place][1]) if place >= 0 and not hidden else b""
 
 
 _MARKERS = (b"$", b"__start_", b"__stop_", b"__bss_start", b"_edata", b"__init_array_")

@@ -6,18 +6,19 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from linkdet.explain.blob import Blob
-from linkdet.explain.formats import _elf_file as elf
+from linkdet.binary import elf as elf
+from linkdet.binary import elf_dynamic
+from linkdet.binary.blob import Blob
+from linkdet.binary.records import Record, Row
 from linkdet.explain.formats._elf_symbols import Symbols
 from linkdet.explain.layout import Part, Role
 from linkdet.explain.pieces import Piece, Pieces
-from linkdet.explain.records import Record, Row, Table
+from linkdet.explain.table import Table
 
 _RELOCATION_NAMES = {3: "i386", 8: "MIPS", 20: "PPC", 21: "PPC64", 22: "S390X", 40: "ARM"}
 _RELOCATION_NAMES |= {62: "x64", 183: "AARCH64", 247: "BPF", 258: "LOONGARCH"}
 # DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH, DT_AUXILIARY and DT_FILTER
 _STRING_TAGS = (1, 14, 15, 29, 0x7FFFFFFD, 0x7FFFFFFF)
-_NT_GNU_BUILD_ID, _NT_GO_BUILD_ID = 3, 4
 
 
 @cache
@@ -90,7 +91,7 @@ def dynamic(file: elf.ElfFile, strings_index: int) -> Table:
         return tag(row[0]).encode() + (b"=" + row[1] if isinstance(row[1], bytes) else b"")
 
     return Table(
-        record=file.record("d_tag:W d_val:W~"),
+        record=file.record(elf_dynamic.ENTRY),
         resolve=resolve,
         label=label,
         spell=lambda field, value: tag(value) if field == "d_tag" else None,
@@ -152,24 +153,16 @@ def gdb_index_areas(data: Blob) -> Pieces:
 
 def notes(file: elf.ElfFile, part: Part, alignment: int) -> list[Part]:
     """Give the part its notes as pieces, and return the build-ids among them."""
-    record = file.record("n_namesz:I n_descsz:I n_type:I")
-    data, step = file.blob.window(part.offset, part.size), 8 if alignment == 8 else 4
     found: list[Piece] = []
     digests = []
-    at = 0
-    while at + record.size <= data.size and len(found) < 1000:
-        name_size, size, type = record.row(data, at)
-        owner = data.read(at + record.size, min(name_size, 64)).partition(b"\0")[0]
-        start = at + -(-(record.size + name_size) // step) * step
-        if start + size > data.size:
-            break
-        found.append(Piece(at, start + size - at, b"%b note %#x" % (owner, type), record=record))
-        if (owner, type) in ((b"GNU", _NT_GNU_BUILD_ID), (b"Go", _NT_GO_BUILD_ID)):
+    for owner, type, offset, start, size in file.notes(part.offset, part.size, alignment):
+        label = b"%b note %#x" % (owner, type)
+        found.append(
+            Piece(offset - part.offset, start + size - offset, label, record=file.note_record)
+        )
+        if (owner, type) in ((b"GNU", elf.NT_GNU_BUILD_ID), (b"Go", elf.NT_GO_BUILD_ID)):
             name = part.name if part.name.startswith(".note.") else "build-id"
-            digests.append(
-                Part(name=name, tag="id", offset=part.offset + start, size=size, role=Role.DIGEST)
-            )
-        at = start + -(-size // step) * step
+            digests.append(Part(name=name, tag="id", offset=start, size=size, role=Role.DIGEST))
     part.pieces = lambda: Pieces.listed("notes", lambda: found)
     # SystemTap's probes and annobin's ranges are the notes that hold addresses.
     part.holds_addresses = part.name in (".note.stapsdt", ".gnu.build.attributes")

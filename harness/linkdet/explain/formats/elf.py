@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
-from linkdet.explain.blob import Blob
-from linkdet.explain.formats import _elf_file as elf
+from linkdet.binary import elf as elf
+from linkdet.binary.blob import Blob, Malformed
+from linkdet.binary.unpack import unzlib, unzstd
 from linkdet.explain.formats import _elf_tables as tables
 from linkdet.explain.formats._elf_symbols import Symbols, version_records
-from linkdet.explain.formats._unpack import unzlib, unzstd
-from linkdet.explain.layout import Part, Role, header
+from linkdet.explain.layout import MOST_PARTS, Part, Role, header
 from linkdet.explain.names import decoded
 from linkdet.explain.pieces import Pieces
-from linkdet.explain.records import Table
+from linkdet.explain.table import Table
 
 NAME = "elf"
 
@@ -25,11 +25,14 @@ _INDEXES = (".eh_frame_hdr", ".ARM.exidx", ".gdb_index", ".debug_names", ".sfram
 
 
 def recognises(head: bytes) -> bool:
-    return head.startswith(b"\x7fELF")
+    return head.startswith(elf.MAGIC)
 
 
 def parts(blob: Blob) -> list[Part]:
-    return list(_Reader(elf.ElfFile(blob)).parts())
+    file = elf.ElfFile(blob)
+    if len(file.sections) > MOST_PARTS:
+        raise Malformed(f"it has more than {MOST_PARTS:,} sections")
+    return list(_Reader(file).parts())
 
 
 def defined_names(blob: Blob) -> Iterator[bytes]:

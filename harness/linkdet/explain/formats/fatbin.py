@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import count, islice
 
-from linkdet.explain.blob import Blob, Malformed
-from linkdet.explain.formats._unpack import unzstd
+from linkdet.binary.blob import Blob, Malformed
+from linkdet.binary.records import Record
+from linkdet.binary.unpack import unzstd
 from linkdet.explain.layout import MOST_PARTS, Part, header
-from linkdet.explain.records import Record
 
 NAME = "fatbin"
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, islice
 
-from linkdet.explain.blob import Blob, Malformed
+from linkdet.binary.blob import Blob, Malformed
+from linkdet.binary.records import Record
 from linkdet.explain.layout import MOST_PARTS, Part, Role, header
 from linkdet.explain.names import decoded
-from linkdet.explain.records import Record
 
 NAME = "pdb"
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from linkdet.explain.blob import Blob, Malformed, Strings
+from linkdet.binary.blob import Blob, Malformed, Strings
+from linkdet.binary.records import Record, Row
 from linkdet.explain.layout import Part, Role, header
 from linkdet.explain.names import decoded
 from linkdet.explain.pieces import Pieces
-from linkdet.explain.records import Record, Row, Table
+from linkdet.explain.table import Table
 
 NAME = "pe"
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from linkdet.explain.blob import Blob, Malformed
+from linkdet.binary.blob import Blob, Malformed
+from linkdet.binary.records import Record
 from linkdet.explain.layout import MOST_PARTS, Part, Role, header
 from linkdet.explain.names import decoded
-from linkdet.explain.records import Record
 
 NAME = "poclbin"
 # What pocl writes differently on every cold build, whichever linker it calls.

@@ -2,7 +2,7 @@
 
 import re
 
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
 from linkdet.explain.layout import Part
 
 NAME = "text"

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from linkdet.explain.blob import Blob, Malformed
+from linkdet.binary.blob import Blob, Malformed
+from linkdet.binary.records import Record
 from linkdet.explain.layout import MOST_PARTS, Part, Role, header
 from linkdet.explain.names import decoded
 from linkdet.explain.pieces import MOST_PIECES, Piece, Pieces
-from linkdet.explain.records import Record
 
 NAME = "wasm"
 

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from linkdet.binary.blob import Malformed
 from linkdet.cases.gpu_spec import OpenCL
 from linkdet.cases.workspace import Workspace
-from linkdet.explain.blob import Malformed
 from linkdet.explain.formats.poclbin import members
 from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
 from linkdet.system.text import plural

@@ -1,17 +1,16 @@
 """Bytes read on demand. Mapping a file would count its size against this process's memory."""
 
 import os
-import tempfile
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from linkdet.system.errors import LinkdetError
+from linkdet.system.mapping import Data
 
 CHUNK = 1 << 16
-MOST_UNPACKED = 1 << 30
 
 Span = tuple[int, int]
 
@@ -35,7 +34,7 @@ class Blob:
         self._pread, self.size, self._base, self._holes = pread, size, base, holes
 
     @classmethod
-    def of(cls, data: bytes) -> "Blob":
+    def of(cls, data: Data) -> "Blob":
         return cls(lambda size, offset: data[offset : offset + size], len(data))
 
     def read(self, offset: int, size: int) -> bytes:
@@ -55,6 +54,10 @@ class Blob:
             blanked[low:high] = bytes(high - low)
             index += 1
         return bytes(blanked)
+
+    def __getitem__(self, span: slice) -> bytes:
+        start, stop, _ = span.indices(self.size)
+        return self.read(start, stop - start)
 
     def exactly(self, offset: int, size: int) -> bytes:
         return self.window(offset, size).read(0, size)
@@ -81,32 +84,21 @@ def opened(path: Path) -> Iterator[Blob]:
         yield Blob(partial(os.pread, file.fileno()), os.fstat(file.fileno()).st_size)
 
 
-def spooled(chunks: Iterable[bytes]) -> Blob:
-    """Keep unpacked bytes on disk for as long as the blob lives."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    for chunk in chunks:
-        if file.tell() + file.write(chunk) > MOST_UNPACKED:
-            raise Malformed("it unpacks to more than 1 GiB")
-    file.flush()
-    return Blob(lambda size, offset: os.pread(file.fileno(), size, offset), file.tell())
-
-
 class Strings:
     """A table of NUL-terminated names. A bad offset gives an empty name."""
 
     _MOST_LOADED = 12 << 20
-    _LONGEST = 1024
 
-    def __init__(self, blob: Blob) -> None:
-        self._blob = blob
+    def __init__(self, blob: Blob, longest: int = 1024) -> None:
+        self._blob, self._longest = blob, longest
         self._loaded = b""
         self._reads = 0
 
     def __call__(self, offset: int) -> bytes:
         if self._loaded:
-            end = self._loaded.find(0, offset, offset + self._LONGEST)
-            return self._loaded[offset : end if end >= 0 else offset + self._LONGEST]
+            end = self._loaded.find(0, offset, offset + self._longest)
+            return self._loaded[offset : end if end >= 0 else offset + self._longest]
         self._reads += 1
         if self._reads == 200 and self._blob.size <= self._MOST_LOADED:
             self._loaded = self._blob.read(0, self._blob.size)
-        return self._blob.read(offset, self._LONGEST).partition(b"\0")[0]
+        return self._blob.read(offset, self._longest).partition(b"\0")[0]

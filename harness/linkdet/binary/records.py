@@ -1,14 +1,12 @@
-"""Fixed-size records, and tables of them, read in bulk."""
+"""Fixed-size records, read in bulk."""
 
 import struct
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from msgspec import Struct
-
-from linkdet.explain.blob import Blob
+from linkdet.binary.blob import Blob
 
 Row = tuple[Any, ...]
 
@@ -43,25 +41,3 @@ class Record:
         """A field's offset and size."""
         index = self.names.index(name)
         return self._starts[index], self._starts[index + 1] - self._starts[index]
-
-
-class Table(Struct, kw_only=True):
-    """How to read a part that is a run of records. A header is a table of one."""
-
-    record: Record
-    # Replaces indexes into other tables by what they refer to, so that rows of two files compare.
-    resolve: Callable[[Row], Row] | None = None
-    # The name of an entry, from its index and its resolved row.
-    label: Callable[[int, Row], bytes] | None = None
-    # Whether that name is a symbol's.
-    symbolic: bool = False
-    # The address that a row is about.
-    target: Callable[[Row], int] | None = None
-    # The name of a field's value, such as a relocation's type.
-    spell: Callable[[str, int], str | None] | None = None
-    # Whether code refers to the entries by their place.
-    slots: bool = False
-
-    def entry(self, blob: Blob, index: int) -> Row:
-        row = self.record.row(blob, index * self.record.size)
-        return self.resolve(row) if self.resolve else row

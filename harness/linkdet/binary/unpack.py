@@ -1,9 +1,23 @@
 """Decompressing to disk, a bounded piece at a time."""
 
+import os
+import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from linkdet.explain.blob import CHUNK, Blob, spooled
+from linkdet.binary.blob import CHUNK, Blob, Malformed
+
+MOST_UNPACKED = 1 << 30
+
+
+def spooled(chunks: Iterable[bytes]) -> Blob:
+    """Keep unpacked bytes on disk for as long as the blob lives."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    for chunk in chunks:
+        if file.tell() + file.write(chunk) > MOST_UNPACKED:
+            raise Malformed("it unpacks to more than 1 GiB")
+    file.flush()
+    return Blob(lambda size, offset: os.pread(file.fileno(), size, offset), file.tell())
 
 
 def unzlib(blob: Blob) -> Blob:
