@@ -41,3 +41,6 @@ int trap_calls(void);
 /* Returns whether the call's result needs changing too. */
 int enter_call(struct task *task);
 void leave_call(struct task *task);
+
+/* snapshot.c */
+void save_snapshot(pid_t thread, int file);

@@ -1,0 +1,61 @@
+"""Where a program's symbols and debug information are: in it, or in a file split off from it."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from linkdet.binary.blob import Blob, Malformed, opened
+from linkdet.binary.elf import ElfFile
+
+SYSTEM_FOLDER = Path("/usr/lib/debug")
+
+
+def split_debug_file(path: Path) -> Path | None:
+    """Look where gdb does. A file that is left from another build would give wrong names."""
+    with opened(path) as blob:
+        elf = ElfFile(blob)
+        build_id = elf.build_id()
+        link = elf.data(elf.named(b".gnu_debuglink")).read(0, 4096)
+    checksum = int.from_bytes(link[-4:], "little")
+    for candidate in _candidates(path.resolve(), build_id, link.partition(b"\0")[0]):
+        try:
+            if not candidate.is_file() or candidate.samefile(path):
+                continue
+            with opened(candidate) as blob:
+                if ElfFile(blob).build_id() == build_id if build_id else _crc(blob) == checksum:
+                    return candidate
+        except (Malformed, OSError):
+            continue
+    return None
+
+
+def file_with_lines(path: Path) -> Path | None:
+    """The file that holds the program's line tables, if any does."""
+    try:
+        if _has_lines(path):
+            return path
+        split = split_debug_file(path)
+        return split if split and _has_lines(split) else None
+    except (Malformed, OSError):
+        return None
+
+
+def _has_lines(path: Path) -> bool:
+    with opened(path) as blob:
+        elf = ElfFile(blob)
+        return elf.data(elf.named(b".debug_line")).size > 0
+
+
+def _candidates(path: Path, build_id: bytes | None, linked: bytes) -> Iterator[Path]:
+    if build_id:
+        yield SYSTEM_FOLDER / ".build-id" / build_id[:1].hex() / f"{build_id[1:].hex()}.debug"
+    name = Path(linked.decode(errors="surrogateescape")).name or f"{path.name}.debug"
+    for folder in (path.parent, path.parent / ".debug", Path(f"{SYSTEM_FOLDER}{path.parent}")):
+        yield folder / name
+
+
+def _crc(blob: Blob) -> int:
+    checksum = 0
+    for chunk in blob.chunks(1 << 20):
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum

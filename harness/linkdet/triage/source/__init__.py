@@ -1,0 +1,1 @@
+"""From addresses in the linker to its functions, files and lines."""

@@ -1,0 +1,100 @@
+"""A stack of addresses as the linker's own functions, with files and lines where they are known."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from linkdet.binary.functions import function_entries
+from linkdet.report.model import Frame
+from linkdet.system.text import one_line
+from linkdet.triage.source import names
+from linkdet.triage.source.libraries import is_library_file, is_library_function, is_library_module
+from linkdet.triage.source.symbolizer import Line, lines_at
+
+# A module's path, and an address as that file gives it: without the load bias.
+Address = tuple[str, int]
+
+MOST_FRAMES = 12
+
+
+def frames(stack: Sequence[Address]) -> list[Frame]:
+    """`stack` has an instruction and then return addresses. The result is innermost first."""
+    # A return address belongs to the instruction after the call, which may be on another line.
+    own = [
+        (module, address - (depth > 0))
+        for depth, (module, address) in enumerate(stack)
+        if not is_library_module(module)
+    ]
+    known = {
+        module: lines_at(module, [address for path, address in own if path == module])
+        for module in {module for module, _ in own}
+    }
+    lines = [
+        line
+        for module, address in own
+        for line in known[module].get(address) or [_from_symbols(module, address)]
+    ]
+    return own_frames(lines)[:MOST_FRAMES]
+
+
+def own_frames(lines: Sequence[Line]) -> list[Frame]:
+    result: list[Frame] = []
+    for frame in _without_libraries(lines):
+        # A parallel loop shows its function once for each level of the library that runs it.
+        if not (result and result[-1].function == frame.function):
+            result.append(frame)
+        elif result[-1].file is None:
+            result[-1] = frame
+    return result
+
+
+def _without_libraries(lines: Sequence[Line]) -> Iterator[Frame]:
+    texts = [names.demangled(line.function) for line in lines]
+    for depth, (line, text) in enumerate(zip(lines, texts, strict=True)):
+        name = _own_name(text)
+        if name is None or is_library_file(line.file or ""):
+            # The body of a loop is often inlined into the library's template that runs it.
+            if owner := _closure_owner(texts[depth : depth + 1]):
+                yield Frame(function=one_line(owner))
+            continue
+        if name in ("", "operator"):
+            name = _name_of_closure(lines[depth:], texts[depth:])
+        file = one_line(line.file, 1000) if line.file else None
+        yield Frame(function=one_line(name), file=file, line=line.line if file else None)
+
+
+def _own_name(text: str) -> str | None:
+    name = names.short_name(text)
+    if not is_library_function(name):
+        return name
+    # The linker's own trait, implemented for a library's type.
+    trait = names.implemented_trait(text)
+    return (
+        f"{trait}::{name.rpartition('::')[2]}" if trait and not is_library_function(trait) else None
+    )
+
+
+def _closure_owner(texts: Sequence[str]) -> str | None:
+    owners = (owner for text in texts for owner in names.closure_owners(text))
+    return next((owner for owner in owners if owner and not is_library_function(owner)), None)
+
+
+def _name_of_closure(lines: Sequence[Line], texts: Sequence[str]) -> str:
+    """With line tables only, an inlined closure has no scope. Whoever calls it may name it."""
+    for line, text in zip(lines[1:], texts[1:], strict=True):
+        name = _own_name(text)
+        if name is None or is_library_file(line.file or ""):
+            if owner := _closure_owner([text]):
+                return owner
+        elif name not in ("", "operator"):
+            written_in_it = line.file == lines[0].file and line.function_line <= (
+                lines[0].line or 0
+            )
+            return name if written_in_it else "(closure)"
+    return "(closure)"
+
+
+def _from_symbols(module: str, address: int) -> Line:
+    functions = function_entries(module)
+    index = functions.index_at(address)
+    symbol = b"" if index is None else functions.symbol(index)
+    return Line(symbol.decode(errors="replace") or f"{PurePath(module).name}+{address:#x}")

@@ -1,0 +1,92 @@
+"""A function's symbol as a maintainer would say it: `mold::create_output_sections`."""
+
+import re
+from collections.abc import Iterator
+
+import multi_demangle
+
+_LONGEST_SYMBOL = 20_000
+_WITHOUT_RETURN_TYPE = multi_demangle.DemangleOptions(return_type=False, parameters=False)
+# What compilers add to a copy of a function: .cold, .isra.0, .llvm.123.
+_COPY_SUFFIX = re.compile(r"\.(?:cold|part|isra|constprop|lto_priv|llvm|localalias|\d).*")
+_OPERATOR = re.compile(r"\boperator ?(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?)|->")
+_CLOSURE = re.compile(r"::(?:\{lambda|\{\{closure|\{closure|\$_\d|'lambda)")
+_NESTED_NAME = re.compile(r"_ZZ*N?[KVRO]*(St)?L?")
+_OPENING, _CLOSING = "<({[", ">)}]"
+
+
+def demangled(symbol: str) -> str:
+    symbol = _COPY_SUFFIX.sub("", symbol[:_LONGEST_SYMBOL])
+    text: str = multi_demangle.demangle_symbol(symbol, _WITHOUT_RETURN_TYPE)
+    text = _leading_names(text) or text
+    text = text.replace("(anonymous namespace)::", "")
+    # Without their brackets, operators cannot upset the matching of those of templates.
+    return _OPERATOR.sub(lambda match: "operator" if match[0] != "->" else " ", text)
+
+
+def short_name(text: str) -> str:
+    """Of a demangled name. A closure goes by the function that it is written in."""
+    parts = []
+    for index, part in enumerate(split_outside_brackets(text, "::")):
+        if _CLOSURE.match(f"::{part}"):
+            break
+        if part.startswith("<impl ") and " for " in part:
+            part = implementing_type(part).rpartition("::")[2]
+        elif part.startswith("<") and index == 0:
+            part = implementing_type(part)
+        if name := re.match(r"[^<({\[]*", part)[0].strip():  # type: ignore[index]
+            parts.append(name)
+    return "::".join(parts)
+
+
+def implementing_type(part: str) -> str:
+    """The type in Rust's `<Type as Trait>` and `<impl Trait for Type>`."""
+    inside = part[1:-1]
+    own = split_outside_brackets(split_outside_brackets(inside, " for ")[-1], " as ")[0]
+    return short_name(re.sub(r"^(?:[&*]|mut |const |dyn )+", "", own).lstrip("<"))
+
+
+def implemented_trait(text: str) -> str:
+    first = split_outside_brackets(text, "::")[0]
+    sides = split_outside_brackets(first[1:-1], " as ") if first.startswith("<") else []
+    return short_name(sides[1]) if len(sides) == 2 else ""
+
+
+def closure_owners(text: str) -> Iterator[str]:
+    """The functions whose closures a name mentions, as in `tbb::start_for<f()::{lambda}>::run`."""
+    for closure in _CLOSURE.finditer(text):
+        start, depth = closure.start(), 0
+        while start:
+            char = text[start - 1]
+            if depth == 0 and (char in f"{_OPENING},&*=" or _ends_name(text, start - 1)):
+                break
+            depth += (char in _CLOSING) - (char in _OPENING)
+            start -= 1
+        yield short_name(text[start : closure.start()])
+
+
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    parts, start, depth = [], 0, 0
+    for token in re.finditer(rf"[<({{\[>)}}\]]|{separator}", text):
+        depth += (token[0] in _OPENING) - (token[0] in _CLOSING)
+        if token[0] == separator and depth == 0:
+            parts.append(text[start : token.start()])
+            start = token.end()
+    return [*parts, text[start:]]
+
+
+def _ends_name(text: str, at: int) -> bool:
+    return text[at] == " " and not text.startswith(" const", at)
+
+
+def _leading_names(symbol: str) -> str:
+    """The scopes at the start of a C++ symbol that the demangler gave up on."""
+    start = _NESTED_NAME.match(symbol)
+    if not start:
+        return ""
+    names, rest = ["std"] if start[1] else [], symbol[start.end() :]
+    while length := re.match(r"\d{1,4}", rest):
+        end = length.end() + int(length[0])
+        names.append(rest[length.end() : end])
+        rest = rest[end:]
+    return "::".join(name for name in names if not name.startswith("_GLOBAL__N"))
