@@ -11,7 +11,13 @@ import signal
 import sys
 
 from linkdet import __version__
-from linkdet.system.errors import Interrupted, LinkdetError, interrupt
+from linkdet.system.errors import (
+    Interrupted,
+    LinkdetError,
+    discard_if_closed,
+    interrupt,
+    stop_signals,
+)
 from linkdet.system.text import printable
 
 # name: (module, summary)
@@ -73,7 +79,9 @@ def _attach_dashed_values(words: list[str]) -> list[str]:
 def print_error(error: BaseException | str) -> None:
     first, *rest = printable(str(error), 4000).replace("##[", "## [").split("\n")
     # Later lines may be the linker's own, and a CI runner obeys a line that starts with "::".
-    print(f"linkdet: error: {first}", *(f"  | {line}" for line in rest), sep="\n", file=sys.stderr)
+    lines = [f"linkdet: error: {first}", *(f"  | {line}" for line in rest)]
+    with discard_if_closed(sys.stderr):
+        print(*lines, sep="\n", file=sys.stderr)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -82,7 +90,7 @@ def main(argv: list[str] | None = None) -> int:
     # A file's name may hold anything, and the locale may be plain ASCII.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    previous = {n: signal.signal(n, interrupt) for n in (signal.SIGINT, signal.SIGTERM)}
+    previous = {n: signal.signal(n, interrupt) for n in stop_signals()}
     try:
         status: int = args.main(args)
     except (LinkdetError, Interrupted, OSError) as error:

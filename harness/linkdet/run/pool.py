@@ -16,7 +16,7 @@ from linkdet.report.model import CaseResult
 from linkdet.run.case import check_case
 from linkdet.run.session import Session
 from linkdet.system import process
-from linkdet.system.errors import Interrupted, interrupt
+from linkdet.system.errors import Interrupted, interrupt, stop_signals
 from linkdet.system.text import one_line
 from linkdet.triage.link_check import KnownFindings
 
@@ -93,9 +93,9 @@ def _work(session: Session, pipe: Connection, inherited: list[Connection]) -> No
     with contextlib.suppress(Interrupted, EOFError, OSError):
         for other in inherited:
             other.close()
-        signal.signal(signal.SIGTERM, interrupt)
-        # Ctrl-C reaches every process. Only the main one acts on it, and then tells the workers.
-        signal.signal(signal.SIGINT, lambda *_: None)
+        # A terminal's signals reach every process. The main one acts on them, and tells the rest.
+        for number in stop_signals():
+            signal.signal(number, interrupt if number == signal.SIGTERM else lambda *_: None)
         process.end_with_parent()
         process.contain()
         while signal.getsignal(signal.SIGTERM) is interrupt:

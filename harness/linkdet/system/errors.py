@@ -1,6 +1,10 @@
 """Everything that stops a command or a case. Each message says what to do next."""
 
+import contextlib
+import os
 import signal
+from collections.abc import Iterator
+from typing import TextIO
 
 
 class LinkdetError(Exception):
@@ -16,12 +20,28 @@ class CaseFailed(Exception):
 
 
 class Interrupted(BaseException):
-    """SIGINT or SIGTERM arrived. Not an Exception, so that no handler swallows it by accident."""
+    """A stop signal arrived. Not an Exception, so that no handler swallows it by accident."""
+
+
+def stop_signals() -> list[signal.Signals]:
+    """The signals that end a command tidily. Under nohup, SIGHUP stays ignored."""
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hang_up]
 
 
 def interrupt(number: int, _frame: object) -> None:
-    """The handler for both signals."""
+    """The handler for each of the stop signals."""
     # A second one must not cut the clean-up short.
-    for ignored in (signal.SIGINT, signal.SIGTERM):
+    for ignored in stop_signals():
         signal.signal(ignored, lambda *_: None)
     raise Interrupted(f"interrupted by {signal.Signals(number).name}")
+
+
+@contextlib.contextmanager
+def discard_if_closed(stream: TextIO) -> Iterator[None]:
+    """A terminal that has hung up, or a closed pipe, must not cost the report or the clean-up."""
+    try:
+        yield
+    except OSError:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
