@@ -2,7 +2,18 @@
 
 import msgspec
 
-from linkdet.report.model import CaseResult, Finding, LinkerInfo, Report, Shard, verdict_of
+from linkdet.report.model import (
+    CaseResult,
+    Coverage,
+    Finding,
+    Frame,
+    LinkerInfo,
+    Reach,
+    Report,
+    Shard,
+    Source,
+    verdict_of,
+)
 
 LINKER = LinkerInfo(kind="lld", version="LLD 19.1.7", sha256="a" * 64)
 NOISY = (
@@ -32,13 +43,18 @@ def shard(index, count, *cases, selection="same", **fields):
 
 def noisy_report():
     """Markup and runner commands in every field that a linker or a case can fill."""
+    stack = [Frame(function=NOISY, file=NOISY, line=1)]
     loud = finding(output=NOISY, message=NOISY, notes=[NOISY], key=NOISY, triggers=[NOISY])
+    loud.command, loud.inputs, loud.source = [NOISY], [NOISY], Source(raced=stack, wrote=stack)
+    coverage = Coverage(off=[NOISY], masks=[NOISY], caps=[NOISY], race_links={NOISY: 9})
     return report(
         case(NOISY, loud),
+        case(coverage=coverage),
         case("failed", status="failed", reason=NOISY),
         case("skipped", status="skipped", reason=NOISY),
         linker=LinkerInfo(kind=NOISY, version=NOISY, sha256=NOISY),
         error=NOISY,
+        reach=Reach(notes=[NOISY]),
         warnings=[NOISY],
         unused_allowances=[NOISY],
     )

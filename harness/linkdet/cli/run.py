@@ -55,6 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from linkdet.cases.discover import discover, take_shard
+    from linkdet.report.groups import Groups
     from linkdet.report.terminal import Terminal, case_lines
     from linkdet.run.whole_run import new_report, run_cases
     from linkdet.system.text import plural
@@ -70,11 +71,12 @@ def main(args: Namespace) -> int:
         terminal.print(
             [(f"{linker.version} ({linker.kind}): {plural(len(cases), 'case')}", "bold")]
         )
+        folder, shown = checking.shown(args.out), Groups()
         run_cases(
             session,
             cases,
             report,
-            lambda result: terminal.print(case_lines(result, checking.shown(args.out), args.quiet)),
+            lambda result: terminal.print(case_lines(result, folder, args.quiet, shown)),
             lambda running: terminal.progress(
                 f"[{len(report.cases)}/{len(cases)}] {', '.join(case.name for case in running)}"
             ),

@@ -72,6 +72,8 @@ NAMES = {
     "explain.blob:spooled": "binary.unpack:spooled",
     "explain.records:Table": "explain.table:Table",
     "config:UserCondition": "conditions.variations:UserCondition",
+    "report.wording:not_applied": "report.coverage_text:not_applied",
+    "report.wording:worth": "report.coverage_text:worth",
 }
 
 _PREFIX = "linkdet."

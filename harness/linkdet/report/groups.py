@@ -8,8 +8,6 @@ from typing import NamedTuple, get_args
 from linkdet.report.faults import RACE_CONDITIONS, key_of_kinds, place_keys, same_fault
 from linkdet.report.model import CaseResult, Finding, Level, Report
 
-# Worst first.
-LEVELS: tuple[Level, ...] = get_args(Level)
 # Keeps the work linear, whatever a report holds.
 _MOST_COMPARED = 50
 
@@ -22,6 +20,10 @@ class Member(NamedTuple):
 @dataclass
 class Group:
     members: list[Member]
+
+    @property
+    def level(self) -> Level:
+        return self.members[0].finding.level
 
     @property
     def best(self) -> Member:
@@ -75,7 +77,7 @@ def grouped(report: Report) -> list[Group]:
     groups = Groups()
     for case, finding in report.findings():
         groups.add(case, finding)
-    return sorted(groups.all, key=lambda group: LEVELS.index(group.members[0].finding.level))
+    return sorted(groups.all, key=lambda group: get_args(Level).index(group.level))
 
 
 def _traits(finding: Finding) -> Hashable:

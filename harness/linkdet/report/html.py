@@ -5,9 +5,11 @@ from itertools import zip_longest
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from linkdet.report import wording
+from linkdet.report import coverage_text, reach, wording
 from linkdet.report.explanation import Side
+from linkdet.report.groups import grouped
 from linkdet.report.model import CaseResult, Report
+from linkdet.report.plain import LEVELS
 from linkdet.system.text import printable
 
 MOST_CASES = 1000
@@ -16,7 +18,6 @@ MOST_PICTURES = 40
 _MOST_CONDITIONS = 24
 _ROW = 16
 _URGENCY = ("divergent", "failed", "error", "deterministic", "skipped")
-_LEVELS = ("failure", "warning", "notice")
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ class HexRow:
 
 def render_html(report: Report) -> str:
     cases = sorted(report.cases, key=lambda case: (_URGENCY.index(case.status), not case.findings))
-    findings = sorted(report.findings(), key=lambda pair: _LEVELS.index(pair[1].level))
+    groups = grouped(report)
     anchors: dict[str, int] = {}
-    for number, (case, _) in enumerate(findings[:MOST_FINDINGS], 1):
-        anchors.setdefault(case.name, number)
+    for number, group in enumerate(groups[:MOST_FINDINGS], 1):
+        for case, _ in group.members:
+            anchors.setdefault(case.name, number)
     environment = Environment(
         loader=PackageLoader("linkdet.report"),
         autoescape=True,
@@ -46,19 +48,21 @@ def render_html(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["printable"] = printable
+    environment.filters.update(printable=printable, function_text=reach.function_text)
     return environment.get_template("report.html").render(
         report=report,
         cases=cases[:MOST_CASES],
-        findings=findings[:MOST_FINDINGS],
+        groups=groups[:MOST_FINDINGS],
         cases_left_out=len(cases[MOST_CASES:]),
-        findings_left_out=len(findings[MOST_FINDINGS:]),
+        findings_left_out=len(groups[MOST_FINDINGS:]),
         most_pictures=MOST_PICTURES,
         conditions=_conditions(cases),
         anchors=anchors,
         cell=_cell,
         hex_rows=_hex_rows,
         wording=wording,
+        coverage_text=coverage_text,
+        reach=reach,
     )
 
 
@@ -81,6 +85,7 @@ def _cell(case: CaseResult, condition: str) -> Cell:
     if coverage := case.coverage:
         relinks = coverage.conditions.get(condition, 0)
         hints = [", ".join(coverage.settings.get(condition, []))]
+        hints += ["switched off"] if condition in coverage.off else []
         hints += [
             f"{entry} not applied: {why}"
             for entry, why in coverage.not_applied.items()
@@ -89,7 +94,7 @@ def _cell(case: CaseResult, condition: str) -> Cell:
     hint = "; ".join(filter(None, hints))
     levels = [finding.level for finding in case.findings if condition in finding.triggers]
     if levels:
-        return Cell(min(levels, key=_LEVELS.index), "✗", hint)
+        return Cell(min(levels, key=LEVELS.index), "✗", hint)
     if relinks:
         return Cell("applied", str(relinks), hint)
     return Cell("idle", "–" if hint else "", hint)

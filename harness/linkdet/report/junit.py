@@ -2,9 +2,12 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from linkdet.report.coverage_text import coverage_rows, is_clean, worth
+from linkdet.report.groups import grouped
 from linkdet.report.model import CaseResult, Report
-from linkdet.report.plain import NOTHING_TESTED, finding_text
-from linkdet.report.wording import headline
+from linkdet.report.plain import NOTHING_TESTED, group_text, rows_text, unreached_problems
+from linkdet.report.reach import reach_sentences, unreached_level
+from linkdet.report.wording import headline, member_text
 from linkdet.system.text import one_line, printable
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
@@ -19,13 +22,21 @@ def render_junit(report: Report) -> str:
         cases.append(
             CaseResult(name="(run)", status="error", reason=report.error or NOTHING_TESTED)
         )
+    unreached = [problem.text for problem in unreached_problems(report)]
+    if unreached and unreached_level(report) == "failure":
+        reason = "\n\n".join(unreached)
+        cases.append(CaseResult(name="(reach)", status="failed", reason=reason))
+    texts = _finding_texts(report)
 
     suites = Element("testsuites")
     suite = SubElement(suites, "testsuite", name="linkdet", time=f"{report.seconds:.3f}")
     properties = SubElement(suite, "properties")
     for name, value in (("linker", report.linker.version), ("seed", str(report.seed))):
         SubElement(properties, "property", name=name, value=one_line(value))
-    suite.extend([_testcase(case) for case in cases])
+    suite.extend([_testcase(case, texts) for case in cases])
+    covered = [*rows_text(coverage_rows(report.cases)), *reach_sentences(report.reach)]
+    if covered:
+        SubElement(suite, "system-out").text = _joined(["\n".join(covered), *unreached])
     suite.set("tests", str(len(cases)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -33,7 +44,20 @@ def render_junit(report: Report) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, encoding="unicode")}\n'
 
 
-def _testcase(case: CaseResult) -> Element:
+def _finding_texts(report: Report) -> dict[int, str]:
+    """By a finding's id. Each of a fault's cases fails, and one of them has the whole text."""
+    texts = {}
+    for group in grouped(report):
+        best = group.best
+        for member in group.members:
+            texts[id(member.finding)] = (
+                f"{member_text(member, best)}\nthe same fault as in {best.case.name}"
+            )
+        texts[id(best.finding)] = group_text(group)
+    return texts
+
+
+def _testcase(case: CaseResult, texts: dict[int, str]) -> Element:
     element = Element(
         "testcase", classname="linkdet", name=one_line(case.name), time=f"{case.seconds:.3f}"
     )
@@ -41,14 +65,16 @@ def _testcase(case: CaseResult) -> Element:
     reason = [case.reason] if case.reason else []
     if failures:
         outcome = SubElement(element, "failure", message=one_line(headline(failures[0])))
-        outcome.text = _joined([*map(finding_text, failures), *reason])
+        outcome.text = _joined([*(texts[id(finding)] for finding in failures), *reason])
     elif case.status in _TAGS:
         first_line = (case.reason or case.status).partition("\n")[0]
         SubElement(element, _TAGS[case.status], message=one_line(first_line)).text = _joined(reason)
     if others := [finding for finding in case.findings if finding.level != "failure"]:
         SubElement(element, "system-out").text = _joined(
-            [f"{finding.level}: {finding_text(finding)}" for finding in others]
+            [f"{finding.level}: {texts[id(finding)]}" for finding in others]
         )
+    elif case.coverage and is_clean(case):
+        SubElement(element, "system-out").text = _joined([worth(case.coverage)])
     return element
 
 

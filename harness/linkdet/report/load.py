@@ -37,7 +37,8 @@ def load_report(folder: Path) -> Report:
     if report.schema != SCHEMA:
         raise LinkdetError(f"{path} has schema {report.schema}; this linkdet reads {SCHEMA}")
     counts = [case.links for case in report.cases]
-    counts += [case.coverage.concurrent for case in report.cases if case.coverage]
+    for coverage in filter(None, (case.coverage for case in report.cases)):
+        counts += [coverage.concurrent, *coverage.race_links.values()]
     shard = report.shard
     if any(not 0 <= count < _COUNT_LIMIT for count in counts) or (
         shard and not 1 <= shard.index <= shard.count < _COUNT_LIMIT

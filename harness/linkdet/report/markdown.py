@@ -5,16 +5,18 @@ mentions, issue references and links from text that has no Markdown syntax in it
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from linkdet.report.model import Report
-from linkdet.report.plain import LEVELS, problems
-from linkdet.report.wording import not_applied, totals, worth
+from linkdet.report.coverage_text import coverage_rows, is_clean, not_applied, worth
+from linkdet.report.model import Report, verdict_of
+from linkdet.report.plain import problems, rows_text
+from linkdet.report.reach import function_text, reach_sentences
+from linkdet.report.wording import finding_counts, totals, verdict_text
 from linkdet.system.text import one_line, plural, printable
 
 _VERDICTS = {
     "deterministic": "Deterministic",
+    "nothing new": "Nothing new",
     "divergent": "Not deterministic",
     "failed": "A case failed",
     "error": "Could not test",
@@ -24,12 +26,10 @@ _CUT = "The rest does not fit here; `report.json` has all of it.\n"
 
 def title(report: Report) -> str:
     """The verdict and the counts, with no foreign text."""
-    levels = Counter(finding.level for _, finding in report.findings())
-    counts = [plural(levels[level], level) for level in LEVELS if levels[level]]
-    verdict = _VERDICTS[report.verdict]
-    if report.verdict == "deterministic" and levels["notice"]:
-        verdict = "Nothing new"
-    return f"{verdict}: {', '.join([*counts, plural(len(report.cases), 'case')])}"
+    verdict = _VERDICTS[verdict_text(report)]
+    if report.verdict == "failed" and verdict_of(report.cases) == "deterministic":
+        verdict = "Changed code was not reached"
+    return f"{verdict}: {', '.join([*finding_counts(report), plural(len(report.cases), 'case')])}"
 
 
 def render_markdown(report: Report, limit: int, remarks: Sequence[str] = ()) -> str:
@@ -52,12 +52,17 @@ def _blocks(report: Report, remarks: Sequence[str]) -> Iterator[str]:
     yield from map(_fence, filter(None, [report.error, *remarks]))
     for problem in problems(report):
         yield f"**{problem.level.title()}** {_span(problem.title)}\n\n{_fence(problem.text)}"
+    rows = coverage_rows(report.cases)
+    rows += [("reach", line) for line in reach_sentences(report.reach)]
+    if rows:
+        yield f"### What was tested\n\n{_listing(rows_text(rows))}"
 
+    changed = report.reach.changed if report.reach else []
     skipped = [f"{case.name}: {case.reason}" for case in report.cases if case.status == "skipped"]
     passed = [
         f"{case.name}: {worth(case.coverage)}"
         for case in report.cases
-        if case.status == "deterministic" and case.coverage
+        if case.coverage and is_clean(case)
     ]
     lists = {
         "Allowances that matched nothing": report.unused_allowances,
@@ -65,11 +70,16 @@ def _blocks(report: Report, remarks: Sequence[str]) -> Iterator[str]:
         "Skipped": skipped,
         "Conditions not applied": not_applied(report.cases),
         "What the passes cover": passed,
+        "Changed functions that ran": [function_text(each) for each in changed if each.reached],
     }
     for heading, lines in lists.items():
         if lines:
-            listing = _fence("\n".join(map(one_line, lines)))
+            listing = _listing(lines)
             yield f"<details><summary>{heading} ({len(lines)})</summary>\n\n{listing}\n\n</details>"
+
+
+def _listing(lines: list[str]) -> str:
+    return _fence("\n".join(one_line(line, 600) for line in lines))
 
 
 def _delimited(text: str, at_least: int) -> tuple[str, str]:

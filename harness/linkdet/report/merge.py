@@ -12,6 +12,7 @@ from linkdet.report.junit import render_junit
 from linkdet.report.load import REPORT_NAME, error_report, load_report, report_folders
 from linkdet.report.model import CaseResult, LinkerInfo, Report, verdict_of
 from linkdet.report.plain import NOTHING_TESTED
+from linkdet.report.reach import merged_reach
 from linkdet.system.errors import LinkdetError
 
 
@@ -36,9 +37,11 @@ def merge(reports: list[Report]) -> Report:
     if not errors and all(case.status == "skipped" and not case.findings for case in cases):
         errors.append(NOTHING_TESTED)
     error = "\n".join(dict.fromkeys(errors)) or None
+    reach = merged_reach([report.reach for report in reports if report.reach])
     return replace(
         first,
-        verdict=verdict_of(cases, error),
+        verdict=verdict_of(cases, error, reach),
+        reach=reach,
         error=error,
         cases=cases,
         shard=None,
@@ -54,7 +57,8 @@ def merge(reports: list[Report]) -> Report:
 
 def _contradiction(report: Report) -> str | None:
     """Catch a report that admits to trouble which its cases would not add up to."""
-    if report.verdict != "deterministic" and verdict_of(report.cases) == "deterministic":
+    from_cases = verdict_of(report.cases, reach=report.reach)
+    if report.verdict != "deterministic" and from_cases == "deterministic":
         return f"a report has the verdict {report.verdict}, but none of its cases says why"
     if any(case.status == "divergent" and not case.findings for case in report.cases):
         return "a report has a divergent case with no finding"

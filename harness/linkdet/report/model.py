@@ -153,6 +153,15 @@ class Reach(Struct, kw_only=True):
     changed: list[ChangedFunction] = []
     # What could not be told, and what would help.
     notes: list[str] = []
+    # Whether a changed function that no link reached fails the run.
+    required: bool = False
+    # Which functions `reached` and `concurrent` count, for merging shards: see `reach.packed`.
+    reached_set: str = ""
+    concurrent_set: str = ""
+
+    @property
+    def unreached(self) -> list[ChangedFunction]:
+        return [function for function in self.changed if not function.reached]
 
 
 class Report(Struct, kw_only=True):
@@ -178,7 +187,9 @@ class Report(Struct, kw_only=True):
                 yield case, finding
 
 
-def verdict_of(cases: list[CaseResult], error: str | None = None) -> Verdict:
+def verdict_of(
+    cases: list[CaseResult], error: str | None = None, reach: Reach | None = None
+) -> Verdict:
     """Green means tested. A real finding outranks another case's error, an unfinished run both."""
     statuses = {case.status for case in cases}
     if error:
@@ -190,4 +201,4 @@ def verdict_of(cases: list[CaseResult], error: str | None = None) -> Verdict:
         return "failed"
     if "error" in statuses or statuses <= {"skipped"}:
         return "error"
-    return "deterministic"
+    return "failed" if reach and reach.required and reach.unreached else "deterministic"

@@ -1,12 +1,23 @@
 """The plain sentences that every renderer uses. They hold foreign text: escape them on output."""
 
+import shlex
 from collections import Counter
 
-from linkdet.report.explanation_text import explanation_rows
-from linkdet.report.model import CaseResult, Coverage, Finding, Kind, Report, Tally
+from linkdet.report.coverage_text import some_names
+from linkdet.report.explanation_text import explanation_rows, sizes_text
+from linkdet.report.faults import key_of_kinds
+from linkdet.report.groups import Group, Member, grouped
+from linkdet.report.model import CaseResult, Finding, Frame, Kind, Report, Source, Tally
 from linkdet.system.text import plural
 
-_STATUS_ORDER = ("deterministic", "divergent", "failed", "error", "skipped")
+_STANDINGS = (
+    *("deterministic", "divergent", "with warnings", "with known findings"),
+    *("failed", "error", "skipped"),
+)
+_COMMAND_WIDTH = 240
+_MOST_FRAMES = 3
+_MOST_INPUTS = 6
+_MOST_MEMBERS = 40
 
 
 def headline(finding: Finding) -> str:
@@ -14,9 +25,7 @@ def headline(finding: Finding) -> str:
     tool = f"{finding.tool}: " if finding.tool else ""
     if finding.sizes is None or finding.offset is None:
         return tool + (finding.message or f"{finding.output} differs").partition("\n")[0]
-    first, second = finding.sizes
-    sizes = f"{first:,} bytes both" if first == second else f"{first:,} and {second:,} bytes"
-    return f"{tool}{finding.output} differs at {finding.offset:#x} ({sizes})"
+    return f"{tool}{finding.output} differs at {finding.offset:#x} ({sizes_text(finding.sizes)})"
 
 
 def tallies(evidence: list[Tally], kind: Kind = "output") -> str:
@@ -34,36 +43,112 @@ def finding_rows(finding: Finding, out: str = "") -> list[tuple[str, str]]:
         counts = tallies(finding.evidence, finding.kind)
         rows.append(("trigger", " + ".join(finding.triggers) + (f": {counts}" if counts else "")))
     rows += explanation_rows(finding.cause, finding.echoes, finding.notes)
-    labelled = {"advice": finding.advice, "known": finding.excused, "key": finding.key}
+    rows += _source_rows(finding.source) if finding.source else []
+    labelled = {
+        "inputs": some_names(finding.inputs, _MOST_INPUTS),
+        "link": command_text(finding.command),
+        "advice": finding.advice,
+        "known": finding.excused,
+        "key": finding.key,
+    }
     rows += [(label, text) for label, text in labelled.items() if text]
     if finding.bundle:
-        rows.append(("replay", f"linkdet replay {out + '/' if out else ''}{finding.bundle}"))
+        exact = "     (exact)" if finding.exact else ""
+        rows.append(("replay", f"linkdet replay {_bundle(finding, out)}{exact}"))
     return rows
 
 
-def worth(coverage: Coverage) -> str:
-    """What a pass proves: how many relinks, under what, and how rare a race could still hide."""
-    text = f"{plural(coverage.relinks, 'relink')} under {', '.join(coverage.conditions)}"
-    if not coverage.concurrent:
-        return f"{text}; no second thread was seen"
-    # The rate at which this many clean links still have a chance of 5%.
-    rarest = 1 / (1 - 0.05 ** (1 / coverage.concurrent))
-    if rarest < 2:
-        return f"{text}; too few had threads to rule out a race"
-    return f"{text}; a race rarer than 1 link in {rarest:.0f} could hide"
+def _bundle(finding: Finding, out: str) -> str:
+    return shlex.quote(f"{out + '/' if out else ''}{finding.bundle}")
 
 
-def not_applied(cases: list[CaseResult]) -> list[str]:
-    """Each condition that could not take effect, with its reason and the number of cases."""
-    counts = Counter(
-        entry for case in cases if case.coverage for entry in case.coverage.not_applied.items()
-    )
-    return [f"{name}: {why} ({plural(n, 'case')})" for (name, why), n in counts.items()]
+def _source_rows(source: Source) -> list[tuple[str, str]]:
+    rows = _stack_rows("raced", source.raced)
+    if source.raced:
+        rows.append(("", "pausing one thread here is enough to change the output"))
+    if not source.unwritten:
+        return rows + _stack_rows("wrote", source.wrote)
+    before = "; the bytes before them come from" if source.wrote else ""
+    return [*rows, ("wrote", f"nobody wrote these bytes{before}"), *_stack_rows("", source.wrote)]
+
+
+def _stack_rows(label: str, stack: list[Frame]) -> list[tuple[str, str]]:
+    return [
+        ("", f"called from {_frame_text(frame)}") if depth else (label, _frame_text(frame))
+        for depth, frame in enumerate(stack[:_MOST_FRAMES])
+    ]
+
+
+def _frame_text(frame: Frame) -> str:
+    line = f":{frame.line}" if frame.line else ""
+    return frame.function + (f"  {frame.file}{line}" if frame.file else "")
+
+
+def command_text(words: list[str]) -> str:
+    """Quoted for a shell. A long one keeps its two ends, which have most of the options."""
+    quoted = list(map(shlex.quote, words))
+    if len(whole := " ".join(quoted)) <= _COMMAND_WIDTH:
+        return whole
+    start = _fitting(quoted, _COMMAND_WIDTH * 2 // 3)
+    end = _fitting(quoted[len(start) :][::-1], _COMMAND_WIDTH // 3)[::-1]
+    left_out = plural(len(quoted) - len(start) - len(end), "more argument")
+    return " ".join([*start, f"[{left_out}]", *end])
+
+
+def _fitting(words: list[str], width: int) -> list[str]:
+    for count, word in enumerate(words):
+        width -= len(word) + 1
+        if width < 0:
+            return words[:count]
+    return words
+
+
+def group_name(group: Group) -> str:
+    others = len({case.name for case, _ in group.members}) - 1
+    return group.best.case.name + (f" and {plural(others, 'more case')}" if others else "")
+
+
+def group_rows(group: Group) -> list[tuple[str, str]]:
+    """The rows of the finding that tells the most, then each other place where the fault shows."""
+    best = group.best
+    others = [member for member in group.members if member is not best]
+    lines = [f"{each.case.name}: {member_text(each, best)}" for each in others[:_MOST_MEMBERS]]
+    if rest := others[_MOST_MEMBERS:]:
+        lines.append(f"{len(rest):,} more are in report.json")
+    listing = [("" if index else "also in", line) for index, line in enumerate(lines)]
+    return finding_rows(best.finding) + listing
+
+
+def member_text(member: Member, shown: Member) -> str:
+    """The headline, and the key if an allowance for the `shown` finding's kinds would miss it."""
+    key = member.finding.key
+    same = key_of_kinds(key) == key_of_kinds(shown.finding.key)
+    return headline(member.finding) + ("" if same else f", key {key}")
+
+
+def standing(case: CaseResult) -> str:
+    """The status, which says "divergent" only of a case that fails the run."""
+    levels = {finding.level for finding in case.findings}
+    if case.status != "divergent" or not levels or "failure" in levels:
+        return case.status
+    return "with warnings" if "warning" in levels else "with known findings"
+
+
+def verdict_text(report: Report) -> str:
+    """A pass with known findings is not called deterministic."""
+    known = any(finding.level == "notice" for _, finding in report.findings())
+    return "nothing new" if report.verdict == "deterministic" and known else report.verdict
+
+
+def finding_counts(report: Report) -> list[str]:
+    """How many faults there are of each level. One that shows in many cases counts once."""
+    levels = Counter(group.level for group in grouped(report))
+    return [plural(count, level) for level, count in levels.items()]
 
 
 def totals(report: Report) -> str:
-    statuses = Counter[str](case.status for case in report.cases)
-    parts = [f"{statuses[status]} {status}" for status in _STATUS_ORDER if statuses[status]]
+    counts = Counter(map(standing, report.cases))
+    parts = [f"{counts[name]} {name}" for name in _STANDINGS if counts[name]]
     links = plural(sum(case.links for case in report.cases), "link")
     breakdown = f" ({', '.join(parts)})" if parts else ""
     return f"{plural(len(report.cases), 'case')}{breakdown}, {links}"

@@ -1,0 +1,50 @@
+"""Two shards' reports, as the first release wrote them, still open whole."""
+
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from linkdet.report.html import render_html
+from linkdet.report.junit import render_junit
+from linkdet.report.load import load_report
+from linkdet.report.terminal import case_lines
+from support import linkdet, read_report
+
+STORED = Path(__file__).with_name("reports-5b2345f")
+SHARDS = sorted(STORED.iterdir())
+CASES = [case for folder in SHARDS for case in read_report(folder)["cases"]]
+
+
+def is_within(old, new):
+    """Whether `new` holds all of `old`. It may have more fields."""
+    if isinstance(old, dict):
+        return all(is_within(value, new[name]) for name, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+@pytest.mark.parametrize("folder", SHARDS, ids=lambda folder: folder.name)
+def test_a_stored_report_loads_and_renders(folder):
+    report = load_report(folder)
+    assert is_within(read_report(folder), json.loads(msgspec.json.encode(report)))
+    terminal = str([case_lines(case) for case in report.cases])
+    for text in (terminal, render_html(report), render_junit(report)):
+        assert "1 link in" not in text
+        for _, finding in report.findings():
+            assert f"differs at {finding.offset:#x}" in text and finding.cause.summary in text
+
+
+def test_stored_shards_merge_and_publish(tmp_path):
+    summary = tmp_path / "summary"
+    env = {"GITHUB_TOKEN": "", "GITHUB_STEP_SUMMARY": str(summary), "GITHUB_OUTPUT": ""}
+    done = linkdet("publish", "--out", tmp_path / "out", *SHARDS, env=env)
+    merged = read_report(tmp_path / "out")
+    assert (done.returncode, merged["verdict"]) == (1, "divergent")
+    assert is_within(sorted(CASES, key=lambda case: case["name"]), merged["cases"])
+    assert merged["unused_allowances"] == ['key = "elf:.got:*"']
+    assert "::error " in done.stdout and "::notice " in done.stdout
+    for expected in ("elf:section-order:reordered", "tracked upstream", "coff-map", "c-pie"):
+        assert expected in summary.read_text()
