@@ -34,7 +34,7 @@ def explain(
 def first_difference(a: Path, b: Path) -> int | None:
     """The first differing offset, the shorter size if one is a prefix, or None if equal."""
     from linkdet.binary.blob import opened
-    from linkdet.explain import bytediff
+    from linkdet.explain.pair import bytediff
 
     with opened(a) as left, opened(b) as right:
         return bytediff.first_difference(left, right)

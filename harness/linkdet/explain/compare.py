@@ -4,16 +4,16 @@ from collections import Counter
 from functools import partial
 
 from linkdet.binary.blob import Blob, Malformed
-from linkdet.explain.blame import Excuse, blame
-from linkdet.explain.bytediff import first_difference
-from linkdet.explain.census import Census
 from linkdet.explain.describe import describe
 from linkdet.explain.diagnose.diagnosis import Diagnosis
-from linkdet.explain.examine import Examination
+from linkdet.explain.diagnose.echoes import Excuse, blame
+from linkdet.explain.diagnose.examine import Examination
 from linkdet.explain.formats import RAW, format_of, raw_layout
-from linkdet.explain.layout import Layout, Part, Role
 from linkdet.explain.origins import Origins
+from linkdet.explain.pair.byte_counts import ByteCounts
+from linkdet.explain.pair.bytediff import first_difference
 from linkdet.explain.picture import State, draw
+from linkdet.explain.structure.layout import Layout, Part, Role
 from linkdet.report.explanation import Echo, Explanation, Place
 from linkdet.system.text import one_line, plural
 
@@ -63,12 +63,12 @@ def _layout(blob: Blob, side: str, notes: list[str]) -> Layout | None:
 
 
 def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) -> Explanation:
-    census = Census(a, b.blob)
-    examined = Examination(a, b, census, partial(compare, origins=Origins(), depth=depth + 1))
+    counted = ByteCounts(a, b.blob)
+    examined = Examination(a, b, counted, partial(compare, origins=Origins(), depth=depth + 1))
     own, excused = blame(examined.diagnoses, examined.matched)
     first = own[0]
     cause = describe(first, origins)
-    counts = Counter(census.counts)
+    counts = Counter(counted.counts)
     if first.change == "resized" or a.format in (RAW, "text"):
         counts.update({first.part: counts.pop(a.end, 0)})
     cause.bytes = sum(counts.pop(part, 0) for part in first.parts or [first.part])
@@ -86,7 +86,7 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
         if size:
             echoes.append(Echo(what=what, bytes=size, why=why, inferred=inferred))
 
-    states: dict[Part, State] = dict.fromkeys(census.counts, "echo")
+    states: dict[Part, State] = dict.fromkeys(counted.counts, "echo")
     for found in reversed(own):
         for part in found.parts or [found.part]:
             states[part] = "cause" if found is first else "independent"
@@ -103,8 +103,8 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
         notes=[one_line(note) for note in [*inner_notes, *examined.notes][:2]],
         key=_key(a.format, first),
         changed=list(dict.fromkeys(name for found in own for name in _structures(found))),
-        picture=draw((a, b), states, (at, first.pair.b.part.offset + other_at), census.ranges),
-        differing_bytes=census.counts.total(),
+        picture=draw((a, b), states, (at, first.pair.b.part.offset + other_at), counted.ranges),
+        differing_bytes=counted.counts.total(),
         places=[
             Place(
                 key=_key(a.format, found),

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from linkdet.binary.blob import Blob
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.formats import RAW
-from linkdet.explain.layout import Role
-from linkdet.explain.names import demangled
 from linkdet.explain.origins import Origins
+from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.names import demangled
 from linkdet.report.explanation import Cause
 
 _WIDTH = 84
@@ -26,8 +26,8 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
     subject = found.subject
     address = None if part.address is None else part.address + found.at
     # Only code and data come from one input; a table's entry does through what it is about.
-    clue = subject or Item("", address if part.role <= Role.DATA else None)
-    source, *sources = origins.of([clue, *ours, *theirs])
+    origin = subject or Item("", address if part.role <= Role.DATA else None)
+    source, *sources = origins.of([origin, *ours, *theirs])
     details = list(found.details)
     if found.show_bytes:
         other_at = found.at if found.other_at is None else found.other_at

@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from linkdet.binary.blob import opened
-from linkdet.explain.bytediff import first_difference
 from linkdet.explain.compare import compare, merged
 from linkdet.explain.diagnose.diagnosis import both
 from linkdet.explain.formats.poclbin import VOLATILE
 from linkdet.explain.origins import Origins
+from linkdet.explain.pair.bytediff import first_difference
 from linkdet.report.explanation import Cause, Echo, Explanation
 from linkdet.system.text import one_line, plural
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from linkdet.binary.blob import Blob, opened
 from linkdet.explain.diagnose.diagnosis import Item
 from linkdet.explain.formats import format_of
-from linkdet.explain.names import decoded
+from linkdet.explain.structure.names import decoded
 
 # The line that places an input section, or for ld64 a symbol.
 _MAP_LINES = (

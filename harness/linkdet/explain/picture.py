@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from linkdet.binary.blob import Span
-from linkdet.explain.layout import Layout, Part, Role
+from linkdet.explain.structure.layout import Layout, Part, Role
 from linkdet.report.explanation import Band, Picture, Side
 
 State = Literal["cause", "independent", "echo", "equal"]

@@ -1,15 +1,16 @@
 """Code, data and padding: parts that are plain bytes, with or without symbols."""
 
-from linkdet.explain.bytediff import common_suffix
 from linkdet.explain.diagnose import shuffles
-from linkdet.explain.diagnose.clues import fill_of, fill_text, guessed_time
 from linkdet.explain.diagnose.diagnosis import Diagnosis, longer
+from linkdet.explain.diagnose.fills import fill_of, fill_text
 from linkdet.explain.diagnose.symbols import diagnose_symbols, item_of
+from linkdet.explain.diagnose.timestamps import guessed_time
 from linkdet.explain.formats import RAW
-from linkdet.explain.layout import Role
-from linkdet.explain.names import demangled
-from linkdet.explain.pairing import Pair
-from linkdet.explain.pieces import Piece, Pieces
+from linkdet.explain.pair.bytediff import common_suffix
+from linkdet.explain.pair.matching import Pair
+from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.names import demangled
+from linkdet.explain.structure.pieces import Piece, Pieces
 
 _WIDEST_ALIGNMENT = 64
 

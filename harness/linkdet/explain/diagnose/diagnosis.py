@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from linkdet.explain.layout import Part, Role
-from linkdet.explain.pairing import Pair
+from linkdet.explain.pair.matching import Pair
+from linkdet.explain.structure.layout import Part, Role
 from linkdet.report.explanation import Change, Explanation
 
 
 class Item(NamedTuple):
-    """Something to name, with the clues to the input file that it came from."""
+    """Something to name, with what leads to the input file that it came from."""
 
     label: str
     # Its address in the reference.

@@ -2,8 +2,8 @@
 
 from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
-from linkdet.explain.layout import Layout, Part, Role
-from linkdet.explain.pairing import pair_of
+from linkdet.explain.pair.matching import pair_of
+from linkdet.explain.structure.layout import Layout, Part, Role
 from linkdet.system.text import plural
 
 

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from linkdet.binary.blob import Blob
-from linkdet.explain.bytediff import masks
+from linkdet.explain.pair.bytediff import masks
 
 # A changed address never makes this many bytes in a row differ.
 _LONG_RUN = b"\1" * 12

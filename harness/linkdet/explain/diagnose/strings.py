@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
 from linkdet.binary.blob import CHUNK, Blob
-from linkdet.explain.bytediff import common_suffix
 from linkdet.explain.diagnose import sequences, shuffles
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer
-from linkdet.explain.layout import Role
-from linkdet.explain.names import demangled, short
-from linkdet.explain.pairing import Pair
+from linkdet.explain.pair.bytediff import common_suffix
+from linkdet.explain.pair.matching import Pair
+from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.names import demangled, short
 from linkdet.system.text import one_line
 
 _REACH = 4096

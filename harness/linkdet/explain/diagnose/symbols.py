@@ -8,9 +8,9 @@ from operator import ne, sub
 
 from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer
-from linkdet.explain.names import demangled, short
-from linkdet.explain.pairing import Pair, View
-from linkdet.explain.pieces import Piece, Pieces
+from linkdet.explain.pair.matching import Pair, View
+from linkdet.explain.structure.names import demangled, short
+from linkdet.explain.structure.pieces import Piece, Pieces
 
 
 def item_of(view: View, piece: Piece) -> Item:

@@ -5,14 +5,14 @@ from operator import itemgetter
 
 from linkdet.binary.blob import Blob
 from linkdet.binary.records import Row
-from linkdet.explain.bytediff import common_suffix, first_difference
 from linkdet.explain.diagnose import sequences
-from linkdet.explain.diagnose.clues import fill_of, fill_text
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
-from linkdet.explain.layout import Role
-from linkdet.explain.names import decoded, demangled, short
-from linkdet.explain.pairing import Pair, View
-from linkdet.explain.table import Table
+from linkdet.explain.diagnose.fills import fill_of, fill_text
+from linkdet.explain.pair.bytediff import common_suffix, first_difference
+from linkdet.explain.pair.matching import Pair, View
+from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.names import decoded, demangled, short
+from linkdet.explain.structure.table import Table
 
 
 def is_table(pair: Pair) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from linkdet.binary.blob import Blob
-from linkdet.explain.layout import Layout, Part
+from linkdet.explain.structure.layout import Layout, Part
 
 RAW = "raw"
 

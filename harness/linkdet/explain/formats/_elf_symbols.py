@@ -10,8 +10,8 @@ from linkdet.binary import elf as elf
 from linkdet.binary.blob import Blob
 from linkdet.binary.elf_symbols import FILE, FUNC, NOTYPE, SECTION, TLS, SymbolTable
 from linkdet.binary.records import Record, Row
-from linkdet.explain.pieces import Piece, Pieces
-from linkdet.explain.table import Table
+from linkdet.explain.structure.pieces import Piece, Pieces
+from linkdet.explain.structure.table import Table
 
 _RESERVED, _ESCAPE = 0xFF00, 0xFFFF
 _VERDEF = "vd_version:H vd_flags:H vd_ndx:H vd_cnt:H vd_hash:I vd_aux:I vd_next:I"

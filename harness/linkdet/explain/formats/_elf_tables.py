@@ -11,9 +11,9 @@ from linkdet.binary import elf_dynamic
 from linkdet.binary.blob import Blob
 from linkdet.binary.records import Record, Row
 from linkdet.explain.formats._elf_symbols import Symbols
-from linkdet.explain.layout import Part, Role
-from linkdet.explain.pieces import Piece, Pieces
-from linkdet.explain.table import Table
+from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.pieces import Piece, Pieces
+from linkdet.explain.structure.table import Table
 
 _RELOCATION_NAMES = {3: "i386", 8: "MIPS", 20: "PPC", 21: "PPC64", 22: "S390X", 40: "ARM"}
 _RELOCATION_NAMES |= {62: "x64", 183: "AARCH64", 247: "BPF", 258: "LOONGARCH"}

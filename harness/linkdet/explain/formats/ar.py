@@ -6,8 +6,8 @@ from itertools import islice
 from linkdet.binary import ar
 from linkdet.binary.blob import Blob
 from linkdet.binary.records import Record
-from linkdet.explain.layout import MOST_PARTS, Part, Role, header
-from linkdet.explain.names import decoded
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.names import decoded
 
 NAME = "ar"
 

@@ -8,10 +8,10 @@ from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.unpack import unzlib, unzstd
 from linkdet.explain.formats import _elf_tables as tables
 from linkdet.explain.formats._elf_symbols import Symbols, version_records
-from linkdet.explain.layout import MOST_PARTS, Part, Role, header
-from linkdet.explain.names import decoded
-from linkdet.explain.pieces import Pieces
-from linkdet.explain.table import Table
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.names import decoded
+from linkdet.explain.structure.pieces import Pieces
+from linkdet.explain.structure.table import Table
 
 NAME = "elf"
 

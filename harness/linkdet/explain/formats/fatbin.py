@@ -6,7 +6,7 @@ from itertools import count, islice
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.records import Record
 from linkdet.binary.unpack import unzstd
-from linkdet.explain.layout import MOST_PARTS, Part, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, header
 
 NAME = "fatbin"
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from linkdet.binary.blob import Blob, Malformed, Strings
 from linkdet.binary.records import Record, Row
-from linkdet.explain.layout import MOST_PARTS, Part, Role, header
-from linkdet.explain.names import decoded
-from linkdet.explain.pieces import Pieces
-from linkdet.explain.table import Table
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.names import decoded
+from linkdet.explain.structure.pieces import Pieces
+from linkdet.explain.structure.table import Table
 
 NAME = "macho"
 

@@ -6,8 +6,8 @@ from itertools import groupby, islice
 
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.records import Record
-from linkdet.explain.layout import MOST_PARTS, Part, Role, header
-from linkdet.explain.names import decoded
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.names import decoded
 
 NAME = "pdb"
 

@@ -3,7 +3,7 @@
 import re
 
 from linkdet.binary.blob import Blob
-from linkdet.explain.layout import Part
+from linkdet.explain.structure.layout import Part
 
 NAME = "text"
 

@@ -5,9 +5,9 @@ from functools import partial
 
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.records import Record
-from linkdet.explain.layout import MOST_PARTS, Part, Role, header
-from linkdet.explain.names import decoded
-from linkdet.explain.pieces import MOST_PIECES, Piece, Pieces
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.names import decoded
+from linkdet.explain.structure.pieces import MOST_PIECES, Piece, Pieces
 
 NAME = "wasm"
 

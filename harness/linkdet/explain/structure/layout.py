@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from linkdet.binary.blob import Blob, Malformed, Span
 from linkdet.binary.records import Record
-from linkdet.explain.pieces import Piece, Pieces
-from linkdet.explain.table import Table
+from linkdet.explain.structure.pieces import Piece, Pieces
+from linkdet.explain.structure.table import Table
 
 # Room for ELF's extended section numbers, and no more than fits in 200 MB.
 MOST_PARTS = 70_000

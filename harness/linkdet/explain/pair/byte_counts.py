@@ -3,13 +3,13 @@
 from collections import Counter
 
 from linkdet.binary.blob import Blob, Span
-from linkdet.explain.bytediff import masks
-from linkdet.explain.layout import Layout, Part
+from linkdet.explain.pair.bytediff import masks
+from linkdet.explain.structure.layout import Layout, Part
 
 _COLUMNS = 256
 
 
-class Census:
+class ByteCounts:
     def __init__(self, reference: Layout, divergent: Blob) -> None:
         self.counts: Counter[Part] = Counter()
         # The spans that differ, at the resolution of a drawing.

@@ -8,8 +8,8 @@ from itertools import groupby
 from msgspec import Struct
 
 from linkdet.binary.blob import Blob
-from linkdet.explain.bytediff import first_difference
-from linkdet.explain.layout import Layout, Part
+from linkdet.explain.pair.bytediff import first_difference
+from linkdet.explain.structure.layout import Layout, Part
 
 
 class View(Struct):

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable
 
 from linkdet.binary.blob import Blob
-from linkdet.explain.bytediff import first_difference
-from linkdet.explain.census import Census
-from linkdet.explain.diagnose.clues import fill_of, guessed_time, stated_time
 from linkdet.explain.diagnose.content import diagnose_content, diagnose_padding
 from linkdet.explain.diagnose.diagnosis import Diagnosis, both, longer
+from linkdet.explain.diagnose.fills import fill_of
 from linkdet.explain.diagnose.placement import diagnose_placement
 from linkdet.explain.diagnose.strings import diagnose_strings
 from linkdet.explain.diagnose.symbols import diagnose_symbols
 from linkdet.explain.diagnose.tables import diagnose_table, is_table
-from linkdet.explain.layout import Layout, Part, Role
-from linkdet.explain.pairing import Pair, View, counterparts, pair_of
+from linkdet.explain.diagnose.timestamps import guessed_time, stated_time
+from linkdet.explain.pair.byte_counts import ByteCounts
+from linkdet.explain.pair.bytediff import first_difference
+from linkdet.explain.pair.matching import Pair, View, counterparts, pair_of
+from linkdet.explain.structure.layout import Layout, Part, Role
 from linkdet.report.explanation import Explanation
 
 _MOST_EXAMINED = 200
@@ -23,24 +24,24 @@ _MOST_WITH_SYMBOLS = 16
 
 class Examination:
     def __init__(
-        self, a: Layout, b: Layout, census: Census, nested: Callable[[Blob, Blob], Explanation]
+        self, a: Layout, b: Layout, counted: ByteCounts, nested: Callable[[Blob, Blob], Explanation]
     ) -> None:
         self.a, self.b, self._nested = a, b, nested
         self.matched = counterparts(a, b)
         self.notes: list[str] = []
         self.diagnoses: list[Diagnosis] = []
         self._symbol_passes = 0
-        dirty = [part for part in census.counts if part.role not in (Role.DIGEST, Role.TIME)]
+        dirty = [part for part in counted.counts if part.role not in (Role.DIGEST, Role.TIME)]
         if len(dirty) <= 1 and a.blob.size == b.blob.size:
             # Nothing has moved, whatever a changed header may claim.
-            self._look_for_silent_renames(self._examine(map(self._in_place, census.counts)))
+            self._look_for_silent_renames(self._examine(map(self._in_place, counted.counts)))
             return
         self.diagnoses += diagnose_placement(a, b, self.matched)
         differing = self._examine(
             [
                 pair_of(a, ours, b, theirs)
                 for ours, theirs in self.matched.items()
-                if ours in census.counts or _extent(ours) != _extent(theirs)
+                if ours in counted.counts or _extent(ours) != _extent(theirs)
             ]
         )
         self._look_for_silent_renames(differing)

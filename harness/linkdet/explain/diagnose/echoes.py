@@ -3,9 +3,9 @@
 from itertools import islice
 from typing import NamedTuple
 
-from linkdet.explain.bytediff import runs
 from linkdet.explain.diagnose.diagnosis import Diagnosis
-from linkdet.explain.layout import Part, Role
+from linkdet.explain.pair.bytediff import runs
+from linkdet.explain.structure.layout import Part, Role
 
 SHIFTED = "addresses, offsets and order follow the cause"
 COMPUTED = "computed from the other bytes"

@@ -1,14 +1,11 @@
-"""Differences that can be told from the bytes alone: our fill, and the time of day."""
+"""Recognising the time of day, in a field that is meant for it or anywhere else."""
 
 import re
 import time
-from itertools import islice
 
-from linkdet.explain.bytediff import common_suffix, runs
 from linkdet.explain.diagnose.diagnosis import Diagnosis, both
-from linkdet.explain.pairing import Pair
-
-FILLS = {0xFF: "an old output", 0xA5: "the heap", 0x5A: "the heap"}
+from linkdet.explain.pair.bytediff import common_suffix
+from linkdet.explain.pair.matching import Pair
 
 _DAY = 86400
 _MONTH = rb"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
@@ -18,26 +15,6 @@ _DATE = (
     rb"|(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:\d\d? %b|%b +\d\d?,?)(?: \d{4})?"
     rb"|(?<![0-9A-Za-z])[12]\d{9}(?:\d{3}){0,3}(?![0-9A-Za-z])"
 ) % (_MONTH, _MONTH)
-
-
-def fill_of(pair: Pair) -> tuple[int, int] | None:
-    """If one file holds only our fill wherever they differ: that byte, and a count of them."""
-    a, b = pair.a.data, pair.b.data
-    samples = [
-        (a.read(start, end - start), b.read(start, end - start))
-        for start, end in islice(runs(a, b, pair.first), 64)
-    ]
-    if pair.growth and not samples:
-        samples = [(a.read(pair.first, 4096), b.read(pair.first, 4096))]
-    for side in (1, 0):
-        values = set().union(*(sample[side] for sample in samples))
-        if values and values <= FILLS.keys():
-            return samples[0][side][0], sum(len(sample[side]) for sample in samples)
-    return None
-
-
-def fill_text(byte: int) -> str:
-    return f"{byte:#x} is what linkdet fills {FILLS[byte]} with"
 
 
 def date(seconds: float) -> str:

@@ -1,0 +1,1 @@
+"""Two files side by side: which bytes differ, and which part corresponds to which."""

@@ -1,0 +1,1 @@
+"""What a format module makes of one file: parts, tables and symbols."""
