@@ -1,4 +1,4 @@
-"""`linkdet import`, on bundles that real linkers wrote and on damaged ones."""
+"""`linkdet import`, on reproducers that real linkers wrote and on damaged ones."""
 
 import gzip
 import io
@@ -26,21 +26,21 @@ cc {use} main.o thin.a -Wl,--version-script=versions.map,-rpath,$PWD,-rpath,'$OR
 FILE, SYMLINK, HARD_LINK = tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE
 
 
-def import_(bundle, *options):
-    return linkdet("import", bundle, "--out", bundle.parent / "cases", *options)
+def import_(reproducer, *options):
+    return linkdet("import", reproducer, "--out", reproducer.parent / "cases", *options)
 
 
-def imported(bundle):
-    done = import_(bundle)
+def imported(reproducer):
+    done = import_(reproducer)
     assert done.returncode == 0, done.stderr
-    (case,) = cases_in(bundle.parent / "cases").values()
+    (case,) = cases_in(reproducer.parent / "cases").values()
     return case
 
 
-def refusal(bundle, *options):
-    done = import_(bundle, *options)
+def refusal(reproducer, *options):
+    done = import_(reproducer, *options)
     assert done.returncode == 2
-    assert not (bundle.parent / "cases").exists()
+    assert not (reproducer.parent / "cases").exists()
     return done.stderr
 
 
@@ -80,14 +80,14 @@ def tar_of(path, *members):
 def test_a_real_tar_gives_the_same_output_and_runs_under_any_linker(tmp_path, linker, option, kind):
     tree = project(tmp_path)
     shell(LINK.format(use=folder_with_ld(tmp_path, linker), option=option), tree)
-    bundle = (tree / "app.repro.tar").rename(tmp_path / "bundle.tar")
+    reproducer = (tree / "app.repro.tar").rename(tmp_path / "reproducer.tar")
     original = (tree / "app").read_bytes() if (tree / "app").exists() else None
-    if original is None:  # newer mold writes the bundle in place of the output
+    if original is None:  # newer mold writes the reproducer in place of the output
         shell(f"cd {tree}; rm -r 'a b'", tree)
         shell(LINK.format(use=f"-B{tmp_path}/use-{linker}", option="--no-undefined"), tree)
         original = (tree / "app").read_bytes()
     shutil.rmtree(tree)
-    case = imported(bundle)
+    case = imported(reproducer)
     assert spec_of(case)["captured_from"] == kind
     assert output_of(case, linker) == original
     assert_reads_only_its_own_files(case)
@@ -124,19 +124,19 @@ def test_the_other_flavours_of_lld(tmp_path, linker, target, line, kind):
 
 @pytest.fixture
 def small(tmp_path):
-    """An unpacked lld bundle."""
+    """An unpacked lld reproducer."""
     tree = project(tmp_path)
     shell("cc -c answer.c; ld.lld -e answer answer.o -o app --reproduce=small.tar", tree)
     shell("tar xf tree/small.tar", tmp_path)
     return tmp_path / "small"
 
 
-def add_words(bundle, words):
-    with (bundle / "response.txt").open("a") as file:
+def add_words(reproducer, words):
+    with (reproducer / "response.txt").open("a") as file:
         file.write(words + "\n")
 
 
-def test_compressed_unpacked_and_resaved_bundles_are_alike(tmp_path, small):
+def test_compressed_unpacked_and_resaved_reproducers_are_alike(tmp_path, small):
     for compress in (gzip.compress, zstandard.compress):
         (tmp_path / "packed").write_bytes(compress((tmp_path / "tree/small.tar").read_bytes()))
         assert import_(tmp_path / "packed").returncode == 0
@@ -172,7 +172,7 @@ def test_wilds_script_is_read_and_never_run(tmp_path, ending):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_bundles_plugins_and_programs_are_dropped(small):
+def test_a_reproducers_plugins_and_programs_are_dropped(small):
     write_files(small, {"evil.so": "code"})
     add_words(small, "-plugin evil.so\n--error-handling-script=/bin/sh")
     add_words(small, "--error-h=sh -mllvm -load=evil.so")
@@ -188,7 +188,7 @@ def test_gcc_lto_is_refused_with_the_reason(tmp_path):
     assert "GCC's LTO" in refusal(tmp_path / "app.repro.tar")
 
 
-def test_a_bundles_outputs_stay_inside_the_case(tmp_path, small):
+def test_a_reproducers_outputs_stay_inside_the_case(tmp_path, small):
     climbing = "../" * 20 + f"{tmp_path}/two"
     add_words(small, f"-Map={tmp_path}/one --dependency-file={climbing} -o {tmp_path}/three")
     copy = replay(imported(small), "ld.lld")
@@ -198,10 +198,10 @@ def test_a_bundles_outputs_stay_inside_the_case(tmp_path, small):
 
 
 @pytest.mark.parametrize("word", ["{}/tree/main.c", "@{}/tree/main.c", "link.o", "-lm"])
-def test_a_bundle_cannot_name_this_machines_files(tmp_path, small, word):
+def test_a_reproducer_cannot_name_this_machines_files(tmp_path, small, word):
     (small / "link.o").symlink_to(tmp_path / "tree/main.c")
     add_words(small, word.format(tmp_path))
-    assert "which the bundle does not hold" in refusal(small)
+    assert "does not hold" in refusal(small)
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_a_bundle_cannot_name_this_machines_files(tmp_path, small, word):
         ([("x/l", SYMLINK, "{}"), ("x/l/escaped", FILE, "x")], "leads out"),
         ([("x/l", SYMLINK, "../../..")], "leads out"),
         ([("x/a", SYMLINK, ".."), ("x/a/b", SYMLINK, ".."), ("b/escaped", FILE, "x")], "behind"),
-        ([("x/h", HARD_LINK, "{}/bundle.tar")], "hard link"),
+        ([("x/h", HARD_LINK, "{}/reproducer.tar")], "hard link"),
         ([("x/pipe", tarfile.FIFOTYPE, "")], "device or a pipe"),
         ([("x/" + "n" * 2_000_000, FILE, "")], "not a whole tar file"),
         ([("x/readme", FILE, "x")], "no response.txt"),
@@ -224,8 +224,8 @@ def test_a_bundle_cannot_name_this_machines_files(tmp_path, small, word):
 )
 def test_bad_members_are_refused(tmp_path, members, message):
     filled = [(name.format(tmp_path), kind, text.format(tmp_path)) for name, kind, text in members]
-    assert message in refusal(tar_of(tmp_path / "bundle.tar", *filled))
-    assert [path.name for path in tmp_path.iterdir()] == ["bundle.tar"]
+    assert message in refusal(tar_of(tmp_path / "reproducer.tar", *filled))
+    assert [path.name for path in tmp_path.iterdir()] == ["reproducer.tar"]
 
 
 def test_the_size_limit_is_checked_before_anything_is_unpacked(tmp_path, small):

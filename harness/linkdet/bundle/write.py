@@ -6,13 +6,11 @@ import shutil
 from pathlib import Path
 
 import msgspec
-import tomli_w
 
 from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record
 from linkdet.bundle.repro_script import write_repro_script
 from linkdet.capture.freeze import ROOT, Frozen, freeze
-from linkdet.capture.shelf import link_line
-from linkdet.cases.case import SPEC_NAME
+from linkdet.cases.spec_file import write_frozen
 from linkdet.relink.outputs import CRASH
 from linkdet.relink.relinker import Relinker
 from linkdet.report.explanation import Explanation
@@ -99,16 +97,13 @@ def save_case(
     own = {name: value for name, value in relinker.stage.own_env.items() if top not in value}
     frozen = dataclasses.replace(frozen, env={**own, **frozen.env})
     symptom = "the link failed" if record.symptom == CRASH else f"{record.finding.output} differed"
-    keys = {
-        "description": f"{symptom} with {catalogue.describe(record.smallest)}",
-        "format": frozen.format,
-        "cwd": frozen.cwd,
-        "link": link_line(frozen, folder),
-        "timeout": relinker.timeout,
-        "vary": [f"+{name}" for name in record.smallest if not catalogue.conditions[name].default],
-        "env": frozen.env,
-    }
-    (folder / SPEC_NAME).write_text(tomli_w.dumps({k: v for k, v in keys.items() if v}), "utf-8")
+    write_frozen(
+        folder,
+        frozen,
+        description=f"{symptom} with {catalogue.describe(record.smallest)}",
+        timeout=relinker.timeout,
+        vary=[f"+{name}" for name in record.smallest if not catalogue.conditions[name].default],
+    )
     return frozen
 
 

@@ -16,7 +16,7 @@ Numbers = Annotated[list[int | float], Meta(min_length=1, max_length=MAX_ELEMENT
 Words = Annotated[str, Meta(pattern=r"\S")]
 
 
-class SkipRule(Struct, kw_only=True, forbid_unknown_fields=True):
+class SkipRule(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """Keeps programs away from compute-sanitizer. They still run without it."""
 
     # A glob, for the name of the case or of its program.
@@ -26,13 +26,13 @@ class SkipRule(Struct, kw_only=True, forbid_unknown_fields=True):
     tools: list[SanitizerTool] = []
 
 
-class Cuda(Struct, kw_only=True, forbid_unknown_fields=True):
+class Cuda(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     # Whether `run` starts a Catch2 program. By default the program's own bytes decide.
     catch2: bool | None = None
     sanitizer_skip: list[SkipRule] = []
 
 
-class Argument(Struct, kw_only=True, forbid_unknown_fields=True):
+class Argument(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """A kernel's argument: a scalar, a buffer or local memory."""
 
     type: Element = "int"
@@ -62,7 +62,7 @@ class Argument(Struct, kw_only=True, forbid_unknown_fields=True):
         return self.count or len(self.expect or self.values or [])
 
 
-class Kernel(Struct, kw_only=True, forbid_unknown_fields=True):
+class Kernel(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     name: Words
     global_size: Size
     # One launch, and so one link, for each. Empty leaves the choice to pocl.
@@ -82,7 +82,7 @@ class Kernel(Struct, kw_only=True, forbid_unknown_fields=True):
                 raise ValueError(f"local size {size} does not divide {self.global_size}")
 
 
-class Contract(Struct, kw_only=True, forbid_unknown_fields=True):
+class Contract(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """Two builds of one host program that checks an OpenCL driver."""
 
     # Linked by the linker under test.
@@ -91,7 +91,7 @@ class Contract(Struct, kw_only=True, forbid_unknown_fields=True):
     control: Words
 
 
-class OpenCL(Struct, kw_only=True, forbid_unknown_fields=True):
+class OpenCL(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     source: str | None = None
     options: str = ""
     kernels: list[Kernel] = []

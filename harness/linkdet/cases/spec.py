@@ -17,7 +17,7 @@ def listed(value: Strings) -> list[str]:
     return [value] if isinstance(value, str) else value
 
 
-class Expect(Struct, kw_only=True):
+class Expect(Struct, kw_only=True, omit_defaults=True):
     stdout: str | None = None
     exit: int = 0
     readelf: Strings = []
@@ -26,7 +26,7 @@ class Expect(Struct, kw_only=True):
     readelf_arch: dict[str, Strings | dict[str, Strings]] = {}
 
 
-class Spec(Struct, kw_only=True):
+class Spec(Struct, kw_only=True, omit_defaults=True):
     description: str = ""
     compile: Strings = []
     driver: str | None = None
@@ -54,6 +54,10 @@ class Spec(Struct, kw_only=True):
     env: dict[str, str] = {}
     # The kind of linker that this link was saved from; another kind may decline it.
     captured_from: str | None = None
+    # Files that need their run bit, which a zip file does not keep.
+    executables: list[str] = []
+    # Whether the linker must refuse the last link. Its exit status and messages are compared.
+    link_fails: bool = False
     # Conditions to switch for this case, as in `--vary`.
     vary: Strings = []
     # This case's weight when spare time for hunting races is shared out.

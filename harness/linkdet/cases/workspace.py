@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from linkdet.capture.link import Link
-from linkdet.capture.record import Recorder
+from linkdet.capture.record.stage import Recorder
 from linkdet.cases.case import Case
 from linkdet.cases.spec import CASE_PLACEHOLDER
 from linkdet.cases.target import target_for

@@ -10,7 +10,7 @@ from linkdet.system.errors import LinkdetError
 from linkdet.system.text import one_line, plural
 
 if TYPE_CHECKING:
-    from linkdet.capture.build import Outcome
+    from linkdet.cases.saved.from_build import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from linkdet.capture.build import capture
+    from linkdet.cases.saved.from_build import capture
 
     names = [Path(name).name for name in args.linker_name]
     outcome = capture(args.build, args.out, names, args.keep_probes)

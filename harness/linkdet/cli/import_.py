@@ -17,9 +17,9 @@ def _size(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "bundle",
+        "reproducer",
         type=Path,
-        metavar="BUNDLE",
+        metavar="REPRODUCER",
         help="a tar file from lld's --reproduce or mold's --repro, or wild's save folder",
     )
     parser.add_argument(
@@ -30,14 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_size,
         default="4G",
         metavar="SIZE",
-        help="refuse a bundle that is larger when unpacked (default: %(default)s)",
+        help="refuse a reproducer that is larger when unpacked (default: %(default)s)",
     )
 
 
 def main(args: argparse.Namespace) -> int:
-    from linkdet.capture.importing import import_bundle
+    from linkdet.cases.saved.from_reproducer import import_reproducer
 
-    cases, warnings = import_bundle(args.bundle, args.out, args.max_size)
+    cases, warnings = import_reproducer(args.reproducer, args.out, args.max_size)
     for warning in warnings:
         print(f"linkdet: warning: {one_line(warning, 2000)}", file=sys.stderr)
     for case in cases:

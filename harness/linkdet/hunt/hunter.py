@@ -11,11 +11,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import tomli_w
-
 from linkdet.bundle.record import CASE_FOLDER
 from linkdet.bundle.reduce import reduce_bundle
-from linkdet.cases.case import SPEC_NAME, Case, load_cases
+from linkdet.cases.case import Case, load_cases
+from linkdet.cases.spec import Spec
+from linkdet.cases.spec_file import write_spec
 from linkdet.hunt.compose import compose
 from linkdet.hunt.probe import Probe
 from linkdet.report.model import CaseResult, Finding, Report
@@ -84,7 +84,7 @@ class Hunter:
         keys = compose(seed, number, format, self._machines[format], accepts)
         folder = self.session.scratch / CASES / f"hunt-{seed}-{number}"
         folder.mkdir(parents=True)
-        (folder / SPEC_NAME).write_text(tomli_w.dumps(keys), encoding="utf-8")
+        write_spec(folder, Spec(**keys))
         return dataclasses.replace(load_cases(folder, bundled=True)[0][0], generated=True)
 
     def _add(self, case: Case, result: CaseResult) -> None:

@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkdet.capture.store import Store
+from linkdet.capture.freeze.store import Store
 from linkdet.command.source import Route, Source
 
 # Writing here leaves nothing behind.

@@ -8,7 +8,7 @@ from functools import cached_property
 from linkdet.binary import elf
 from linkdet.binary.blob import Blob
 from linkdet.binary.elf_dynamic import Dynamic, read_dynamic, with_soname
-from linkdet.capture.mirror import Mirror
+from linkdet.capture.freeze.mirror import Mirror
 from linkdet.command.response import read_text
 from linkdet.system.mapping import Data, mapped
 

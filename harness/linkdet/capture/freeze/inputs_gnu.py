@@ -7,9 +7,9 @@ import subprocess
 from functools import cached_property
 
 from linkdet.binary import ar, elf
-from linkdet.capture.inputs import Inputs
-from linkdet.capture.needed import NeededLibraries
-from linkdet.capture.wishes import wishes_of
+from linkdet.capture.freeze.demands import demands_of
+from linkdet.capture.freeze.inputs import Inputs
+from linkdet.capture.freeze.needed import NeededLibraries
 from linkdet.command import scripts
 from linkdet.command.arguments import Argument
 from linkdet.command.options import Role
@@ -138,9 +138,9 @@ class GnuInputs(Inputs):
             if not path.lower().endswith(".def"):
                 self._add_script(path, data[:], implicit=True)
             return
-        wishes = wishes_of(self.source.on_host(path), data)
-        self.has_gcc_lto |= wishes.gcc_lto and self._loads_plugin
-        for name in wishes.libraries:
+        demands = demands_of(self.source.on_host(path), data)
+        self.has_gcc_lto |= demands.gcc_lto and self._loads_plugin
+        for name in demands.libraries:
             for names in ([name], [f"lib{name}.so"], [f"lib{name}.a"]):
                 for found in self.find([*self._search, ""], *names):
                     self.add_input(found)

@@ -11,10 +11,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from linkdet.capture import hook, probes
 from linkdet.capture.freeze import Frozen, freeze, read_command
-from linkdet.capture.shelf import Shelf
-from linkdet.capture.store import version_of
+from linkdet.capture.freeze.store import version_of
+from linkdet.capture.record import hook, probes
+from linkdet.cases.saved.folder import CaseFolder
 from linkdet.command.arguments import has_inputs, main_output
 from linkdet.command.source import Source
 from linkdet.linkers.identify import identify
@@ -50,9 +50,9 @@ class _Link:
 
 
 class _Recorder:
-    def __init__(self, shelf: Shelf, keep_probes: bool) -> None:
+    def __init__(self, saved: CaseFolder, keep_probes: bool) -> None:
         self.outcome = Outcome()
-        self._shelf = shelf
+        self._cases = saved
         self._keep_probes = keep_probes
         self._running: dict[int, _Link] = {}
         self._left_out: list[str] = []
@@ -96,7 +96,7 @@ class _Recorder:
         linker: tuple[str, ...],
         run_linker: Callable[[], int | None],
     ) -> None:
-        draft, store, old_output = self._shelf.draft(), self._shelf.store, _version(link.output)
+        draft, store, old_output = self._cases.draft(), self._cases.store, _version(link.output)
         frozen: Frozen | Exception
         try:
             frozen = freeze(
@@ -124,7 +124,7 @@ class _Recorder:
         for output, draft, frozen, program in sorted(self._saved, key=lambda saved: saved[0]):
             name, kind = os.path.basename(output), _kind_of(program)
             try:
-                case = self._shelf.publish(draft, name, frozen, kind, f"The link of {output}")
+                case = self._cases.publish(draft, name, frozen, kind, f"The link of {output}")
             except _TROUBLE as error:
                 self.outcome.errors.append(f"{output}: {error}")
                 continue
@@ -158,8 +158,8 @@ def capture(
 ) -> Outcome:
     if "=" not in command[0] and not shutil.which(command[0]):
         raise LinkdetError(f"cannot run {command[0]}: no such program")
-    with Shelf(out) as shelf:
-        recorder = _Recorder(shelf, keep_probes)
+    with CaseFolder(out) as saved:
+        recorder = _Recorder(saved, keep_probes)
         with hook.hooked(_own_environment(), recorder.watch, linker_names) as env:
             _run(command, env, recorder.outcome)
         recorder.finish()

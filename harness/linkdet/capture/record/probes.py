@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from linkdet.capture.hook import words_of_process
+from linkdet.capture.record.hook import words_of_process
 
 _PROBE_OUTPUT = re.compile(
     r"""

@@ -52,7 +52,7 @@ def unpack(path: Path, folder: Path, max_bytes: int) -> None:
 def _opened(path: Path) -> Iterator[tarfile.TarFile]:
     with path.open("rb") as file:
         if file.peek().startswith(zstandard.FRAME_HEADER):
-            # `zstd --long`, as is usual for large bundles, needs the largest window.
+            # `zstd --long`, as is usual for large reproducers, needs the largest window.
             decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
             stream = decompressor.stream_reader(file, read_across_frames=True)
             yield tarfile.TarFile(fileobj=stream, tarinfo=_Member)
@@ -76,13 +76,13 @@ def _checked(archive: tarfile.TarFile, max_bytes: int) -> dict[PurePosixPath, ta
         check_size(size, count, max_bytes)
         name = PurePosixPath(member.name)
         if name.is_absolute() or ".." in name.parts or "\0" in member.name + member.linkname:
-            raise _refusal(member, "leads out of the bundle")
+            raise _refusal(member, "leads out of the archive")
         if member.issym() and _leaves(posixpath.join(name.parent, member.linkname)):
-            raise _refusal(member, "is a link that leads out of the bundle")
+            raise _refusal(member, "is a link that leads out of the archive")
         if member.islnk():
             original = members.get(PurePosixPath(member.linkname))
             if not (original and original.isreg()):
-                raise _refusal(member, "is a hard link to no file of the bundle")
+                raise _refusal(member, "is a hard link to no file of the archive")
         elif not (member.isreg() or member.isdir() or member.issym()):
             raise _refusal(member, "is a device or a pipe")
         # mold stores a file again each time that it opens it.

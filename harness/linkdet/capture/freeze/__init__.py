@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkdet.capture.inputs import Inputs
-from linkdet.capture.inputs_coff import CoffInputs
-from linkdet.capture.inputs_gnu import GnuInputs, MingwInputs, WasmInputs
-from linkdet.capture.inputs_macho import MachoInputs
-from linkdet.capture.mirror import Mirror
-from linkdet.capture.store import Store
+from linkdet.capture.freeze.inputs import Inputs
+from linkdet.capture.freeze.inputs_coff import CoffInputs
+from linkdet.capture.freeze.inputs_gnu import GnuInputs, MingwInputs, WasmInputs
+from linkdet.capture.freeze.inputs_macho import MachoInputs
+from linkdet.capture.freeze.mirror import Mirror
+from linkdet.capture.freeze.store import Store
 from linkdet.command import response
 from linkdet.command.arguments import Argument, detect_format, parse, words_of
 from linkdet.command.options import Role
@@ -51,6 +51,8 @@ class Frozen:
     missing: list[str]
     # The processor of the first ELF object.
     machine: str | None = None
+    # The programs among the copies, relative to the folder.
+    executables: tuple[str, ...] = ()
 
 
 def freeze(
@@ -85,7 +87,7 @@ def freeze(
         if not trusted:
             raise LinkdetError(
                 "its objects hold GCC's LTO bytecode, so linking runs a plugin and a compiler of "
-                "the bundle's choice. Use `linkdet capture` on the build instead"
+                "the reproducer's choice. Use `linkdet capture` on the build instead"
             )
         kept |= _gcc_lto_variables(env, mirror)
     mirror.write(folder / ROOT, store or Store())

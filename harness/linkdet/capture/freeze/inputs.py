@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from linkdet.binary import ar
 from linkdet.binary.blob import Malformed
-from linkdet.capture.mirror import Mirror
+from linkdet.capture.freeze.mirror import Mirror
 from linkdet.command.arguments import Argument
 from linkdet.command.options import Role
 from linkdet.system.errors import LinkdetError

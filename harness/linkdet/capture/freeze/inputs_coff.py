@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from linkdet.capture.inputs import Inputs
+from linkdet.capture.freeze.inputs import Inputs
 from linkdet.command.arguments import Argument
 from linkdet.command.options import Role
 from linkdet.system.mapping import Data

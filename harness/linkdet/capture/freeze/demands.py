@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from linkdet.binary import ar, elf
 from linkdet.binary.blob import Blob
-from linkdet.capture.store import version_of
+from linkdet.capture.freeze.store import version_of
 from linkdet.system.mapping import Data
 
 _GCC_LTO = b".gnu.lto_.symtab"
@@ -15,16 +15,16 @@ _DEPENDENT_LIBRARIES = b".deplibs\0"
 _COFF_MACHINES = (b"\x64\x86", b"\x4c\x01", b"\x64\xaa")
 
 
-class Wishes(NamedTuple):
+class Demands(NamedTuple):
     gcc_lto: bool
     libraries: list[str]
 
 
 # A build gives the same large archives to link after link.
-_known: dict[Hashable, Wishes] = {}
+_known: dict[Hashable, Demands] = {}
 
 
-def wishes_of(file: Path, data: Data) -> Wishes:
+def demands_of(file: Path, data: Data) -> Demands:
     if (version := version_of(file)) not in _known:
         gcc_lto = any(map(_is_gcc_lto, _objects_with(data, _GCC_LTO)))
         libraries = [
@@ -33,7 +33,7 @@ def wishes_of(file: Path, data: Data) -> Wishes:
             if each[:4] == elf.MAGIC
             for name in elf.ElfFile(Blob.of(each)).dependent_libraries()
         ]
-        _known[version] = Wishes(gcc_lto, libraries)
+        _known[version] = Demands(gcc_lto, libraries)
     return _known[version]
 
 

@@ -1,0 +1,1 @@
+"""Opening the archives in which lld, mold and wild save a link."""
