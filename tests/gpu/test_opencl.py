@@ -1,7 +1,11 @@
+import os
+import subprocess
+
 import pytest
 
 from gpu.stand_ins import faulty, run
-from support import linkdet, need, write_files
+from linkdet.verify.opencl.drivers import isolate
+from support import ROOT, linkdet, need, write_files
 
 pytestmark = pytest.mark.usefixtures("pocl")
 FEW = ("--relinks", "3")
@@ -18,11 +22,12 @@ global_size = [1]
 args = [{ values = [1], expect = [73] }]
 """
 HOST = """
-import sys
+import os, sys
 from linkdet.verify.opencl.child import Session
 session = Session()
 program = session.build(open("pick é.cl", "rb").read(), False, "")
-if sys.argv[1] == "launch":
+# Like pocl 7.2, it has the linker called only where the JIT is switched off.
+if sys.argv[1] == "launch" and os.environ.get("POCL_CPU_JIT") == "0":
     argument = {"kind": "buffer", "bytes": "02000000"}
     session.launch(program, {"kernel": "pick", "global": [1], "local": [], "args": [argument]})
 """
@@ -99,6 +104,15 @@ def test_the_kernels_own_fault_is_not_the_linkers(tmp_path):
     assert status == 1 and "system's linker too" in case["reason"] and "typo" in case["reason"]
 
 
+def test_the_contract_builds_an_empty_source_and_for_a_list_of_devices(tmp_path, pocl):
+    source = ROOT / "fixtures/opencl-build-contract/contract.c"
+    subprocess.run([need("cc"), source, "-l:libOpenCL.so.1", "-o", tmp_path / "checks"], check=True)
+    env = os.environ | isolate([pocl], tmp_path)
+    printed = subprocess.check_output(tmp_path / "checks", env=env, text=True)
+    for row in ("empty source\t0\t0", "list of devices\t0\t0", "device's kernel runs\t42\t42"):
+        assert f"{row}\n" in printed
+
+
 @pytest.mark.slow
 def test_the_contract_blames_a_linker_that_changes_an_answer(tmp_path):
     linker = faulty(tmp_path / "ld", r"""sed -i 's/\*n \*= 2/*n *= 3/' "$out" """)
@@ -108,7 +122,8 @@ def test_the_contract_blames_a_linker_that_changes_an_answer(tmp_path):
 
 
 @pytest.mark.parametrize(("step", "expected"), [("launch", 0), ("build", 2)])
-def test_a_host_program_must_make_pocl_link(tmp_path, step, expected):
+def test_a_host_program_must_make_pocl_link(tmp_path, monkeypatch, step, expected):
+    monkeypatch.setenv("POCL_CPU_JIT", "1")
     spec = f'run = "{need("python")} host.py {step}"\n[opencl]\n'
     status, case = run_own(tmp_path, need("ld.bfd"), spec)
     assert status == expected

@@ -9,6 +9,7 @@ import pytest
 
 from gpu.planted import KERNELS, planted_line, write_fault_cases
 from gpu.stand_ins import faulty, gpu_driver, run, script
+from linkdet.report.merge import merge_folders
 from support import need, write_files
 
 pytestmark = pytest.mark.usefixtures("toolkit")
@@ -137,6 +138,34 @@ def test_skip_rules_match_by_name_and_tool(tmp_path):
     assert "racecheck skipped: too slow" in cases["slow-sort"]["notes"]
     ran = {(call.split()[1], call.split()[-1]) for call in calls(tmp_path)}
     assert ran == {("memcheck", "slow-sort"), ("memcheck", "quick"), ("racecheck", "quick")}
+
+
+REQUIRED = ("--gpu", "require", "--sanitize", "all")
+SKIP_ALL = "[[cuda.sanitizer_skip]]\nname = '*'\nreason = 'too slow'"
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        ("run = './faults'\n[cuda]", 0),
+        ("run = './faults'", 2),
+        ("[cuda]", 2),
+        (f"run = './faults'\n{SKIP_ALL}", 2),
+    ],
+)
+def test_require_is_not_green_when_nothing_was_sanitized(tmp_path, keys, status):
+    write_case(tmp_path, keys)
+    done, cases = sanitized(tmp_path, *REQUIRED)
+    assert (done.returncode, cases["own"]["status"]) == (status, "deterministic")
+    assert (
+        ("nothing was sanitized" in done.stderr) == (not cases["own"]["sanitized"]) == bool(status)
+    )
+
+
+def test_a_shard_may_leave_the_sanitizing_to_another(tmp_path):
+    write_case(tmp_path, "run = './faults'")
+    assert sanitized(tmp_path, *REQUIRED, "--shard", "1/1")[0].returncode == 0
+    assert "nothing was sanitized" in merge_folders([tmp_path / "out"]).error
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,12 @@ def test_the_verdict_comes_from_all_the_cases(second, verdict):
     assert (merged.verdict, merged.error, merged.shard) == (verdict, None, None)
 
 
+def test_one_shard_that_sanitized_is_enough():
+    first = shard(1, 2, case("a"), must_sanitize=True)
+    assert merge([first, shard(2, 2, case("b"))]).verdict == "error"
+    assert merge([first, shard(2, 2, case("b", sanitized=["memcheck"]))]).verdict == "deterministic"
+
+
 def test_a_report_given_twice_doubles_no_finding():
     once = report(case("a", finding()))
     assert merge([once, once]).cases == once.cases

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from linkdet.report.junit import render_junit
 from linkdet.report.load import REPORT_NAME, error_report, load_report, report_folders
-from linkdet.report.model import CaseResult, LinkerInfo, Report, verdict_of
+from linkdet.report.model import CaseResult, LinkerInfo, Report, unsanitized_error, verdict_of
 from linkdet.report.plain import NOTHING_TESTED
 from linkdet.report.reach import merged_reach
 from linkdet.system.errors import LinkdetError
@@ -37,11 +37,15 @@ def merge(reports: list[Report]) -> Report:
     if not errors and all(case.status == "skipped" and not case.findings for case in cases):
         errors.append(NOTHING_TESTED)
     error = "\n".join(dict.fromkeys(errors)) or None
+    must_sanitize = any(report.must_sanitize for report in reports)
+    if must_sanitize:
+        error = error or unsanitized_error(cases)
     reach = merged_reach([report.reach for report in reports if report.reach])
     return replace(
         first,
         verdict=verdict_of(cases, error, reach),
         reach=reach,
+        must_sanitize=must_sanitize,
         error=error,
         cases=cases,
         shard=None,

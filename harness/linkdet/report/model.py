@@ -118,6 +118,8 @@ class CaseResult(Struct, kw_only=True):
     # The `link` line of the case's test.toml; None for a bundled case.
     location: Location | None = None
     seconds: float = 0.0
+    # The tools of compute-sanitizer that checked the case's program.
+    sanitized: list[str] = []
 
 
 class LinkerInfo(Struct, kw_only=True):
@@ -180,6 +182,8 @@ class Report(Struct, kw_only=True):
     version: str = ""
     seconds: float = 0.0
     reach: Reach | None = None
+    # With `--gpu require --sanitize`: the run cannot pass unless a program was sanitized.
+    must_sanitize: bool = False
 
     def findings(self) -> Iterator[tuple[CaseResult, Finding]]:
         for case in self.cases:
@@ -202,3 +206,13 @@ def verdict_of(
     if "error" in statuses or statuses <= {"skipped"}:
         return "error"
     return "failed" if reach and reach.required and reach.unreached else "deterministic"
+
+
+def unsanitized_error(cases: list[CaseResult]) -> str | None:
+    """The error of a run that must sanitize, if it would pass though no tool checked anything."""
+    if verdict_of(cases) != "deterministic" or any(case.sanitized for case in cases):
+        return None
+    return (
+        "--gpu require with a sanitizer, but nothing was sanitized: select a case that has"
+        " a [cuda] table and the key `run`, and that no `sanitizer_skip` rule covers"
+    )

@@ -9,7 +9,7 @@ from linkdet import __version__
 from linkdet.cases.case import Case
 from linkdet.cases.compile import forget_unused_inputs
 from linkdet.cases.target import target_for
-from linkdet.report.model import CaseResult, Report, verdict_of
+from linkdet.report.model import CaseResult, Report, unsanitized_error, verdict_of
 from linkdet.run.case import HUNG
 from linkdet.run.pool import Job, check_all
 from linkdet.run.session import Session
@@ -32,6 +32,7 @@ def new_report(session: Session) -> Report:
         linker=session.linker.info(),
         baseline=session.baseline.info() if session.baseline else None,
         version=__version__,
+        must_sanitize=session.gpu.mode == "require" and bool(session.gpu.tools),
     )
 
 
@@ -39,6 +40,8 @@ def finish_report(session: Session, report: Report, error: str | None = None) ->
     report.cases.sort(key=lambda result: result.name)
     if not error and not report.shard and all(c.status == "skipped" for c in report.cases):
         error = "nothing was tested: every case was skipped"
+    if report.must_sanitize and not report.shard:
+        error = error or unsanitized_error(report.cases)
     report.error, report.verdict = error, verdict_of(report.cases, error)
     report.unused_allowances = [
         entry.name

@@ -51,6 +51,7 @@ def _run_tool(
     workspace.result.notes.append(f"`{one_line(command, 1000)}` {outcome.ending()}")
     said = (log.read_bytes() if log.is_file() else outcome.stdout).decode(errors="replace")
     _check_sanitizer_worked(tool, program, outcome, said)
+    workspace.result.sanitized.append(tool)
     records = [record for record in read_records(xml) if _GAVE_UP not in record.text]
     # racecheck fails a program for a warning too, and so does CCCL's launcher.
     if outcome.status == FINDING_STATUS:

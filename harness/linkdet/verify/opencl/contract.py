@@ -42,6 +42,8 @@ def check_contract(workspace: Workspace, contract: Contract) -> None:
             f"the system's linker gives `{lost[0]}`, and with the linker under test: {now}"
         )
     keep_for_relinking(workspace, cache)
+    if not cache.links:
+        workspace.result.notes.append("no driver called the linker for a kernel")
     platforms = defaultdict(list)
     for row in control:
         platforms[row.platform].append(row)

@@ -42,6 +42,8 @@ def isolate(libraries: list[str], private: Path, pocl_devices: int = 1) -> dict[
         "OCL_ICD_VENDORS": f"{vendors}/",
         # Every pocl knows its CPU device by this name.
         "POCL_DEVICES": " ".join(["pthread"] * pocl_devices),
+        # Otherwise pocl 7.2 and later link in their own process, and call no linker.
+        "POCL_CPU_JIT": "0",
         "POCL_CACHE_DIR": str(private / "pocl-other"),
         "XDG_CACHE_HOME": str(private / "cache"),
         "CUDA_CACHE_DISABLE": "1",
