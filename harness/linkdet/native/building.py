@@ -17,7 +17,7 @@ PRELOAD, TRACER, SELF_TEST = "linkdet-preload.so", "tracer", "self-test"
 # that a newer compiler has learnt must not stop a user's run.
 RECIPES = {
     PRELOAD: "-O2 -fno-builtin -shared -fPIC common/*.c preload/*.c -ldl -lrt -pthread",
-    TRACER: "-O2 common/*.c tracer/*.c",
+    TRACER: "-O2 common/*.c tracer/*.c scheduler/*.c",
     SELF_TEST: "-O2 self_test.c -pthread",
 }
 

@@ -18,9 +18,10 @@ static void pause_task(struct task *task, long longest) {
 }
 
 static void stopped(struct task *task, int status) {
-  int event = status >> 16, signal = WSTOPSIG(status), resume = PTRACE_CONT;
+  int event = status >> 16, signal = WSTOPSIG(status), how = PTRACE_CONT;
+  if (scheduled && scheduler_takes(task, status)) return;
   if (event == PTRACE_EVENT_SECCOMP) {
-    if (!task->exempt && enter_call(task)) resume = PTRACE_SYSCALL;
+    if (!task->exempt && enter_call(task)) how = PTRACE_SYSCALL;
   } else if (event == PTRACE_EVENT_EXEC) {
     new_program(task);
   } else if (event == PTRACE_EVENT_STOP) {
@@ -42,7 +43,7 @@ static void stopped(struct task *task, int status) {
     ptrace(PTRACE_CONT, task->id, 0, signal);
     return;
   }
-  ptrace(resume, task->id, 0, 0);
+  resume(task->id, how, 0);
 }
 
 /* Stopping a sleeping thread would show nothing, and could cut a write to a pipe short. */
@@ -85,10 +86,12 @@ int main(int argc, char **argv) {
   if (argc < 2) return CANNOT_TRACE;
   read_request();
   randomness = request.seed;
+  read_schedule();
   prepare_calls();
   pid_t linker = launch(argv + 1);
   COUNT(reached);
   find(linker);
+  if (scheduled) start_scheduler(linker);
   sigset_t children;
   sigemptyset(&children);
   sigaddset(&children, SIGCHLD);
@@ -98,18 +101,21 @@ int main(int argc, char **argv) {
   /* Some linkers exit before their worker does. It gets a second; a straggler dies with us. */
   int status, result = 0;
   long give_up = 0;
-  for (pid_t id; (id = waitpid(-1, &status, __WALL | WNOHANG)) >= 0;) {
+  for (pid_t id; (id = scheduled ? wait_and_watch(&status) : waitpid(-1, &status, __WALL | WNOHANG)) >= 0;) {
     if (id == 0) {
       if (give_up && now() > give_up) break;
+      if (scheduled) continue;
       long sleep = request.delay ? shuffle_threads() : 100000;
       sigtimedwait(&children, 0, &(struct timespec){0, sleep * 1000});
     } else if (WIFSTOPPED(status)) {
       stopped(find(id), status);
     } else {
       forget(find(id));
+      if (scheduled) scheduler_loses(id);
       if (id == linker) result = status, give_up = now() + 1000000;
     }
   }
+  finish_trace();
   if (WIFSIGNALED(result)) {
     signal(WTERMSIG(result), SIG_DFL);
     raise(WTERMSIG(result));

@@ -24,6 +24,7 @@ extern struct task tasks[MOST_TASKS];
 extern int task_count;
 struct task *find(pid_t id);
 void forget(struct task *task);
+void resume(pid_t id, int how, int signal);
 long peek(pid_t id, uint64_t address);
 void poke(pid_t id, uint64_t address, const void *bytes, size_t size);
 int holds(pid_t id, uint64_t address, const char *text);
@@ -41,6 +42,17 @@ int trap_calls(void);
 /* Returns whether the call's result needs changing too. */
 int enter_call(struct task *task);
 void leave_call(struct task *task);
+
+/* ../scheduler/ */
+extern int scheduled;
+void read_schedule(void);
+int trap_scheduled_calls(void);
+void start_scheduler(pid_t linker);
+/* Like waitpid, but returns 0 every few milliseconds. */
+pid_t wait_and_watch(int *status);
+int scheduler_takes(struct task *task, int status);
+void scheduler_loses(pid_t id);
+void finish_trace(void);
 
 /* snapshot.c */
 void save_snapshot(pid_t thread, int file);

@@ -1,0 +1,99 @@
+/* Reads the schedule, and writes the trace of what happened under it. */
+#include "scheduler.h"
+
+int scheduled;
+
+#ifdef __x86_64__
+#include <stdarg.h>
+
+struct schedule schedule = {.focused_decision = -1};
+static FILE *trace_file;
+static int snapshot_file;
+static uint64_t turn_digest;
+
+static void add_site(struct site site) {
+  if (!schedule.module_count) exit(CANNOT_TRACE);
+  struct module *module = &schedule.modules[site.module = schedule.module_count - 1];
+  if (!(module->count & (module->count - 1)))
+    module->sites = reallocarray(module->sites, module->count * 2 + 1, sizeof site);
+  site.original = BREAKPOINT;
+  module->sites[module->count++] = site;
+}
+
+static void read_line(char *line) {
+  char *rest;
+  uint64_t address = strtoul(line, &rest, 16);
+  int hit, focused;
+  if (!strncmp(line, "0x", 2)) {
+    struct site site = {.address = address, .watched = 1};
+    if (sscanf(rest, " pause %d %d", &hit, &focused) == 2)
+      site = (struct site){.address = address, .hits_left = hit, .focused = focused};
+    add_site(site);
+  } else if (!strncmp(line, "module ", 7) && schedule.module_count < MOST_MODULES) {
+    schedule.modules[schedule.module_count++].path = strndup(line + 7, strcspn(line + 7, "\n"));
+  } else if (sscanf(line, "seed %lu decides %ld %ld", &schedule.seed, &schedule.first, &schedule.end) != 3 &&
+             sscanf(line, "eager %d", &schedule.eager) != 1 &&
+             sscanf(line, "time %ld", &schedule.time_of_day) != 1 &&
+             sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &schedule.stop_at_focus) != 2) {
+    fprintf(stderr, "linkdet: the schedule has a line that cannot be read: %s", line);
+    exit(CANNOT_TRACE);
+  }
+}
+
+static int create_beside(const char *path, const char *suffix) {
+  char name[PAGE];
+  snprintf(name, sizeof name, "%s%s", path, suffix);
+  return open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+}
+
+void read_schedule(void) {
+  const char *path = getenv("LINKDET_SCHEDULE"), *trace_path = getenv("LINKDET_TRACE");
+  if (!path) return;
+  FILE *file = fopen(path, "re");
+  if (!file) perror(path), exit(CANNOT_TRACE);
+  for (char line[PAGE + 16]; fgets(line, sizeof line, file);) read_line(line);
+  fclose(file);
+  scheduled = 1;
+  if (!trace_path) return;
+  trace_file = fdopen(create_beside(trace_path, ""), "w");
+  snapshot_file = create_beside(trace_path, ".snapshot");
+}
+
+void trace(const char *format, ...) {
+  if (!trace_file) return;
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(trace_file, format, arguments);
+  va_end(arguments);
+  fputc('\n', trace_file);
+}
+
+void trace_turn(int thread) {
+  turn_digest += thread;
+  turn_digest = draw(&turn_digest, UINT64_MAX);
+}
+
+void inexact(const char *reason) {
+  static int said;
+  if (!said++) trace("inexact %s", reason);
+}
+
+void finish_trace(void) {
+  trace("end %ld %lx", decisions, turn_digest);
+  if (trace_file) fflush(trace_file);
+}
+
+void reach_focus(struct thread *thread) {
+  if (trace_file) save_snapshot(thread->id, snapshot_file);
+}
+#else
+void read_schedule(void) {
+  if (getenv("LINKDET_SCHEDULE")) exit(CANNOT_TRACE);
+}
+void finish_trace(void) {}
+int trap_scheduled_calls(void) { return 0; }
+void start_scheduler(pid_t linker) { (void)linker; }
+pid_t wait_and_watch(int *status) { return *status = -1; }
+int scheduler_takes(struct task *task, int status) { return (void)task, (void)status, 0; }
+void scheduler_loses(pid_t id) { (void)id; }
+#endif

@@ -1,0 +1,165 @@
+/* Breakpoints: those that list the code that runs, and those that pause a thread.
+
+   A hit counts only while another thread could run. Otherwise the breakpoint is taken out, so that
+   serial code runs at full speed, and comes back when the thread has company. */
+#include "scheduler.h"
+
+#ifdef __x86_64__
+#include <elf.h>
+
+enum { MOST_TIMES_ALONE = 8, CHUNK = 16 * PAGE };
+
+static struct site **hit_alone;
+static size_t hit_alone_count, hit_alone_room;
+
+static void write_byte(struct process *process, struct site *site, uint8_t byte) {
+  if (process->loaded[site->module]) store(process, process->bias[site->module] + site->address, &byte, 1);
+}
+
+/* The libraries are loaded when the program gets to its entry point. */
+void stop_at_entry(struct process *process, uint64_t entry) {
+  if (!load(process, entry, &process->entry_byte, 1)) return;
+  process->entry = entry;
+  store(process, entry, &(uint8_t){BREAKPOINT}, 1);
+}
+
+/* Neighbours are patched together: a large linker has tens of thousands of functions. */
+static void patch(struct process *process, int index, struct mapping *code, int plant) {
+  struct module *module = &schedule.modules[index];
+  uint64_t bias = process->bias[index];
+  static uint8_t bytes[CHUNK];
+  for (struct site *first = module->sites, *end = first + module->count, *after; first < end; first = after) {
+    uint64_t start = bias + first->address;
+    after = first + 1;
+    if (start < code->start || start >= code->end) continue;
+    while (after < end && bias + after->address < code->end && after->address - first->address < CHUNK &&
+           after->address - after[-1].address < PAGE)
+      after++;
+    size_t size = after[-1].address - first->address + 1;
+    if (!load(process, start, bytes, size)) continue;
+    for (struct site *site = first; site < after; site++) {
+      uint8_t *byte = &bytes[site->address - first->address];
+      if (*byte != BREAKPOINT) site->original = *byte;
+      *byte = plant && !site->done ? BREAKPOINT : site->original;
+    }
+    store(process, start, bytes, size);
+  }
+}
+
+/* What is added to the addresses of the ELF file whose header is mapped at `header`. */
+static uint64_t bias_of(struct process *process, uint64_t header) {
+  Elf64_Ehdr file;
+  Elf64_Phdr segment;
+  if (!load(process, header, &file, sizeof file)) return header;
+  for (int i = 0; i < file.e_phnum; i++)
+    if (load(process, header + file.e_phoff + i * sizeof segment, &segment, sizeof segment) &&
+        segment.p_type == PT_LOAD)
+      return header - (segment.p_vaddr & -PAGE);
+  return header;
+}
+
+static void patch_modules(struct process *process, int plant) {
+  static struct mapping mapping, header;
+  uint8_t was_loaded[MOST_MODULES];
+  memcpy(was_loaded, process->loaded, sizeof was_loaded);
+  for (FILE *mappings = open_mappings(process->id); next_mapping(mappings, &mapping);) {
+    if (*mapping.path != '/') continue;
+    /* Several segments of a small file can start in its first page. */
+    if (!mapping.offset && (mapping.start != header.end || strcmp(mapping.path, header.path))) header = mapping;
+    if (strcmp(mapping.path, header.path)) continue;
+    header.end = mapping.end;
+    if (mapping.rights[2] != 'x') continue;
+    trace("code %s", mapping.path);
+    for (int i = 0; i < schedule.module_count; i++) {
+      if ((plant && was_loaded[i]) || strcmp(schedule.modules[i].path, mapping.path)) continue;
+      process->loaded[i] = 1;
+      process->bias[i] = bias_of(process, header.start);
+      patch(process, i, &mapping, plant);
+    }
+  }
+  *header.path = 0;
+}
+
+void plant_in_new_modules(struct process *process) {
+  char link[32], program[PAGE] = "";
+  snprintf(link, sizeof link, "/proc/%d/exe", process->id);
+  if (readlink(link, program, sizeof program - 1) < 0) return;
+  trace("program %d %s", process->threads_started > 1, program);
+  patch_modules(process, 1);
+}
+
+void remove_breakpoints(struct process *process) { patch_modules(process, 0); }
+
+void replant_for_company(struct process *process) {
+  while (hit_alone_count) write_byte(process, hit_alone[--hit_alone_count], BREAKPOINT);
+}
+
+static int by_address(const void *address, const void *site) {
+  uint64_t left = *(const uint64_t *)address, right = ((const struct site *)site)->address;
+  return (left > right) - (left < right);
+}
+
+static struct site *site_at(struct process *process, uint64_t address) {
+  for (int i = 0; i < schedule.module_count; i++) {
+    struct module *module = &schedule.modules[i];
+    uint64_t in_file = address - process->bias[i];
+    struct site *site = process->loaded[i] ? bsearch(&in_file, module->sites, module->count, sizeof *site, by_address) : 0;
+    if (site && site->original != BREAKPOINT) return site;
+  }
+  return 0;
+}
+
+void finish_step(struct thread *thread) {
+  if (!thread->stepping_over->done) write_byte(thread->process, thread->stepping_over, BREAKPOINT);
+  thread->stepping_over = 0;
+}
+
+static void hit_without_company(struct site *site) {
+  if (++site->times_alone == MOST_TIMES_ALONE) {
+    site->done = 1;
+    return;
+  }
+  if (hit_alone_count == hit_alone_room)
+    hit_alone = reallocarray(hit_alone, hit_alone_room = hit_alone_room * 2 + 64, sizeof *hit_alone);
+  hit_alone[hit_alone_count++] = site;
+}
+
+static void hit(struct thread *thread, struct site *site) {
+  int company = has_company(thread);
+  if (site->watched && (company || !site->times_alone))
+    trace("visit %x %lx %x %d", site->module, site->address, thread->number, company);
+  if (!company) {
+    hit_without_company(site);
+  } else if (site->watched) {
+    site->done = 1;
+  } else if (--site->hits_left > 0) {
+    thread->stepping_over = site;
+  } else {
+    site->done = 1;
+    trace("pause %x %lx %x 1", site->module, site->address, thread->number);
+    if (site->focused) reach_focus(thread);
+    return give_way(thread, PAUSED);
+  }
+  after_waking(thread, 0);
+}
+
+/* Returns whether the breakpoint is one of ours. */
+int at_breakpoint(struct thread *thread) {
+  struct process *process = thread->process;
+  size_t counter = offsetof(struct user, regs.rip);
+  uint64_t address = ptrace(PTRACE_PEEKUSER, thread->id, counter, 0) - 1;
+  struct site *site = site_at(process, address);
+  if (address != process->entry && !site) return 0;
+  ptrace(PTRACE_POKEUSER, thread->id, counter, address);
+  if (address == process->entry) {
+    store(process, address, &process->entry_byte, 1);
+    process->entry = 0;
+    plant_in_new_modules(process);
+  } else {
+    write_byte(process, site, site->original);
+    if (!site->done) return hit(thread, site), 1;
+  }
+  after_waking(thread, 0);
+  return 1;
+}
+#endif

@@ -1,0 +1,118 @@
+/* Where the tracer's main loop hands over: sorts each stop of a thread. */
+#include "scheduler.h"
+
+#ifdef __x86_64__
+#include <sys/wait.h>
+
+/* New threads that stopped before their creator told us of them. */
+static pid_t early[MOST_TASKS];
+static int early_count;
+
+static int came_early(pid_t id) {
+  for (int i = 0; i < early_count; i++)
+    if (early[i] == id) return early[i] = early[--early_count], 1;
+  return 0;
+}
+
+void start_scheduler(pid_t linker) {
+  add_process(linker, 0);
+  start_ticks();
+}
+
+static pid_t new_task_of(pid_t creator) {
+  unsigned long id = 0;
+  ptrace(PTRACE_GETEVENTMSG, creator, 0, &id);
+  return id;
+}
+
+static void created(struct thread *creator) {
+  struct process *process = creator->process;
+  pid_t id = new_task_of(creator->id);
+  if (!id) return;
+  int is_thread = !syscall(SYS_tgkill, process->id, id, 0);
+  struct thread *thread = is_thread ? add_thread(process, id) : add_process(id, process)->running;
+  thread->unborn = !came_early(id);
+  if (!is_thread) return go_on(thread), after_waking(creator, 0);
+  COUNT(threads);
+  enter_state(thread, READY);
+  if (thread->number == 1) plant_in_new_modules(process);
+  after_waking(creator, thread);
+}
+
+static void started_program(struct task *task, struct thread *thread) {
+  struct process *parent = thread->process->parent, *process = thread->process;
+  pid_t id = process->id;
+  while (process->threads->next) remove_thread(process->threads);
+  remove_thread(process->threads);
+  new_program(task);
+  if (task->exempt) return resume(id, PTRACE_CONT, 0);
+  process = add_process(id, 0);
+  process->parent = parent;
+  uint64_t entry = fix_layout(process);
+  if (entry) stop_at_entry(process, entry);
+  else trace("failed the linker is no x86-64 program");
+  go_on(process->running);
+}
+
+/* A thread's first stop, or one that stalls.c has asked for. */
+static void interrupted(struct thread *thread, int signal) {
+  if (thread->unborn) {
+    thread->unborn = 0;
+    if (thread->state == RUNNING) go_on(thread);
+  } else if (thread->state == RUNNING && signal == SIGTRAP && !thread->stepping_over) {
+    look_for_spin(thread);
+  } else {
+    go_on(thread);
+  }
+}
+
+static int trapped(struct thread *thread) {
+  siginfo_t signal;
+  if (ptrace(PTRACE_GETSIGINFO, thread->id, 0, &signal)) return 1;
+  if (signal.si_code == SI_KERNEL) return at_breakpoint(thread);
+  if (signal.si_code != TRAP_TRACE && signal.si_code != TRAP_BRKPT) return 0;
+  go_on(thread);
+  return 1;
+}
+
+/* A stop of the compiler, or the first stop of a thread that we have not heard of. */
+static int takes_stranger(struct task *task, int event) {
+  if (event == PTRACE_EVENT_STOP && !task->exempt) return early[early_count++ % MOST_TASKS] = task->id;
+  if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE) {
+    pid_t id = new_task_of(task->id);
+    if (came_early(id)) find(id)->exempt = 1, resume(id, PTRACE_CONT, 0);
+  }
+  return 0;
+}
+
+/* Returns whether the stop is dealt with. If not, the caller lets the thread go on. */
+int scheduler_takes(struct task *task, int status) {
+  int event = status >> 16, signal = WSTOPSIG(status);
+  struct thread *thread = thread_of(task->id);
+  if (!thread) return takes_stranger(task, event);
+  if (event == PTRACE_EVENT_STOP) return interrupted(thread, signal), 1;
+  if (thread->stepping_over) finish_step(thread);
+  if (thread->state == LOOSE) inexact("a thread waited in the kernel for another");
+  switch (event) {
+  case PTRACE_EVENT_SECCOMP: return answer_call(thread);
+  case PTRACE_EVENT_EXEC: return started_program(task, thread), 1;
+  case PTRACE_EVENT_FORK:
+  case PTRACE_EVENT_VFORK:
+  case PTRACE_EVENT_CLONE: return created(thread), 1;
+  default: return !event && signal == SIGTRAP && trapped(thread);
+  }
+}
+
+void scheduler_loses(pid_t id) {
+  struct thread *thread = thread_of(id);
+  if (!thread) return;
+  struct process *process = thread->process;
+  int last = !process->threads->next;
+  if (thread->state == LOOSE && !process->ending) inexact("a thread waited in the kernel for another");
+  remove_thread(thread);
+  if (last) return;
+  /* The kernel has woken whoever joins the thread, but we hold their wait. */
+  wake_all(process, 1);
+  next_turn(process);
+}
+#endif

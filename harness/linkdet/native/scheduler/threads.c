@@ -1,0 +1,103 @@
+/* The scheduled processes, their threads and their memory. */
+#include "scheduler.h"
+
+#ifdef __x86_64__
+#include <sys/wait.h>
+
+struct process *processes;
+
+struct thread *thread_of(pid_t id) {
+  for (struct process *process = processes; process; process = process->next)
+    for (struct thread *thread = process->threads; thread; thread = thread->next)
+      if (thread->id == id) return thread;
+  return 0;
+}
+
+struct thread *add_thread(struct process *process, pid_t id) {
+  struct thread **last = &process->threads;
+  while (*last) last = &(*last)->next;
+  *last = calloc(1, sizeof **last);
+  **last = (struct thread){.id = id, .number = process->threads_started++, .process = process};
+  return *last;
+}
+
+void open_memory(struct process *process) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/mem", process->id);
+  if (process->memory) close(process->memory);
+  process->memory = open(path, O_RDWR | O_CLOEXEC);
+}
+
+struct process *add_process(pid_t id, struct process *parent) {
+  struct process *process = calloc(1, sizeof *process);
+  *process = (struct process){.id = id, .next = processes, .parent = parent, .clock = CLOCK_AT_START};
+  if (parent) {
+    /* It has a copy of the parent's breakpoints. */
+    memcpy(process->bias, parent->bias, sizeof process->bias);
+    memcpy(process->loaded, parent->loaded, sizeof process->loaded);
+    process->entry = parent->entry, process->entry_byte = parent->entry_byte;
+    process->clock = parent->clock;
+    process->entropy = draw(&parent->entropy, UINT64_MAX);
+  }
+  open_memory(process);
+  process->running = add_thread(process, id);
+  return processes = process;
+}
+
+static void remove_process(struct process *process) {
+  struct process **link = &processes;
+  while (*link != process) link = &(*link)->next;
+  *link = process->next;
+  for (struct process *other = processes; other; other = other->next)
+    if (other->parent == process) other->parent = 0;
+  close(process->memory);
+  free(process);
+}
+
+void remove_thread(struct thread *thread) {
+  struct process *process = thread->process;
+  struct thread **link = &process->threads;
+  while (*link != thread) link = &(*link)->next;
+  *link = thread->next;
+  if (process->running == thread) process->running = 0;
+  free(thread);
+  if (!process->threads) remove_process(process);
+}
+
+int load(struct process *process, uint64_t address, void *bytes, size_t size) {
+  return pread(process->memory, bytes, size, address) == (ssize_t)size;
+}
+
+void store(struct process *process, uint64_t address, const void *bytes, size_t size) {
+  /* This fails for a process that is dying, and for a pointer that the kernel would refuse too. */
+  if (pwrite(process->memory, bytes, size, address) < 0) return;
+}
+
+/* Returns the signal and event of the thread's next stop, as in `status >> 8`, or 0 if it has died.
+   The stop stays there for the main loop, unless the thread is resumed. */
+int wait_for_stop(pid_t id) {
+  siginfo_t info;
+  while (waitid(P_PID, id, &info, WSTOPPED | WEXITED | WNOWAIT | __WALL))
+    if (errno != EINTR) return 0;
+  return info.si_code == CLD_TRAPPED ? info.si_status : 0;
+}
+
+FILE *open_mappings(pid_t id) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/maps", id);
+  FILE *mappings = fopen(path, "re");
+  return mappings ? mappings : fopen("/dev/null", "re");
+}
+
+/* Closes `mappings` after the last. */
+int next_mapping(FILE *mappings, struct mapping *mapping) {
+  char line[PAGE + 128];
+  *mapping->path = 0;
+  if (fgets(line, sizeof line, mappings) &&
+      sscanf(line, "%lx-%lx %4s %lx %*s %*s %4095[^\n]", &mapping->start, &mapping->end,
+             mapping->rights, &mapping->offset, mapping->path) >= 4)
+    return 1;
+  fclose(mappings);
+  return 0;
+}
+#endif

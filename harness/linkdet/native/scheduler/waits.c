@@ -1,0 +1,232 @@
+/* Answers the system calls that wait, wake, tell the time or give random bytes. */
+#include "scheduler.h"
+
+#ifdef __x86_64__
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
+enum { FUTEX_WAITV = 449, CLOCK_READS_A_TURN = 1000, CLOCK_STEP = 1000 };
+
+static const int answered[] = {
+    SYS_futex, SYS_sched_yield, SYS_clock_gettime, SYS_gettimeofday, SYS_time,  SYS_nanosleep,
+    SYS_getcpu, SYS_getrandom,  SYS_clock_nanosleep, SYS_exit_group, SYS_tgkill, SYS_tkill,
+};
+/* As on an older kernel. With rseq a thread could read the number of its CPU from memory. */
+static const int unknown[] = {SYS_rseq, FUTEX_WAITV};
+
+int trap_scheduled_calls(void) {
+  enum { ANSWERED = sizeof answered / sizeof *answered, CALLS = ANSWERED + sizeof unknown / sizeof *unknown };
+  struct sock_filter code[CALLS + 6] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, CALLS + 1),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      [CALLS + 3] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+  };
+  for (int i = 0; i < CALLS; i++) {
+    int call = i < ANSWERED ? answered[i] : unknown[i - ANSWERED];
+    code[3 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, CALLS - i + (i >= ANSWERED), 0);
+  }
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){CALLS + 6, code});
+}
+
+/* What a clock shows, less the process's own time. */
+static long origin_of(clockid_t clock) {
+  if (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE && clock != CLOCK_TAI) return 0;
+  long seconds = schedule.time_of_day;
+  move_clock(&seconds, 0);
+  return seconds * SECOND - CLOCK_AT_START;
+}
+
+static void answer(struct thread *thread, long result) {
+  thread->result = result;
+  after_waking(thread, 0);
+}
+
+static void tell_time(struct thread *thread, clockid_t clock, uint64_t address, long unit) {
+  struct process *process = thread->process;
+  long time = origin_of(clock) + (process->clock += CLOCK_STEP);
+  long parts[2] = {time / SECOND, time % SECOND / unit};
+  if (address) store(process, address, parts, unit == SECOND ? sizeof *parts : sizeof parts);
+  thread->result = unit == SECOND ? parts[0] : 0;
+  if (++process->clock_reads < CLOCK_READS_A_TURN) return after_waking(thread, 0);
+  /* It waits by watching the clock. */
+  process->clock += SECOND / 10;
+  give_way(thread, IDLE);
+}
+
+/* Sets the deadline from a timespec that counts from `origin`. Returns an error as the kernel does. */
+static long read_deadline(struct thread *thread, uint64_t address, long origin) {
+  struct timespec time;
+  if (!load(thread->process, address, &time, sizeof time)) return -EFAULT;
+  if (time.tv_sec < 0 || time.tv_nsec < 0 || time.tv_nsec >= SECOND) return -EINVAL;
+  int never = time.tv_sec > INT64_MAX / SECOND / 2;
+  long deadline = never ? 0 : time.tv_sec * SECOND + time.tv_nsec - origin;
+  thread->deadline = never || deadline > 0 ? deadline : 1;
+  return 0;
+}
+
+static void sleep_until(struct thread *thread, uint64_t timespec, long origin) {
+  thread->futex = 0;
+  thread->result = thread->result_at_deadline = read_deadline(thread, timespec, origin);
+  if (thread->result) return after_waking(thread, 0);
+  /* A short sleep is a way to yield, and must not keep a paused thread waiting. */
+  if (thread->deadline && thread->deadline <= thread->process->clock + SECOND / 10000) {
+    if (thread->deadline > thread->process->clock) thread->process->clock = thread->deadline;
+    return give_way(thread, IDLE);
+  }
+  give_way(thread, WAITING);
+}
+
+static long compare_word(struct thread *thread, uint64_t address, uint32_t expected) {
+  uint32_t word;
+  if (!load(thread->process, address, &word, sizeof word)) return -EFAULT;
+  return word == expected ? 0 : -EAGAIN;
+}
+
+static void wait_on_futex(struct thread *thread, uint32_t bits, long origin) {
+  struct user_regs_struct *call = &thread->registers;
+  thread->deadline = 0;
+  long error = call->r10 ? read_deadline(thread, call->r10, origin) : 0;
+  if (error || (error = compare_word(thread, call->rdi, call->rdx))) return answer(thread, error);
+  thread->futex = call->rdi;
+  thread->futex_bits = bits;
+  thread->futex_shared = !(call->rsi & FUTEX_PRIVATE_FLAG);
+  thread->result = 0;
+  thread->result_at_deadline = -ETIMEDOUT;
+  give_way(thread, WAITING);
+}
+
+static int waits_on(struct thread *thread, uint64_t futex, uint32_t bits) {
+  return thread->state == WAITING && thread->futex && thread->futex == futex && thread->futex_bits & bits;
+}
+
+/* Wakes up to `most` waiters, adds them to the thread's result, and returns one of them. */
+static struct thread *wake(struct thread *thread, uint64_t futex, uint32_t bits, int most) {
+  struct thread *threads = thread->process->threads, *first = 0;
+  int count = 0;
+  for (struct thread *other = threads; other; other = other->next) count += waits_on(other, futex, bits);
+  for (; count && most > 0; count--, most--, thread->result++) {
+    int skipped = most < count ? decide(thread, count) : 0;
+    struct thread *other = threads;
+    while (!waits_on(other, futex, bits) || skipped--) other = other->next;
+    enter_state(other, READY);
+    if (!first) first = other;
+  }
+  return first;
+}
+
+/* A futex wait may always end without cause, so this serves wherever we do not know whom to wake. */
+void wake_all(struct process *process, int only_shared) {
+  for (struct thread *thread = process->threads; thread; thread = thread->next)
+    if (thread->state == WAITING && thread->futex && (thread->futex_shared || !only_shared))
+      enter_state(thread, READY);
+}
+
+static void wake_other_processes(struct process *process) {
+  for (struct process *other = processes; other; other = other->next) {
+    if (other == process) continue;
+    wake_all(other, 1);
+    next_turn(other);
+  }
+}
+
+static struct thread *requeue(struct thread *thread) {
+  struct user_regs_struct *call = &thread->registers;
+  struct thread *woken = wake(thread, call->rdi, ~0, call->rdx);
+  int most = call->r10;
+  for (struct thread *other = thread->process->threads; other && most > 0; other = other->next)
+    if (waits_on(other, call->rdi, ~0)) other->futex = call->r8, most--, thread->result++;
+  return woken;
+}
+
+/* Changes a second word, and wakes the waiters of both. Those of the second may wake without cause. */
+static struct thread *wake_and_change(struct thread *thread) {
+  struct user_regs_struct *call = &thread->registers;
+  uint32_t word = 0, operation = call->r9 >> 28 & 15, operand = (int32_t)(call->r9 << 8) >> 20;
+  if (operation & FUTEX_OP_OPARG_SHIFT) operand = 1u << (operand & 31);
+  load(thread->process, call->r8, &word, sizeof word);
+  uint32_t results[8] = {operand, word + operand, word | operand, word & ~operand, word ^ operand};
+  store(thread->process, call->r8, &results[operation & 7], sizeof word);
+  wake(thread, call->r8, ~0, call->r10);
+  return wake(thread, call->rdi, ~0, call->rdx);
+}
+
+static void leave_to_kernel(struct thread *thread) {
+  thread->in_call = 0;
+  after_waking(thread, 0);
+}
+
+static void answer_futex(struct thread *thread) {
+  struct user_regs_struct *call = &thread->registers;
+  struct thread *woken = 0;
+  int command = call->rsi & FUTEX_CMD_MASK, most = (int)call->rdx > 1 ? (int)call->rdx : 1;
+  thread->result = command == FUTEX_CMP_REQUEUE ? compare_word(thread, call->rdi, call->r9) : 0;
+  switch (command) {
+  case FUTEX_WAIT: return wait_on_futex(thread, ~0, -thread->process->clock);
+  case FUTEX_WAIT_BITSET:
+    return wait_on_futex(thread, call->r9, call->rsi & FUTEX_CLOCK_REALTIME ? origin_of(CLOCK_REALTIME) : 0);
+  case FUTEX_WAKE: woken = wake(thread, call->rdi, ~0, most); break;
+  case FUTEX_WAKE_BITSET: woken = wake(thread, call->rdi, call->r9, most); break;
+  case FUTEX_WAKE_OP: woken = wake_and_change(thread); break;
+  case FUTEX_REQUEUE:
+  case FUTEX_CMP_REQUEUE: woken = thread->result ? 0 : requeue(thread); break;
+  default: return leave_to_kernel(thread); /* locks with priority inheritance */
+  }
+  if (!(call->rsi & FUTEX_PRIVATE_FLAG)) wake_other_processes(thread->process);
+  after_waking(thread, woken);
+}
+
+static void give_random_bytes(struct thread *thread, uint64_t address, size_t size) {
+  uint64_t words[512];
+  if (size > sizeof words) size = sizeof words;
+  for (size_t i = 0; i * sizeof *words < size; i++) words[i] = draw(&thread->process->entropy, UINT64_MAX);
+  store(thread->process, address, words, size);
+  answer(thread, size);
+}
+
+/* A thread has to run for its handler to be called. */
+static void send_signal(struct thread *thread, struct thread *target) {
+  if (target && target->process == thread->process && target->state == WAITING && target->futex)
+    enter_state(target, READY);
+  leave_to_kernel(thread);
+}
+
+static void tell_cpu(struct thread *thread) {
+  uint64_t addresses[] = {thread->registers.rdi, thread->registers.rsi};
+  for (int i = 0; i < 2; i++)
+    if (addresses[i]) store(thread->process, addresses[i], &(unsigned){0}, sizeof(unsigned));
+  answer(thread, 0);
+}
+
+/* Returns whether the call is one of ours. */
+int answer_call(struct thread *thread) {
+  struct process *process = thread->process;
+  struct user_regs_struct *call = &thread->registers;
+  if (ptrace(PTRACE_GETREGS, thread->id, 0, call)) return 1;
+  thread->in_call = 1;
+  switch (call->orig_rax) {
+  case SYS_futex: answer_futex(thread); break;
+  case SYS_sched_yield: thread->result = 0, give_way(thread, IDLE); break;
+  case SYS_nanosleep: sleep_until(thread, call->rdi, -process->clock); break;
+  case SYS_clock_nanosleep:
+    sleep_until(thread, call->rdx, call->rsi & TIMER_ABSTIME ? origin_of(call->rdi) : -process->clock);
+    break;
+  case SYS_clock_gettime: tell_time(thread, call->rdi, call->rsi, 1); break;
+  case SYS_gettimeofday: tell_time(thread, CLOCK_REALTIME, call->rdi, 1000); break;
+  case SYS_time: tell_time(thread, CLOCK_REALTIME, call->rdi, SECOND); break;
+  case SYS_getrandom: give_random_bytes(thread, call->rdi, call->rsi); break;
+  case SYS_getcpu: tell_cpu(thread); break;
+  case SYS_tgkill: send_signal(thread, thread_of(call->rsi)); break;
+  case SYS_tkill: send_signal(thread, thread_of(call->rdi)); break;
+  case SYS_exit_group: process->ending = 1, thread->in_call = 0, go_on(thread); break;
+  default: return thread->in_call = 0;
+  }
+  return 1;
+}
+#endif

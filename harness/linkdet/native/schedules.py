@@ -1,0 +1,155 @@
+"""A schedule, which decides every switch between the linker's threads, and its trace.
+
+The scheduler itself is in scheduler/, which says how a schedule is carried out.
+"""
+
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+SUPPORTED = platform.machine() == "x86_64"
+# More decisions than any link makes.
+ALL_DECISIONS = 1 << 62
+# As in scheduler.h.
+MOST_MODULES = 32
+
+
+class Point(Struct, frozen=True, order=True, array_like=True):
+    """The thread that makes this hit of an instruction is paused before it."""
+
+    module: str
+    # As in the ELF file, whatever address it is loaded at.
+    address: int
+    hit: int = 1
+
+
+class Schedule(Struct, frozen=True, omit_defaults=True):
+    # The time of day, in seconds since 1970. Some hash tables are seeded with it.
+    time: int
+    points: tuple[Point, ...] = ()
+    # Whether a thread runs as soon as it is woken, where the seed does not decide.
+    eager: bool = False
+    seed: int = 0
+    # The seed makes the decisions from the first number up to the second.
+    decides: tuple[int, int] = (0, 0)
+
+
+class Probe(NamedTuple):
+    """What to find out about a scheduled link. None of it changes who runs."""
+
+    # Instructions whose first visits are listed, by module.
+    watched: Mapping[str, Sequence[int]] = {}
+    # The point, or the number of the decision, at which a snapshot of the thread is taken.
+    focus: Point | int | None = None
+    # Leave the linker stopped there, for a debugger.
+    stop: bool = False
+
+
+class Visit(NamedTuple):
+    module: str
+    address: int
+    # Threads are numbered as they start, from 0.
+    thread: int
+    # Whether another thread could have run.
+    beside: bool
+
+
+class Trace(NamedTuple):
+    # The files with code in the linker's process, its program first.
+    modules: tuple[str, ...] = ()
+    # A watched instruction is listed for its first visit, and for its first beside another thread.
+    visits: tuple[Visit, ...] = ()
+    pauses: tuple[Visit, ...] = ()
+    decisions: int = 0
+    # Equal for links in which the same threads had the same turns.
+    turns: str = ""
+    # Why another link under this schedule may go differently.
+    inexact: str | None = None
+    # Why the link says nothing about the linker.
+    failed: str | None = None
+    snapshot: bytes = b""
+
+
+def _modules(schedule: Schedule, probe: Probe) -> list[str]:
+    return sorted({*probe.watched, *(point.module for point in schedule.points)})[:MOST_MODULES]
+
+
+def schedule_text(schedule: Schedule, probe: Probe) -> bytes:
+    """Return the file that scheduler/files.c reads."""
+    lines = [
+        f"time {schedule.time}",
+        f"eager {schedule.eager:d}",
+        f"seed {schedule.seed} decides {schedule.decides[0]} {schedule.decides[1]}",
+        f"focus {probe.focus if isinstance(probe.focus, int) else -1} stop {probe.stop:d}",
+    ]
+    for module in _modules(schedule, probe):
+        sites = dict.fromkeys(probe.watched.get(module, ()), "")
+        for point in schedule.points:
+            if point.module == module:
+                sites[point.address] = f" pause {point.hit} {point == probe.focus:d}"
+        lines.append("module " + module.replace("\n", "\\012"))  # as /proc spells it
+        lines += [f"{address:#x}{sites[address]}" for address in sorted(sites)]
+    return os.fsencode("\n".join(lines) + "\n")
+
+
+def read_trace(text: str, modules: Sequence[str]) -> Trace:
+    """Read what scheduler/ wrote. The linker could have written to that file as well."""
+    events: dict[str, list[Visit]] = {"visit": [], "pause": []}
+    code: list[str] = []
+    linker: list[str] = []
+    threaded = False
+    said: dict[str, str] = {}
+    for line in text.split("\n"):
+        word, _, rest = line.partition(" ")
+        if word in events:
+            with suppress(ValueError, IndexError):
+                module, address, thread, beside = (int(field, 16) for field in rest.split())
+                events[word].append(Visit(modules[module], address, thread, bool(beside)))
+        elif word == "program":
+            code = [rest[2:]]
+            # Scripts and wrappers run before the linker.
+            if rest.startswith("1") or not threaded:
+                linker, threaded = code, rest.startswith("1")
+        elif word == "code":
+            code.append(rest)
+        else:
+            said[word] = rest
+    decisions, _, turns = said.get("end", "").partition(" ")
+    failed = said.get("failed", None if decisions.isdecimal() else "the link did not end")
+    return Trace(
+        tuple(dict.fromkeys(linker)),
+        tuple(events["visit"]),
+        tuple(events["pause"]),
+        int(decisions[:18]) if decisions.isdecimal() else 0,
+        turns,
+        said.get("inexact"),
+        failed,
+    )
+
+
+class ScheduleFiles:
+    """The files through which one link gets its schedule and gives back its trace."""
+
+    def __init__(self, folder: Path, schedule: Schedule, probe: Probe | None = None) -> None:
+        probe = probe or Probe()
+        self._modules = _modules(schedule, probe)
+        self._trace, self._snapshot = folder / "trace", folder / "trace.snapshot"
+        for path in (self._trace, self._snapshot):
+            path.write_bytes(b"")
+        (folder / "schedule").write_bytes(schedule_text(schedule, probe))
+        self.variables = {
+            "LINKDET_SCHEDULE": str(folder / "schedule"),
+            "LINKDET_TRACE": str(self._trace),
+        }
+
+    def read(self) -> Trace:
+        try:
+            trace = read_trace(os.fsdecode(self._trace.read_bytes()), self._modules)
+            return trace._replace(snapshot=self._snapshot.read_bytes())
+        except OSError as error:
+            return Trace(failed=f"its trace is gone: {error.strerror}")
