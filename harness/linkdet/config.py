@@ -1,6 +1,7 @@
 """`linkdet.toml`: a project's own linkers, conditions and known findings."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from linkdet.cases.gpu_spec import SkipRule
 from linkdet.cases.spec import Strings
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.profile import Profile
+from linkdet.report.faults import key_matches, place_keys
 from linkdet.report.model import Finding
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
@@ -37,12 +39,22 @@ class Allowance(Struct, kw_only=True):
         patterns = {field: getattr(self, field) for field in ("key", "case", "output", "trigger")}
         return ", ".join(f'{field} = "{value}"' for field, value in patterns.items() if value)
 
-    def covers(self, case: str, finding: Finding) -> bool:
+    @property
+    def excuse(self) -> str:
+        return f"allowed in linkdet.toml: {self.reason}"
+
+    def names(self, case: str, output: str, place_key: str, triggers: Iterable[str]) -> bool:
         return (
-            matches(finding.key, self.key or "*")
+            key_matches(place_key, self.key or "*")
             and matches(case, self.case or "*")
-            and matches(finding.output or "", self.output or "*")
-            and any(matches(name, self.trigger or "*") for name in finding.triggers or [""])
+            and matches(output, self.output or "*")
+            and any(matches(name, self.trigger or "*") for name in triggers)
+        )
+
+    def covers(self, case: str, finding: Finding) -> bool:
+        output, triggers = finding.output or "", finding.triggers or [""]
+        return all(
+            self.names(case, output, key, triggers) for key in place_keys(finding.key) or [""]
         )
 
 

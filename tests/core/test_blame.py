@@ -10,7 +10,8 @@ from support import linkdet, read_report
     ("old_fault", "level"),
     [
         ("threads > 1", "notice"),
-        ("threads > 1 && every(25)", "notice"),
+        ("threads > 1 && !every(3)", "notice"),
+        ("threads > 1 && every(25)", "failure"),
         ("0", "failure"),
         # The same bytes, but not under this trigger.
         ("had_output", "failure"),

@@ -156,7 +156,3 @@ def test_a_wrapper_that_clears_the_environment_hides_nothing(tmp_path):
     wrapper.write_text(f'#!/bin/sh\nexec env -i {planted(tmp_path, FAULTS["clock"])} "$@"\n')
     wrapper.chmod(0o755)
     assert only_finding(*check(tmp_path, wrapper))["triggers"] == ["clock"]
-
-
-def test_a_temporary_file_with_a_new_name_each_time_raises_nothing(tmp_path):
-    assert findings(check(tmp_path, scripted(tmp_path, "link; echo > out.$$.tmp"))[1]) == []

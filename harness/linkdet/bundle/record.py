@@ -27,6 +27,8 @@ class Record(msgspec.Struct, kw_only=True):
     smallest: dict[str, str]
     strongest: dict[str, str]
     rate: float = 0.0
+    # Whether the clock stands still in both, because the output follows the time of day as well.
+    stopped_clock: bool = False
     # The structures that differ in their own right.
     changed: list[str] = []
     # What linkdet.toml added, so that the bundle needs no configuration.

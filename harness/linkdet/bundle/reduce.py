@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from linkdet.bundle.candidate_test import CandidateTest
 from linkdet.bundle.members import Archive, is_archive
-from linkdet.bundle.restage import Restaged, read_bundle, restage
-from linkdet.bundle.still_shows import StillShows
+from linkdet.bundle.opened import OpenBundle, open_bundle, read_bundle
 from linkdet.bundle.write import save_case
 from linkdet.capture.freeze import ROOT
 from linkdet.command import response
@@ -84,20 +84,20 @@ def reduce_bundle(
     if os.path.lexists(target) and (not target.is_dir() or any(target.iterdir())):
         raise LinkdetError(f"{target} exists already; move it, or choose another --out")
     deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-    with restage(record, case, linker) as restaged:
-        return _Reducer(restaged, target.absolute(), deadline, on_progress).run()
+    with open_bundle(record, case, linker) as opened:
+        return _Reducer(opened, target.absolute(), deadline, on_progress).run()
 
 
 class _Reducer:
     def __init__(
         self,
-        bundle: Restaged,
+        bundle: OpenBundle,
         target: Path,
         deadline: float,
         on_progress: Callable[[Reduction], None],
     ) -> None:
         self._bundle, self._target, self._deadline = bundle, target, deadline
-        self._on_progress, self._still_shows = on_progress, StillShows(bundle)
+        self._on_progress, self._keeps_fault = on_progress, CandidateTest(bundle)
         workspace = bundle.workspace
         self._archives = {
             path.relative_to(workspace.root): Archive(path, workspace.private / f"{n}.a", workspace)
@@ -111,7 +111,7 @@ class _Reducer:
         self._saved_at = 0.0
 
     def run(self) -> Reduction:
-        if not self._still_shows(self._arrange(self._best), patience=4):
+        if not self._keeps_fault(self._arrange(self._best), effort=4):
             raise LinkdetError(
                 "the finding does not show with this linker, so there is nothing to reduce; "
                 "`linkdet replay` gives the counts"
@@ -157,7 +157,7 @@ class _Reducer:
         if time.monotonic() > self._deadline:
             raise _OutOfTime
         self._result.candidates += 1
-        if shows := self._still_shows(self._arrange(candidate)):
+        if shows := self._keeps_fault(self._arrange(candidate)):
             self._best, self._result.after = candidate, candidate.size
             if time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
                 self._save()

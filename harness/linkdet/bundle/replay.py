@@ -1,18 +1,19 @@
 """Showing a finding again, with counts, or showing that it is gone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from linkdet.bundle.restage import Restaged
-from linkdet.conditions.base import Mix
-from linkdet.conditions.variations import BuildId
-from linkdet.relink.outputs import CRASH
-from linkdet.report.model import Finding, Tally
+from linkdet.bundle.opened import OpenBundle, with_clock
+from linkdet.conditions.base import Mix, without
+from linkdet.relink.observation import CONTROLS, CRASH, family_of, mix_key
+from linkdet.report.model import Coverage, Finding, Tally
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.triage.attribution import EVIDENCE_LINKS, Attribution
-from linkdet.triage.findings import make_finding
-from linkdet.triage.samples import explain_sample, same_cause
-from linkdet.triage.trials import Trials, links_to_rule_out
+from linkdet.triage.coverage import add_coverage, require_applied
+from linkdet.triage.findings import explain_faults, output_name
+from linkdet.triage.history import History
+from linkdet.triage.planners.blame import EVIDENCE_LINKS
+from linkdet.triage.planners.command_line import CommandLine
+from linkdet.triage.statistics import links_to_rule_out
 
 _LEAST_TO_CLEAR, _MOST_TO_CLEAR = 60, 600
 
@@ -24,57 +25,70 @@ class Replay:
     finding: Finding | None
     # What this linker or machine could not do of the trigger, and why.
     not_applied: dict[str, str]
+    # The other faults that these links showed, each as an output and a key.
+    others: list[str] = field(default_factory=list)
 
 
 def replay(
-    bundle: Restaged,
+    bundle: OpenBundle,
     links: int | None = None,
     on_link: Callable[[int, int], None] = lambda _hits, _links: None,
 ) -> Replay:
     """Raise LinkdetError if the linker cannot be put to the test."""
-    record, symptom = bundle.record, bundle.symptom
-    # Another build may lose the same race less often.
-    most = links or max(_LEAST_TO_CLEAR, links_to_rule_out(record.rate / 3, 0.001, _MOST_TO_CLEAR))
-    least = links or EVIDENCE_LINKS
     try:
         with bundle.relinker(bundle.args) as relinker:
             relinker.start()
-            trials = Trials(relinker)
-            control = {name: v for name, v in record.strongest.items() if name == BuildId.name}
-            for _ in range(least if control != record.strongest else 0):
-                trials.run(relinker.usable(control))
-            while trials.links(mix := relinker.usable(record.strongest)) < (
-                least if symptom in trials.sightings else most
-            ):
-                trials.run(mix)
-                on_link(trials.hits(symptom, mix), trials.links(mix))
-            evidence = [_tally(trials, symptom, each) for each in (control, mix)]
-            evidence = evidence[1:] if control == mix else evidence
-            finding = _finding(bundle, trials, evidence)
-            return Replay(evidence, finding, relinker.coverage.not_applied)
+            history = History(relinker)
+            evidence = _link(bundle, history, links, on_link)
+            return _conclude(bundle, history, evidence)
     except CaseFailed as failure:
         raise LinkdetError(str(failure)) from None
 
 
-def _tally(trials: Trials, symptom: str, mix: Mix) -> Tally:
-    label = trials.relinker.session.catalogue.describe(mix)
-    return Tally(mix=label, hits=trials.hits(symptom, mix), links=trials.links(mix))
+def _link(
+    bundle: OpenBundle, history: History, links: int | None, on_link: Callable[[int, int], None]
+) -> list[Tally]:
+    record, usable, command_line = bundle.record, history.relinker.usable, CommandLine(history)
+    # Another build may lose the same race less often.
+    most = links or max(_LEAST_TO_CLEAR, links_to_rule_out(record.rate / 3, 0.001, _MOST_TO_CLEAR))
+    least = links or EVIDENCE_LINKS
+    trigger = with_clock(record.strongest, record, history)
+
+    def tally(mix: Mix) -> Tally:
+        hits = sum(seen.key == mix_key(mix) for seen in bundle.hits(history))
+        label = bundle.session.catalogue.describe(mix)
+        return Tally(mix=label, hits=hits, links=history.links(mix))
+
+    for _ in range(least - history.links(family_of(trigger))):
+        history.relink(usable(family_of(trigger)))
+    for _ in range(most + len(trigger)):
+        if history.links(mix := usable(trigger)) >= (least if bundle.faults(history) else most):
+            break
+        history.relink(mix)
+        command_line.explains_more()
+        on_link(tally(mix).hits, history.links(mix))
+    mix = usable(trigger)
+    return [tally(each) for each in ([mix] if family_of(mix) == mix else [family_of(mix), mix])]
 
 
-def _finding(bundle: Restaged, trials: Trials, evidence: list[Tally]) -> Finding | None:
-    record, symptom, relinker = bundle.record, bundle.symptom, trials.relinker
-    if symptom not in trials.sightings:
-        if (crash := relinker.samples.get(CRASH)) and crash.outcome:
-            raise LinkdetError(f"under the trigger, the link {crash.outcome.describe()}")
-        if lost := record.smallest.keys() - relinker.usable(record.smallest).keys():
-            raise LinkdetError(f"this linker does not take the trigger: {', '.join(sorted(lost))}")
-        if record.finding.sizes and not symptom.startswith("/") and symptom not in relinker.sizes:
-            raise LinkdetError(f"this linker does not write {record.finding.output}")
-        return None
-    seen = explain_sample(relinker, symptom)
-    attribution = Attribution(record.smallest, record.strongest, evidence=evidence)
-    finding = make_finding(relinker, symptom, attribution, seen)
-    finding.output, finding.level = record.finding.output, "failure"
-    if not same_cause(record.finding.key, record.changed, seen):
-        finding.notes.append(f"the saved finding had another cause: {record.finding.key}")
-    return finding
+def _conclude(bundle: OpenBundle, history: History, evidence: list[Tally]) -> Replay:
+    record, relinker, faults = bundle.record, history.relinker, bundle.faults(history)
+    coverage, conditions = Coverage(), list(without(record.strongest, *CONTROLS))
+    add_coverage(coverage, history, conditions)
+    others = [fault for fault in history.verdict.faults if fault not in faults]
+    names = [f"{output_name(relinker.stage, each.site.output)}: {each.site.key}" for each in others]
+    result = Replay(evidence, None, coverage.not_applied, sorted(set(names)))
+    if faults:
+        result.finding = finding = explain_faults(history, faults, "failure").finding
+        finding.output, finding.triggers = record.finding.output, record.finding.triggers
+        finding.evidence, finding.level = evidence, "failure"
+        return result
+    if crash := next((fault.hits[0] for fault in others if fault.site.output == CRASH), None):
+        raise LinkdetError(f"under the trigger, the link {crash.observation.outcome.describe()}")
+    if lost := record.smallest.keys() - relinker.usable(record.smallest).keys():
+        raise LinkdetError(f"this linker does not take the trigger: {', '.join(sorted(lost))}")
+    require_applied(relinker, list(record.smallest))
+    written = any(bundle.symptom in seen.outputs for seen in relinker.observations)
+    if record.finding.sizes and not written:
+        raise LinkdetError(f"this linker does not write {record.finding.output}")
+    return result

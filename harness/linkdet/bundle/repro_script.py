@@ -4,17 +4,19 @@ import os
 import shlex
 from pathlib import Path
 
+from linkdet.bundle.opened import with_clock
 from linkdet.bundle.record import CASE_FOLDER, Record
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.conditions.base import Launch
 from linkdet.conditions.stale_output import stale_size
-from linkdet.conditions.variations import BuildId
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
 from linkdet.native.helpers import Route, request_variables
-from linkdet.relink.outputs import CRASH
+from linkdet.relink.observation import CRASH, family_of
 from linkdet.relink.relinker import Relinker
 from linkdet.system.text import one_line
-from linkdet.triage.trials import links_to_rule_out
+from linkdet.triage.history import History
+from linkdet.triage.hits import COMMAND_LINE
+from linkdet.triage.statistics import links_to_rule_out
 
 _SCRIPT = """\
 #!/bin/sh
@@ -29,7 +31,8 @@ tries=${{2:-{tries}}}
 work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
 trap 'exit 125' INT TERM
-cp -pR "$bundle/{case}" "$work/case" && mkdir "$work/tmp" "$work/home" || exit 125
+cp -pR "$bundle/{case}" "$work/case" && chmod -R u+x "$work/case" || exit 125
+mkdir "$work/tmp" "$work/home" || exit 125
 {build}
 # Runs its arguments, then the linker with the link's own arguments and "$flags".
 link() {{
@@ -61,11 +64,12 @@ echo "not shown in $tries links"
 _SHOWN = 'echo "link $try of $tries {}"; exit 1'
 
 
-def write_repro_script(bundle: Path, relinker: Relinker, frozen: Frozen, record: Record) -> None:
-    mix, route = record.strongest, relinker.launcher.route
-    varied = relinker.launch(mix)
-    reference = relinker.launch({name: mix[name] for name in mix if name == BuildId.name})
-    if record.symptom.removeprefix(f"{ROOT}/") in relinker.references.recording:
+def write_repro_script(bundle: Path, history: History, frozen: Frozen, record: Record) -> None:
+    relinker = history.relinker
+    mix, route = with_clock(record.strongest, record, history), relinker.launcher.route
+    varied, reference = relinker.launch(mix), relinker.launch(family_of(mix))
+    recording = {hit.name for hit in history.verdict.masked if hit.mask == COMMAND_LINE}
+    if record.symptom.removeprefix(f"{ROOT}/") in recording:
         reference.flags = varied.flags
     if not any(varied.request.values()):
         route = "none"

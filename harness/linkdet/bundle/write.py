@@ -11,40 +11,37 @@ from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record
 from linkdet.bundle.repro_script import write_repro_script
 from linkdet.capture.freeze import ROOT, Frozen, freeze
 from linkdet.cases.spec_file import write_frozen
-from linkdet.relink.outputs import CRASH
+from linkdet.conditions.base import without
+from linkdet.relink.observation import CONTROLS, CRASH, STOPPED_CLOCK
 from linkdet.relink.relinker import Relinker
-from linkdet.report.explanation import Explanation
-from linkdet.report.model import Finding
+from linkdet.session import Session
 from linkdet.system import snapshot
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.system.text import one_line
-from linkdet.triage.attribution import Attribution
+from linkdet.triage.evidence import strongest_mix
+from linkdet.triage.findings import Explained
+from linkdet.triage.history import History
 
 
-def save_bundle(
-    relinker: Relinker,
-    case_name: str,
-    symptom: str,
-    attribution: Attribution,
-    explanation: Explanation,
-    finding: Finding,
-) -> None:
-    """Set `finding.bundle`, or add a note that says why there is none."""
-    session, stage = relinker.session, relinker.stage
+def save_bundle(session: Session, history: History, case_name: str, explained: Explained) -> None:
+    """Set the finding's `bundle`, or add a note that says why there is none."""
+    relinker, finding, fault = history.relinker, explained.finding, explained.faults[0]
     if not (out := session.out):
         return
-    config = session.options.config
+    config, stage, symptom = session.options.config, relinker.stage, explained.example.name
+    strongest = strongest_mix(history, fault)
     record = Record(
         case=one_line(case_name),
         finding=msgspec.structs.replace(finding, picture=None),
         linker=relinker.linker.info(),
         seed=session.options.seed,
         symptom=symptom if symptom.startswith("/") else f"{ROOT}/{symptom}",
-        smallest=attribution.smallest,
-        strongest=attribution.strongest,
-        rate=attribution.rate,
-        changed=explanation.changed,
+        smallest=without(fault.trigger.mix, *CONTROLS),
+        strongest=without(strongest, *CONTROLS),
+        rate=history.count(fault.site, strongest).rate,
+        stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.verdict.faults),
+        changed=sorted({hit.structure for each in explained.faults for hit in each.hits} - {""}),
         profiles=config.linker,
         conditions=config.condition,
         pass_env=config.pass_env,
@@ -53,7 +50,7 @@ def save_bundle(
     try:
         with scratch_folder(relinker.folder) as draft:
             if inputs <= out.room():
-                _fill(draft, relinker, symptom, record, out.room())
+                _fill(draft, history, explained, record, out.room())
                 finding.bundle = out.add_bundle(draft, case_name, _size(draft))
         if not finding.bundle:
             limit = f"bundle_limit_mib = {out.bundle_limit >> 20}"
@@ -62,20 +59,19 @@ def save_bundle(
         finding.notes.append(f"no bundle: {one_line(str(error))}")
 
 
-def _fill(draft: Path, relinker: Relinker, symptom: str, record: Record, room: int) -> None:
-    stage = relinker.stage
+def _fill(draft: Path, history: History, explained: Explained, record: Record, room: int) -> None:
+    relinker, stage = history.relinker, history.relinker.stage
     frozen = save_case(relinker, stage.args, stage.path, draft / CASE_FOLDER, record)
-    write_repro_script(draft, relinker, frozen, record)
-    sample = relinker.samples[symptom]
-    sides = {"reference": sample.reference, "divergent": sample.divergent}
+    write_repro_script(draft, history, frozen, record)
+    sides = {"reference": explained.reference, "divergent": explained.divergent}
     kept = {side: path for side, path in sides.items() if path}
     if _size(draft) + sum(map(os.path.getsize, kept.values())) < room - (1 << 20):
         for side, path in kept.items():
             (draft / side).mkdir()
             # Copied: a bundle must not share a file with a reference that is still in use.
-            shutil.copyfile(path, draft / side / os.path.basename(symptom))
-    if sample.outcome:
-        (draft / "stderr.txt").write_bytes(sample.outcome.stderr[: 1 << 20])
+            shutil.copyfile(path, draft / side / os.path.basename(record.symptom))
+    if record.symptom == CRASH:
+        (draft / "stderr.txt").write_bytes(explained.example.observation.outcome.stderr)
     record.files = [*snapshot.scan(str(draft)), RECORD_NAME]
     (draft / RECORD_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1))
 
@@ -84,7 +80,7 @@ def save_case(
     relinker: Relinker, args: list[str], top: str, folder: Path, record: Record
 ) -> Frozen:
     """Write the link with `args` as a case. The folder `top` becomes the root of its copy."""
-    link, catalogue = relinker.stage.link, relinker.session.catalogue
+    link, catalogue = relinker.stage.link, relinker.harness.catalogue
     frozen = freeze(
         args,
         link.cwd,

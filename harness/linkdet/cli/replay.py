@@ -26,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    from linkdet.bundle.opened import open_bundle, read_bundle
     from linkdet.bundle.replay import replay
-    from linkdet.bundle.restage import read_bundle, restage
     from linkdet.report.terminal import Terminal, finding_lines
     from linkdet.report.wording import tallies
     from linkdet.system import process
@@ -36,7 +36,7 @@ def main(args: Namespace) -> int:
     record, case = read_bundle(args.bundle)
     process.contain()
     try:
-        with restage(record, case, args.linker) as bundle, Terminal() as terminal:
+        with open_bundle(record, case, args.linker) as bundle, Terminal() as terminal:
             linker = bundle.session.linker
             same = "the same" if linker.sha256 == record.linker.sha256 else "not the same"
             terminal.print([(f"{linker.version}: {same} binary as in the finding", "bold")])
@@ -46,6 +46,7 @@ def main(args: Namespace) -> int:
             terminal.print(
                 (f"not applied  {name}: {why}", "dim") for name, why in result.not_applied.items()
             )
+            terminal.print((f"another fault shows  {each}", "yellow") for each in result.others)
             if result.finding:
                 terminal.print(finding_lines(record.case, result.finding))
                 return 1

@@ -60,7 +60,7 @@ def main(args: Namespace) -> int:
     from linkdet.run.whole_run import new_report, run_cases
     from linkdet.system.text import plural
 
-    names = ("baseline", "relinks", "budget", "gpu", "sanitize", "suppressions")
+    names = ("baseline", "only", "relinks", "budget", "gpu", "sanitize", "suppressions")
     options = {name: getattr(args, name) for name in names}
     with checking.session(args, **options) as (session, out), Terminal() as terminal:
         report, linker = new_report(session), session.linker

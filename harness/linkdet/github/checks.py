@@ -31,7 +31,7 @@ class Delivery:
         self.delivered = 0
         self._context = context
         self._name = name
-        self._patience = Patience(wait)
+        self._effort = Patience(wait)
         # PyGithub's own retries repeat a POST without asking whether it landed.
         client = Github(
             auth=Auth.Token(token),
@@ -74,14 +74,14 @@ class Delivery:
             conclusion=conclusion,
             output=batches[0],
         )
-        run = self._patience.retry(create, partial(self._find_created, marker))
+        run = self._effort.retry(create, partial(self._find_created, marker))
         if not run.raw_data or "id" not in run.raw_data:
             raise Undelivered("the answer was not a check run; check GITHUB_API_URL")
         self.url = run.html_url or ""
         self.delivered = len(batches[0]["annotations"])
         for batch in batches[1:]:
             total = self.delivered + len(batch["annotations"])
-            held = self._patience.retry(
+            held = self._effort.retry(
                 partial(self._append, run.id, batch), partial(self._find_appended, run.id, total)
             )
             self.delivered = total

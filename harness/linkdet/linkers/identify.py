@@ -19,6 +19,8 @@ from linkdet.system.mapping import mapped
 from linkdet.system.text import one_line
 
 PROBE_SECONDS = 10
+# glibc's loader exits with status 1 over a symbol version.
+_LOADER = re.compile(rb"version .[\w.]+. not found|error while loading shared libraries")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def identify(
             )
 
         answer = ask("--version")
-        if answer.status in (126, 127):
+        if answer.status in (126, 127) or (not answer.ok and _LOADER.search(answer.stderr)):
             raise LinkdetError(f"the linker {name} cannot start: it {answer.describe()}")
         if b"lld is a generic driver" in answer.stderr:
             command += ("-flavor", "gnu")

@@ -17,6 +17,9 @@ class Effects(NamedTuple):
     traced: bool = False
     # Why neither of the two got to the linker.
     unreached: str | None = None
+    written: frozenset[str] = frozenset()
+    state: frozenset[str] = frozenset()
+    journal_full: bool = False
 
 
 class EffectsFile:

@@ -7,10 +7,12 @@ from pathlib import Path
 from linkdet.conditions.base import Launch
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
-from linkdet.relink.stage import Stage
+from linkdet.relink.stage import OTHER_HOME, Stage
 from linkdet.system import process
 
-_NOT_REACHED = "neither the preload library nor the tracer can reach this linker"
+NOT_REACHED = "neither the preload library nor the tracer can reach this linker"
+# How long a child may go on after the linker has exited.
+SECONDS_FOR_CHILDREN = 10
 
 
 @dataclass
@@ -27,7 +29,6 @@ class Launcher:
 
     def __post_init__(self) -> None:
         self._effects = EffectsFile(self.folder / "effects")
-        (self.folder / "other-home").mkdir()
 
     def run(
         self, launch: Launch, sizes: dict[str, int], timeout: float
@@ -36,8 +37,9 @@ class Launcher:
         self.calls += 1
         link, args = self.stage.link, self.stage.args
         env = {**link.env, **launch.env, "LINKDET_STATUS": self._effects.path}
+        env["LINKDET_STAGE"] = self.stage.path
         if launch.other_home:
-            env["HOME"] = str(self.folder / "other-home")
+            env["HOME"] = self.stage.full(OTHER_HOME)
         prefix, variables = self.helpers.reach(self.route, launch.request, env)
         env |= variables
         self._effects.clear()
@@ -56,11 +58,11 @@ class Launcher:
                     cwd=cwd,
                     timeout=timeout,
                     umask=launch.umask,
-                    grace=0.05 if self.lingers else None,
+                    grace=0.05 if self.lingers else SECONDS_FOR_CHILDREN,
                 )
             finally:
                 if launch.pinned:
                     os.sched_setaffinity(0, allowed)
         self.lingers |= outcome.lingered
-        unreached = self.helpers.missing or _NOT_REACHED
+        unreached = self.helpers.missing or NOT_REACHED
         return outcome, self._effects.read(self.route == "tracer", unreached)

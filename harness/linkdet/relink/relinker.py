@@ -1,308 +1,273 @@
-"""Repeating one link under a mix of conditions, and telling what came out differently."""
+"""Repeating one link under a mix of conditions. Every call of the linker leaves an observation."""
 
-import os
 import random
-import re
-import shutil
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from linkdet.conditions.base import Launch, Mix, cores, without
-from linkdet.conditions.cpus import PINNED
 from linkdet.conditions.schedule import Schedule
-from linkdet.conditions.threads import Threads
+from linkdet.conditions.stale_output import StaleOutput
+from linkdet.conditions.threads import OWN_CHOICE, Threads
 from linkdet.conditions.variations import BuildId
-from linkdet.linkers.failures import check_disk, is_crash, refusal
+from linkdet.linkers.failures import check_disk
 from linkdet.linkers.identify import Linker
-from linkdet.native.effects import Effects
-from linkdet.native.helpers import CANNOT_TRACE, Route
-from linkdet.relink.coverage import count_relink, mark_not_applied
-from linkdet.relink.launcher import Launcher
-from linkdet.relink.outputs import CRASH, STDERR, STDOUT, Outputs, not_a_file
-from linkdet.relink.references import References
-from linkdet.relink.stage import Stage
-from linkdet.report.model import Coverage
-from linkdet.run.session import Session
+from linkdet.linkers.trivial_link import steady_error
+from linkdet.native.helpers import Route
+from linkdet.relink.collector import Collector, Written
+from linkdet.relink.contents import Contents
+from linkdet.relink.harness import Harness
+from linkdet.relink.launcher import NOT_REACHED, Launcher
+from linkdet.relink.observation import (
+    AS_WRITTEN,
+    OK,
+    REPEATED_FLAGS,
+    STOPPED_CLOCK,
+    STREAMS,
+    Observation,
+    Role,
+    ending_of,
+    family_of,
+)
+from linkdet.relink.obstacles import Obstacle, Obstacles
+from linkdet.relink.stage import OUTSIDE, Stage
 from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.system.process import Outcome
 from linkdet.system.text import one_line
 
-_NO_MORE_THREADS = re.compile(rb"Resource temporarily unavailable|WouldBlock|pthread_create")
-
-
-@dataclass
-class Sample:
-    """The latest link that showed a symptom."""
-
-    mix: Mix
-    seed: int
-    # Both are None where that side has no such file.
-    reference: Path | None = None
-    divergent: Path | None = None
-    # What was left in place of the output.
-    instead: str | None = None
-    outcome: Outcome | None = None
-    link_map: Path | None = None
+_AS_USERS_LINK = {Threads.name: OWN_CHOICE}
+_ATTEMPTS = 4
+_KEPT_OF_MESSAGES = 1 << 16
 
 
 class Relinker:
-    """A symptom is the name of an output that differed, or STDOUT, STDERR or CRASH."""
+    """It decides nothing about the outputs: `triage` does, from `observations`."""
 
     def __init__(
-        self,
-        session: Session,
-        linker: Linker,
-        stage: Stage,
-        folder: Path,
-        timeout: int,
-        coverage: Coverage | None = None,
+        self, harness: Harness, linker: Linker, stage: Stage, folder: Path, timeout: int
     ) -> None:
         folder.mkdir()
-        self.session, self.linker, self.stage, self.folder = session, linker, stage, folder
-        self.profile = linker.profile
-        self.launcher = Launcher(linker.command, stage, session.helpers, folder)
-        self.references = References(folder, self.launch, self._produce)
-        self.coverage = coverage or Coverage()
-        self.samples: dict[str, Sample] = {}
+        self.harness, self.linker, self.stage, self.folder = harness, linker, stage, folder
+        self.profile, self.timeout = linker.profile, timeout
+        self.facts = harness.facts(linker)
+        self.launcher = Launcher(linker.command, stage, harness.helpers, folder)
+        self.contents = Contents(folder / "contents")
+        # Only ever appended to.
+        self.observations: list[Observation] = []
+        self.obstacles: dict[tuple[str, str], Obstacle] = {}
         self.threaded = False
-        # The time that the reference took, at one thread.
+        # The time that the link takes at one thread.
         self.seconds = 0.0
-        # Once a hang has been seen in full, further ones need not be waited out.
-        self.has_hung = False
+        # Of the outputs that more than one call wrote.
         self.sizes: dict[str, int] = {}
-        self.timeout = timeout
-        self._seeds = random.Random(session.options.seed)
-        self._seen = Counter(stage.link.written)
-        self._accepted: set[tuple[str, str]] = set()
-        self._refused: set[tuple[str, str]] = set()
-        self._failure = Outcome(0)
-        self._gcc_lto = "COLLECT_GCC" in stage.link.env
+        self._proofs = Obstacles(harness, linker, self._with_flags)
+        self._seeds = random.Random(harness.seed)
+        self._times_written: Counter[str] = Counter()
+        self._expected = ending_of(Outcome(stage.link.status))
+        self._has_hung = False
 
-    def launch(self, mix: Mix, stopped_clock: int | None = None) -> Launch:
-        clock = self.references.stopped_clock if stopped_clock is None else stopped_clock
-        return self.session.catalogue.launch(mix, self.profile, clock)
-
-    def start(self) -> None:
-        """Make the reference. A failure that does not last is left in `samples`."""
+    def start(self, with_first_call: bool = True) -> None:
+        """Find a way to the linker, and link once with nothing varied."""
         self.stage.restore()
-        self.launcher.route = self._find_route()
-        if not self._make_reference():
-            # Before the linker is blamed, take away what we added, one thing after another.
-            failure, routes = self._failure, dict.fromkeys([self.launcher.route, "tracer", "none"])
-            plain = msgspec.structs.replace(self.profile, threads="", serial="")
-            ways = [(route, profile) for profile in (self.profile, plain) for route in routes]
-            for self.launcher.route, self.profile in ways[1:]:
-                if not failure.timed_out and self._make_reference():
-                    break
-            else:
-                raise CaseFailed(f"the link fails when it is repeated: it {failure.describe()}")
-            if self.profile is plain:
-                self._lose_threads(failure)
-        if not any(self.sizes.values()):
-            raise LinkdetError("the linker exited with status 0 but wrote no output")
+        self._collector = Collector(self.stage, self.contents, self.folder.parent)
+        if with_first_call and self.stage.link.kept:
+            self._add_first_call()
+        self.launcher.lingers = self.facts.lingers
+        routes, command = self.harness.routes, self.linker.command
+        self.launcher.route = routes[command] = routes.get(command) or self._find_route()
+        if self._expected != OK:
+            self._add_obstacles(self._proofs.refused({}))
+        failures: list[Observation] = []
+        while not self.ended_as_expected(control := self.relink({}, "control")):
+            failures += [] if control.void else [control]
+            if _is_hopeless(failures):
+                said = failures[0].outcome.describe()
+                raise CaseFailed(f"the link fails when it is repeated: it {said}")
+        self.seconds = control.outcome.seconds
+        self._require_output()
+
+    def ended_as_expected(self, observation: Observation) -> bool:
+        return observation.ending in (OK, self._expected) and not observation.void
+
+    def _add_first_call(self) -> None:
+        stage, link, mix = self.stage, self.stage.link, dict(_AS_USERS_LINK)
+        if stage.had_old_output:
+            mix[StaleOutput.name] = "longer"
+        if stage.args != link.args:
+            mix[AS_WRITTEN] = "yes"
+        for failure in link.failed_before:
+            self._log(Observation(number=0, mix=mix, role="first", outcome=failure))
+        first = Observation(number=0, mix=mix, role="first", outcome=Outcome(link.status))
+        self._log(_with_written(first, self._collector.first_call()))
 
     def _find_route(self) -> Route:
-        routes, command = self.session.routes, self.linker.command
-        if self.session.helpers.missing:
-            return "none"
-        if command not in routes:
-            # Only a real link tells: a wrapper script may hand over to a static program.
-            self.launcher.route = "tracer"
-            launch = self.launch({Threads.name: "default"})
-            effects = self.launcher.run(launch, {}, self.timeout)[1]
-            self.stage.clear(self.stage.written())
-            routes[command] = "tracer" if effects.beyond_preload else "preload"
-        return routes[command]
+        """Only a real link tells: a wrapper script may hand over to a static program."""
+        helpers = self.harness.helpers
+        traced = self._probe("tracer")
+        if not (traced and traced.effects.beyond_preload):
+            preloaded = self._probe("preload")
+            if preloaded and not (preloaded.effects.unreached or preloaded.effects.beyond_preload):
+                return "preload"
+        if traced:
+            return "tracer"
+        self.facts.unreached = helpers.missing or helpers.why_no_tracing() or NOT_REACHED
+        return "none"
 
-    def _make_reference(self) -> bool:
-        folder, failures = self.references.new_folder(), []
-        while not (outputs := self._produce(self.launch({}), folder)):
-            failures.append(self._failure)
-            refused = refusal(self._failure, tuple(self.launch({}).flags))
-            if refused or len(failures) == (2 if self._failure.timed_out else 4):
-                return False
-        if failures:
-            self.samples[CRASH] = Sample({}, 0, outcome=failures[0])
-            self.has_hung = failures[0].timed_out
-        self.references.add(outputs, folder)
-        self.sizes = {name: os.path.getsize(path) for name, path in outputs.files.items()}
-        return True
+    def _probe(self, route: Route) -> Observation | None:
+        if route not in self.harness.helpers.routes():
+            return None
+        self.launcher.route = route
+        tries = [self._call(_AS_USERS_LINK, "control")]
+        while not self.ended_as_expected(tries[-1]) and not _is_hopeless(tries):
+            tries.append(self._call(_AS_USERS_LINK, "control"))
+        worked = self.ended_as_expected(tries[-1])
+        for each in tries:
+            # If the linker is what fails, the link with nothing varied will show that.
+            self._log(each if worked else replace(each, void=f"it fails under the {route}"))
+        return tries[-1] if worked else None
 
-    def _lose_threads(self, failure: Outcome) -> None:
-        flags = self.session.catalogue.launch({}, self.linker.profile).flags
-        why = refusal(failure, tuple(flags))
-        if not why and self.linker.kind != "unknown":
-            raise CaseFailed(f"with {' '.join(flags)} added, the link {failure.describe()}")
-        mark_not_applied(self.coverage, Threads.name, f"the linker does not take {flags[0]}")
+    def _require_output(self) -> None:
+        stage, linked = self.stage, [each for each in self.observations if each.ending == OK]
+        names = [stage.main_output] if stage.expects_main_output else []
+        for name in stage.named_outputs:
+            found = [each.outputs[name] for each in linked if name in each.outputs]
+            if found and all(content.instead for content in found):
+                shown = one_line(stage.shown(name))
+                raise CaseFailed(f"the linker left {found[-1].instead} as its output {shown}")
+        if stage.main_output not in stage.named_outputs and not stage.link.status:
+            names = [name for each in linked for name in each.outputs if name not in STREAMS] or [
+                ""
+            ]
+        sizes = (
+            each.outputs[name].size for each in linked for name in names if name in each.outputs
+        )
+        if names and not any(sizes):
+            shown = one_line(stage.shown(stage.main_output))
+            raise LinkdetError(f"the linker exited with status 0 but wrote no output {shown}")
 
-    def _produce(self, launch: Launch, folder: Path) -> Outputs | None:
-        outcome, _, outputs = self._run(launch, self._limit({}), thorough=True)
-        try:
-            if not outcome.ok:
-                self._failure = outcome
-                return None
-            for name, path in outputs.files.items():
-                if instead := not_a_file(path):
-                    shown = one_line(self.stage.shown(name))
-                    raise CaseFailed(f"the linker left {instead} as its output {shown}")
-            if not self.seconds and self.stage.lacks_main_output():
-                shown = one_line(self.stage.shown(self.stage.main_output))
-                raise LinkdetError(f"the linker exited with status 0 but wrote no output {shown}")
-            self.seconds = self.seconds or outcome.seconds
-            return outputs.keep(folder)
-        finally:
-            self.stage.clear(list(outputs.files))
+    def launch(self, mix: Mix) -> Launch:
+        launch = self.harness.catalogue.launch(mix, self.profile, int(mix.get(STOPPED_CLOCK, 0)))
+        launch.flags *= int(mix.get(REPEATED_FLAGS, 1))
+        return launch
 
-    def _run(
-        self, launch: Launch, timeout: float, thorough: bool = False
-    ) -> tuple[Outcome, Effects, Outputs]:
-        # A name that only one link used is a temporary file's, which no old output can have.
-        lasting = {name: size for name, size in self.sizes.items() if self._seen[name] > 1}
-        outcome, effects = self.launcher.run(launch, lasting, timeout)
-        names = [name for name in self.sizes if os.path.lexists(self.stage.full(name))]
-        if thorough or not outcome.ok or self.stage.appeared_beside(list(self.sizes)):
-            names = self.stage.written()
+    def usable(self, mix: Mix) -> Mix:
+        """Leave out the values that are known not to work here."""
+        if self._expected != OK:
+            # A refused flag would look just like the failure that is expected.
+            self._add_obstacles(self._proofs.refused(mix))
+        kept = {name: value for name, value in mix.items() if (name, value) not in self.obstacles}
+        return kept if self.profile.threads else without(kept, Threads.name)
+
+    def relink(self, mix: Mix, role: Role = "relink") -> Observation:
+        observation = self._call(mix, role)
+        if not self.ended_as_expected(observation):
+            observation = replace(observation, void=self._why_void(observation))
+        return self._log(observation)
+
+    def _call(self, mix: Mix, role: Role, launch: Launch | None = None) -> Observation:
+        launch = launch or self.launch(mix)
+        seed = launch.request.setdefault("seed", self._seeds.randrange(1 << 30))
+        outcome, effects = self.launcher.run(launch, self.sizes, self._limit(mix))
+        self.facts.lingers |= outcome.lingered
         if not outcome.ok:
             check_disk(outcome, self.folder, sum(self.sizes.values()))
             self.stage.refuse_deleted_inputs()
-        self._seen.update(names if outcome.ok else ())
-        self.threaded |= bool(effects.threads)
-        files = {name: self.stage.full(name) for name in names}
-        streams = {STDOUT: outcome.stdout, STDERR: outcome.stderr}
-        return outcome, effects, Outputs(files, streams, launch.flags)
+        stored = self.contents.size
+        written = self._collector.relink(outcome, effects, thorough=role == "control")
+        if self.contents.size > stored:
+            check_disk(outcome, self.folder)
+        conditions = self.harness.catalogue.conditions
+        reasons = {n: conditions[n].ineffective(mix[n], effects) for n in mix if n in conditions}
+        observation = Observation(
+            number=0,
+            mix=dict(mix),
+            role=role,
+            flags=tuple(launch.flags),
+            seed=seed,
+            outcome=outcome,
+            watched_outside=not (effects.unreached or effects.journal_full),
+            effects=effects,
+            ineffective={name: why for name, why in reasons.items() if why},
+        )
+        return _with_written(observation, written)
+
+    def _log(self, observation: Observation) -> Observation:
+        said = observation.outcome
+        kept = _KEPT_OF_MESSAGES * (not said.ok)
+        outcome = replace(said, stdout=said.stdout[:kept], stderr=said.stderr[:kept])
+        observation = replace(observation, number=len(self.observations) + 1, outcome=outcome)
+        self.observations.append(observation)
+        self.threaded |= bool(observation.effects.threads)
+        self._has_hung |= outcome.timed_out and not observation.void
+        self._times_written.update(observation.outputs.keys())
+        for name, content in observation.outputs.items():
+            # A name that only one link used is a temporary file's, which no old output can have.
+            lasting = self._times_written[name] > 1 or name in self.stage.named_outputs
+            if lasting and not (name in STREAMS or name.startswith(OUTSIDE) or content.instead):
+                self.sizes.setdefault(name, content.size)
+        return observation
 
     def _limit(self, mix: Mix) -> float:
         """A link that we slow down must not be taken for one that hangs."""
         if not self.seconds:
             return self.timeout * cores()
         slowed = 100 if Schedule.name in mix else 10
-        if self.has_hung:
+        if self._has_hung:
             return slowed * self.seconds + (3 if Schedule.name in mix else 0.5)
         return max(self.timeout, slowed * self.seconds) + (5 if Schedule.name in mix else 0)
 
-    def usable(self, mix: Mix) -> Mix:
-        kept = {name: value for name, value in mix.items() if (name, value) not in self._refused}
-        return kept if self.profile.threads else without(kept, Threads.name)
+    def _why_void(self, failed: Observation) -> str | None:
+        mix = failed.mix
+        if REPEATED_FLAGS in mix:
+            return "the linker takes a flag only once"
+        found = [] if failed.outcome.timed_out else self._proofs.refused(mix)
+        found = [each for each in found if (each.condition, each.value) not in self.obstacles]
+        found = found or self._proofs.of_machine(mix, self.launch(mix), self.launcher.route)
+        found = found or self._build_id_does_not_fit(mix)
+        self._add_obstacles(found)
+        if not found and STOPPED_CLOCK in mix and failed.outcome.timed_out:
+            return "the link waits for a clock that was stopped"
+        return found[0].why if found else None
 
-    def link(self, mix: Mix) -> set[str] | None:
-        """Return the symptoms; None if the mix has turned out to be unusable."""
-        if self.usable(mix) != mix:
-            return None
-        symptoms = self._compare(mix)
-        while symptoms and CRASH not in symptoms and self.references.adapt(self.launch(mix).flags):
-            symptoms = self._compare(mix)
-        return symptoms
+    def _add_obstacles(self, found: list[Obstacle]) -> None:
+        for obstacle in found:
+            self.obstacles[obstacle.condition, obstacle.value] = obstacle
+            if (obstacle.condition, obstacle.value) == (Threads.name, "1"):
+                self.profile = msgspec.structs.replace(self.profile, threads="", serial="")
 
-    def _compare(self, mix: Mix) -> set[str] | None:
-        launch = self.launch(mix)
-        seed = launch.request["seed"] = self._seeds.randrange(1 << 30)
-        reference = self.references.of_family(mix)
-        recording = self.references.recording
-        same_flags = self.references.with_flags(launch.flags) if recording else reference
-        if not (reference and same_flags):
-            return self._failed(mix, launch, self._failure, no_reference=not reference)
-        outcome, effects, outputs = self._run(launch, self._limit(mix))
-        try:
-            if not outcome.ok:
-                return self._failed(mix, launch, outcome)
-            if self._refuse(mix, outcome):
-                return None
-            self._accepted.update(mix.items())
-            count_relink(self.coverage, self.session.catalogue, mix, effects)
-            files = {name for name in (*reference.files, *outputs.files) if self._seen[name] > 1}
-            names = files | outputs.streams.keys()
-            symptoms = reference.differing(outputs, names - recording, self._gcc_lto)
-            symptoms |= same_flags.differing(outputs, names & recording, self._gcc_lto)
-            if symptoms:
-                check_disk(outcome, self.folder)
-                self.stage.written()
-            for name in symptoms:
-                against = same_flags if name in recording else reference
-                self.samples[name] = self._keep(name, against, outputs, Sample(mix, seed))
-            return symptoms
-        finally:
-            self.stage.clear(list(outputs.files))
+    def _build_id_does_not_fit(self, mix: Mix) -> list[Obstacle]:
+        """A flat binary, or a script's memory region, may have no room for the note."""
+        linked = (each for each in self.observations if self.ended_as_expected(each))
+        if BuildId.name not in mix or any(BuildId.name in each.mix for each in linked):
+            return []
+        flags = tuple(self.launch(family_of(mix)).flags)
+        said = steady_error(lambda: self._with_flags(flags, family_of(mix)))
+        return [Obstacle(BuildId.name, mix[BuildId.name], said)] if said else []
 
-    def _refuse(self, mix: Mix, outcome: Outcome) -> bool:
-        """Tell whether the linker has said that it does not take one of the mix's flags."""
-        for name, value in mix.items() if outcome.stderr else ():
-            if (name, value) not in self._accepted:
-                alone = Launch()
-                self.session.catalogue.conditions[name].apply(value, alone, self.profile)
-                if why := refusal(outcome, tuple(alone.flags)):
-                    self._give_up(name, value, why)
-                    return True
-        return False
-
-    def _give_up(self, name: str, value: str, why: str) -> None:
-        self._refused.add((name, value))
-        mark_not_applied(self.coverage, f"{name}={value}", why)
-
-    def _failed(
-        self, mix: Mix, launch: Launch, outcome: Outcome, no_reference: bool = False
-    ) -> set[str] | None:
-        if self._refuse(mix, outcome):
-            return None
-        # The note may not fit: in a flat binary, or a script's memory region.
-        declined = no_reference and BuildId.name in mix and not is_crash(outcome)
-        if declined and self.references.of_family(mix) is None:
-            said = one_line(outcome.stderr.strip().partition(b"\n")[0], 120)
-            self._give_up(BuildId.name, mix[BuildId.name], said or outcome.ending())
-            return None
-        if why := self._our_fault(mix, launch, outcome):
-            blamed = [name for name in mix if self.session.catalogue.conditions[name].native]
-            for name in blamed or [name for name in mix if name in (Threads.name, "cpus")]:
-                self._give_up(name, mix[name], why)
-            if self.usable(mix) == mix:
-                raise LinkdetError(f"{why}: the link {outcome.describe()}")
-            return None
-        self.has_hung |= outcome.timed_out
-        family = without(mix, *(mix.keys() - {BuildId.name}))
-        self.samples[CRASH] = Sample(
-            family if no_reference else mix, launch.request["seed"], outcome=outcome
-        )
-        return {CRASH}
-
-    def _our_fault(self, mix: Mix, launch: Launch, outcome: Outcome) -> str | None:
-        route = self.launcher.route
-        crowded = mix.get(Threads.name, "2") != "2" or mix.get("cpus", PINNED) != PINNED
-        if crowded and _NO_MORE_THREADS.search(outcome.stderr):
-            return "this machine does not allow so many threads"
-        if route == "tracer" and outcome.status == CANNOT_TRACE:
-            return "the tracer cannot work here"
-        if route != "none" and not self.session.helpers.self_test(route, launch.request).ok:
-            return "a known-good program fails under it too"
-        return None
-
-    def _keep(self, name: str, reference: Outputs, outputs: Outputs, sample: Sample) -> Sample:
-        folder = self.folder / f"sample-{name.encode(errors='surrogateescape').hex()[-200:]}"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        left, right = folder / "reference", folder / "divergent"
-        if name in outputs.streams:
-            for path, text in zip((left, right), reference.messages(outputs, name), strict=True):
-                path.write_bytes(text)
-            sample.reference, sample.divergent = left, right
-            return sample
-        if name in reference.files:
-            os.link(reference.files[name], left)
-            sample.reference = left
-        if self.stage.map in reference.files and self.stage.map != name:
-            sample.link_map = folder / "map"
-            os.link(reference.files[self.stage.map], sample.link_map)
-        sample.instead = not_a_file(self.stage.full(name))
-        if not sample.instead:
-            os.rename(self.stage.full(name), right)
-            sample.divergent = right
-        return sample
+    def _with_flags(self, flags: tuple[str, ...], mix: Mix = _AS_USERS_LINK) -> Outcome:
+        """A call that asks whether the linker takes these flags; its outputs prove nothing."""
+        asked = self._call(mix, "control", Launch(flags=list(flags)))
+        self._log(replace(asked, void="it only asked whether the linker takes a flag"))
+        return asked.outcome
 
     def for_linker(self, linker: Linker) -> "Relinker":
         """The same link in the same folder, with another linker."""
-        return Relinker(self.session, linker, self.stage, self.folder / "other", self.timeout)
+        return Relinker(self.harness, linker, self.stage, self.folder / "other", self.timeout)
 
     def check_inputs(self) -> None:
-        self.stage.written()
+        """Read the whole stage, for what the quick look after each link can miss."""
+        if changed := self.stage.written():
+            raise CaseFailed(f"only some links change {one_line(self.stage.shown(changed[0]))}")
         self.stage.refuse_deleted_inputs()
+
+
+def _with_written(observation: Observation, written: Written) -> Observation:
+    late, state = frozenset(written.late), frozenset(written.state)
+    return replace(observation, outputs=written.outputs, late=late, state=state)
+
+
+def _is_hopeless(failures: list[Observation]) -> bool:
+    hangs = sum(each.outcome.timed_out for each in failures)
+    return len(failures) == _ATTEMPTS or hangs == 2

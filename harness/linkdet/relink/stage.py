@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from linkdet.capture.link import Link
@@ -18,8 +18,14 @@ from linkdet.system.errors import CaseFailed
 from linkdet.system.folders import remove
 from linkdet.system.text import one_line
 
+HOME, OTHER_HOME, TEMPORARY, OUTSIDE = "home/", "other-home", "tmp/", "../"
 _READ = (Role.INPUT, Role.SCRIPT, Role.READ)
 _INPUT_SUFFIXES = (".o", ".obj", ".a", ".so")
+_STANDARD_OUTPUT = ("-", "/dev/stdout")
+# Up to this many entries, the whole folder is read after every link.
+_FEW_ENTRIES = 48
+# Folders get this time before a link, so that any change in one shows, however soon it comes.
+_LONG_AGO = 10**18
 
 
 class Stage:
@@ -37,25 +43,44 @@ class Stage:
             argument for argument in parse(link.args, self.format) if argument.role != Role.RUN_ONLY
         )
         self.words = words_of(expanded)
-        self.main_output = self._name(main_output(expanded, self.format))
-        self.read = [self._name(each.value) for each in expanded if each.role in _READ]
-        self._named_outputs = {
-            self._name(each.value) for each in expanded if each.role in (Role.OUTPUT, Role.WRITE)
+        self.main_output = self.name_of(main_output(expanded, self.format))
+        self.links_to_stdout = main_output(expanded, self.format) in _STANDARD_OUTPUT
+        self.read = [self.name_of(each.value) for each in expanded if each.role in _READ]
+        self.named_outputs = {
+            self.name_of(each.value) for each in expanded if each.role in (Role.OUTPUT, Role.WRITE)
         }
         self._ignored = {
-            self._name(each.value) for each in expanded if "-fresolution=" in each.words[-1]
+            self.name_of(each.value) for each in expanded if "-fresolution=" in each.words[-1]
         }
-        self.map = next((self._name(a.value) for a in expanded if a.name.lower() == "map"), None)
+        self.map = next((self.name_of(a.value) for a in expanded if a.name.lower() == "map"), None)
+        in_background = any(each.name == "separate-debug-file" for each in expanded)
+        # mold writes that file after it has exited, unless it is told not to.
+        self.background_outputs = frozenset(link.written if in_background else ()) - {
+            self.main_output
+        }
         self.listing: snapshot.Listing = {}
+        self._folders: list[str] = []
 
-    def _name(self, path: str) -> str:
+    @property
+    def had_old_output(self) -> bool:
+        """Whether the recorded link found one of its outputs in place."""
+        before = self._pristine.keys() | self._saved.keys()
+        return any(name in before and name not in self.read for name in self.link.written)
+
+    def name_of(self, path: str) -> str:
         return os.path.relpath(os.path.join(self.link.cwd, path), self.path)
 
     def full(self, name: str) -> str:
-        return f"{self.path}/{name}"
+        path = f"{self.path}/{name}"
+        return os.path.normpath(path) if name.startswith(OUTSIDE) else path
 
     def shown(self, name: str) -> str:
         """The name as the link's own command line would spell it."""
+        if name.startswith(OUTSIDE):
+            return self.full(name)
+        for folder, variable in ((HOME, "$HOME/"), (TEMPORARY, "$TMPDIR/")):
+            if name.startswith(folder):
+                return variable + name.removeprefix(folder)
         return os.path.relpath(self.full(name), self.link.cwd)
 
     def restore(self) -> None:
@@ -68,32 +93,68 @@ class Stage:
         for name in self.link.written:
             if name not in self.read:
                 remove(self.full(name))
+        os.makedirs(self.full(OTHER_HOME), exist_ok=True)
         self.listing = snapshot.scan(self.path)
+        folders = (name for name, stamp in self.listing.items() if stat.S_ISDIR(stamp[0]))
+        self._folders = ["", *(f"{name}/" for name in folders)]
+        for folder in self._folders:
+            self._set_back(folder)
+
+    def _set_back(self, folder: str) -> None:
+        os.utime(self.full(folder), ns=(_LONG_AGO, _LONG_AGO))
 
     def written(self) -> list[str]:
         """Return every file that is new or changed. This reads the whole folder."""
-        names = snapshot.written(self.listing, snapshot.scan(self.path))
-        self._refuse_changed_inputs(names, self.listing)
-        return [name for name in names if self._is_output(name)]
+        return self.files_among(self.changes(thorough=True))
 
-    def _is_output(self, name: str) -> bool:
-        if name.startswith("tmp/") and name not in self._ignored:
-            return name in self._named_outputs or name in self.link.written
-        return name not in self._ignored and not name.startswith("home/")
+    def changes(self, thorough: bool = False, expected: Iterable[str] = ()) -> list[str]:
+        """Return the files and folders that are new or changed, each folder before its content.
+
+        Unless it is `thorough`, it may miss a change to an old file that is not `expected`.
+        """
+        if thorough or len(self.listing) <= _FEW_ENTRIES:
+            found = snapshot.scan(self.path)
+        else:
+            found = self._new_entries()
+            for name in expected:
+                with contextlib.suppress(OSError):
+                    status = os.lstat(self.full(name))
+                    found[name] = status.st_mode, status.st_size, status.st_mtime_ns
+        names = snapshot.changed(self.listing, found)
+        self._refuse_changed_inputs(names, self.listing)
+        return names
+
+    def _new_entries(self) -> snapshot.Listing:
+        found: snapshot.Listing = {}
+        for folder in self._folders:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                if os.lstat(self.full(folder)).st_mtime_ns == _LONG_AGO:
+                    continue
+                for name in (folder + each for each in os.listdir(self.full(folder))):
+                    if name not in self.listing:
+                        found[name] = (0, 0, 0)
+                        if stat.S_ISDIR(os.lstat(self.full(name)).st_mode):
+                            found |= snapshot.scan(self.path, f"{name}/")
+                self._set_back(folder)
+        return found
+
+    def files_among(self, names: Iterable[str]) -> list[str]:
+        """Leave out the folders, and the file through which GCC's plugin talks to the compiler."""
+        return [
+            name
+            for name in names
+            if name not in self._ignored
+            and (name in self.named_outputs or not _is_folder(self.full(name)))
+        ]
 
     def appeared_beside(self, outputs: list[str]) -> bool:
-        """A cheaper look, at the outputs' own folders alone."""
-        folders = {name[: name.rfind("/") + 1] for name in outputs}
-        try:
-            found = [folder + name for folder in folders for name in os.listdir(self.full(folder))]
-        except OSError:
-            return True
-        return any(not (n in self.listing or n in outputs or n in self._ignored) for n in found)
+        """Tell whether the link wrote anything new besides these."""
+        return any(name not in outputs for name in self.files_among(self.changes()))
 
     def _refuse_changed_inputs(self, names: list[str], before: snapshot.Listing) -> None:
         for name in names:
             is_input = name in self.read or name.endswith(_INPUT_SUFFIXES)
-            if name in before and is_input and name not in self._named_outputs:
+            if name in before and is_input and name not in self.named_outputs:
                 raise CaseFailed(f"the linker changed its input {one_line(self.shown(name))}")
 
     def refuse_deleted_inputs(self) -> None:
@@ -110,14 +171,19 @@ class Stage:
 
     def lacks_main_output(self) -> bool:
         """A map alone is no link. `-o /dev/null` is outside the folder, and asks for nothing."""
-        name, path = self.main_output, self.full(self.main_output)
-        asked_for = name in self._named_outputs and not name.startswith("../")
-        return asked_for and not (os.path.exists(path) and os.path.getsize(path))
+        path = self.full(self.main_output)
+        return self.expects_main_output and not (os.path.exists(path) and os.path.getsize(path))
+
+    @property
+    def expects_main_output(self) -> bool:
+        name = self.main_output
+        named = name in self.named_outputs and not self.links_to_stdout
+        return named and not name.startswith(OUTSIDE) and not self.link.status
 
     def may_be_stale(self, name: str) -> bool:
         """A driver gives its side files fresh temporary names, and nvlink appends to one."""
         return name not in self.listing and (
-            name == self.main_output or not name.startswith("tmp/")
+            name == self.main_output or not name.startswith((TEMPORARY, HOME))
         )
 
     @contextlib.contextmanager
@@ -145,3 +211,7 @@ class Stage:
             if stat.S_ISREG(mode) and name not in (but or ()):
                 with contextlib.suppress(FileNotFoundError):
                     os.utime(self.full(name), ns=(time or own_time,) * 2)
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)

@@ -1,9 +1,9 @@
 """One case from start to end: compile, link, verify, then relink each of its links."""
 
-import contextlib
 import time
 from pathlib import Path
 
+from linkdet.bundle.write import save_bundle
 from linkdet.cases.case import SPEC_NAME, Case
 from linkdet.cases.compile import compile_inputs
 from linkdet.cases.first_links import FailedAsExpected, LinkerHung, link_case
@@ -11,13 +11,14 @@ from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
+from linkdet.report.faults import same_fault
 from linkdet.report.model import CaseResult, Coverage, Status
-from linkdet.run.session import Session
+from linkdet.session import Session
 from linkdet.system.errors import CaseFailed, CaseSkipped, Interrupted, LinkdetError
 from linkdet.system.folders import scratch_folder
-from linkdet.system.process import Outcome
 from linkdet.system.text import one_line, printable
-from linkdet.triage.findings import allow, fluke_finding
+from linkdet.triage.coverage import add_coverage, require_applied
+from linkdet.triage.findings import allow, temporary_name_notices
 from linkdet.triage.link_check import KnownFindings, LinkCheck
 from linkdet.verify.expect import check_readelf, check_run
 from linkdet.verify.gpu import prepare_gpu, verify_gpu
@@ -35,11 +36,11 @@ def check_case(
     try:
         result.location = case.location()
         with scratch_folder(session.scratch) as scratch:
-            workspace, flukes = _link_against_baseline(session, case, result, scratch)
+            workspace = _link_against_baseline(session, case, result, scratch)
             if not case.spec.determinism:
                 raise CaseSkipped("it links as expected, but its test.toml says not to relink it")
             until = (started if session.options.budget else time.monotonic()) + seconds
-            _relink(session, workspace, flukes, until, known)
+            _relink(session, workspace, until, known)
     except FailedAsExpected as expected:
         result.notes.append(str(expected))
     except CaseSkipped as skip:
@@ -69,7 +70,7 @@ def _settle_status(result: CaseResult) -> None:
 
 def _link_against_baseline(
     session: Session, case: Case, result: CaseResult, scratch: Path
-) -> tuple[Workspace, list[Outcome]]:
+) -> Workspace:
     """With a baseline, a case is held against the linker only if the baseline can do it."""
     try:
         return _link_and_verify(session, session.workspace(case, scratch, result=result))
@@ -79,8 +80,8 @@ def _link_against_baseline(
         try:
             old = session.workspace(case, scratch / "baseline", session.baseline)
             _link_and_verify(session, old)
-        except CaseFailed:
-            if isinstance(problem, CaseFailed):
+        except CaseFailed as old_problem:
+            if isinstance(problem, CaseFailed) and _gist(problem) == _gist(old_problem):
                 raise CaseSkipped(f"it fails with the baseline too: {problem}") from None
         except (CaseSkipped, FailedAsExpected, LinkdetError):
             pass
@@ -89,12 +90,17 @@ def _link_against_baseline(
         raise
 
 
-def _link_and_verify(session: Session, workspace: Workspace) -> tuple[Workspace, list[Outcome]]:
+def _gist(failure: CaseFailed) -> str:
+    """How it failed, without the linker's own words."""
+    return str(failure).partition("\n")[0].partition(" after ")[0].rstrip(":")
+
+
+def _link_and_verify(session: Session, workspace: Workspace) -> Workspace:
     case = workspace.case
     if case.uses_gpu:
         prepare_gpu(workspace, session.gpu)
     compile_inputs(workspace)
-    flukes = link_case(workspace)
+    link_case(workspace)
     if case.uses_gpu:
         verify_gpu(workspace, session.gpu)
     else:
@@ -102,15 +108,11 @@ def _link_and_verify(session: Session, workspace: Workspace) -> tuple[Workspace,
     check_readelf(workspace)
     if not any(link.tool is None for link in workspace.links):
         raise LinkdetError("the linker under test was never called")
-    return workspace, flukes
+    return workspace
 
 
 def _relink(
-    session: Session,
-    workspace: Workspace,
-    flukes: list[Outcome],
-    until: float,
-    known: KnownFindings | None,
+    session: Session, workspace: Workspace, until: float, known: KnownFindings | None
 ) -> None:
     spec, result, recorder = workspace.case.spec, workspace.result, workspace.recorder
     switches = [*listed(session.options.config.vary), *listed(spec.vary), *session.options.vary]
@@ -118,27 +120,44 @@ def _relink(
         conditions = session.catalogue.enabled(switches)
     except LinkdetError as error:
         raise LinkdetError(f"{workspace.case.folder / SPEC_NAME}: key `vary`: {error}") from None
+    for finding in (*result.findings, *workspace.fallback_findings):
+        allow(session.options.config, result.name, finding)
     result.coverage = Coverage()
     tools = {name: session.identify(program) for name, program in recorder.tools.items()}
     for done, link in enumerate(workspace.links):
         linker = tools[link.tool] if link.tool else session.linker
         stage = Stage(workspace.stage, recorder.pristine, link, spec.env)
-        with contextlib.ExitStack() as cleanup:
-            folder = cleanup.enter_context(scratch_folder(workspace.private)) / "relinks"
-            relinker = Relinker(session, linker, stage, folder, spec.timeout, result.coverage)
-            cleanup.callback(_count_links, result, relinker)
-            relinker.start()
-            check = LinkCheck(relinker, result, conditions, known)
-            now = time.monotonic()
-            check.run(now + (until - now) / (len(workspace.links) - done))
-    kinds = {finding.kind for finding in result.findings}
-    if "output" not in kinds:
+        with scratch_folder(workspace.private) as folder:
+            relinker = Relinker(session.harness, linker, stage, folder / "relinks", spec.timeout)
+            share = (until - time.monotonic()) / (len(workspace.links) - done)
+            try:
+                _check_link(session, relinker, result, conditions, share, known)
+            finally:
+                result.links += relinker.launcher.calls
+    if not any(finding.kind == "output" for finding in result.findings):
         result.findings += workspace.fallback_findings
-    if flukes and "crash" not in kinds:
-        result.findings.append(fluke_finding(flukes[0]))
-    for finding in result.findings:
-        allow(session.options.config, result.name, finding)
 
 
-def _count_links(result: CaseResult, relinker: Relinker) -> None:
-    result.links += relinker.launcher.calls
+def _check_link(
+    session: Session,
+    relinker: Relinker,
+    result: CaseResult,
+    conditions: list[str],
+    seconds: float,
+    known: KnownFindings | None,
+) -> None:
+    assert result.coverage
+    relinker.start()
+    check = LinkCheck(session, relinker, result.name, conditions, known)
+    try:
+        check.run(time.monotonic() + seconds)
+    finally:
+        # Whatever stopped it, what the links have shown so far is reported.
+        found = check.findings()
+        result.findings += [each.finding for each in found]
+        result.findings += temporary_name_notices(check.history)
+        add_coverage(result.coverage, check.history, conditions)
+    for explained in found:
+        if not any(same_fault(explained.finding.key, key) for key in known or ()):
+            save_bundle(session, check.history, result.name, explained)
+    require_applied(relinker, conditions)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from linkdet.cases.case import Case
 from linkdet.report.model import CaseResult
 from linkdet.run.case import check_case
-from linkdet.run.session import Session
+from linkdet.session import Session
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, interrupt, stop_signals
 from linkdet.system.text import one_line

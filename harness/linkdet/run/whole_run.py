@@ -9,10 +9,12 @@ from linkdet import __version__
 from linkdet.cases.case import Case
 from linkdet.cases.compile import forget_unused_inputs
 from linkdet.cases.target import target_for
+from linkdet.config import Allowance
+from linkdet.report.faults import place_keys
 from linkdet.report.model import CaseResult, Report, unsanitized_error, verdict_of
 from linkdet.run.case import HUNG
 from linkdet.run.pool import Job, check_all
-from linkdet.run.session import Session
+from linkdet.session import Session
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
 
 # Without --budget, this many seconds are shared among the cases, for links that show threads.
@@ -46,8 +48,20 @@ def finish_report(session: Session, report: Report, error: str | None = None) ->
     report.unused_allowances = [
         entry.name
         for entry in session.options.config.allow
-        if not any(entry.covers(case.name, finding) for case, finding in report.findings())
+        if _is_unused(entry, report, session.options.only)
     ]
+
+
+def _is_unused(entry: Allowance, report: Report, only: list[str]) -> bool:
+    for case, finding in report.findings():
+        # A race is allowed under any of its conditions, whichever of them the finding names.
+        triggers = [entry.trigger or ""] if finding.excused == entry.excuse else finding.triggers
+        output = finding.output or ""
+        keys = place_keys(finding.key) or [""]
+        if any(entry.names(case.name, output, key, triggers or [""]) for key in keys):
+            return False
+    # Its finding may be in a case that --only left out.
+    return not only or any(case.name == entry.case for case in report.cases)
 
 
 def run_cases(

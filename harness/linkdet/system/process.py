@@ -32,6 +32,8 @@ class Outcome:
     flooded: bool = False
     # Processes were still running well after the program itself had ended.
     lingered: bool = False
+    # When the program itself was seen to have ended, in nanoseconds since 1970.
+    ended_at: int = 0
 
     @property
     def ok(self) -> bool:
@@ -137,21 +139,25 @@ def run(
         )
     except (OSError, ValueError) as error:
         return Outcome(127, stderr=f"cannot start {argv[0]}: {error}".encode(errors="replace"))
-    with child:
+    with child, open(os.pidfd_open(child.pid), "rb", buffering=0) as exit_signal:
         try:
-            return _watch(child, started, timeout, grace)
+            return _watch(child, exit_signal.fileno(), started, timeout, grace)
         finally:
             _kill_all(child)
 
 
 def _watch(
-    child: "subprocess.Popen[bytes]", started: float, timeout: float, grace: float | None
+    child: "subprocess.Popen[bytes]",
+    exit_signal: int,
+    started: float,
+    timeout: float,
+    grace: float | None,
 ) -> Outcome:
     assert child.stdout and child.stderr
     stdout, stderr = _Stream(), _Stream()
     pipes = {child.stdout.fileno(): stdout, child.stderr.fileno(): stderr}
     waiting = select.poll()
-    for pipe in pipes:
+    for pipe in (*pipes, exit_signal):
         waiting.register(pipe, select.POLLIN)
     outcome = Outcome(-signal.SIGKILL)
     deadline, ended, nap = started + timeout, False, 0.00005
@@ -159,11 +165,13 @@ def _watch(
         now = time.monotonic()
         if not ended and child.poll() is not None:
             ended, outcome.status, outcome.seconds = True, child.returncode, now - started
+            outcome.ended_at = time.time_ns()
+            waiting.unregister(exit_signal)
             deadline = now + (2 + outcome.seconds if grace is None else grace)
         if ended and not pipes and not _has_children():
             break
-        ready = waiting.poll(0 if now > deadline else 50) if pipes else []
-        for pipe, _ in ready:
+        ready = waiting.poll(0 if now > deadline else 50) if pipes or not ended else []
+        for pipe in (pipe for pipe, _ in ready if pipe != exit_signal):
             if chunk := os.read(pipe, 1 << 18):
                 pipes[pipe].add(chunk)
             else:
@@ -173,8 +181,8 @@ def _watch(
         if now > deadline or outcome.flooded:
             outcome.timed_out, outcome.lingered = not (ended or outcome.flooded), ended
             break
-        if not pipes and not ready:
-            # A program closes its pipes a moment before it can be waited for.
+        if ended and not pipes:
+            # Only children are left, and nothing signals their end.
             time.sleep(nap)
             nap = min(nap * 2, 0.02)
     outcome.seconds = outcome.seconds or time.monotonic() - started

@@ -1,110 +1,216 @@
-"""Turning a symptom and its attribution into a finding of the report."""
+"""Putting the faults of a verdict into the words of the report."""
 
-import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.variations import BuildId
 from linkdet.config import Config
-from linkdet.relink.outputs import CRASH
-from linkdet.relink.relinker import Relinker
-from linkdet.report.explanation import Explanation
-from linkdet.report.model import Finding, Kind, Level
-from linkdet.system.process import Outcome
+from linkdet.explain import explain, first_difference
+from linkdet.relink.observation import CRASH, STREAMS
+from linkdet.relink.stage import OUTSIDE, Stage
+from linkdet.report.faults import joined_key, kind_of, same_fault
+from linkdet.report.model import Finding, Level
 from linkdet.system.text import one_line
-from linkdet.triage.attribution import Attribution
-from linkdet.triage.samples import STREAMS, crash_key
+from linkdet.triage.advice import advice
+from linkdet.triage.evidence import evidence
+from linkdet.triage.history import History
+from linkdet.triage.hits import EXTRA, LATE, MISSING, RENAMED, Hit
+from linkdet.triage.masks import TEMPORARY_NAMES
+from linkdet.triage.verdict import Fault
 
-# A pattern for one argument: why its links differ by design, and what to do.
-_BY_DESIGN = {
-    r"--?build-id=uuid": "--build-id=uuid is random by design; use --build-id=sha1",
-    r"--?shuffle-sections(=.*=0)?": "--shuffle-sections is random by design; give it a seed",
-    r"-random_uuid": "-random_uuid is random by design; leave it out",
-    r"--?stats|--?perf|[/-]time|--?time(=.*)?": "a linker's own timings differ by design",
-}
-_RECORDED = {
-    "directory": "debug information records paths by design; map them to a fixed prefix",
-    "mtime": "debug maps record their inputs' times by design; ZERO_AR_DATE=1 leaves them out",
-}
+_LONGEST_COMMAND = 200
 
 
-def fluke_finding(outcome: Outcome) -> Finding:
-    """For a first link that failed, and then never did again."""
-    return Finding(
-        kind="crash",
-        level="failure",
-        triggers=[REPEAT],
-        key=crash_key(outcome),
-        message=f"the link {outcome.describe()}",
-        notes=["the same command then worked, and no relink failed"],
-    )
+@dataclass
+class Explained:
+    """A finding, with the faults and the pair of outputs that it was made from."""
+
+    finding: Finding
+    faults: Sequence[Fault]
+    example: Hit
+    # Each is None where that side has no such file.
+    reference: Path | None = None
+    divergent: Path | None = None
 
 
 def allow(config: Config, case_name: str, finding: Finding) -> bool:
-    """Make a notice of a finding that linkdet.toml allows."""
+    """Make a notice of a finding that linkdet.toml allows, where no relink has made it."""
     if entry := next((each for each in config.allow if each.covers(case_name, finding)), None):
-        finding.level, finding.excused = "notice", f"allowed in linkdet.toml: {entry.reason}"
+        finding.level, finding.excused = "notice", entry.excuse
     return entry is not None
 
 
-def output_name(relinker: Relinker, symptom: str) -> str:
-    stage = relinker.stage
-    if symptom in STREAMS:
-        return STREAMS[symptom]
-    if symptom == CRASH:
-        return output_name(relinker, stage.main_output)
-    if symptom == stage.main_output and stage.link.label:
+def output_name(stage: Stage, name: str) -> str:
+    if name in STREAMS:
+        return STREAMS[name]
+    if name == CRASH:
+        return output_name(stage, stage.main_output)
+    if name == stage.main_output and stage.link.label:
         return stage.link.label
-    return one_line(stage.shown(symptom))
+    return one_line(stage.shown(name))
 
 
-def make_finding(
-    relinker: Relinker, symptom: str, attribution: Attribution, explanation: Explanation
-) -> Finding:
-    sample, name = relinker.samples[symptom], output_name(relinker, symptom)
-    kind: Kind = "crash" if symptom == CRASH else "messages" if symptom in STREAMS else "output"
-    level: Level = relinker.session.options.config.messages if kind == "messages" else "failure"
+def together(faults: Sequence[Fault]) -> list[list[Fault]]:
+    """Group the faults that read as one. Each has been excused, or not, by itself."""
+    groups: list[list[Fault]] = []
+    for fault in faults:
+        if home := next((group for group in groups if _read_as_one(group[0], fault)), None):
+            home.append(fault)
+        else:
+            groups.append([fault])
+    return groups
+
+
+def _read_as_one(a: Fault, b: Fault) -> bool:
+    def outline(fault: Fault) -> tuple[object, ...]:
+        return fault.site.output, fault.trigger.names, not fault.excuse
+
+    kind = kind_of(a.site.key)
+    same_reordering = kind == kind_of(b.site.key) and kind.endswith(":reordered")
+    same_links = {hit.observation for hit in a.hits} == {hit.observation for hit in b.hits}
+    return outline(a) == outline(b) and (a.site == b.site or same_reordering or same_links)
+
+
+def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -> Explained:
+    """`messages` is the level of a difference in stdout or stderr."""
+    fault, stage = faults[0], history.relinker.stage
+    site, example = fault.site, _clearest_hit(history, fault)
+    names = {hit.name for hit in fault.hits}
+    name = example.name if len(names) == 1 and site.key != RENAMED else site.output
+    is_messages = history.comparer.is_messages(name)
     finding = Finding(
-        kind=kind,
-        level=level,
-        output=name,
-        triggers=attribution.triggers,
-        evidence=attribution.evidence,
-        cause=explanation.cause,
-        echoes=explanation.echoes,
-        notes=[*explanation.notes, *attribution.notes],
-        key=explanation.key,
-        picture=explanation.picture,
-        tool=relinker.stage.link.tool,
+        kind="crash" if name == CRASH else "messages" if is_messages else "output",
+        level=messages if is_messages else "failure",
+        output=output_name(stage, name),
+        triggers=fault.trigger.names,
+        evidence=evidence(history, fault),
+        key=joined_key(sorted(each.site.key for each in faults)),
+        tool=stage.link.tool,
+        command=[one_line(word) for word in _command(history, example)],
     )
-    if sample.outcome:
-        finding.message = f"the link {sample.outcome.describe()}"
-        if list(attribution.smallest) == [BuildId.name]:
-            finding.triggers = [BuildId.name]
-    elif sample.reference and sample.divergent:
-        finding.sizes, finding.offset = explanation.sizes, explanation.offset
-        finding.advice = _advice(relinker, finding)
-    elif sample.reference:
-        finding.sizes, finding.offset = (sample.reference.stat().st_size, 0), 0
-        finding.message = f"the linker sometimes leaves {sample.instead} in place of {name}"
-    else:
-        finding.message = f"the linker writes {name} only sometimes"
-        if symptom not in relinker.stage.link.written:
-            # No one asked for it: it may be a temporary file that was left behind.
-            finding.level = "warning"
-    if build_id := attribution.smallest.get(BuildId.name):
+    result = Explained(finding, faults, example, *_sides(history, example))
+    _describe(history, result)
+    if name.startswith(OUTSIDE) and name not in stage.named_outputs and site.key not in _PRESENCE:
+        # Links that run side by side share this path.
+        finding.level = "warning"
+        finding.notes.append("it lies outside the case's folder, and no option names it")
+    finding.notes += _notes_on_trigger(fault)
+    if build_id := fault.trigger.narrowed and fault.trigger.mix.get(BuildId.name):
         finding.notes.append(f"only with {build_id} added")
-    return finding
+        if finding.kind == "crash" and finding.triggers == [REPEAT]:
+            finding.triggers = [BuildId.name]
+    if fault.excuse:
+        finding.level, finding.excused = "notice", fault.excuse
+    return result
 
 
-def _advice(relinker: Relinker, finding: Finding) -> str | None:
-    stage = relinker.stage
-    if "clock" in finding.triggers or (finding.cause and finding.cause.change == "timestamp"):
-        if stage.format == "coff":
-            return "the timestamp is there by design; pass /Brepro, or /timestamp:N"
-        if finding.key.startswith("pe:"):
-            return "the timestamp is there by design; pass --no-insert-timestamp"
-        return "the output records the time; a reproducible linker takes SOURCE_DATE_EPOCH"
-    for pattern, advice in _BY_DESIGN.items():
-        if finding.triggers == [REPEAT] and any(re.fullmatch(pattern, a) for a in stage.words):
-            return advice
-    return next((_RECORDED[name] for name in finding.triggers if name in _RECORDED), None)
+_PRESENCE = (MISSING, EXTRA)
+
+
+def _clearest_hit(history: History, fault: Fault) -> Hit:
+    """Prefer a link that shows no other fault of this output, and that varied little."""
+    rivals = (each for each in history.verdict.faults if each.site.output == fault.site.output)
+    faults_shown = Counter(hit.observation for each in rivals for hit in each.hits)
+    return min(
+        fault.hits,
+        key=lambda hit: (
+            not history.is_stored(hit),
+            faults_shown[hit.observation],
+            hit.observation.mix != fault.trigger.mix,
+            len(hit.observation.mix),
+        ),
+    )
+
+
+def _command(history: History, hit: Hit) -> list[str]:
+    args = history.relinker.stage.args
+    if len(args) > _LONGEST_COMMAND:
+        args = [*args[: _LONGEST_COMMAND // 2], "…", *args[-_LONGEST_COMMAND // 2 :]]
+    return [*args, *hit.observation.flags[:_LONGEST_COMMAND]]
+
+
+def _sides(history: History, hit: Hit) -> list[Path | None]:
+    contents = history.relinker.contents
+    sides = [each.outputs.get(hit.name) for each in (hit.reference, hit.observation)]
+    return [contents.path(side) if side and side in contents else None for side in sides]
+
+
+def _describe(history: History, result: Explained) -> None:
+    finding, hit, name = result.finding, result.example, result.finding.output
+    if finding.kind == "crash":
+        finding.message = f"the link {hit.observation.outcome.describe()}"
+    elif hit.site.key == LATE:
+        finding.message = f"a child of the linker still writes {name} after the linker has exited"
+    elif hit.site.key == RENAMED:
+        finding.message = f"the linker writes {name} under another name each time"
+    elif hit.site.key == EXTRA:
+        finding.message = f"the linker writes {name} only sometimes"
+    elif hit.site.key == MISSING:
+        seen, usual = (each.outputs.get(hit.name) for each in (hit.observation, hit.reference))
+        instead = (seen.instead or "a file") if seen else "nothing"
+        finding.sizes, finding.offset = (usual.size if usual else 0, 0), 0
+        finding.message = f"the linker sometimes leaves {instead} in place of {name}"
+    elif result.reference and result.divergent:
+        _describe_bytes(history, result)
+
+
+def _describe_bytes(history: History, result: Explained) -> None:
+    finding, hit, stage = result.finding, result.example, history.relinker.stage
+    contents = history.relinker.contents
+    pair = history.comparer.pair(hit.name, hit.reference, hit.observation)
+    link_map = hit.reference.outputs.get(stage.map) if stage.map and stage.map != hit.name else None
+    seen = explain(
+        *map(contents.path, pair[:2]),
+        link_map=contents.path(link_map) if link_map and link_map in contents else None,
+        inputs=[Path(stage.full(name)) for name in stage.read],
+    )
+    keys = [history.comparer.key(hit.name, place) for place in seen.places]
+    own = [at for at, key in enumerate(keys) if same_fault(key, finding.key)] or [0]
+    finding.sizes, finding.notes = seen.sizes, [*seen.notes]
+    if own[0]:
+        # The file's first difference is another fault's, or is there by design.
+        finding.cause = seen.places[own[0]].cause
+        finding.offset = finding.cause.offset
+    else:
+        finding.cause, finding.offset = seen.cause, seen.offset
+        finding.echoes, finding.picture = seen.echoes, seen.picture
+    finding.inputs = [finding.cause.input] if finding.cause and finding.cause.input else []
+    finding.advice = advice(stage, finding)
+
+
+def _notes_on_trigger(fault: Fault) -> list[str]:
+    if fault.trigger.narrowed:
+        return []
+    if len(fault.hits) > 1:
+        return [f"it showed {len(fault.hits)} times, but never twice under one mix"]
+    return [f"it showed only once, in call {fault.hits[0].observation.number} of the linker"]
+
+
+def temporary_name_notices(history: History) -> list[Finding]:
+    """They are the compiler's choice, but the file differs from build to build all the same."""
+    hits = {
+        hit.name: hit
+        for hit in history.verdict.masked
+        if hit.mask == TEMPORARY_NAMES and hit.name not in STREAMS and history.is_stored(hit)
+    }
+    notices = []
+    for name, hit in hits.items():
+        reference, divergent = _sides(history, hit)
+        assert reference and divergent
+        notices.append(
+            Finding(
+                kind="output",
+                level="notice",
+                output=output_name(history.relinker.stage, name),
+                sizes=(reference.stat().st_size, divergent.stat().st_size),
+                offset=first_difference(reference, divergent),
+                triggers=[REPEAT],
+                key="file:temporary-names",
+                message=f"it {TEMPORARY_NAMES}, which differ from link to link",
+                excused="the compiler chose these names; the rest of the file was compared",
+            )
+        )
+    return notices

@@ -1,180 +1,169 @@
-"""Putting one link through the rotation, and following up on each symptom that it shows."""
+"""Checking one link: running the planners in turn, and reporting the verdict."""
 
-import itertools
-import time
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from linkdet.bundle.write import save_bundle
-from linkdet.conditions.base import Mix, without
-from linkdet.relink.coverage import mark_not_applied
-from linkdet.relink.outputs import CRASH
+from linkdet.conditions.base import Mix
+from linkdet.relink.observation import CRASH, Observation
 from linkdet.relink.relinker import Relinker
-from linkdet.report.explanation import Explanation
-from linkdet.report.model import CaseResult, Finding
+from linkdet.report.faults import same_fault
+from linkdet.session import Session
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.triage import baseline
-from linkdet.triage.attribution import Attribution, Attributor
-from linkdet.triage.findings import allow, make_finding, output_name
-from linkdet.triage.rotation import Rotation
-from linkdet.triage.samples import explain_sample
-from linkdet.triage.trials import Trials
+from linkdet.triage.excuses import Excuses
+from linkdet.triage.findings import Explained, explain_faults, output_name, together
+from linkdet.triage.history import History
+from linkdet.triage.hits import Site
+from linkdet.triage.planners.baseline import Answer, ask_baseline
+from linkdet.triage.planners.blame import Blame
+from linkdet.triage.planners.command_line import CommandLine
+from linkdet.triage.planners.detect import Detection
+from linkdet.triage.verdict import Fault
 
-FIRST_ROUND = 24
-FIRST_ROUND_UNTHREADED = 18
-# Without --budget, spare time buys at most this many more relinks.
-MOST_EXTRA = 150
-# And none for a link that takes longer than this at one thread.
-CHEAP_SECONDS = 0.5
-SECOND_LOOK = 10
-
-# The key of each finding that needs no second attribution, and its triggers.
+# The key of each finding whose trigger need not be narrowed again, and its triggers.
 KnownFindings = Mapping[str, list[str]]
+
+_MOST_BLAMED = 12
+_TOO_MANY_FAULTS = f"only the first {_MOST_BLAMED} faults of a link had their triggers narrowed"
+# In a long soak, the verdict is read again when the history has grown by this factor.
+_GROWTH = 1.02
 
 
 class LinkCheck:
     def __init__(
         self,
+        session: Session,
         relinker: Relinker,
-        result: CaseResult,
-        conditions: list[str],
+        case_name: str,
+        conditions: Sequence[str],
         known: KnownFindings | None = None,
     ) -> None:
-        """`relinker` has been started. Findings are added to `result` as they are made."""
-        self._known = known or {}
-        self._relinker, self._result, self._session = relinker, result, relinker.session
-        self._trials = Trials(relinker)
-        self._values: dict[str, list[str]] = {}
-        for name in conditions:
-            condition = self._session.catalogue.conditions[name]
-            if values := condition.values(relinker.profile):
-                self._values[name] = values
-            else:
-                mark_not_applied(relinker.coverage, name, condition.nothing)
-        self._rotation = self._new_rotation(self._values)
-        self._recipes = self._rotation.recipes()
-        # symptom: the conditions that are known to bring it about; empty if nothing is needed
-        self._blamed: dict[str, list[Mix]] = {}
-        # (symptom, key): whether its finding was excused
-        self._keys: dict[tuple[str, str], bool] = {}
-        self._has_failure = False
-
-    def _new_rotation(self, values: dict[str, list[str]]) -> Rotation:
-        return Rotation(values, f"{self._session.options.seed} {self._result.name}")
+        """`relinker` has been started, and `conditions` are those that are on."""
+        self._session, self._relinker, self._known = session, relinker, known or {}
+        catalogue, stage = session.catalogue, relinker.stage
+        excuses = Excuses(
+            allowances=session.options.config.allow,
+            case=case_name,
+            shown=functools.partial(output_name, stage),
+            off=frozenset(catalogue.conditions.keys() - conditions),
+            background=stage.background_outputs,
+        )
+        self.history = History(relinker, excuses)
+        values = {name: catalogue.conditions[name].values(relinker.profile) for name in conditions}
+        seed = f"{session.options.seed} {case_name}"
+        self._detection = Detection(self.history, {n: v for n, v in values.items() if v}, seed)
+        self._command_line = CommandLine(self.history)
+        self._blamed: set[object] = set()
+        self._blames = self._read_at = 0
+        self._answers: dict[object, Answer] = {}
+        self._is_red = False
 
     def run(self, until: float) -> None:
         """Time that is left before `until` goes to more relinks."""
-        self._follow_up({}, set())
-        for mix in self._mixes(until):
-            self._try(mix)
-        self._look_behind_findings()
+        options, detection = self._session.options, self._detection
+        self._follow_up()
+        self._link(detection.first_round(options.relinks))
+        if options.budget or not options.relinks:
+            self._link(detection.spare_time(until, bool(options.budget), lambda: self._is_red))
+        if not options.relinks or any(fault.excuse for fault in self.history.verdict.faults):
+            self._link(detection.second_look())
         self._relinker.check_inputs()
 
-    def _mixes(self, until: float) -> Iterator[Mix]:
-        options, relinker, rotation = self._session.options, self._relinker, self._rotation
-        mixes = rotation.first_round()
-        for done in itertools.count():
-            usual = FIRST_ROUND if relinker.threaded else FIRST_ROUND_UNTHREADED
-            if done >= (options.relinks or usual) and (options.relinks or rotation.is_complete):
+    def _link(self, mixes: Iterable[Mix]) -> None:
+        history = self.history
+        for mix in map(self._detection.without_crashes, mixes):
+            if (seen := self._link_what_works(mix)) and history.deviates(seen):
+                self._command_line.follow_up(seen)
+                if seen.number > self._read_at * _GROWTH:
+                    self._follow_up()
+        self._follow_up()
+
+    def _link_what_works(self, mix: Mix) -> Observation | None:
+        while not (seen := self.history.relink(usable := self._relinker.usable(mix))):
+            if self._relinker.usable(mix) == usable:
                 break
-            if done == FIRST_ROUND and relinker.threaded and rotation.is_complete:
-                mixes = rotation.race_hunt()
-            yield next(mixes)
-        worth_more = relinker.threaded and relinker.seconds < CHEAP_SECONDS
-        if options.budget or (worth_more and not options.relinks):
-            more = rotation.race_hunt() if relinker.threaded else mixes
-            for mix in itertools.islice(more, None if options.budget else MOST_EXTRA):
-                if time.monotonic() > until or self._has_failure:
-                    return
-                yield mix
+        return seen
 
-    def _try(self, mix: Mix) -> None:
-        for crashing in self._blamed.get(CRASH, []):
-            # A link that fails shows nothing else.
-            mix = without(mix, *crashing)
-        while (symptoms := self._trials.run(usable := self._relinker.usable(mix))) is None:
+    def _follow_up(self) -> None:
+        """Each planner links a lot, and may come across other faults."""
+        while self._command_line.explains_more() or self._blame_one() or self._ask_about_one():
             pass
-        self._follow_up(usable, symptoms)
-
-    def _follow_up(self, mix: Mix, symptoms: set[str]) -> None:
-        for symptom in sorted(symptoms):
-            known = self._blamed.get(symptom, [])
-            if all(each and not each.keys() & mix.keys() for each in known):
-                self._investigate(symptom, mix)
-        # Attribution links a lot, and may have come across other symptoms.
-        while new := [
-            item for item in self._trials.sightings.items() if item[0] not in self._blamed
-        ]:
-            self._investigate(*new[0])
-
-    def _look_behind_findings(self) -> None:
-        """One fault hides another in the same output, so go on without what triggers the first."""
-        blamed = {name for mixes in self._blamed.values() for mix in mixes for name in mix}
-        if blamed and not self._session.options.relinks:
-            rest = {name: values for name, values in self._values.items() if name not in blamed}
-            for mix in itertools.islice(self._new_rotation(rest).first_round(), 1, SECOND_LOOK + 1):
-                self._try(mix)
-
-    def _investigate(self, symptom: str, mix: Mix) -> None:
-        relinker, findings = self._relinker, self._result.findings
-        # Stands in until attribution is over, in case the run is interrupted.
-        unnarrowed = Attribution(mix, mix, notes=["the trigger was not narrowed"])
-        findings.append(
-            make_finding(relinker, symptom, unnarrowed, explain_sample(relinker, symptom))
+        self._read_at = len(self._relinker.observations)
+        messages = self._session.options.config.messages
+        self._is_red = any(
+            messages == "failure" or not self.history.comparer.is_messages(fault.site.output)
+            for fault in self.history.verdict.unexcused
         )
-        if (triggers := self._known.get(findings[-1].key)) is not None:
-            likely = {name: value for name, value in mix.items() if name in triggers}
-            self._blamed.setdefault(symptom, []).append(likely or mix)
-            return
-        attribution = Attributor(self._trials, symptom, self._recipes).attribute(mix)
-        self._blamed.setdefault(symptom, []).append(attribution.smallest)
-        explanation = explain_sample(relinker, symptom)
-        finding = findings[-1] = make_finding(relinker, symptom, attribution, explanation)
-        # The same key under another trigger is taken for the same fault, but must be excused anew.
-        was_excused = self._keys.get((symptom, finding.key))
-        if was_excused is False:
-            findings.pop()
-            return
-        save_bundle(relinker, self._result.name, symptom, attribution, explanation, finding)
-        self._excuse(finding, symptom, attribution, explanation)
-        if was_excused and finding.excused:
-            findings.pop()
-            if self._session.out and finding.bundle:
-                self._session.out.remove_bundle(finding.bundle)
-            return
-        self._keys[symptom, finding.key] = bool(finding.excused)
-        self._has_failure |= finding.level == "failure"
-        if finding.excused and not attribution.smallest and explanation.changed:
-            # No mix is free of this fault, so another one can only be told by where it is.
-            self._trials.ignore(symptom, explanation.changed)
-            del self._blamed[symptom]
 
-    def _excuse(
-        self, finding: Finding, symptom: str, attribution: Attribution, explanation: Explanation
-    ) -> None:
-        if allow(self._session.options.config, self._result.name, finding):
-            return
-        if self._session.baseline and finding.tool:
-            finding.excused = f"the baseline uses the same {finding.tool}"
-        elif self._session.baseline and (old := self._baseline):
-            before = old.launcher.calls
-            finding.excused = baseline.excuse(
-                self._trials, old, symptom, attribution, explanation, self._recipes
+    def _blame_one(self) -> bool:
+        faults = (f for f in self.history.verdict.faults if not self._is_known(f.site))
+        if not (fault := next((f for f in faults if _identity(f) not in self._blamed), None)):
+            return False
+        self._blamed.add(_identity(fault))
+        if self._blames == _MOST_BLAMED:
+            self.history.caps.add(_TOO_MANY_FAULTS)
+            return True
+        before, last = len(self._relinker.observations), fault.hits[-1].observation
+        start = fault.trigger.mix if fault.trigger.narrowed else last.mix
+        Blame(self.history, fault.site, self._detection.recipes).narrow(start)
+        self._blames += len(self._relinker.observations) > before
+        for now in self.history.verdict.faults:
+            if now.site.is_same(fault.site) and any(hit.observation is last for hit in now.hits):
+                self._blamed.add(_identity(now))
+        return True
+
+    def _is_known(self, site: Site) -> bool:
+        return any(same_fault(site.key, key) for key in self._known)
+
+    def _ask_about_one(self) -> bool:
+        faults = self.history.verdict.unexcused if self._session.baseline else []
+        if not (fault := next((f for f in faults if _question(f) not in self._answers), None)):
+            return False
+        answer = self._answers[_question(fault)] = self._ask(fault)
+        if answer.is_old:
+            old_faults = {**self.history.excuses.old_faults, _question(fault): answer.why}
+            self.history.excuse(old_faults=old_faults)
+        return True
+
+    def _ask(self, fault: Fault) -> Answer:
+        stage = self._relinker.stage
+        if stage.link.tool:
+            return Answer(True, f"the baseline uses the same {stage.link.tool}")
+        if not (old := self._baseline):
+            return Answer(
+                False, f"new: the baseline cannot link {output_name(stage, CRASH)} at all"
             )
-            if not finding.excused:
-                finding.notes.append(f"new: not in {old.launcher.calls - before} baseline links")
-        elif self._session.baseline:
-            name = output_name(self._relinker, CRASH)
-            finding.notes.append(f"new: the baseline cannot link {name} at all")
-        if finding.excused:
-            finding.level = "notice"
+        old.excuse(recorded=self.history.excuses.recorded)
+        return ask_baseline(self.history, old, fault, self._detection.recipes)
 
     @cached_property
-    def _baseline(self) -> Relinker | None:
+    def _baseline(self) -> History | None:
         assert self._session.baseline
         old = self._relinker.for_linker(self._session.baseline)
         try:
-            old.start()
+            old.start(with_first_call=False)
         except (CaseFailed, LinkdetError):
             return None
-        return old
+        history = History(old)
+        history.stopped_at = self.history.stopped_at
+        return history
+
+    def findings(self) -> list[Explained]:
+        """This links nothing, so it also serves after an interruption."""
+        found = []
+        for faults in together(self.history.verdict.faults):
+            explained = explain_faults(self.history, faults, self._session.options.config.messages)
+            answer = self._answers.get(_question(faults[0]))
+            if answer and not answer.is_old and not explained.finding.excused:
+                explained.finding.notes.append(answer.why)
+            found.append(explained)
+        return found
+
+
+def _identity(fault: Fault) -> object:
+    """A fault that has not shown twice under one mix gets another try with each new hit."""
+    return fault.site, fault.trigger.needs if fault.trigger.narrowed else len(fault.hits)
+
+
+def _question(fault: Fault) -> tuple[Site, frozenset[tuple[str, str]]]:
+    return fault.site, fault.trigger.needs

@@ -13,17 +13,23 @@ from linkdet.cases.compile import compile_inputs
 from linkdet.cases.first_links import limit_outputs
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
+from linkdet.conditions.base import Mix
 from linkdet.config import Config, refuse_secrets
+from linkdet.relink.observation import STOPPED_CLOCK, Observation
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
-from linkdet.run.session import Options, Session, open_session
+from linkdet.report.faults import same_fault
+from linkdet.session import Options, Session, open_session
 from linkdet.system import snapshot
 from linkdet.system.errors import CaseSkipped, LinkdetError
 from linkdet.system.folders import scratch_folder
+from linkdet.triage.history import History
+from linkdet.triage.hits import name_pattern
+from linkdet.triage.verdict import Fault
 
 
 @dataclass
-class Restaged:
+class OpenBundle:
     record: Record
     session: Session
     workspace: Workspace
@@ -38,6 +44,18 @@ class Restaged:
         name = self.record.symptom
         return name if name.startswith("/") else f"{self.workspace.root.name}/{name}"
 
+    def hits(self, history: History) -> set[Observation]:
+        """Return the links that showed the bundle's fault."""
+        return {hit.observation for fault in self.faults(history) for hit in fault.hits}
+
+    def faults(self, history: History) -> list[Fault]:
+        return [
+            fault
+            for fault in history.verdict.faults
+            if fault.site.output in (self.symptom, name_pattern(self.symptom))
+            and same_fault(fault.site.key, self.record.finding.key)
+        ]
+
     @contextlib.contextmanager
     def relinker(self, args: list[str]) -> Iterator[Relinker]:
         """Give a relinker that is not started yet. Afterwards the folder is as it was."""
@@ -47,9 +65,15 @@ class Restaged:
             stage = Stage(workspace.stage, snapshot.scan(str(workspace.stage)), link, spec.env)
             linker = self.session.linker
             try:
-                yield Relinker(self.session, linker, stage, folder / "relinks", spec.timeout)
+                yield Relinker(
+                    self.session.harness, linker, stage, folder / "relinks", spec.timeout
+                )
             finally:
                 stage.restore()
+
+
+def with_clock(mix: Mix, record: Record, history: History) -> Mix:
+    return {**mix, STOPPED_CLOCK: history.stopped_at} if record.stopped_clock else mix
 
 
 def read_bundle(bundle: Path) -> tuple[Record, Case]:
@@ -59,7 +83,7 @@ def read_bundle(bundle: Path) -> tuple[Record, Case]:
 
 
 @contextlib.contextmanager
-def restage(record: Record, case: Case, linker: str | None = None) -> Iterator[Restaged]:
+def open_bundle(record: Record, case: Case, linker: str | None = None) -> Iterator[OpenBundle]:
     """Without `linker`, take the one that showed the finding."""
     if not linker and not Path(record.linker.path).exists():
         raise LinkdetError(
@@ -75,4 +99,4 @@ def restage(record: Record, case: Case, linker: str | None = None) -> Iterator[R
         except CaseSkipped as skip:
             raise LinkdetError(str(skip)) from None
         limit_outputs(snapshot.scan(str(workspace.stage)))
-        yield Restaged(record, session, workspace)
+        yield OpenBundle(record, session, workspace)

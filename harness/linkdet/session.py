@@ -3,7 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
@@ -13,8 +15,9 @@ from linkdet.config import Config
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.identify import Linker, identify
 from linkdet.native.helpers import Helpers, Route, load
-from linkdet.report.model import CaseResult
-from linkdet.run.out_folder import OutFolder
+from linkdet.relink.harness import Harness
+from linkdet.report.model import CaseResult, Report
+from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import cache_folder, scratch_folder
 from linkdet.verify.gpu import GpuSettings, gpu_settings
 
@@ -29,11 +32,25 @@ class Options:
     # Seconds to soak for.
     budget: float | None = None
     jobs: int = 1
+    # The patterns that chose the cases; empty if all of them run.
+    only: list[str] = field(default_factory=list)
     vary: list[str] = field(default_factory=list)
     config: Config = field(default_factory=Config)
     gpu: str = "auto"
     sanitize: str | None = None
     suppressions: Path | None = None
+
+
+class Out(Protocol):
+    """Where bundles and the report go."""
+
+    bundle_limit: int
+
+    def room(self) -> int: ...
+
+    def add_bundle(self, draft: Path, case_name: str, size: int) -> str | None: ...
+
+    def write_json(self, report: Report) -> None: ...
 
 
 @dataclass(kw_only=True)
@@ -48,9 +65,14 @@ class Session:
     scratch: Path
     cache: Path
     # Where bundles go; without it, findings get none.
-    out: OutFolder | None = None
-    # What each worker has learnt about how to reach a linker, by its command.
+    out: Out | None = None
+    # The route to each linker, by its command, where it need not be found out.
     routes: dict[tuple[str, ...], Route] = field(default_factory=dict)
+
+    @cached_property
+    def harness(self) -> Harness:
+        seed = self.options.seed
+        return Harness(self.catalogue, self.helpers, self.env, self.scratch, seed, self.routes)
 
     def identify(self, name: str) -> Linker:
         return identify(name, self.options.config.linker, self.env)
@@ -70,7 +92,7 @@ class Session:
 
 
 @contextlib.contextmanager
-def open_session(options: Options, out: OutFolder | None = None) -> Iterator[Session]:
+def open_session(options: Options, out: Out | None = None) -> Iterator[Session]:
     config = options.config
     env = clean_environment(config.pass_env)
     catalogue = Catalogue(config.condition)
@@ -80,7 +102,7 @@ def open_session(options: Options, out: OutFolder | None = None) -> Iterator[Ses
     baseline = identify(options.baseline, config.linker, env) if options.baseline else None
     with scratch_folder() as scratch:
         cache = cache_folder(scratch / "cache")
-        yield Session(
+        session = Session(
             options=options,
             linker=linker,
             baseline=baseline,
@@ -92,3 +114,15 @@ def open_session(options: Options, out: OutFolder | None = None) -> Iterator[Ses
             cache=cache,
             out=out,
         )
+        if baseline:
+            _require_start(session, baseline)
+        yield session
+
+
+def _require_start(session: Session, baseline: Linker) -> None:
+    """A baseline that links nothing would make every failure look like an old one."""
+    if baseline.kind == "unknown" and session.linker.kind != "unknown":
+        trivial = session.harness.facts(baseline).trivial_link
+        if not trivial.works:
+            said = trivial.link(["--version"]).describe()
+            raise LinkdetError(f"the baseline {baseline.path} cannot link anything: it {said}")

@@ -4,14 +4,15 @@ import itertools
 import math
 from collections import Counter
 
-from linkdet.bundle.restage import Restaged
+from linkdet.bundle.opened import OpenBundle, with_clock
 from linkdet.conditions.base import without
-from linkdet.relink.outputs import CRASH
+from linkdet.relink.observation import CRASH
 from linkdet.relink.relinker import Relinker
+from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.triage.attribution import RACE_CONDITIONS
-from linkdet.triage.rotation import Rotation
-from linkdet.triage.samples import explain_sample, same_cause
+from linkdet.triage.history import History
+from linkdet.triage.planners.command_line import CommandLine
+from linkdet.triage.planners.rotation import Rotation
 
 _HITS = 3
 # Smaller links race less. Below this rate, a reduced case would be a poor regression test.
@@ -19,8 +20,8 @@ _RACE_RATE = 0.15
 _LOWEST_RATE = 0.02
 
 
-class StillShows:
-    def __init__(self, bundle: Restaged) -> None:
+class CandidateTest:
+    def __init__(self, bundle: OpenBundle) -> None:
         self._bundle, record = bundle, bundle.record
         self._mixes = [record.strongest]
         self._rate = max(record.rate / 2, _LOWEST_RATE)
@@ -31,10 +32,10 @@ class StillShows:
             rest = without(record.strongest, *RACE_CONDITIONS)
             self._mixes += [{**rest, **recipe} for recipe in Rotation(values, "").recipes()]
 
-    def __call__(self, args: list[str], patience: int = 1) -> bool:
+    def __call__(self, args: list[str], effort: int = 1) -> bool:
         try:
             with self._bundle.relinker(args) as relinker:
-                return self._links_at_all(relinker) and self._shows(relinker, patience)
+                return self._links_at_all(relinker) and self._shows(relinker, effort)
         except (CaseFailed, LinkdetError):
             return False
 
@@ -47,18 +48,19 @@ class StillShows:
         relinker.start()
         return True
 
-    def _shows(self, relinker: Relinker, patience: int) -> bool:
-        record, symptom = self._bundle.record, self._bundle.symptom
+    def _shows(self, relinker: Relinker, effort: int) -> bool:
+        bundle, history = self._bundle, History(relinker)
+        command_line = CommandLine(history)
         best, *others = self._mixes
         turns = [each for other in others for each in (best, other)] or [best]
         hits: Counter[int] = Counter()
         for done, mix in enumerate(itertools.cycle(turns)):
             # Each hit earns more links.
-            if done >= math.ceil(patience * (2 + hits.total()) / self._rate):
+            if done >= math.ceil(effort * (2 + hits.total()) / self._rate):
                 break
-            if symptom in (relinker.link(relinker.usable(mix)) or ()) and same_cause(
-                record.finding.key, record.changed, explain_sample(relinker, symptom)
-            ):
+            seen = history.relink(relinker.usable(with_clock(mix, bundle.record, history)))
+            command_line.explains_more()
+            if seen in bundle.hits(history):
                 hits[self._mixes.index(mix)] += 1
             if hits.total() == _HITS:
                 # As the link shrinks, another mix may come to suit its race best.

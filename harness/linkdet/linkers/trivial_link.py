@@ -1,0 +1,69 @@
+"""A link of one tiny object, on which to prove that a linker does not take a flag."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from linkdet.linkers.failures import is_crash
+from linkdet.linkers.identify import PROBE_SECONDS, Linker
+from linkdet.system import process
+from linkdet.system.text import one_line
+
+_SOURCE = "void _start(void) {}\n"
+# format: the compiler, and the linker's arguments
+_RECIPES = {
+    "elf": ("cc", "-o out"),
+    "mingw": ("clang --target=x86_64-w64-mingw32", "-m i386pep -e _start -o out"),
+    "coff": ("clang --target=x86_64-windows-msvc", "/entry:_start /subsystem:console /out:out"),
+    "macho": (
+        "clang --target=x86_64-apple-macos11",
+        "-arch x86_64 -platform_version macos 11.0 11.0 -dylib -o out",
+    ),
+    "wasm": ("clang --target=wasm32", "-o out"),
+}
+_TRIES = 3
+
+
+class TrivialLink:
+    def __init__(self, linker: Linker, env: Mapping[str, str], folder: Path) -> None:
+        self._linker, self._folder = linker, folder
+        self._env = {**env, "HOME": str(folder), "TMPDIR": str(folder)}
+
+    @property
+    def works(self) -> bool:
+        return self._arguments is not None
+
+    @cached_property
+    def _arguments(self) -> list[str] | None:
+        (self._folder / "tiny.c").write_text(_SOURCE)
+        for format in self._linker.profile.formats:
+            compiler, rest = _RECIPES[format]
+            arguments = ["tiny.o", *rest.split()]
+            compiled = self._run([*compiler.split(), "-c", "tiny.c", "-o", "tiny.o"], 60)
+            if compiled.ok and self._run([*self._linker.command, *arguments]).ok:
+                return arguments
+        return None
+
+    def link(self, flags: Sequence[str]) -> process.Outcome:
+        return self._run([*self._linker.command, *(self._arguments or ()), *flags])
+
+    def _run(self, argv: list[str], seconds: int = PROBE_SECONDS) -> process.Outcome:
+        return process.run(argv, env=self._env, cwd=self._folder, timeout=seconds, grace=0.05)
+
+
+def steady_error(link: Callable[[], process.Outcome]) -> str | None:
+    """Return what the link says if it fails every time, in the same way, and without crashing."""
+    seen = set()
+    for _ in range(_TRIES):
+        outcome = link()
+        seen.add((outcome.status, re.sub(rb"\d{3,}", b"", outcome.stderr)))
+        if outcome.ok or is_crash(outcome) or len(seen) > 1:
+            return None
+    lines = (outcome.stderr or outcome.stdout).strip().splitlines()
+    said = next((line for line in lines if b"warning" not in line), b"")
+    return one_line(said.rpartition(b"error: ")[2], 120) or f"it {outcome.ending()}"
+
+
+def quotes(message: str, flags: Sequence[str]) -> bool:
+    return any(re.search(rf"(?<![\w-]){re.escape(flag)}(?![\w=-])", message) for flag in flags)

@@ -1,0 +1,90 @@
+"""Taking everything that one call of the linker wrote out of the stage."""
+
+import contextlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from linkdet.native.effects import Effects
+from linkdet.relink.contents import Contents, not_a_file
+from linkdet.relink.observation import STDERR, STDOUT, Content
+from linkdet.relink.stage import HOME, OTHER_HOME, OUTSIDE, Stage
+from linkdet.system.process import Outcome
+
+# By the XDG convention, what is here may come and go at any time.
+_CACHE = f"{HOME}.cache/"
+
+
+@dataclass
+class Written:
+    """The fields of the same names in `Observation`."""
+
+    outputs: dict[str, Content] = field(default_factory=dict)
+    late: set[str] = field(default_factory=set)
+    state: set[str] = field(default_factory=set)
+
+
+class Collector:
+    def __init__(self, stage: Stage, contents: Contents, private: Path) -> None:
+        """Files under `private` are linkdet's own."""
+        self._stage, self._contents, self._private = stage, contents, f"{private}/"
+        # Old files that a link has rewritten.
+        self._rewritten = {name for name in stage.link.written if name in stage.listing}
+
+    def first_call(self) -> Written:
+        link = self._stage.link
+        written = self._streams(link.stdout, link.stderr)
+        for name in self._stage.files_among(link.written):
+            path = f"{link.kept}/{name}"
+            self._add(written, name, path if os.path.lexists(path) else None, may_move=False)
+        return written
+
+    def relink(self, outcome: Outcome, effects: Effects, thorough: bool) -> Written:
+        """Afterwards the stage is as it was before the call."""
+        stage, written = self._stage, self._streams(outcome.stdout, outcome.stderr)
+        changes = stage.changes(thorough or not outcome.ok, self._rewritten)
+        try:
+            for name in stage.files_among(changes) if outcome.ok else ():
+                if name in stage.listing:
+                    self._rewritten.add(name)
+                if _changed_after(stage.full(name), outcome.ended_at):
+                    written.late.add(name)
+                self._add(written, name, stage.full(name), may_move=True)
+        finally:
+            stage.clear(changes)
+        if outcome.ok:
+            self._add_outside(written, effects)
+        return written
+
+    def _streams(self, stdout: bytes, stderr: bytes) -> Written:
+        add = self._contents.add_bytes
+        return Written({STDOUT: add(stdout), STDERR: add(stderr)})
+
+    def _add(self, written: Written, name: str, path: str | None, may_move: bool) -> None:
+        if name.startswith(f"{OTHER_HOME}/"):
+            name = HOME + name.partition("/")[2]
+        if name.startswith(_CACHE):
+            written.state.add(_CACHE)
+        elif path:
+            written.outputs[name] = self._contents.add_file(name, path, may_move)
+        else:
+            written.outputs[name] = Content("", 0, "a special file")
+
+    def _add_outside(self, written: Written, effects: Effects) -> None:
+        """These files are not ours, so they are copied and left where they are."""
+        for path in effects.written | effects.state:
+            name = self._stage.name_of(path)
+            if not name.startswith(OUTSIDE) or path.startswith(self._private) or not_a_file(path):
+                continue
+            if path in effects.state:
+                written.state.add(name)
+                continue
+            # Another worker's link may take it away.
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                self._add(written, name, path, may_move=False)
+
+
+def _changed_after(path: str, moment: int) -> bool:
+    status = os.lstat(path)
+    # Both, since a linker may set one of them ahead, and chmod moves the other.
+    return min(status.st_mtime_ns, status.st_ctime_ns) > moment

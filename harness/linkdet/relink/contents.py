@@ -1,0 +1,88 @@
+"""One copy of each distinct output of a link. Outputs are untrusted: no link is followed."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections import defaultdict, deque
+from collections.abc import Container
+from pathlib import Path
+
+from linkdet.relink.observation import Content
+
+_CHUNK = 1 << 18
+_RECENT = 3
+_NOT_FILES = {stat.S_IFLNK: "a symbolic link", stat.S_IFIFO: "a FIFO", stat.S_IFDIR: "a folder"}
+
+
+def not_a_file(path: str | Path) -> str | None:
+    """Return what is at `path` instead of a regular file."""
+    try:
+        mode = os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return "nothing"
+    return None if stat.S_ISREG(mode) else _NOT_FILES.get(stat.S_IFMT(mode), "a special file")
+
+
+def same_content(reference: str, path: str) -> bool:
+    if not_a_file(path) or os.path.getsize(path) != os.path.getsize(reference):
+        return False
+    with open(reference, "rb", buffering=0) as left, open(path, "rb", buffering=0) as right:
+        while chunk := left.read(_CHUNK):
+            if chunk != right.read(_CHUNK):
+                return False
+    return True
+
+
+class Contents:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir()
+        self._folder = folder
+        self._sizes: dict[str, int] = {}
+        # By output. Comparing with these takes a third of the time that hashing does.
+        self._recent: defaultdict[str, deque[Content]] = defaultdict(lambda: deque(maxlen=_RECENT))
+        self.size = 0
+
+    def __contains__(self, content: Content) -> bool:
+        return content.digest in self._sizes
+
+    def path(self, content: Content) -> Path:
+        return self._folder / content.digest
+
+    def add_bytes(self, data: bytes) -> Content:
+        content = Content(hashlib.sha256(data).hexdigest(), len(data))
+        if content not in self:
+            self.path(content).write_bytes(data)
+            self._count(content)
+        return content
+
+    def add_file(self, name: str, path: str, may_move: bool) -> Content:
+        if instead := not_a_file(path):
+            return Content(os.readlink(path) if os.path.islink(path) else instead, 0, instead)
+        for known in self._recent[name]:
+            if known in self and same_content(f"{self._folder}/{known.digest}", path):
+                return known
+        draft, digest = self._folder / "draft", hashlib.sha256()
+        # A second name could be written through later.
+        if may_move and os.lstat(path).st_nlink == 1:
+            os.rename(path, draft)
+        else:
+            shutil.copyfile(path, draft)
+        with draft.open("rb", buffering=0) as file:
+            while chunk := file.read(_CHUNK):
+                digest.update(chunk)
+            content = Content(digest.hexdigest(), file.tell())
+        draft.replace(self.path(content))
+        if content not in self:
+            self._count(content)
+        self._recent[name].appendleft(content)
+        return content
+
+    def _count(self, content: Content) -> None:
+        self._sizes[content.digest] = content.size
+        self.size += content.size
+
+    def keep_only(self, digests: Container[str]) -> None:
+        for digest in [each for each in self._sizes if each not in digests]:
+            self.size -= self._sizes.pop(digest)
+            (self._folder / digest).unlink()

@@ -1,0 +1,35 @@
+"""Why a fault may not count. Each excuse names certain sites, and switches nothing off."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from linkdet.config import Allowance
+from linkdet.relink.observation import CONTROLS, MixKey
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.triage.hits import Site
+from linkdet.triage.triggers import Trigger
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excuses:
+    allowances: Sequence[Allowance] = ()
+    # The names by which an allowance knows the case and its outputs.
+    case: str = ""
+    shown: Callable[[str], str] = str
+    # The conditions that are off. Time passes all the same.
+    off: frozenset[str] = frozenset()
+    # Sites that are proven to follow the command line.
+    recorded: frozenset[Site] = frozenset()
+    # Outputs that the linker was asked to write in the background.
+    background: frozenset[str] = frozenset()
+    # (site, what its trigger needs): what the baseline showed
+    old_faults: Mapping[tuple[Site, MixKey], str] = field(default_factory=dict)
+
+    def of(self, site: Site, trigger: Trigger) -> str | None:
+        names = {*trigger.names, *trigger.mix, *(RACE_CONDITIONS if trigger.is_race else ())}
+        for entry in self.allowances:
+            if entry.names(self.case, self.shown(site.output), site.key, names - {*CONTROLS}):
+                return entry.excuse
+        if off := sorted(self.off.intersection(trigger.names)):
+            return f"it needs `{off[0]}`, which is switched off"
+        return self.old_faults.get((site, trigger.needs))

@@ -1,0 +1,41 @@
+"""Taking out of two outputs the text that linkdet or the compiler put there."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+
+TEMPORARY_NAMES = "holds the compiler's temporary names"
+REMARKS = "has lines about the flags that linkdet added"
+QUOTES = "has the quotation marks of its locale"
+
+# GCC's and LLVM's plugins compile into files with random names, and maps list them.
+_TEMPORARY = re.compile(rb"(?<=/cc)[A-Za-z0-9]{6}(?=\.)|(?<=/lto-llvm-)[0-9a-f]{6}")
+
+Mask = Callable[[bytes], bytes]
+
+
+def without_temporary_names(data: bytes) -> bytes:
+    return _TEMPORARY.sub(b"XXXXXX", data)
+
+
+def temporary_names(data: bytes) -> list[bytes]:
+    return _TEMPORARY.findall(data)
+
+
+def with_plain_quotes(text: bytes) -> bytes:
+    return text.replace("‘".encode(), b"'").replace("’".encode(), b"'")
+
+
+def without_flags(flags: Sequence[str]) -> Mask:
+    words = sorted({os.fsencode(flag) for flag in flags}, key=len, reverse=True)
+    any_flag = b"|".join(map(re.escape, words))
+    # With the separator before it, and its quotes.
+    pattern = re.compile(rb"""(?:,? ?|\0|\n)(["']?)(?:%s)\1(?![\w=-])""" % any_flag)
+    return lambda data: pattern.sub(b"", data) if any(word in data for word in words) else data
+
+
+def without_remarks(flags: Sequence[str]) -> Mask:
+    names = {os.fsencode(re.split("[=:]", flag)[0]) for flag in flags if flag[0] in "-/"}
+    return lambda text: b"".join(
+        line for line in text.splitlines(keepends=True) if not any(name in line for name in names)
+    )

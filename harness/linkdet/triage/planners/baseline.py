@@ -1,0 +1,105 @@
+"""Asking whether the base branch's linker has a fault too, and about as often."""
+
+import itertools
+import time
+from dataclasses import dataclass
+
+from linkdet.conditions.base import Mix, without
+from linkdet.relink.observation import AS_WRITTEN
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.triage.evidence import strongest_mix
+from linkdet.triage.history import History
+from linkdet.triage.planners.blame import is_racing
+from linkdet.triage.statistics import (
+    Count,
+    about_as_frequent,
+    clearly_more_frequent,
+    links_to_rule_out,
+)
+from linkdet.triage.verdict import Fault
+
+OUT_OF_TIME = "time ran out while the baseline was being asked"
+_LEAST_LINKS, _MOST_LINKS = 60, 600
+# The counts are judged after every round.
+_ROUND = 12
+_LINKS_BEFORE_RECIPES = 36
+
+
+@dataclass(frozen=True)
+class Answer:
+    is_old: bool
+    # The counts, as a sentence.
+    why: str
+
+
+@dataclass
+class _Counts:
+    new: Count = Count()  # noqa: RUF009 (it is a tuple)
+    old: Count = Count()  # noqa: RUF009
+
+
+def ask_baseline(new: History, old: History, fault: Fault, recipes: list[Mix]) -> Answer:
+    """Both linkers do the same mixes in turns, so that the machine's load is the same for both."""
+    site, smallest = fault.site, without(fault.trigger.mix, AS_WRITTEN)
+    strongest = without(strongest_mix(new, fault), AS_WRITTEN)
+    # Only the trigger itself can show that the fault is old: a larger mix may bring out another.
+    narrow_mixes = [strongest, strongest, smallest]
+    # But the fault may have become frequent only where more is varied.
+    wide_mixes = itertools.cycle(
+        without(hit.observation.mix, AS_WRITTEN) for hit in fault.hits[:30]
+    )
+    narrow, wide = _Counts(), _Counts()
+
+    def link(mix: Mix, counts: _Counts) -> None:
+        counts.old = counts.old.plus(old.shows(site, old.relink(old.relinker.usable(mix))))
+        counts.new = counts.new.plus(new.shows(site, new.relink(new.relinker.usable(mix))))
+
+    # The old linker may well lose the same race less often.
+    rate = new.count(site, strongest).rate
+    most = max(_LEAST_LINKS, links_to_rule_out(rate / 5, 0.001, _MOST_LINKS))
+    deadline = time.monotonic() + 120 + 400 * old.relinker.seconds
+    while True:
+        for turn in range(_ROUND):
+            link(narrow_mixes[narrow.old.links % len(narrow_mixes)], narrow)
+            if turn % 2:
+                link(next(wide_mixes), wide)
+        for counts in (narrow, wide):
+            if clearly_more_frequent(counts.new, counts.old):
+                return _new(counts)
+        if about_as_frequent(narrow.new, narrow.old) and wide.new.hits <= 2 * wide.old.hits + 2:
+            break
+        if narrow.old.links >= (_MOST_LINKS // 2 if narrow.old.hits else most):
+            break
+        if time.monotonic() > deadline:
+            new.caps.add(OUT_OF_TIME)
+            break
+        if (
+            narrow.old.links == _LINKS_BEFORE_RECIPES
+            and not narrow.old.hits
+            and is_racing(smallest)
+        ):
+            # Another build has other timings, so another mix may suit its race better.
+            rest = without(smallest, *RACE_CONDITIONS)
+            narrow_mixes += [each for r in recipes for each in (strongest, {**rest, **r})]
+    hits = narrow.old.hits or _hits_under_trigger(old, fault)
+    if not hits:
+        return _new(narrow)
+    links = narrow.old.links if narrow.old.hits else len(old.relinker.observations)
+    return Answer(True, f"the baseline has it too: {hits} of {links} links")
+
+
+def _hits_under_trigger(old: History, fault: Fault) -> int:
+    """Count the baseline's other links, its very first ones too, that varied nothing more."""
+    return sum(
+        len(other.hits)
+        for other in old.verdict.faults
+        if other.site.is_same(fault.site) and other.trigger.needs <= fault.trigger.needs
+    )
+
+
+def _new(counts: _Counts) -> Answer:
+    (hits, links), (old_hits, old_links) = counts.new, counts.old
+    if not old_hits:
+        return Answer(False, f"new: not in {old_links} baseline links")
+    said = f"{hits} of {links} links, and {old_hits} of {old_links} with the baseline"
+    return Answer(False, f"new: it has become more frequent: {said}")

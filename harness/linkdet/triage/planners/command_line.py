@@ -1,0 +1,61 @@
+"""Proving that a site follows the command line: saying a flag again changes nothing else."""
+
+from linkdet.conditions.base import Mix
+from linkdet.relink.observation import OK, REPEATED_FLAGS, STOPPED_CLOCK, Observation
+from linkdet.triage.history import History
+from linkdet.triage.hits import Site
+
+# Enough to move the end of the text to another page or block.
+_MANY_TIMES = 400
+
+
+class CommandLine:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._asked = False
+        self._flags_seen: set[tuple[str, ...]] = set()
+
+    def explains_more(self) -> bool:
+        """Ask once, when a link with other flags has differed. Tell whether this call asked."""
+        faults = [] if self._asked else self._history.verdict.faults
+        hits = (hit for fault in faults for hit in fault.hits)
+        if hit := next((h for h in hits if h.observation.flags != h.reference.flags), None):
+            self._asked = True
+            self._find_recorded_sites(self._flags_alone(hit.observation.mix))
+        return hit is not None
+
+    def follow_up(self, seen: Observation) -> None:
+        """At recorded sites a link is compared only with one of the same flags, so make one."""
+        if self._history.excuses.recorded and seen.flags not in self._flags_seen:
+            self._flags_seen.add(seen.flags)
+            self._history.relink(self._flags_alone(seen.mix))
+
+    def _flags_alone(self, mix: Mix) -> Mix:
+        launch = self._history.relinker.launch
+        return {name: v for name, v in mix.items() if launch({name: v}).flags != launch({}).flags}
+
+    def _find_recorded_sites(self, with_flags: Mix) -> None:
+        history, relinker = self._history, self._history.relinker
+        base = {} if relinker.launch({}).flags else with_flags
+        if relinker.launcher.route != "none":
+            base = {**base, STOPPED_CLOCK: history.stopped_at}
+
+        def link(times: int) -> Observation | None:
+            seen = history.relink({**base, REPEATED_FLAGS: str(times)} if times > 1 else base)
+            return seen if seen and seen.ending == OK else None
+
+        def differing(one: Observation | None, other: Observation | None) -> set[Site]:
+            hits = history.between(one, other) if one and other else []
+            return {hit.site for hit in hits if not hit.mask}
+
+        once, twice = link(1), link(2)
+        if not (sites := differing(once, twice)):
+            return
+        thrice, unsteady = link(3), differing(twice, link(2))
+        # A race would not give three results that each follow the number of times.
+        outputs = {site.output for site in (sites & differing(twice, thrice)) - unsteady}
+        if outputs:
+            long = link(_MANY_TIMES)
+            sites |= differing(once, thrice) | differing(once, long)
+            unsteady |= differing(long, link(_MANY_TIMES))
+            history.excuse(recorded=frozenset(s for s in sites - unsteady if s.output in outputs))

@@ -1,0 +1,75 @@
+"""Which links to do while looking for a difference, and when to stop."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+
+from linkdet.conditions.base import Mix, without
+from linkdet.conditions.clock import Clock
+from linkdet.relink.observation import CRASH, STOPPED_CLOCK
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.triage.history import History
+from linkdet.triage.planners.rotation import Rotation
+
+FIRST_ROUND = 24
+FIRST_ROUND_UNTHREADED = 18
+# Without --budget, spare time buys at most this many more relinks.
+MOST_EXTRA = 150
+# And none for a link that takes longer than this at one thread.
+CHEAP_SECONDS = 0.5
+SECOND_LOOK = 16
+
+
+class Detection:
+    def __init__(self, history: History, values: dict[str, list[str]], seed: str) -> None:
+        """`values` has the conditions that are on, each with the values that it can take."""
+        self._history, self._values, self._seed = history, values, seed
+        self._rotation = Rotation(values, seed)
+        self.recipes = self._rotation.recipes()
+
+    def first_round(self, relinks: int | None) -> Iterator[Mix]:
+        relinker, rotation = self._history.relinker, self._rotation
+        mixes = self._mixes = rotation.first_round()
+        for done in itertools.count():
+            usual = FIRST_ROUND if relinker.threaded else FIRST_ROUND_UNTHREADED
+            if done >= (relinks or usual) and (relinks or rotation.is_complete):
+                break
+            if done == FIRST_ROUND and relinker.threaded and rotation.is_complete:
+                mixes = rotation.race_hunt()
+            yield next(mixes)
+
+    def spare_time(self, until: float, soak: bool, is_red: Callable[[], bool]) -> Iterator[Mix]:
+        """A link with a known fault gets more too, since a second one tends to be rarer."""
+        relinker = self._history.relinker
+        worth_more = relinker.threaded or self._history.verdict.faults
+        if soak or (worth_more and relinker.seconds < CHEAP_SECONDS):
+            more = self._rotation.race_hunt() if relinker.threaded else self._mixes
+            for mix in itertools.islice(more, None if soak else MOST_EXTRA):
+                if time.monotonic() > until or is_red():
+                    return
+                yield mix
+
+    def second_look(self) -> Iterator[Mix]:
+        """One fault hides another at the same site, so go on without what triggers the first."""
+        triggers = [fault.trigger for fault in self._history.verdict.faults]
+        blamed = {name for trigger in triggers for name in trigger.names} & self._values.keys()
+        if blamed.intersection(RACE_CONDITIONS):
+            blamed.update(RACE_CONDITIONS)
+        still = {STOPPED_CLOCK: self._history.stopped_at} if Clock.name in blamed else {}
+        # Each in turn, as a second fault may need one of them; then all at once.
+        sets = [{name} for name in sorted(blamed - {*RACE_CONDITIONS})] * (len(blamed) > 1)
+        for left_out in [*sets, blamed] if blamed else []:
+            rest = {name: v for name, v in self._values.items() if name not in left_out}
+            for mix in itertools.islice(Rotation(rest, self._seed).first_round(), 1, SECOND_LOOK):
+                yield {**mix, **still}
+        # A known backing says nothing about the others.
+        for name in sorted(blamed - {*RACE_CONDITIONS, Clock.name}):
+            yield from ({name: value, **still} for value in self._values[name])
+
+    def without_crashes(self, mix: Mix) -> Mix:
+        """A link that is sure to fail, or that may hang, shows nothing else."""
+        for fault in self._history.verdict.faults:
+            trigger, hangs = fault.trigger, fault.site.key == "crash:hang"
+            if fault.site.output == CRASH and trigger.covers(mix) and trigger.narrowed:
+                mix = without(mix, *trigger.mix) if hangs or not trigger.by_chance else mix
+        return mix

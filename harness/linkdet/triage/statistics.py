@@ -1,0 +1,59 @@
+"""What counts of links can and cannot prove."""
+
+import math
+from typing import NamedTuple
+
+# How many times more often a known fault must show to count as new, and the doubt in each bound.
+_CLEARLY = 2
+_DOUBT = 0.005
+
+
+class Count(NamedTuple):
+    hits: int = 0
+    links: int = 0
+
+    @property
+    def rate(self) -> float:
+        """On the low side: the first hit is how the mix was chosen, so it does not count."""
+        return max(self.hits - 1, 0) / (self.links + 1)
+
+    def plus(self, hit: bool) -> "Count":
+        return Count(self.hits + hit, self.links + 1)
+
+
+def links_to_rule_out(rate: float, doubt: float, most: int) -> int:
+    """How many clean links in a row leave only `doubt` that a fault of this rate is still there."""
+    if rate <= 0:
+        return most
+    return min(math.ceil(math.log(doubt) / math.log(1 - min(rate, 0.9))), most)
+
+
+def highest_rate(count: Count, doubt: float) -> float:
+    """The Clopper-Pearson bound: a higher rate gives so few hits only with chance `doubt`."""
+    hits, links = count
+    low, high = hits / (links or 1), 1.0
+    while high - low > 1e-4:
+        rate = (low + high) / 2
+        chance = sum(_binomial(fewer, links, rate) for fewer in range(hits + 1))
+        low, high = (rate, high) if chance > doubt else (low, rate)
+    return high
+
+
+def lowest_rate(count: Count, doubt: float) -> float:
+    return 1 - highest_rate(Count(count.links - count.hits, count.links), doubt)
+
+
+def _binomial(hits: int, links: int, rate: float) -> float:
+    ways = math.lgamma(links + 1) - math.lgamma(hits + 1) - math.lgamma(links - hits + 1)
+    return math.exp(ways + hits * math.log(rate) + (links - hits) * math.log(1 - rate))
+
+
+def clearly_more_frequent(new: Count, old: Count) -> bool:
+    if new.hits * old.links <= _CLEARLY * old.hits * new.links:
+        return False
+    return lowest_rate(new, _DOUBT) > _CLEARLY * highest_rate(old, _DOUBT)
+
+
+def about_as_frequent(new: Count, old: Count) -> bool:
+    """Whether more links are unlikely to show that it is clearly more frequent."""
+    return old.links >= 12 and old.hits >= 3 and new.hits <= _CLEARLY * old.hits
