@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -86,6 +87,16 @@ def identify(
         digest = hashlib.sha256(program).hexdigest()
     emulations = tuple(listed[1].split()) if listed else ()
     return Linker(command, profile, one_line(version, 200), digest, emulations)
+
+
+def command_words(text: str) -> list[str]:
+    """A linker is a program, perhaps with spaces in its path, or a command of several words."""
+    if os.path.lexists(text):
+        return [text]
+    try:
+        return shlex.split(text) or [text]
+    except ValueError:
+        return [text]
 
 
 def _text(outcome: process.Outcome) -> str:
