@@ -19,8 +19,8 @@ class Heap(Condition):
         return f"a heap of {value}"
 
     def ineffective(self, value: str, effects: Effects) -> str | None:
+        if effects.unreached:
+            return effects.unreached
         if effects.traced:
             return "the linker is linked statically or clears its environment"
-        # The C library allocates a little by itself, whatever the program uses.
-        uses_malloc = effects.allocations > 40 + 4 * effects.threads
-        return effects.unreached or (None if uses_malloc else "the linker has its own allocator")
+        return None if effects.allocations else "the linker has its own allocator"

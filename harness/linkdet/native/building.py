@@ -13,10 +13,12 @@ from linkdet.system.folders import filling
 
 SOURCES = Path(__file__).parent
 PRELOAD, TRACER, SELF_TEST = "linkdet-preload.so", "tracer", "self-test"
+# Linked against libc, the library would need the symbol versions of this machine's.
+_ANY_C_LIBRARY = "-nostdlib -lgcc -Wl,--no-as-needed -l:libdl.so.2"
 # The arguments of cc, as a shell in SOURCES reads them. The tests add -Werror: here, a warning
 # that a newer compiler has learnt must not stop a user's run.
 RECIPES = {
-    PRELOAD: "-O2 -fno-builtin -shared -fPIC common/*.c preload/*.c -ldl -lrt -pthread",
+    PRELOAD: "-O2 -fno-builtin -shared -fPIC common/*.c preload/*.c " + _ANY_C_LIBRARY,
     TRACER: "-O2 common/*.c tracer/*.c scheduler/*.c",
     SELF_TEST: "-O2 self_test.c -pthread",
 }
@@ -44,7 +46,7 @@ def build(folder: Path) -> None:
     with filling(folder) as draft:
         for name, recipe in RECIPES.items():
             command = ["/bin/sh", "-c", f'exec cc -o "$0" {recipe}', str(draft / name)]
-            env = clean_environment(["TMPDIR"])
+            env = {**clean_environment(), "TMPDIR": str(draft)}
             outcome = process.run(command, env=env, cwd=SOURCES, timeout=300)
             if not outcome.ok:
                 raise LinkdetError(f"it needs a working C compiler, and cc {outcome.describe()}")

@@ -5,21 +5,31 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-# `struct effects` in control.h
-_LAYOUT = struct.Struct("4Q")
+# `struct effects` in common/control.h
+_HEADER = struct.Struct("7Q16x")
+_JOURNAL_BYTES = 256 << 10
+_FOREIGN = "the linker is a 32-bit program"
 
 
 class Effects(NamedTuple):
     threads: int = 0
+    # Under `heap`: the processes that wrote a file and got memory through us.
     allocations: int = 0
     # Programs that are linked statically, or were started without our variables.
     beyond_preload: int = 0
     traced: bool = False
     # Why neither of the two got to the linker.
     unreached: str | None = None
+    # The paths below are absolute, and leave out LINKDET_STAGE, /proc, /sys and /dev.
+    # Created, truncated, opened only for writing, or given as a new name.
     written: frozenset[str] = frozenset()
+    # Changed in a way that builds on what was there: a counter, a log, a cache.
     state: frozenset[str] = frozenset()
+    # Only read. If another link wrote one of these, it is a cache too.
+    read: frozenset[str] = frozenset()
     journal_full: bool = False
+    # Calls that may have failed with EINTR because of a pause. A failure then proves nothing.
+    interrupted: int = 0
 
 
 class EffectsFile:
@@ -30,9 +40,33 @@ class EffectsFile:
         self._file = path.open("w+b", buffering=0)
 
     def clear(self) -> None:
-        os.pwrite(self._file.fileno(), bytes(_LAYOUT.size), 0)
+        file, size = self._file.fileno(), _HEADER.size + _JOURNAL_BYTES
+        # Never a sparse file: on a full disk, a write to its mapping would kill the linker.
+        if os.fstat(file).st_size == size:
+            size = min(size, _HEADER.size + self._header()[-1])
+        os.pwrite(file, bytes(size), 0)
 
     def read(self, traced: bool, unreached: str) -> Effects:
-        data = os.pread(self._file.fileno(), _LAYOUT.size, 0).ljust(_LAYOUT.size, b"\0")
-        reached, threads, allocations, static = _LAYOUT.unpack(data)
-        return Effects(threads, allocations, static, traced, None if reached else unreached)
+        reached, threads, allocations, static, foreign, interrupted, used = self._header()
+        journal = os.pread(self._file.fileno(), min(used, _JOURNAL_BYTES), _HEADER.size)
+        why = _FOREIGN if foreign else None if reached else unreached
+        written, state, read = _paths(journal)
+        full = used > _JOURNAL_BYTES
+        return Effects(
+            threads, allocations, static, traced, why, written, state, read, full, interrupted
+        )
+
+    def _header(self) -> tuple[int, ...]:
+        data = os.pread(self._file.fileno(), _HEADER.size, 0)
+        return _HEADER.unpack(data.ljust(_HEADER.size, b"\0"))
+
+
+def _paths(journal: bytes) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    """Each entry is r, u, a or w (read, updated, appended, written) and a path."""
+    uses: dict[str, str] = {}
+    for entry in os.fsdecode(journal).split("\0"):
+        if entry[1:2] == "/":
+            uses[entry[1:]] = uses.get(entry[1:], "") + entry[0]
+    read = frozenset(path for path, kinds in uses.items() if not kinds.strip("r"))
+    written = frozenset(path for path, kinds in uses.items() if "w" in kinds or "a" in kinds)
+    return written, frozenset(path for path in uses if uses[path][0] != "w") - read, read

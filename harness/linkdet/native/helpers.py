@@ -1,6 +1,11 @@
 """Finding the built helpers, and putting a command under one of them."""
 
-from collections.abc import Mapping
+import atexit
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +19,10 @@ from linkdet.system.text import one_line
 # The tracer's exit status where ptrace or seccomp is refused.
 CANNOT_TRACE = 125
 _REQUESTS = ("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed")
+
+# Hardly any machine has just this many CPUs, so the self-test passes only if it was reached.
+_PROBE = {"cpus": 61}
+_SPARE_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 # How requests get to the linker.
 Route = Literal["preload", "tracer", "none"]
@@ -31,7 +40,7 @@ class Helpers:
         """Return the words to put before a command, and the variables to add to `env`."""
         if route == "none":
             return [], {}
-        variables = request_variables(route, request)
+        variables = request_variables(route, request) | runtime_variables(route, request, env)
         if route == "tracer":
             return [str(self.folder / TRACER)], variables
         library = f"{self.folder}/{PRELOAD}"
@@ -54,7 +63,7 @@ class Helpers:
     @cached_property
     def _routes(self) -> list[Route]:
         both: list[Route] = [] if self.missing else ["preload", "tracer"]
-        return [route for route in both if self.self_test(route, {"cpus": 4}).ok]
+        return [route for route in both if self.self_test(route, _PROBE).ok]
 
     def why_no_tracing(self) -> str | None:
         return None if "tracer" in self.routes() else "ptrace is not allowed here"
@@ -70,17 +79,67 @@ def request_variables(route: Route, request: Mapping[str, int]) -> dict[str, str
     return variables
 
 
+def runtime_variables(
+    route: Route, request: Mapping[str, int], env: Mapping[str, str]
+) -> dict[str, str]:
+    """Return settings for the allocators and sanitizers in a linker, after those in `env`."""
+    heap = request.get("heap", 0)
+    settings = {
+        # Its allocator is built into the program, and it insists on being the first library.
+        "ASAN_OPTIONS": f"malloc_fill_byte={heap or 0xBE:03d}:max_malloc_fill_size={32 << 20}"
+        ":verify_asan_link_order=0"
+    }
+    if route == "tracer":
+        # The leak check uses ptrace itself, and aborts if it cannot.
+        settings["LSAN_OPTIONS"] = "detect_leaks=0"
+        # MALLOC_PERTURB_ misses blocks from the thread's cache, and those that grow in place.
+        tunables = "glibc.malloc.tcache_count=0:glibc.malloc.top_pad=0"
+        settings["GLIBC_TUNABLES"] = tunables if heap else tunables.replace("glibc", "unset")
+    return {name: _joined(env.get(name), value) for name, value in settings.items()}
+
+
 def _joined(*entries: str | None) -> str:
     return ":".join(filter(None, entries))
 
 
 def load(cache: Path) -> Helpers:
-    """Take the helpers that were built into the package, or build them in the cache."""
-    name = build_name()
-    folder = SOURCES / name if (SOURCES / name).is_dir() else cache / name
+    """Take the helpers that were built into the package, or build them where they can run."""
+    name, tried = build_name(), []
+    for folder in _folders(cache, name):
+        helpers = _built_in(folder)
+        if "preload" in helpers.routes():
+            return helpers
+        if helpers.missing and any(helpers.missing == other.missing for other in tried):
+            break  # The folder is not the cause.
+        tried.append(helpers)
+    return next((helpers for helpers in tried if helpers.routes()), tried[0])
+
+
+def _folders(cache: Path, name: str) -> Iterator[Path]:
+    if (SOURCES / name).is_dir():
+        yield SOURCES / name
+    yield cache / name
+    # The cache may be full, or mounted noexec.
+    for parent in dict.fromkeys([os.environ.get("TMPDIR") or "/tmp", *_SPARE_FOLDERS]):
+        with contextlib.suppress(OSError):
+            folder = Path(tempfile.mkdtemp(prefix="linkdet-", dir=parent)).absolute()
+            atexit.register(_remove_own, folder, os.getpid())
+            yield folder / name
+
+
+def _remove_own(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _built_in(folder: Path) -> Helpers:
     try:
         if not folder.is_dir():
             build(folder)
-    except LinkdetError as error:
-        return Helpers(folder, one_line(str(error).replace("\n", " "), 200))
-    return Helpers(folder)
+    except (LinkdetError, OSError) as error:
+        why = str(error)
+    else:
+        if (helpers := Helpers(folder)).routes():
+            return helpers
+        why = f"its helper in {folder} {helpers.self_test('preload', _PROBE).describe()}"
+    return Helpers(folder, one_line(why.replace("\n", " "), 200))

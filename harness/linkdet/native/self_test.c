@@ -1,6 +1,8 @@
 /* A known-good program that does what linkers do: threads, allocation, the clock, a fork.
    If it fails under a mix of conditions, a linker's failure under that mix proves nothing. */
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -15,6 +17,14 @@ static void *work(void *healthy) {
   return healthy;
 }
 
+/* A library that cannot be loaded is only a warning to the loader. */
+static int sees_requested_cpus(void) {
+  const char *requested = getenv("LINKDET_CPUS");
+  cpu_set_t cpus;
+  if (!requested || !atoi(requested) || atoi(requested) > CPU_SETSIZE) return 1;
+  return !sched_getaffinity(0, sizeof cpus, &cpus) && CPU_COUNT(&cpus) == atoi(requested);
+}
+
 int main(void) {
   int status;
   if (fork()) return wait(&status) < 0 || status;
@@ -25,5 +35,5 @@ int main(void) {
     void *healthy;
     if (pthread_join(threads[i], &healthy) || !healthy) return 1;
   }
-  return sysconf(_SC_NPROCESSORS_ONLN) < 1;
+  return sysconf(_SC_NPROCESSORS_ONLN) < 1 || !sees_requested_cpus();
 }

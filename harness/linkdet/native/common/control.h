@@ -23,24 +23,75 @@ struct request {
   long seed;        /* LINKDET_SEED */
 };
 
+enum { JOURNAL_BYTES = 256 << 10 };
+
 /* Mapped from the file LINKDET_STATUS and shared by all of the linker's processes.
-   The order matches `Effects` in effects.py. */
+   The layout matches effects.py. */
 struct effects {
-  uint64_t reached, threads, allocations, beyond_preload;
+  uint64_t reached, threads, allocations, beyond_preload, foreign, interrupted, journal_used;
+  int64_t started;      /* the true time of day when the link began, if the clock is moved */
+  uint64_t clock_reads; /* of a stopped clock */
+  char journal[JOURNAL_BYTES];
+};
+
+/* What one thread knows of a stopped clock, in nanoseconds. */
+struct thread_clock {
+  int64_t shown_deadline, true_deadline, advanced_to;
+};
+
+/* A system call of the linker, or a function of the C library in terms of one. */
+struct call {
+  pid_t thread; /* 0 for the calling thread */
+  struct thread_clock *clock;
+  long number, arguments[6], result;
 };
 
 extern struct request request;
 extern struct effects *effects;
 
 #define COUNT(field) __atomic_fetch_add(&effects->field, 1, __ATOMIC_RELAXED)
+#define SECOND 1000000000L
 
+/* The linker's memory. Each helper has its own way there. */
+long peek(pid_t thread, uint64_t address);
+void poke(pid_t thread, uint64_t address, const void *bytes, size_t size);
+
+/* control.c */
 void read_request(void);
 /* A random number below `bound`. */
 uint64_t draw(uint64_t *state, uint64_t bound);
-int clock_is_moved(void);
-/* `fraction` is null for calls that give whole seconds. */
-void move_clock(long *seconds, long *fraction);
 void show_cpus(unsigned char *mask, size_t size);
+/* Changes what a call that has returned tells the linker, and notes what it did. */
+void finish_call(struct call *call);
+
+/* clock.c */
+int clock_is_moved(void);
+int64_t true_time(clockid_t clock);
+int64_t moved_time(int64_t time);
+/* Also lets a stopped clock advance. Takes a time of day that was read just now. */
+int64_t shown_time(struct thread_clock *clock, int64_t time);
+/* `address` holds seconds, then a fraction in units of so many nanoseconds. */
+void show_moment(const struct call *call, uint64_t address, long unit);
+void show_clock(struct call *call);
+void before_open(int flags);
+
+/* waits.c */
+/* Where a call has a time limit. An itimerspec has it as its second member. */
+struct deadline {
+  int argument, member;
+};
+struct deadline deadline_of(const struct call *call);
+/* Fills `copy` with what the kernel must get instead. Returns 0 if the original is right. */
+int true_deadline(const struct call *call, struct deadline where, struct timespec copy[2]);
+/* Whether a signal makes the call fail with EINTR, or do part of its work, despite SA_RESTART. */
+int may_be_cut_short(long number);
+
+/* journal.c */
+extern int writes_files;
+void prepare_journal(void);
+/* -1 for a call that opens no file. */
+int open_flags(const struct call *call);
+void journal_call(const struct call *call);
 
 /* Rust caps its CPU count at the quota of the cgroup that this file names. */
 #define CGROUP_FILE "/proc/self/cgroup"
@@ -49,3 +100,5 @@ void show_cpus(unsigned char *mask, size_t size);
 #define COMPILER_ENTRY "lto-wrapper"
 
 #pragma GCC visibility pop
+
+#include "kernel.h"

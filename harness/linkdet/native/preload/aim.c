@@ -33,7 +33,7 @@ static const unsigned char *check_before_store(const unsigned char *code) {
     int near = at[0] == 0x0f && (at[1] & 0xf0) == 0x80, size = near ? 6 : 2;
     if (!near && (at[0] & 0xf0) != 0x70) continue;
     int32_t distance = (int8_t)at[1];
-    if (near) memcpy(&distance, at + 2, sizeof distance);
+    if (near) __builtin_memcpy(&distance, at + 2, sizeof distance);
     if (starts_with_store(at + size, page) || starts_with_store(at + size + distance, page)) return at;
   }
   return 0;

@@ -1,60 +1,65 @@
-/* Shows another time of day. */
+/* The functions that tell the time of day, or the times of a file. */
 #include "preload.h"
 
-#include <semaphore.h>
-#include <sys/time.h>
-
-int clock_gettime(clockid_t clock, struct timespec *now) {
-  int error = ready ? REAL(clock_gettime)(clock, now) : syscall(SYS_clock_gettime, clock, now);
-  if (!error && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
-    move_clock(&now->tv_sec, &now->tv_nsec);
-  return error;
+WRAP(clock_gettime) {
+  /* Allocators read the clock while they start, when dlsym may not allocate yet. */
+  long result = ready ? (int)PASS_ON(clock_gettime) : KERNEL(clock_gettime, a, b);
+  if (result < 0 && !ready) errno = -result, result = -1;
+  return finished(&CALL(SYS_clock_gettime, result, a, b));
 }
 
-int gettimeofday(struct timeval *now, void *zone) {
-  int error = REAL(gettimeofday)(now, zone);
-  struct timeval *volatile maybe_null = now;
-  if (!error && maybe_null) move_clock(&now->tv_sec, &now->tv_usec);
-  return error;
+WRAP_AS(gettimeofday, gettimeofday, a) WRAP_AS(__gettimeofday, gettimeofday, a)
+WRAP_AS(adjtimex, adjtimex, a) WRAP_AS(__adjtimex, adjtimex, a) WRAP_AS(ntp_adjtime, adjtimex, a)
+WRAP_AS(clock_adjtime, clock_adjtime, a, b)
+
+/* Their result starts with a timeval, but does not tell whether that holds nanoseconds. */
+static long with_shown_timeval(int state, long result) {
+  if (state >= 0 && clock_is_moved()) wrap_gettimeofday(result, 0, 0, 0, 0, 0);
+  return state;
+}
+
+WRAP(ntp_gettime) { return with_shown_timeval(PASS_ON(ntp_gettime), a); }
+WRAP(ntp_gettimex) { return with_shown_timeval(PASS_ON(ntp_gettimex), a); }
+
+static struct timespec now_on(clockid_t clock) {
+  struct timespec now;
+  wrap_clock_gettime(clock, (long)&now, 0, 0, 0, 0);
+  return now;
 }
 
 time_t time(time_t *copy) {
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  if (copy) *copy = now.tv_sec;
-  return now.tv_sec;
+  time_t now = now_on(CLOCK_REALTIME_COARSE).tv_sec;
+  if (copy) *copy = now;
+  return now;
 }
 
-int timespec_get(struct timespec *now, int base) {
-  return base == TIME_UTC && !clock_gettime(CLOCK_REALTIME, now) ? base : 0;
+WRAP(timespec_get) {
+  int base = PASS_ON(timespec_get);
+  if (base == TIME_UTC) finished(&CALL(SYS_clock_gettime, 0, CLOCK_REALTIME, a));
+  return base;
 }
 
-/* The kernel compares deadlines with the true time. Deadlines on the monotonic clock count from
-   boot, so they are far from the moved time of day and stay as they are. */
-static moment true_deadline(moment deadline, struct timespec *corrected) {
-  if (!clock_is_moved()) return deadline;
-  struct timespec now;
-  REAL(clock_gettime)(CLOCK_REALTIME, &now);
-  long shown = now.tv_sec;
-  move_clock(&shown, 0);
-  if (labs(deadline->tv_sec - shown) > 86400) return deadline;
-  *corrected = (struct timespec){deadline->tv_sec - shown + now.tv_sec, deadline->tv_nsec};
-  return corrected;
+/* Newer C libraries no longer declare it. */
+struct timeb {
+  time_t seconds;
+  unsigned short milliseconds, zone, daylight_saving;
+};
+
+int ftime(struct timeb *result) {
+  struct timespec now = now_on(CLOCK_REALTIME);
+  *result = (struct timeb){now.tv_sec, now.tv_nsec / 1000000, 0, 0};
+  return 0;
 }
 
-#define TRUE_DEADLINE(deadline) true_deadline(deadline, &(struct timespec){0})
+#define WRAP_STAT(name, status) WRAP_AS(name, fstat, 0, status) WRAP_AS(name##64, fstat, 0, status)
+WRAP_STAT(stat, b) WRAP_STAT(lstat, b) WRAP_STAT(fstat, b) WRAP_STAT(fstatat, c)
+/* Their names before glibc 2.33. */
+WRAP_STAT(__xstat, c) WRAP_STAT(__lxstat, c) WRAP_STAT(__fxstat, c) WRAP_STAT(__fxstatat, d)
 
-GUARD(int, sem_timedwait, (sem_t * a, moment b), (a, TRUE_DEADLINE(b)))
-
-int pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clock,
-                           moment deadline) {
-  return REAL(pthread_cond_clockwait)(cond, mutex, clock, TRUE_DEADLINE(deadline));
-}
-
-int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex, moment deadline) {
-  /* Where glibc has two versions, dlsym may give the one for an older pthread_cond_t. */
-  static __typeof__(pthread_cond_timedwait) *real;
-  if (!real) real = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2");
-  if (!real) real = REAL(pthread_cond_timedwait);
-  return real(cond, mutex, TRUE_DEADLINE(deadline));
+WRAP(statx) {
+  /* Not the C library's: one without statx leaves Rust to make the system call itself. */
+  (void)f;
+  long result = KERNEL(statx, a, b, c, d, e);
+  if (result < 0) errno = -result, result = -1;
+  return finished(&CALL(SYS_statx, result, a, b, c, d, e));
 }

@@ -3,31 +3,41 @@
 
 #include <sys/prctl.h>
 
-static PER_THREAD timer_t timer;
-PER_THREAD int has_timer;
+/* Ignored by default, so one that is pending across exec does no harm. */
+#define PAUSE_SIGNAL SIGWINCH
+
+/* A child of fork has these variables but not the timer, so the timer's thread is kept too. */
+static PER_THREAD int timer, timer_thread;
+static PER_THREAD volatile int is_suspended;
 static PER_THREAD long waited, cpu_before;
 static pthread_key_t timer_key;
+static int has_handler;
 
-static long cpu_time(void) {
-  struct timespec now;
-  syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+static int has_timer(void) { return timer_thread && timer_thread == KERNEL(gettid); }
+
+static long cpu_time(void) { return true_time(CLOCK_THREAD_CPUTIME_ID) / 1000; }
+
+/* Returns the nanoseconds that were left. */
+static long set_timer(long nanoseconds) {
+  struct itimerspec before = {0};
+  KERNEL(timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = nanoseconds}, &before);
+  return before.it_value.tv_nsec;
 }
 
 static void arm(long microseconds) {
   waited = microseconds;
   cpu_before = cpu_time();
-  timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = microseconds * 1000}, 0);
+  set_timer(microseconds * 1000);
 }
 
-static void rest(long longest) {
-  syscall(SYS_nanosleep, &(struct timespec){0, draw(&randomness, longest) * 1000}, 0);
+void rest(long longest) {
+  KERNEL(nanosleep, &(struct timespec){.tv_nsec = draw(&randomness, longest) * 1000});
 }
 
 static void pause_thread(int signal, siginfo_t *info, void *context) {
   (void)signal, (void)info;
-  if (!has_timer) return;
-  int saved = errno;
+  if (!timer_thread || is_suspended) return;
+  finish_interrupted_call(context);
   if ((cpu_time() - cpu_before) * 3 < waited) {
     /* The thread was mostly asleep. Waking it often would only burn CPU. */
     arm(waited < 1000 ? waited * 2 : 2000);
@@ -39,63 +49,59 @@ static void pause_thread(int signal, siginfo_t *info, void *context) {
     rest(request.delay);
     arm(30 + draw(&randomness, 200));
   }
-  errno = saved;
+}
+
+/* Blocking the signal would not do: ppoll and its kin bring their own mask. */
+long suspend_pauses(void) {
+  if (is_suspended || !has_timer()) return 0;
+  is_suspended = 1;
+  long left = set_timer(0);
+  if (left) return left;
+  /* The timer has fired. If the linker blocks signals, ours is still pending. */
+  uint64_t ours = 1ul << (PAUSE_SIGNAL - 1);
+  KERNEL(rt_sigtimedwait, &ours, 0, &(struct timespec){0}, sizeof ours);
+  return 1;
+}
+
+void resume_pauses(long suspended) {
+  if (!suspended) return;
+  is_suspended = 0;
+  set_timer(suspended);
 }
 
 static void stop_timer(void *unused) {
   (void)unused;
-  if (has_timer) {
-    has_timer = 0;
-    timer_delete(timer);
-  }
+  if (!has_timer()) return;
+  timer_thread = 0;
+  KERNEL(timer_delete, timer);
 }
 
-static void forget_timer(void) { has_timer = 0; }
+static void install_handler(void) {
+  /* ThreadSanitizer would hold the signal back until its next call, but does not know this name. */
+  extern __typeof__(sigaction) __sigaction __attribute__((weak));
+  struct sigaction action = {.sa_sigaction = pause_thread,
+                             .sa_flags = SA_RESTART | SA_SIGINFO | SA_ONSTACK};
+  REAL(pthread_key_create)(&timer_key, stop_timer);
+  (__sigaction ? __sigaction : REAL(sigaction))(PAUSE_SIGNAL, &action, 0);
+  has_handler = 1;
+}
 
-static void start_timer(void) {
-  if (has_timer) return;
+void start_pauses(void) {
+  if (has_timer()) return;
+  if (!has_handler) install_handler();
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = PAUSE_SIGNAL};
-  event._sigev_un._tid = syscall(SYS_gettid);
-  if (timer_create(CLOCK_MONOTONIC, &event, &timer)) return;
-  has_timer = 1;
-  pthread_setspecific(timer_key, &timer);
-  prctl(PR_SET_TIMERSLACK, 1000);
+  event._sigev_un._tid = KERNEL(gettid);
+  if (KERNEL(timer_create, CLOCK_MONOTONIC, &event, &timer)) return;
+  timer_thread = event._sigev_un._tid;
+  REAL(pthread_setspecific)(timer_key, &timer);
+  KERNEL(prctl, PR_SET_TIMERSLACK, 1000);
   arm(10 + draw(&randomness, 100));
 }
 
-struct start {
-  void *(*routine)(void *), *argument;
-  uint64_t serial;
-};
-
-static void *start_thread(void *boxed) {
-  struct start start = *(struct start *)boxed;
-  free(boxed);
-  randomness = request.seed * 1000003 + start.serial;
-  if (request.delay) {
-    /* A late start changes who wins even when the thread's whole job is shorter than a tick. */
-    if (draw(&randomness, 2)) rest(request.delay * 5);
-    start_timer();
-  }
-  return start.routine(start.argument);
+/* The linker's own handler must not get our signals. It has no window that could change size. */
+WRAP(sigaction) {
+  if ((int)a == PAUSE_SIGNAL && has_handler) b = 0;
+  return PASS_ON(sigaction);
 }
 
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
-                   void *argument) {
-  uint64_t serial = ready ? COUNT(threads) + 1 : 0;
-  struct start *start = request.delay || request.heap ? malloc(sizeof *start) : 0;
-  if (!start) return REAL(pthread_create)(thread, attributes, routine, argument);
-  *start = (struct start){routine, argument, serial};
-  /* A linker with one thread is never interrupted. */
-  if (request.delay) start_timer();
-  int error = REAL(pthread_create)(thread, attributes, start_thread, start);
-  if (error) free(start);
-  return error;
-}
-
-void prepare_pauses(void) {
-  pthread_key_create(&timer_key, stop_timer);
-  pthread_atfork(0, 0, forget_timer);
-  struct sigaction action = {.sa_sigaction = pause_thread, .sa_flags = SA_RESTART | SA_SIGINFO};
-  sigaction(PAUSE_SIGNAL, &action, 0);
-}
+WRAP(signal) { return (int)a == PAUSE_SIGNAL && has_handler ? (long)SIG_DFL : PASS_ON(signal); }

@@ -1,7 +1,9 @@
 /* Shows a dynamically linked linker another machine: more CPUs, threads that pause at random
    points, a dirty and shuffled heap, another date. Each is off unless control.h's variables ask.
 
-   Nothing here calls getrandom or allocates during start-up: that crashes healthy programs. */
+   The library names no symbol version and needs few symbols, so it loads with any glibc and with
+   musl. It never allocates for itself, and asks the kernel directly for what it needs: the C
+   library's functions may be a sanitizer's, or belong to an allocator that is still starting. */
 #pragma once
 #include "../common/control.h"
 
@@ -11,39 +13,52 @@
 #include <ucontext.h>
 
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
-#define REAL(name) \
-  ({ static __typeof__(name) *real; real ? real : (real = dlsym(RTLD_NEXT, #name)); })
 
-/* Ignored by default, so one that is pending across exec does no harm. */
-#define PAUSE_SIGNAL SIGWINCH
+/* The function that the program would have called without us. */
+#define NEXT_FUNCTION(name) ({ static void *next; next ? next : (next = find_next(name)); })
+#define REAL(name) ((__typeof__(name) *)NEXT_FUNCTION(#name))
+
+/* A wrapper for any function with up to six integers or pointers, which are called a to f. */
+#define WRAP(name)                                                                     \
+  long wrap_##name(long a, long b, long c, long d, long e, long f) __asm__(#name); \
+  long wrap_##name(long a, long b, long c, long d, long e, long f)
+typedef long any_function(long, long, long, long, long, long);
+#define PASS_ON(name) ((any_function *)NEXT_FUNCTION(#name))(a, b, c, d, e, f)
+
+#define CALL(system_call, returned, ...) \
+  (struct call){0, &thread_clock, system_call, {__VA_ARGS__}, returned}
+
+/* A wrapper for a function that returns an int, and amounts to a system call with these arguments. */
+#define WRAP_AS(name, system_call, ...) \
+  WRAP(name) { return finished(&CALL(SYS_##system_call, (int)PASS_ON(name), __VA_ARGS__)); }
 
 #pragma GCC visibility push(hidden)
 
+/* start_up.c */
 extern int ready;
 extern PER_THREAD uint64_t randomness;
-extern PER_THREAD int has_timer;
+extern PER_THREAD struct thread_clock thread_clock;
+void *find_next(const char *name);
+/* Other libraries' constructors run before ours, and may read the clock or count the CPUs. */
+void need_request(void);
+/* finish_call. Returns the call's result. */
+long finished(struct call *call);
 
-void prepare_pauses(void);
+/* pauses.c */
+void start_pauses(void);
+/* Returns what to give to resume_pauses. */
+long suspend_pauses(void);
+void resume_pauses(long suspended);
+void rest(long longest);
+
+/* aim.c */
 int worth_a_pause(const ucontext_t *context);
 
+/* restart.c */
+void finish_interrupted_call(ucontext_t *context);
+
+/* heap.c */
+void prepare_heap(void);
+void report_allocations(void);
+
 #pragma GCC visibility pop
-
-/* A program without signal handlers never sees EINTR or a short write, so it must not see ours.
-   The kernel restarts every other call that linkers use. */
-#define UNINTERRUPTED(call)                          \
-  ({                                                 \
-    sigset_t ours, before;                           \
-    int guard = has_timer;                           \
-    if (guard) {                                     \
-      sigemptyset(&ours);                            \
-      sigaddset(&ours, PAUSE_SIGNAL);                \
-      pthread_sigmask(SIG_BLOCK, &ours, &before);    \
-    }                                                \
-    __auto_type result = call;                       \
-    if (guard) pthread_sigmask(SIG_SETMASK, &before, 0); \
-    result;                                          \
-  })
-#define GUARD(type, name, parameters, arguments) \
-  type name parameters { return UNINTERRUPTED(REAL(name) arguments); }
-
-typedef const struct timespec *moment;

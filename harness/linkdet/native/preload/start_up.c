@@ -1,19 +1,87 @@
-/* What runs when the library is loaded. */
+/* What runs when the library is loaded, and what all wrappers share. */
 #include "preload.h"
 
 int ready;
 PER_THREAD uint64_t randomness;
+PER_THREAD struct thread_clock thread_clock;
+
+long peek(pid_t thread, uint64_t address) {
+  (void)thread;
+  long word;
+  __builtin_memcpy(&word, (void *)address, sizeof word);
+  return word;
+}
+
+void poke(pid_t thread, uint64_t address, const void *bytes, size_t size) {
+  (void)thread;
+  for (size_t at = 0; at < size; at++) ((char *)address)[at] = ((const char *)bytes)[at];
+}
+
+/* A program that looks for a newer function finds our wrapper, whatever its C library has. */
+static long not_implemented(void) {
+  errno = ENOSYS;
+  return -1;
+}
+
+static void *without_old_abi(void *function, const char *name) {
+#ifdef __x86_64__
+  /* Where glibc has two versions, dlsym may give the one for older types. */
+  extern __typeof__(dlvsym) dlvsym __attribute__((weak));
+  static const struct {
+    const char *name, *old, *current;
+  } versions[] = {{"pthread_cond_timedwait", "GLIBC_2.2.5", "GLIBC_2.3.2"},
+                  {"timer_settime", "GLIBC_2.2.5", "GLIBC_2.3.3"},
+                  {"sched_getaffinity", "GLIBC_2.3.3", "GLIBC_2.3.4"},
+                  {"sched_setaffinity", "GLIBC_2.3.3", "GLIBC_2.3.4"},
+                  {"pthread_getaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"},
+                  {"pthread_setaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"}};
+  for (size_t at = 0; dlvsym && at < sizeof versions / sizeof *versions; at++)
+    if (!strcmp(name, versions[at].name) && function == dlvsym(RTLD_NEXT, name, versions[at].old))
+      return dlvsym(RTLD_NEXT, name, versions[at].current);
+#endif
+  (void)name;
+  return function;
+}
+
+void *find_next(const char *name) {
+  int saved = errno;
+  void *function = dlsym(RTLD_NEXT, name);
+  if (function) function = without_old_abi(function, name);
+  /* Before glibc 2.34, a plugin may have loaded these for itself alone. */
+  static const char *const libraries[] = {"libpthread.so.0", "librt.so.1"};
+  for (int at = 0; ready && !function && at < 2; at++) {
+    void *library = dlopen(libraries[at], RTLD_LAZY | RTLD_NOLOAD);
+    if (library) function = dlsym(library, name);
+  }
+  errno = saved;
+  return function ? function : (void *)not_implemented;
+}
+
+static int is_compiler(void) { return !strcmp(program_invocation_short_name, COMPILER_ENTRY); }
+
+void need_request(void) {
+  static int asked;
+  /* The environment is not there until the C library has started. */
+  if (asked || !environ) return;
+  asked = 1;
+  if (!is_compiler()) read_request();
+}
+
+long finished(struct call *call) {
+  need_request();
+  finish_call(call);
+  if (writes_files) report_allocations();
+  return call->result;
+}
 
 __attribute__((constructor)) static void start_up(void) {
-  if (!strcmp(program_invocation_short_name, COMPILER_ENTRY)) {
+  need_request();
+  ready = 1;
+  if (is_compiler()) {
     unsetenv("LD_PRELOAD");
     return;
   }
-  /* A signal handler may call these, and must not be the first to look them up. */
-  (void)REAL(write), (void)REAL(clock_gettime);
-  read_request();
   randomness = request.seed;
   COUNT(reached);
-  if (request.delay) prepare_pauses();
-  ready = 1;
+  if (request.heap) prepare_heap();
 }

@@ -38,9 +38,7 @@ int trap_scheduled_calls(void) {
 /* What a clock shows, less the process's own time. */
 static long origin_of(clockid_t clock) {
   if (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE && clock != CLOCK_TAI) return 0;
-  long seconds = schedule.time_of_day;
-  move_clock(&seconds, 0);
-  return seconds * SECOND - CLOCK_AT_START;
+  return moved_time(schedule.time_of_day * SECOND) - CLOCK_AT_START;
 }
 
 static void answer(struct thread *thread, long result) {

@@ -1,9 +1,10 @@
-/* Changes the system calls that tell the CPUs and the time. */
+/* Stops the linker at the system calls that matter, and changes what goes in and comes out. */
 #include "tracer.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/user.h>
+
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
@@ -24,63 +25,120 @@ static void redirect_open(pid_t id, uint64_t path) {
     poke(id, path, cpu_list_path, strlen(cpu_list_path) + 1);
 }
 
+static struct call call_in(struct task *task) {
+  struct call call = {.thread = task->id, .clock = &task->clock, .number = task->call};
+  memcpy(call.arguments, task->arguments, sizeof call.arguments);
+  return call;
+}
+
+/* The original may be shared or constant, so the kernel gets a copy below the stack's red zone. */
+static void correct_deadline(struct task *task, const struct call *call, uint64_t stack_pointer) {
+  struct deadline where = deadline_of(call);
+  struct timespec copy[2] = {0};
+  if (!true_deadline(call, where, copy)) return;
+  uint64_t address = (stack_pointer - 128 - sizeof copy) & -16;
+  poke(task->id, address, copy, sizeof copy);
+  set_argument(task->id, where.argument, address);
+  task->has_copied_deadline = 1;
+}
+
 int enter_call(struct task *task) {
   struct __ptrace_syscall_info info = call_of(task->id);
   task->call = info.seccomp.nr;
   memcpy(task->arguments, info.seccomp.args, sizeof task->arguments);
-  if (task->call == SYS_openat) redirect_open(task->id, task->arguments[1]);
-  return task->call != SYS_openat;
-}
-
-static void move_stored_clock(pid_t id, uint64_t address, int words) {
-  if (!address) return;
-  long time[2] = {peek(id, address), peek(id, address + sizeof(long))};
-  move_clock(&time[0], &time[1]);
-  poke(id, address, time, words * sizeof(long));
+  if (task->ours && may_be_cut_short(task->call) && postpone_call(task->id)) {
+    /* Our interruption may still be pending. It then arrives before the call starts again. */
+    task->ours = 0;
+    return 0;
+  }
+  if (request.cpus && task->call == SYS_openat) redirect_open(task->id, task->arguments[1]);
+  struct call call = call_in(task);
+  before_open(open_flags(&call));
+  correct_deadline(task, &call, info.stack_pointer);
+  task->in_call = 1;
+  return 1;
 }
 
 void leave_call(struct task *task) {
-  long result = call_of(task->id).exit.rval;
-  uint64_t *arguments = task->arguments;
-#ifdef __x86_64__
-  size_t result_register = offsetof(struct user, regs.rax);
-  if (task->call == SYS_sched_setaffinity) ptrace(PTRACE_POKEUSER, task->id, result_register, 0);
-  if (task->call == SYS_time) {
-    move_stored_clock(task->id, arguments[0], 1);
-    move_clock(&result, 0);
-    ptrace(PTRACE_POKEUSER, task->id, result_register, result);
+  struct call call = call_in(task);
+  long result = call.result = call_of(task->id).exit.rval;
+  if (task->has_copied_deadline) {
+    int argument = deadline_of(&call).argument;
+    set_argument(task->id, argument, task->arguments[argument]);
   }
+  task->in_call = task->has_copied_deadline = 0;
+  finish_call(&call);
+  if (call.result != result) set_result(task->id, call.result);
+}
+
+/* ---- The seccomp filter ---- */
+
+static struct sock_filter filter[BPF_MAXINSNS];
+static int filter_size;
+
+#define ADD(...) (filter[filter_size++] = (struct sock_filter)__VA_ARGS__)
+#define LOAD(field) ADD(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field)))
+#define RETURN(action) ADD(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action))
+
+static void trap(int number) {
+  ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1));
+  RETURN(TRACE);
+}
+
+/* Only if the lower half of an argument is above `limit`. */
+static void trap_above(int number, int argument, unsigned limit) {
+  ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4));
+  ADD(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + 8 * argument));
+  ADD(BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, limit, 0, 1));
+  RETURN(TRACE);
+  LOAD(nr);
+}
+
+static void trap_files(void) {
+#ifdef SYS_open
+  trap(SYS_open), trap(SYS_creat), trap(SYS_rename), trap(SYS_link), trap(SYS_symlink);
 #endif
-  if (result < 0) return;
-  if (task->call == SYS_sched_getaffinity) {
-    unsigned char mask[1024];
-    size_t size = (size_t)result < sizeof mask ? (size_t)result : sizeof mask;
-    show_cpus(mask, size);
-    poke(task->id, arguments[2], mask, size);
-  }
-  if (task->call == SYS_gettimeofday) move_stored_clock(task->id, arguments[0], 2);
-  int time_of_day = arguments[0] == CLOCK_REALTIME || arguments[0] == CLOCK_REALTIME_COARSE;
-  if (task->call == SYS_clock_gettime && time_of_day) move_stored_clock(task->id, arguments[1], 2);
+#ifdef SYS_renameat
+  trap(SYS_renameat);
+#endif
+  trap(SYS_openat), trap(SYS_openat2), trap(SYS_truncate);
+  trap(SYS_renameat2), trap(SYS_linkat), trap(SYS_symlinkat);
+}
+
+static void trap_clock(void) {
+#ifdef SYS_time
+  trap(SYS_time), trap(SYS_stat), trap(SYS_lstat);
+#endif
+  trap(SYS_clock_gettime), trap(SYS_gettimeofday), trap(SYS_adjtimex), trap(SYS_clock_adjtime);
+  trap(SYS_fstat), trap(SYS_newfstatat), trap(SYS_statx);
+  trap_above(SYS_futex, 3, 0), trap(SYS_futex_waitv), trap(SYS_futex_wait);
+  trap(SYS_clock_nanosleep), trap(SYS_timer_settime), trap(SYS_timerfd_settime);
+  trap(SYS_mq_timedsend), trap(SYS_mq_timedreceive);
+}
+
+/* A thread in one of these is not paused, because undo_interruption could not make up for it. */
+static void trap_uninterruptible(void) {
+  trap_above(SYS_write, 2, PIPE_BUF), trap_above(SYS_getrandom, 1, 256), trap(SYS_writev);
+  trap(SYS_sendto), trap(SYS_sendmsg), trap(SYS_recvfrom), trap(SYS_recvmsg), trap(SYS_sendfile);
+#ifndef __x86_64__
+  trap(SYS_epoll_pwait), trap(SYS_epoll_pwait2), trap(SYS_rt_sigtimedwait), trap(SYS_io_getevents);
+  trap(SYS_semop), trap(SYS_semtimedop), trap(SYS_accept), trap(SYS_accept4), trap(SYS_connect);
+#endif
 }
 
 int trap_calls(void) {
-  int calls[8], count = 0;
-  if (request.cpus) {
-    calls[count++] = SYS_sched_getaffinity, calls[count++] = SYS_sched_setaffinity;
-    calls[count++] = SYS_openat;
-  }
-  if (clock_is_moved()) {
-    calls[count++] = SYS_clock_gettime, calls[count++] = SYS_gettimeofday;
-#ifdef SYS_time
-    calls[count++] = SYS_time;
+#ifdef OWN_ARCHITECTURE
+  /* A 32-bit program has other numbers for its calls. */
+  LOAD(arch);
+  ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_ARCHITECTURE, 1, 0));
+  RETURN(ALLOW);
 #endif
-  }
-  if (!count) return 0;
-  struct sock_filter code[12] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
-  for (int i = 0; i < count; i++)
-    code[1 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i], count - i, 0);
-  code[count + 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-  code[count + 2] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE);
+  LOAD(nr);
+  trap_files();
+  if (request.cpus) trap(SYS_sched_getaffinity), trap(SYS_sched_setaffinity);
+  if (clock_is_moved()) trap_clock();
+  if (request.delay) trap_uninterruptible();
+  RETURN(ALLOW);
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){count + 3, code});
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){filter_size, filter});
 }

@@ -1,7 +1,44 @@
 /* Starts the linker under ptrace. */
 #include "tracer.h"
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+static int ending[2];
+
+void end_like(int status) {
+  if (WIFSIGNALED(status)) {
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(WTERMSIG(status), SIG_DFL);
+    raise(WTERMSIG(status));
+  }
+  exit(WEXITSTATUS(status));
+}
+
+/* The tracing is done by a child. This process only stands for the linker's main process. */
+static void move_into_child(void) {
+  if (pipe2(ending, O_CLOEXEC)) exit(CANNOT_TRACE);
+  pid_t tracer = fork();
+  if (tracer < 0) exit(CANNOT_TRACE);
+  close(ending[tracer != 0]);
+  if (!tracer) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return;
+  }
+  int status;
+  if (read(ending[0], &status, sizeof status) != sizeof status) waitpid(tracer, &status, 0);
+  end_like(status);
+}
+
+void linker_ended(int status) {
+  /* With nothing left to trace we end first, so that linkdet does not take us for a straggler. */
+  if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL)) return;
+  prctl(PR_SET_PDEATHSIG, 0);
+  if (write(ending[1], &status, sizeof status) < 0) exit(CANNOT_TRACE);
+}
+
 pid_t launch(char **command) {
+  move_into_child();
   int attached[2];
   if (pipe2(attached, O_CLOEXEC)) exit(CANNOT_TRACE);
   pid_t child = fork();

@@ -25,6 +25,7 @@ static void stopped(struct task *task, int status) {
   } else if (event == PTRACE_EVENT_EXEC) {
     new_program(task);
   } else if (event == PTRACE_EVENT_STOP) {
+    undo_interruption(task);
     int asked = task->ours;
     task->ours = 0;
     /* If we did not ask, this is a new thread, and half of those start late. */
@@ -40,6 +41,7 @@ static void stopped(struct task *task, int status) {
   } else if (signal == (SIGTRAP | 0x80)) {
     leave_call(task);
   } else {
+    undo_interruption(task);
     ptrace(PTRACE_CONT, task->id, 0, signal);
     return;
   }
@@ -65,7 +67,7 @@ static long shuffle_threads(void) {
     int first = draw(&randomness, task_count);
     for (int i = 0; i < task_count && i < 4; i++) {
       struct task *task = &tasks[(first + i) % task_count];
-      if (task->paused_until || task->exempt || !is_running(task->id)) continue;
+      if (task->paused_until || task->exempt || task->in_call || !is_running(task->id)) continue;
       task->ours = !ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
       break;
     }
@@ -98,7 +100,6 @@ int main(int argc, char **argv) {
   sigprocmask(SIG_BLOCK, &children, 0);
   prctl(PR_SET_TIMERSLACK, 1000);
 
-  /* Some linkers exit before their worker does. It gets a second; a straggler dies with us. */
   int status, result = 0;
   long give_up = 0;
   for (pid_t id; (id = scheduled ? wait_and_watch(&status) : waitpid(-1, &status, __WALL | WNOHANG)) >= 0;) {
@@ -112,13 +113,12 @@ int main(int argc, char **argv) {
     } else {
       forget(find(id));
       if (scheduled) scheduler_loses(id);
-      if (id == linker) result = status, give_up = now() + 1000000;
+      if (id != linker) continue;
+      linker_ended(result = status);
+      /* A straggler must not keep the trace from being written. */
+      if (scheduled) give_up = now() + 1000000;
     }
   }
   finish_trace();
-  if (WIFSIGNALED(result)) {
-    signal(WTERMSIG(result), SIG_DFL);
-    raise(WTERMSIG(result));
-  }
-  return WEXITSTATUS(result);
+  end_like(result);
 }

@@ -10,6 +10,12 @@ void new_program(struct task *task) {
   if (read(file, name, sizeof name - 1) > 0 && strstr(name, COMPILER_ENTRY)) task->exempt = 1;
   close(file);
   if (task->exempt) return;
+#ifdef OWN_ARCHITECTURE
+  if (call_of(task->id).arch != OWN_ARCHITECTURE) {
+    COUNT(foreign), COUNT(beyond_preload);
+    return;
+  }
+#endif
   /* The new stack holds argc, the arguments, the environment, then the auxiliary vector. */
   uint64_t at = call_of(task->id).stack_pointer;
   at += (peek(task->id, at) + 2) * sizeof(long);

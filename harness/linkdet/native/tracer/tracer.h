@@ -9,6 +9,14 @@
 #include <stdio.h>
 #include <sys/ptrace.h>
 
+#include <linux/audit.h>
+
+#if defined __x86_64__
+#define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
+#elif defined __aarch64__
+#define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
+#endif
+
 enum { MOST_TASKS = 4096, CANNOT_TRACE = 125 };
 
 struct task {
@@ -16,7 +24,10 @@ struct task {
   int exempt;        /* part of the compiler, not of the linker */
   int ours;          /* the next stop is one that we asked for */
   long paused_until; /* 0 while it runs */
-  uint64_t call, arguments[3];
+  int in_call;       /* between enter_call and leave_call, when it must not be interrupted */
+  int has_copied_deadline;
+  uint64_t call, arguments[6];
+  struct thread_clock clock;
 };
 
 /* tasks.c */
@@ -25,13 +36,21 @@ extern int task_count;
 struct task *find(pid_t id);
 void forget(struct task *task);
 void resume(pid_t id, int how, int signal);
-long peek(pid_t id, uint64_t address);
-void poke(pid_t id, uint64_t address, const void *bytes, size_t size);
 int holds(pid_t id, uint64_t address, const char *text);
 struct __ptrace_syscall_info call_of(pid_t id);
 
 /* launch.c */
 pid_t launch(char **command);
+/* Lets the process that linkdet started end as the linker did, though others are still traced. */
+void linker_ended(int status);
+_Noreturn void end_like(int status);
+
+/* registers.c */
+void set_argument(pid_t id, int index, uint64_t value);
+void set_result(pid_t id, long value);
+/* Makes a thread at the start of a call go back and make it again. Returns whether it could. */
+int postpone_call(pid_t id);
+void undo_interruption(struct task *task);
 
 /* programs.c */
 void new_program(struct task *task);
@@ -39,7 +58,7 @@ void new_program(struct task *task);
 /* calls.c */
 void prepare_calls(void);
 int trap_calls(void);
-/* Returns whether the call's result needs changing too. */
+/* Returns whether leave_call must follow. */
 int enter_call(struct task *task);
 void leave_call(struct task *task);
 

@@ -1,0 +1,49 @@
+/* Counts the linker's threads, and starts each with its own randomness and pauses. */
+#include "preload.h"
+
+/* Not allocated: a new thread may not call free before a sanitizer has set it up. */
+static struct start {
+  void *(*routine)(void *), *argument;
+  uint64_t serial;
+  char in_use;
+} starts[1024];
+
+static void release(struct start *start) { __atomic_clear(&start->in_use, __ATOMIC_RELEASE); }
+
+static void *start_thread(void *slot) {
+  struct start *start = slot;
+  void *(*routine)(void *) = start->routine, *argument = start->argument;
+  randomness = request.seed * 1000003 + start->serial;
+  release(start);
+  if (request.delay) {
+    /* A late start changes who wins even when the thread's whole job is shorter than a tick. */
+    if (draw(&randomness, 2)) rest(request.delay * 5);
+    start_pauses();
+  }
+  return routine(argument);
+}
+
+/* Puts start_thread in the place of the thread's routine, if there is anything for it to do. */
+static struct start *take_over(long *routine, long *argument) {
+  uint64_t serial = ready ? COUNT(threads) + 1 : 0;
+  struct start *start = &starts[serial % (sizeof starts / sizeof *starts)];
+  if (!ready || !(request.delay || request.heap)) return 0;
+  if (__atomic_test_and_set(&start->in_use, __ATOMIC_ACQUIRE)) return 0;
+  start->routine = (void *(*)(void *))*routine, start->argument = (void *)*argument;
+  start->serial = serial;
+  *routine = (long)start_thread, *argument = (long)start;
+  /* A linker with one thread is never interrupted. */
+  if (request.delay) start_pauses();
+  return start;
+}
+
+#define WRAP_CREATION(name, routine, argument)            \
+  WRAP(name) {                                            \
+    struct start *start = take_over(&routine, &argument); \
+    int error = PASS_ON(name);                            \
+    if (error && start) release(start);                   \
+    return error;                                         \
+  }
+
+WRAP_CREATION(pthread_create, c, d)
+WRAP_CREATION(thrd_create, b, c)
