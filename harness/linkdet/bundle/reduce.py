@@ -5,13 +5,14 @@ import math
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from linkdet.bundle.candidate_test import CandidateTest
 from linkdet.bundle.members import Archive, is_archive
 from linkdet.bundle.opened import OpenBundle, open_bundle, read_bundle
+from linkdet.bundle.regression.write import write_regression
 from linkdet.bundle.write import save_case
 from linkdet.capture.freeze import ROOT
 from linkdet.command import response
@@ -32,6 +33,7 @@ _CLOSED_BY = {
     "push-state": "pop-state",
 }
 _SECONDS_BETWEEN_SAVES = 10
+_SECONDS_TO_FINISH = 60
 
 
 class Size(NamedTuple):
@@ -53,6 +55,8 @@ class Reduction:
     # Why it ended while there was still something to try.
     stopped: str | None = None
     interrupted: bool = False
+    # What could not be done to make the result fit for a test suite.
+    notes: list[str] = field(default_factory=list)
 
 
 class _OutOfTime(Exception):
@@ -83,9 +87,21 @@ def reduce_bundle(
     record, case = read_bundle(bundle)
     if os.path.lexists(target) and (not target.is_dir() or any(target.iterdir())):
         raise LinkdetError(f"{target} exists already; move it, or choose another --out")
-    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    # The rest is for making the regression test.
+    shrinking = math.inf if seconds is None else max(seconds * 0.8, seconds - _SECONDS_TO_FINISH)
+    deadline = time.monotonic() + shrinking
     with open_bundle(record, case, linker) as opened:
-        return _Reducer(opened, target.absolute(), deadline, on_progress).run()
+        reducer = _Reducer(opened, target.absolute(), deadline, on_progress)
+        result = reducer.run()
+        if not result.interrupted:
+            reducer.make_regression_test(bundle)
+        return result
+
+
+def _replace_folder(target: Path, draft: Path, scratch: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        target.rename(scratch / "earlier")
+    draft.rename(target)
 
 
 class _Reducer:
@@ -134,6 +150,15 @@ class _Reducer:
         self._save()
         return self._result
 
+    def make_regression_test(self, bundle_folder: Path) -> None:
+        """If this is interrupted, the case that `run` saved stays."""
+        with scratch_folder(self._target.parent) as scratch:
+            test = write_regression(
+                self._bundle, bundle_folder, self._frozen, self._target, scratch, self._deadline
+            )
+            _replace_folder(self._target, test.folder, scratch)
+        self._result.args, self._result.notes = test.args, test.notes
+
     def _drop_arguments(self, may_go: Callable[[Argument], bool]) -> None:
         listed = self._best.arguments
 
@@ -174,10 +199,8 @@ class _Reducer:
         target.parent.mkdir(parents=True, exist_ok=True)
         with scratch_folder(target.parent) as scratch, bundle.relinker(args) as relinker:
             top, draft = str(bundle.workspace.root / ROOT), scratch / "draft"
-            frozen = save_case(relinker, args, top, draft, bundle.record)
-            with contextlib.suppress(FileNotFoundError):
-                target.rename(scratch / "earlier")
-            draft.rename(target)
+            frozen = self._frozen = save_case(relinker, args, top, draft, bundle.record)
+            _replace_folder(target, draft, scratch)
         # An archive that the link no longer reaches is gone, with all its members.
         reached = {name for name in self._archives if (target / name).exists()}
         members = [member for member in self._best.members if member[0] in reached]

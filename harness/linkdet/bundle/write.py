@@ -8,8 +8,10 @@ from pathlib import Path
 import msgspec
 
 from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record
+from linkdet.bundle.regression.origin import save_origin
 from linkdet.bundle.repro_script import write_repro_script
 from linkdet.capture.freeze import ROOT, Frozen, freeze
+from linkdet.cases.case import Case
 from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
 from linkdet.relink.observation import CONTROLS, CRASH, STOPPED_CLOCK
@@ -24,7 +26,7 @@ from linkdet.triage.findings import Explained
 from linkdet.triage.history import History
 
 
-def save_bundle(session: Session, history: History, case_name: str, explained: Explained) -> None:
+def save_bundle(session: Session, history: History, case: Case, explained: Explained) -> None:
     """Set the finding's `bundle`, or add a note that says why there is none."""
     relinker, finding, fault = history.relinker, explained.finding, explained.faults[0]
     if not (out := session.out):
@@ -32,7 +34,7 @@ def save_bundle(session: Session, history: History, case_name: str, explained: E
     config, stage, symptom = session.options.config, relinker.stage, explained.example.name
     strongest = strongest_mix(history, fault)
     record = Record(
-        case=one_line(case_name),
+        case=one_line(case.name),
         finding=msgspec.structs.replace(finding, picture=None),
         linker=relinker.linker.info(),
         seed=session.options.seed,
@@ -50,8 +52,9 @@ def save_bundle(session: Session, history: History, case_name: str, explained: E
     try:
         with scratch_folder(relinker.folder) as draft:
             if inputs <= out.room():
+                save_origin(case, draft)
                 _fill(draft, history, explained, record, out.room())
-                finding.bundle = out.add_bundle(draft, case_name, _size(draft))
+                finding.bundle = out.add_bundle(draft, case.name, _size(draft))
         if not finding.bundle:
             limit = f"bundle_limit_mib = {out.bundle_limit >> 20}"
             finding.notes.append(f"no bundle: the run's bundles would pass {limit}")

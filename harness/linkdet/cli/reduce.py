@@ -24,6 +24,7 @@ def main(args: Namespace) -> int:
     import shlex
 
     from linkdet.bundle.reduce import Reduction, reduce_bundle
+    from linkdet.bundle.regression.script import SCRIPT_NAME
     from linkdet.report.terminal import Terminal
     from linkdet.system import process
     from linkdet.system.folders import free_path
@@ -42,6 +43,7 @@ def main(args: Namespace) -> int:
 
         result = reduce_bundle(args.bundle, target, args.budget, show, args.linker)
         ending = f"{result.stopped}; kept the best so far" if result.stopped else "reduced"
+        script = target / SCRIPT_NAME
         terminal.print(
             [
                 (f"{ending}, after {plural(result.candidates, 'candidate')}", "bold"),
@@ -49,6 +51,8 @@ def main(args: Namespace) -> int:
                 (f"  to       {result.after}", ""),
                 (f"  link     {one_line(shlex.join(result.args), 600)}", ""),
                 (f"  case     {target}", ""),
+                *([(f"  test     sh {shlex.quote(str(script))}", "")] if script.exists() else []),
+                *((f"  note     {note}", "dim") for note in result.notes),
             ]
         )
     return 2 if result.interrupted else 0

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from linkdet.report import wording
 from linkdet.report.coverage_text import coverage_rows, not_applied, relinks_text, some_names
-from linkdet.report.faults import key_of_kinds
+from linkdet.report.faults import key_of_kinds, place_keys
 from linkdet.report.groups import Group, Groups, grouped
 from linkdet.report.model import CaseResult, Finding, Report
 from linkdet.report.plain import rows_text
@@ -104,9 +104,9 @@ def _reach_lines(report: Report) -> list[Line]:
 def _group_line(group: Group) -> Line:
     mark, style = _MARKS[group.level]
     names = list(dict.fromkeys(case.name for case, _ in group.members))
-    kinds = key_of_kinds(group.best.finding.key)
+    kinds = some_names(place_keys(key_of_kinds(group.best.finding.key)), 1)
     cases = f"{plural(len(names), 'case')}: {some_names(names, _MOST_LISTED)}"
-    return f"{mark} one fault, {kinds}, in {cases}", style
+    return f"{mark} one fault ({kinds}) in {cases}", style
 
 
 class Terminal:

@@ -131,7 +131,7 @@ def _relink(
             relinker = Relinker(session.harness, linker, stage, folder / "relinks", spec.timeout)
             share = (until - time.monotonic()) / (len(workspace.links) - done)
             try:
-                _check_link(session, relinker, result, conditions, share, known)
+                _check_link(session, relinker, workspace, conditions, share, known)
             finally:
                 result.links += relinker.launcher.calls
     if not any(finding.kind == "output" for finding in result.findings):
@@ -141,11 +141,12 @@ def _relink(
 def _check_link(
     session: Session,
     relinker: Relinker,
-    result: CaseResult,
+    workspace: Workspace,
     conditions: list[str],
     seconds: float,
     known: KnownFindings | None,
 ) -> None:
+    result = workspace.result
     assert result.coverage
     relinker.start()
     check = LinkCheck(session, relinker, result.name, conditions, known)
@@ -159,5 +160,5 @@ def _check_link(
         add_coverage(result.coverage, check.history, conditions)
     for explained in found:
         if not any(same_fault(explained.finding.key, key) for key in known or ()):
-            save_bundle(session, check.history, result.name, explained)
+            save_bundle(session, check.history, workspace.case, explained)
     require_applied(relinker, conditions)

@@ -1,0 +1,87 @@
+"""A compiler call, rewritten to make one object from sources that lie beside it."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkdet.bundle.regression.origin import ASSEMBLERS, CompilerCall
+
+# What follows -x: the suffix that says the same.
+_SUFFIXES = {
+    "assembler": ".s",
+    "assembler-with-cpp": ".S",
+    "c": ".c",
+    "c++": ".cc",
+    "objective-c": ".m",
+    "ir": ".ll",
+}
+_SOURCE_SUFFIXES = (*_SUFFIXES.values(), ".cpp", ".cxx", ".mm")
+_DROPPED_WITH_VALUE = ("-o", "-x", "-I", "-MF", "-MT", "-MQ")
+_DROPPED = re.compile(r"-|-[oxI].+|-MM?D")
+_INCLUDE = re.compile(rb'(^[ \t]*(?:#[ \t]*include|\.include|\.incbin)[ \t]*["<])([^">\n]+)', re.M)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    # The object's name in the case that it came from, without its folder.
+    made: str
+    # The tool and its flags; the source and the output are still to be added.
+    command: list[str]
+    suffix: str
+    source: bytes
+    headers: dict[str, bytes]
+
+
+def recipes_of(call: CompilerCall) -> Iterator[Recipe]:
+    assembles = call.tool.endswith(ASSEMBLERS)
+    if not (assembles or "-c" in call.args):
+        return
+    language = "assembler" if assembles else (_values(call.args, "-x") or [""])[-1]
+    searched = [call.cwd / folder for folder in _values(call.args, "-I")]
+    sources = {"stdin": call.kept / "stdin"} if (call.kept / "stdin").exists() else {}
+    command = [call.tool, *(["-I."] if searched else [])]
+    for index, (previous, word) in enumerate(zip(["", *call.args], call.args, strict=False)):
+        if previous in _DROPPED_WITH_VALUE or word in _DROPPED_WITH_VALUE:
+            continue
+        if (call.kept / str(index)).exists() and (language or word.endswith(_SOURCE_SUFFIXES)):
+            sources[word] = call.kept / str(index)
+        # A flag that names the build's own folder means nothing elsewhere.
+        elif not _DROPPED.fullmatch(word) and str(call.cwd) not in word:
+            command.append(word)
+    for name, kept in sources.items():
+        stem, suffix = posixpath.splitext(posixpath.basename(name))
+        made = (_values(call.args, "-o") or ["a.out" if assembles else f"{stem}.o"])[-1]
+        headers: dict[str, bytes] = {}
+        folders = [(call.cwd / name).parent, call.cwd, *searched]
+        source = _with_bare_includes(kept.read_bytes(), folders, headers)
+        if suffix := _SUFFIXES.get(language, suffix):
+            yield Recipe(posixpath.basename(made), command, suffix, source, headers)
+
+
+def _values(args: list[str], option: str) -> list[str]:
+    """The values of an option, attached or not."""
+    return [
+        word.removeprefix(option) or following
+        for word, following in zip(args, [*args[1:], ""], strict=True)
+        if word.startswith(option)
+    ]
+
+
+def _with_bare_includes(text: bytes, folders: list[Path], headers: dict[str, bytes]) -> bytes:
+    """Add the files that `text` includes from `folders` to `headers`."""
+
+    def include(match: re.Match[bytes]) -> bytes:
+        paths = (folder / os.fsdecode(match[2]) for folder in folders)
+        if not (path := next(filter(Path.is_file, paths), None)):
+            return match[0]
+        if path.name not in headers:
+            # Ends a cycle of includes.
+            headers[path.name] = b""
+            nearby = [path.parent, *folders]
+            headers[path.name] = _with_bare_includes(path.read_bytes(), nearby, headers)
+        return match[1] + os.fsencode(path.name)
+
+    return _INCLUDE.sub(include, text)
