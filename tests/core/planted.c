@@ -72,6 +72,29 @@ static int loses_race(void) {
 
 static void *idle(void *unused) { return unused; }
 
+/* Which call of the linker this is, from 1. */
+static long call(void) {
+  static long number;
+  if (number) return number;
+  int file = open(COUNTER, O_WRONLY | O_APPEND | O_CREAT, 0666);
+  return number = write(file, ".", 1) == 1 ? lseek(file, 0, SEEK_CUR) : 0;
+}
+
+static long nanoseconds(clockid_t clock) {
+  struct timespec now;
+  return clock_gettime(clock, &now) ? 0 : now.tv_nsec;
+}
+
+static char *image;
+static long size;
+
+/* For a fault of another shape: writes four bytes over `mark`. It never makes FAULT hold. */
+static int stamp(const char *mark, int value) {
+  char *place = memmem(image, size, mark, 4);
+  if (place) memcpy(place, &value, 4);
+  return 0;
+}
+
 int main(int count, char **words) {
   char **rest = calloc(count + 1, sizeof *rest), *output = "a.out";
   int kept = 0, status;
@@ -91,8 +114,9 @@ int main(int count, char **words) {
   if (threads > 1 && !pthread_create(&worker, 0, idle, 0)) pthread_join(worker, 0);
 
   int file = open(output, O_RDWR);
-  long size = lseek(file, 0, SEEK_END);
-  char *slot = memmem(mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), size, "SLOT", 4);
+  size = lseek(file, 0, SEEK_END);
+  image = mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  char *slot = memmem(image, size, "SLOT", 4);
   if ((FAULT) && slot) slot[3] = '!';
   return 0;
 }

@@ -15,6 +15,9 @@ _start: .long 0
 .type slot, @object
 slot: .ascii "SLOT"
 .size slot, 4
+.type spare, @object
+spare: .ascii "SPAR"
+.size spare, 4
 """
 SPEC = 'compile = "as a.s -o a.o"\nlink = "a.o -o out"\n'
 PROFILE = """

@@ -1,0 +1,94 @@
+"""No call of the linker, and nothing that it writes, is left out of the verdict."""
+
+import pytest
+
+from core.planting import SPEC, findings, planted, scripted
+
+FEW = ("--relinks", 20)
+
+
+@pytest.mark.parametrize("call", [1, 2, 3, 4])
+def test_an_output_that_is_odd_in_one_early_call(tmp_path, check, call):
+    done, report = check(planted(tmp_path, f"call() == {call}"), *FEW)
+    (finding,) = findings(report)
+    assert (done.returncode, finding["triggers"]) == (1, ["repeat"])
+    assert f"only once, in call {call} " in finding["notes"][0]
+
+
+def test_a_first_call_that_a_driver_makes_counts_too(tmp_path, check):
+    spec = SPEC.replace('link = "', 'driver = "cc"\nlink = "-nostdlib -static ')
+    assert check(planted(tmp_path, "call() == 1"), *FEW, spec=spec)[0].returncode == 1
+
+
+def test_a_first_call_that_crashes_once(tmp_path, check):
+    done, report = check(planted(tmp_path, "call() == 1 && (abort(), 0)"), *FEW)
+    assert (done.returncode, findings(report)[0]["key"]) == (1, "crash:SIGABRT")
+
+
+@pytest.mark.parametrize(
+    ("value", "trigger"),
+    [
+        ("time(0)", "clock"),
+        ("nanoseconds(CLOCK_REALTIME)", "clock"),
+        ("nanoseconds(CLOCK_MONOTONIC)", "repeat"),
+    ],
+)
+def test_a_stamp(tmp_path, check, value, trigger):
+    done, report = check(planted(tmp_path, f'stamp("SLOT", {value})'), *FEW)
+    assert (done.returncode, [f["triggers"] for f in findings(report)]) == (1, [[trigger]])
+
+
+def test_a_stamp_of_the_time_is_a_notice_where_the_clock_is_switched_off(tmp_path, check):
+    linker = planted(tmp_path, 'stamp("SLOT", nanoseconds(CLOCK_REALTIME))')
+    done, report = check(linker, *FEW, "--vary=-clock")
+    assert done.returncode == 0
+    assert "switched off" in findings(report)[0]["excused"]
+    assert "clock" in report["cases"][0]["coverage"]["off"]
+
+
+SOMETIMES = 'link; [ -z "$TZ" ] || '
+MANY_FILES = SPEC.replace('a.o"', 'a.o; mkdir -p deep/er; seq 99 | xargs touch"')
+
+
+@pytest.mark.parametrize(
+    ("body", "spec", "output", "key"),
+    [
+        ("link; echo > out.$$.tmp", SPEC, "out.*.tmp", "file:name"),
+        (SOMETIMES + "echo > side.$$", SPEC, "side.*", "file:extra"),
+        (SOMETIMES + "{ mkdir new; echo > new/side; }", SPEC, "new/side", "file:extra"),
+        (SOMETIMES + "echo > deep/er/side", MANY_FILES, "deep/er/side", "file:extra"),
+        (SOMETIMES + "echo > ../side", SPEC, "../side", "file:extra"),
+        (SOMETIMES + "echo > $TMPDIR/side", SPEC, "$TMPDIR/side", "file:extra"),
+        (SOMETIMES + "echo > $HOME/side", SPEC, "$HOME/side", "file:extra"),
+        (SOMETIMES + 'echo > "$0.side"', SPEC, "{linker}.side", "file:extra"),
+        ("link; (sleep 0.5; echo >> out) &", SPEC, "out", "file:late"),
+    ],
+)
+def test_everything_written_is_compared(tmp_path, check, body, spec, output, key):
+    linker = scripted(tmp_path, body)
+    done, report = check(linker, "--relinks", 2 if "sleep" in body else 12, spec=spec)
+    assert done.returncode == 1
+    found = {(finding["output"], finding["key"]) for finding in findings(report)}
+    assert found == {(output.format(linker=linker), key)}
+
+
+def test_an_old_file_that_only_some_links_change(tmp_path, check):
+    done, report = check(scripted(tmp_path, SOMETIMES + "echo >> 17"), *FEW, spec=MANY_FILES)
+    assert (done.returncode, report["cases"][0]["reason"]) == (1, "only some links change 17")
+
+
+@pytest.mark.parametrize(
+    ("body", "mask"),
+    [
+        ("link; echo same > side; mkdir sub; echo same > sub/side; echo same > $HOME/side", ""),
+        ("link; echo $$ > scratch; rm scratch", ""),
+        ("link; (echo same > side) & wait", ""),
+        ("link; echo $$ > $TMPDIR/left.$$", "left behind"),
+        ("link; mkdir -p $HOME/.cache; echo $$ > $HOME/.cache/$$", "$HOME/.cache"),
+        ('link; echo $$ >> "$0.log"', ".log is kept"),
+    ],
+)
+def test_a_tidy_linker_passes_and_what_was_left_out_is_named(tmp_path, check, body, mask):
+    done, report = check(scripted(tmp_path, body), *FEW)
+    assert (done.returncode, findings(report)) == (0, [])
+    assert mask in " ".join(report["cases"][0]["coverage"]["masks"])

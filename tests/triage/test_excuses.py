@@ -1,0 +1,125 @@
+"""An excuse covers one fault, and nothing else."""
+
+import pytest
+
+from core.planting import SPEC, findings, planted, scripted
+from support import KNOWN_BUGS, linkdet, need, read_report
+
+OLD_FAULTS = ["threads > 1", "call() % 2", 'stamp("SLOT", time(0))']
+RARER = '(threads > 1 && call() % 9 == 0 && stamp("SPAR", 0))'
+
+
+def levels(report):
+    return {(f["cause"]["symbol"], f["level"]) for f in findings(report)}
+
+
+def allowance(key, trigger="*"):
+    return f'[[allow]]\nreason = "known"\nkey = "{key}"\ntrigger = "{trigger}"\n'
+
+
+@pytest.mark.parametrize("old_fault", OLD_FAULTS)
+@pytest.mark.parametrize("excuse", ["allow", "baseline"])
+def test_a_rarer_fault_behind_an_excused_one(tmp_path, check, excuse, old_fault):
+    old = planted(tmp_path, old_fault, name="old-ld")
+    args = ["--baseline", old] if excuse == "baseline" else []
+    config = "" if args else allowance("elf:.data:content@slot")
+    done, report = check(planted(tmp_path, f"{RARER} || {old_fault}"), *args, config=config)
+    assert (done.returncode, levels(report)) == (1, {("slot", "notice"), ("spare", "failure")})
+
+
+@pytest.mark.parametrize(
+    ("old_fault", "new_fault", "status"),
+    [
+        ("call() % 50 == 0", "call() % 5", 1),
+        ("call() % 50 == 0", "threads > 1 && call() % 5", 1),
+        ("threads > 1 && call() % 50 == 0", "threads > 1 && call() % 5", 1),
+        ("threads > 1 && call() % 7 == 0", "threads > 1 && call() % 5 == 0", 0),
+        ("call() == 1", "call() == 1", 0),
+    ],
+)
+def test_an_old_fault_that_became_frequent_is_new(tmp_path, check, old_fault, new_fault, status):
+    old, new = planted(tmp_path, old_fault, name="old-ld"), planted(tmp_path, new_fault)
+    assert check(new, "--baseline", old, "--relinks", 24)[0].returncode == status
+
+
+@pytest.mark.parametrize("trigger", ["threads", "cpus", "schedule"])
+def test_a_race_is_allowed_under_any_name_that_a_release_gave_it(tmp_path, check, trigger):
+    linker = planted(tmp_path, "threads > 1 && call() % 3 == 0")
+    done, report = check(linker, "--relinks", 24, config=allowance("elf:.data:content", trigger))
+    assert (done.returncode, report["unused_allowances"]) == (0, [])
+    assert [(f["key"], f["triggers"]) for f in findings(report)] == [
+        ("elf:.data:content@slot", ["threads"])
+    ]
+
+
+def test_a_race_that_needs_cpus_as_well_is_named_after_threads(tmp_path, check):
+    linker = planted(tmp_path, "threads > 1 && cpus() > 8 && call() % 2")
+    assert [f["triggers"] for f in findings(check(linker)[1])] == [["threads"]]
+
+
+def test_an_allowance_for_a_case_that_did_not_run_is_not_called_unused(tmp_path, check):
+    config = allowance("elf:*") + '[[allow]]\nreason = "gone"\ncase = "small"\n'
+    report = check(need("ld.bfd"), "--only", "small", "--relinks", 1, config=config)[1]
+    assert report["unused_allowances"] == ['case = "small"']
+
+
+TWO_ORDERS = {
+    "compile": "for n in 1 2; do printf '.section .%s,\"a\"\\n%s: .fill 64,1,%s\\n' one one$n $n"
+    " two two$n 1$n > $n.s; as $n.s -o $n.o; done; as a.s -o a.o",
+}
+
+
+def test_allowing_one_reordering_does_not_hide_another(tmp_path, check):
+    def script(name, one, two):
+        order = ".one : {{ {}.o(.one) *(.one) }} .two : {{ {}.o(.two) *(.two) }}".format(one, two)
+        (tmp_path / name).write_text(f"SECTIONS {{ {order} }}")
+
+    script("usual", 1, 1), script("one", 2, 1), script("both", 2, 2)
+    spec = f"compile = '''{TWO_ORDERS['compile']}'''\nlink = \"a.o 1.o 2.o -o out\"\n"
+    body = '[ -z "$TZ" ] && order=usual || order={}; $ld $arguments -T "${{0%/*}}/$order"'
+    (known,) = findings(check(scripted(tmp_path, body.format("one")), spec=spec)[1])
+    linker = scripted(tmp_path, body.format("both"))
+    assert check(linker, spec=spec, config=allowance(known["key"]))[0].returncode == 1
+    assert check(linker, spec=spec, config=allowance("elf:layout:reordered"))[0].returncode == 0
+
+
+RECORDERS = {
+    "appended": 'echo "$@" >> out',
+    "hashed": 'echo "$@" | sha1sum >> out',
+    "in a section": 'echo "$@" > line; objcopy --add-section .line=line out; rm line',
+    "in a text file": 'echo "$@" > out.txt; od -c out >> out.txt',
+}
+
+
+@pytest.mark.parametrize("recorder", RECORDERS)
+@pytest.mark.parametrize("fault", ["0", "threads > 1"])
+def test_a_fault_beside_a_recorded_command_line(tmp_path, check, recorder, fault):
+    wrapper = tmp_path / "wrapper"
+    ask = "case $1 in --version|--help) exit;; esac"
+    wrapper.write_text(
+        f'#!/bin/sh\n{planted(tmp_path, fault)} "$@" || exit\n{ask}\n{RECORDERS[recorder]}\n'
+    )
+    wrapper.chmod(0o755)
+    done, report = check(wrapper, "--relinks", 24)
+    assert done.returncode == (fault != "0")
+    assert all(finding["triggers"] == ["threads"] for finding in findings(report))
+    assert "records the command line" in " ".join(report["cases"][0]["coverage"]["masks"])
+
+
+def test_temporary_names_get_a_notice_and_the_rest_is_compared(tmp_path):
+    def run(linker):
+        case = KNOWN_BUGS / "lto-temporary-names"
+        done = linkdet("run", "--linker", linker, "--fixtures", case, "--relinks", 4, cwd=tmp_path)
+        found = findings(read_report(tmp_path / "linkdet-out"))
+        return done.returncode, {(finding["output"], finding["level"]) for finding in found}
+
+    notices = {("out.d", "notice"), ("out.map", "notice")}
+    assert run("ld.bfd") == (0, notices)
+    spoilt = scripted(tmp_path, "link; [ $call != 1 ] || echo more >> out.map")
+    assert run(spoilt) == (1, {*notices, ("out.map", "failure")})
+
+
+def test_a_finding_shows_its_command_line(tmp_path, check):
+    (finding,) = findings(check(planted(tmp_path, "mapped"), "--relinks", 24, spec=SPEC)[1])
+    assert finding["command"] == ["a.o", "-o", "out", "--threads=1", "--mapped"]
+    assert finding["inputs"] == ["a.o"]
