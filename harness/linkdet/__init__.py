@@ -1,7 +1,8 @@
 """Proves that a linker writes the same bytes every time, or shows where, when and why not."""
 
 from linkdet.released import paths
+from linkdet.system.version import VERSION
 
-__version__ = "1.0.0"
+__version__ = VERSION
 
 paths.install()

@@ -3,7 +3,7 @@
 import pytest
 
 from core.planting import SPEC, findings, planted, scripted
-from support import KNOWN_BUGS, linkdet, need, read_report
+from support import KNOWN_BUGS, linkdet, need, read_report, write_files
 
 OLD_FAULTS = ["threads > 1", "call() % 2", 'stamp("SLOT", time(0))']
 RARER = '(threads > 1 && call() % 9 == 0 && stamp("SPAR", 0))'
@@ -21,8 +21,8 @@ def allowance(key, trigger="*"):
 @pytest.mark.parametrize("excuse", ["allow", "baseline"])
 def test_a_rarer_fault_behind_an_excused_one(tmp_path, check, excuse, old_fault):
     old = planted(tmp_path, old_fault, name="old-ld")
-    args = ["--baseline", old] if excuse == "baseline" else []
-    config = "" if args else allowance("elf:.data:content@slot")
+    args = ["--relinks", 24, *(["--baseline", old] if excuse == "baseline" else [])]
+    config = "" if excuse == "baseline" else allowance("elf:.data:content@slot")
     done, report = check(planted(tmp_path, f"{RARER} || {old_fault}"), *args, config=config)
     assert (done.returncode, levels(report)) == (1, {("slot", "notice"), ("spare", "failure")})
 
@@ -54,7 +54,7 @@ def test_a_race_is_allowed_under_any_name_that_a_release_gave_it(tmp_path, check
 
 def test_a_race_that_needs_cpus_as_well_is_named_after_threads(tmp_path, check):
     linker = planted(tmp_path, "threads > 1 && cpus() > 8 && call() % 2")
-    assert [f["triggers"] for f in findings(check(linker)[1])] == [["threads"]]
+    assert [f["triggers"] for f in findings(check(linker, "--relinks", 24)[1])] == [["threads"]]
 
 
 def test_an_allowance_for_a_case_that_did_not_run_is_not_called_unused(tmp_path, check):
@@ -63,24 +63,27 @@ def test_an_allowance_for_a_case_that_did_not_run_is_not_called_unused(tmp_path,
     assert report["unused_allowances"] == ['case = "small"']
 
 
-TWO_ORDERS = {
-    "compile": "for n in 1 2; do printf '.section .%s,\"a\"\\n%s: .fill 64,1,%s\\n' one one$n $n"
-    " two two$n 1$n > $n.s; as $n.s -o $n.o; done; as a.s -o a.o",
-}
+TWO_SECTIONS = """
+compile = "for name in a 1 2; do as $name.s -o $name.o; done"
+link = "a.o 1.o 2.o -o out"
+"""
 
 
 def test_allowing_one_reordering_does_not_hide_another(tmp_path, check):
-    def script(name, one, two):
-        order = ".one : {{ {}.o(.one) *(.one) }} .two : {{ {}.o(.two) *(.two) }}".format(one, two)
-        (tmp_path / name).write_text(f"SECTIONS {{ {order} }}")
+    rule = ".{0} : {{ {1}.o(.{0}) *(.{0}) }}".format
+    data = '.section .{0}, "a"\n{0}{1}: .fill 64, 1, {1}\n.size {0}{1}, 64\n'.format
+    for name, (one, two) in {"usual": (1, 1), "one": (2, 1), "both": (2, 2)}.items():
+        write_files(tmp_path, {name: f"SECTIONS {{ {rule('one', one)} {rule('two', two)} }}"})
+    write_files(tmp_path, {f"small/{n}.s": data("one", n) + data("two", n) for n in (1, 2)})
 
-    script("usual", 1, 1), script("one", 2, 1), script("both", 2, 2)
-    spec = f"compile = '''{TWO_ORDERS['compile']}'''\nlink = \"a.o 1.o 2.o -o out\"\n"
-    body = '[ -z "$TZ" ] && order=usual || order={}; $ld $arguments -T "${{0%/*}}/$order"'
-    (known,) = findings(check(scripted(tmp_path, body.format("one")), spec=spec)[1])
-    linker = scripted(tmp_path, body.format("both"))
-    assert check(linker, spec=spec, config=allowance(known["key"]))[0].returncode == 1
-    assert check(linker, spec=spec, config=allowance("elf:layout:reordered"))[0].returncode == 0
+    def run(order, key="none"):
+        body = f'[ -z "$TZ" ] && order=usual || order={order}; $ld $arguments -T "${{0%/*}}/$order"'
+        options = {"spec": TWO_SECTIONS, "config": allowance(key)}
+        return check(scripted(tmp_path, body), "--relinks", 12, **options)
+
+    (known,) = findings(run("one")[1])
+    assert run("both", known["key"])[0].returncode == 1
+    assert run("both", "elf:layout:reordered")[0].returncode == 0
 
 
 RECORDERS = {
@@ -115,7 +118,7 @@ def test_temporary_names_get_a_notice_and_the_rest_is_compared(tmp_path):
 
     notices = {("out.d", "notice"), ("out.map", "notice")}
     assert run("ld.bfd") == (0, notices)
-    spoilt = scripted(tmp_path, "link; [ $call != 1 ] || echo more >> out.map")
+    spoilt = scripted(tmp_path, "link; [ $((call % 2)) = 0 ] || echo more >> out.map")
     assert run(spoilt) == (1, {*notices, ("out.map", "failure")})
 
 

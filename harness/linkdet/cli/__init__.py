@@ -10,7 +10,6 @@ import io
 import signal
 import sys
 
-from linkdet import __version__
 from linkdet.system.errors import (
     Interrupted,
     LinkdetError,
@@ -19,6 +18,7 @@ from linkdet.system.errors import (
     stop_signals,
 )
 from linkdet.system.text import printable
+from linkdet.system.version import VERSION
 
 # name: (module, summary)
 COMMANDS = {
@@ -52,7 +52,7 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
         description="Prove that a linker writes the same bytes every time.",
         epilog="Exit status: 0 tested and clean, 1 a finding or a failed case, 2 could not test.",
     )
-    parser.add_argument("--version", action="version", version=f"linkdet {__version__}")
+    parser.add_argument("--version", action="version", version=f"linkdet {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)

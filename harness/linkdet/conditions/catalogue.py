@@ -14,6 +14,7 @@ from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import Threads
 from linkdet.conditions.variations import Backing, BuildId, OwnCondition, UserCondition
 from linkdet.linkers.profile import Profile
+from linkdet.native.effects import Effects
 from linkdet.system.errors import LinkdetError
 from linkdet.system.toml_file import did_you_mean
 
@@ -51,6 +52,14 @@ class Catalogue:
     def describe(self, mix: Mix) -> str:
         parts = [self.conditions[name].describe(value) for name, value in self.ordered(mix).items()]
         return " + ".join(parts) or "nothing varied"
+
+    def ineffective(self, mix: Mix, effects: Effects) -> dict[str, str]:
+        """For a link that has just run, give each condition that took no effect, and why."""
+        values = self.ordered(mix).items()
+        found = (
+            (name, self.conditions[name].ineffective(value, effects)) for name, value in values
+        )
+        return {name: why for name, why in found if why}
 
     def launch(self, mix: Mix, profile: Profile, stopped_clock: int = 0) -> Launch:
         launch = Launch(request={"clock_at": stopped_clock})

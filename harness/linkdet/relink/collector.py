@@ -30,6 +30,9 @@ class Collector:
         self._stage, self._contents, self._private = stage, contents, f"{private}/"
         # Old files that a link has rewritten.
         self._rewritten = {name for name in stage.link.written if name in stage.listing}
+        # Paths outside the stage. One that some links read and others write is a cache.
+        self._read: set[str] = set()
+        self._written: set[str] = set()
 
     def first_call(self) -> Written:
         link = self._stage.link
@@ -72,11 +75,14 @@ class Collector:
 
     def _add_outside(self, written: Written, effects: Effects) -> None:
         """These files are not ours, so they are copied and left where they are."""
-        for path in effects.written | effects.state:
+        self._read |= effects.read
+        self._written |= effects.written
+        state = effects.state | (self._read & self._written)
+        for path in effects.written | state:
             name = self._stage.name_of(path)
             if not name.startswith(OUTSIDE) or path.startswith(self._private) or not_a_file(path):
                 continue
-            if path in effects.state:
+            if path in state:
                 written.state.add(name)
                 continue
             # Another worker's link may take it away.

@@ -60,11 +60,10 @@ class Relinker:
         self.threaded = False
         # The time that the link takes at one thread.
         self.seconds = 0.0
-        # Of the outputs that more than one call wrote.
+        # Of the files that every link is expected to write.
         self.sizes: dict[str, int] = {}
         self._proofs = Obstacles(harness, linker, self._with_flags)
         self._seeds = random.Random(harness.seed)
-        self._times_written: Counter[str] = Counter()
         self._expected = ending_of(Outcome(stage.link.status))
         self._has_hung = False
 
@@ -87,6 +86,17 @@ class Relinker:
                 raise CaseFailed(f"the link fails when it is repeated: it {said}")
         self.seconds = control.outcome.seconds
         self._require_output()
+        self.sizes = self._lasting_sizes(control)
+
+    def _lasting_sizes(self, control: Observation) -> dict[str, int]:
+        """A name that only one link used is a temporary file's, which no old output can have."""
+        calls = Counter(name for each in self.observations for name in each.outputs)
+        return {
+            name: content.size
+            for name, content in control.outputs.items()
+            if (calls[name] > 1 or name in self.stage.named_outputs or len(self.observations) == 1)
+            and not (name in STREAMS or name.startswith(OUTSIDE) or content.instead)
+        }
 
     def ended_as_expected(self, observation: Observation) -> bool:
         return observation.ending in (OK, self._expected) and not observation.void
@@ -178,8 +188,6 @@ class Relinker:
         written = self._collector.relink(outcome, effects, thorough=role == "control")
         if self.contents.size > stored:
             check_disk(outcome, self.folder)
-        conditions = self.harness.catalogue.conditions
-        reasons = {n: conditions[n].ineffective(mix[n], effects) for n in mix if n in conditions}
         observation = Observation(
             number=0,
             mix=dict(mix),
@@ -189,7 +197,7 @@ class Relinker:
             outcome=outcome,
             watched_outside=not (effects.unreached or effects.journal_full),
             effects=effects,
-            ineffective={name: why for name, why in reasons.items() if why},
+            ineffective=self.harness.catalogue.ineffective(mix, effects),
         )
         return _with_written(observation, written)
 
@@ -201,12 +209,6 @@ class Relinker:
         self.observations.append(observation)
         self.threaded |= bool(observation.effects.threads)
         self._has_hung |= outcome.timed_out and not observation.void
-        self._times_written.update(observation.outputs.keys())
-        for name, content in observation.outputs.items():
-            # A name that only one link used is a temporary file's, which no old output can have.
-            lasting = self._times_written[name] > 1 or name in self.stage.named_outputs
-            if lasting and not (name in STREAMS or name.startswith(OUTSIDE) or content.instead):
-                self.sizes.setdefault(name, content.size)
         return observation
 
     def _limit(self, mix: Mix) -> float:

@@ -147,10 +147,6 @@ class Stage:
             and (name in self.named_outputs or not _is_folder(self.full(name)))
         ]
 
-    def appeared_beside(self, outputs: list[str]) -> bool:
-        """Tell whether the link wrote anything new besides these."""
-        return any(name not in outputs for name in self.files_among(self.changes()))
-
     def _refuse_changed_inputs(self, names: list[str], before: snapshot.Listing) -> None:
         for name in names:
             is_input = name in self.read or name.endswith(_INPUT_SUFFIXES)
@@ -168,11 +164,6 @@ class Stage:
             remove(self.full(name))
         if rewritten := [name for name in names if name in self._saved and name in self.listing]:
             snapshot.copy(rewritten, self._saved, self.link.saved, self.path)
-
-    def lacks_main_output(self) -> bool:
-        """A map alone is no link. `-o /dev/null` is outside the folder, and asks for nothing."""
-        path = self.full(self.main_output)
-        return self.expects_main_output and not (os.path.exists(path) and os.path.getsize(path))
 
     @property
     def expects_main_output(self) -> bool:

@@ -129,29 +129,31 @@ def _relink(
         stage = Stage(workspace.stage, recorder.pristine, link, spec.env)
         with scratch_folder(workspace.private) as folder:
             relinker = Relinker(session.harness, linker, stage, folder / "relinks", spec.timeout)
-            share = (until - time.monotonic()) / (len(workspace.links) - done)
+            now = time.monotonic()
+            end = now + (until - now) / (len(workspace.links) - done)
             try:
-                _check_link(session, relinker, workspace, conditions, share, known)
+                relinker.start()
+                check_link(session, relinker, workspace.case, result, conditions, end, known)
             finally:
                 result.links += relinker.launcher.calls
     if not any(finding.kind == "output" for finding in result.findings):
         result.findings += workspace.fallback_findings
 
 
-def _check_link(
+def check_link(
     session: Session,
     relinker: Relinker,
-    workspace: Workspace,
+    case: Case,
+    result: CaseResult,
     conditions: list[str],
-    seconds: float,
+    until: float,
     known: KnownFindings | None,
 ) -> None:
-    result = workspace.result
+    """`relinker` has been started. Its findings and coverage go into `result`."""
     assert result.coverage
-    relinker.start()
     check = LinkCheck(session, relinker, result.name, conditions, known)
     try:
-        check.run(time.monotonic() + seconds)
+        check.run(until)
     finally:
         # Whatever stopped it, what the links have shown so far is reported.
         found = check.findings()
@@ -160,5 +162,5 @@ def _check_link(
         add_coverage(result.coverage, check.history, conditions)
     for explained in found:
         if not any(same_fault(explained.finding.key, key) for key in known or ()):
-            save_bundle(session, check.history, workspace.case, explained)
+            save_bundle(session, check.history, case, explained)
     require_applied(relinker, conditions)

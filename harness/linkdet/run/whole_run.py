@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 
-from linkdet import __version__
 from linkdet.cases.case import Case
 from linkdet.cases.compile import forget_unused_inputs
 from linkdet.cases.target import target_for
@@ -16,6 +15,7 @@ from linkdet.run.case import HUNG
 from linkdet.run.pool import Job, check_all
 from linkdet.session import Session
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
+from linkdet.system.version import VERSION
 
 # Without --budget, this many seconds are shared among the cases, for links that show threads.
 SPARE_SECONDS = 100
@@ -33,7 +33,7 @@ def new_report(session: Session) -> Report:
         seed=session.options.seed,
         linker=session.linker.info(),
         baseline=session.baseline.info() if session.baseline else None,
-        version=__version__,
+        version=VERSION,
         must_sanitize=session.gpu.mode == "require" and bool(session.gpu.tools),
     )
 

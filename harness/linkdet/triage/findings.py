@@ -91,7 +91,7 @@ def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -
         tool=stage.link.tool,
         command=[one_line(word) for word in _command(history, example)],
     )
-    result = Explained(finding, faults, example, *_sides(history, example))
+    result = Explained(finding, faults, example, *sides_of(history, example))
     _describe(history, result)
     if name.startswith(OUTSIDE) and name not in stage.named_outputs and site.key not in _PRESENCE:
         # Links that run side by side share this path.
@@ -132,7 +132,7 @@ def _command(history: History, hit: Hit) -> list[str]:
     return [*args, *hit.observation.flags[:_LONGEST_COMMAND]]
 
 
-def _sides(history: History, hit: Hit) -> list[Path | None]:
+def sides_of(history: History, hit: Hit) -> list[Path | None]:
     contents = history.relinker.contents
     sides = [each.outputs.get(hit.name) for each in (hit.reference, hit.observation)]
     return [contents.path(side) if side and side in contents else None for side in sides]
@@ -198,7 +198,7 @@ def temporary_name_notices(history: History) -> list[Finding]:
     }
     notices = []
     for name, hit in hits.items():
-        reference, divergent = _sides(history, hit)
+        reference, divergent = sides_of(history, hit)
         assert reference and divergent
         notices.append(
             Finding(

@@ -40,6 +40,8 @@ class _Counts:
 
 def ask_baseline(new: History, old: History, fault: Fault, recipes: list[Mix]) -> Answer:
     """Both linkers do the same mixes in turns, so that the machine's load is the same for both."""
+    if len(fault.hits) == 1 and (hits := _hits_under_trigger(old, fault)):
+        return _old(Count(hits, len(old.relinker.observations)))
     site, smallest = fault.site, without(fault.trigger.mix, AS_WRITTEN)
     strongest = without(strongest_mix(new, fault), AS_WRITTEN)
     # Only the trigger itself can show that the fault is old: a larger mix may bring out another.
@@ -81,11 +83,15 @@ def ask_baseline(new: History, old: History, fault: Fault, recipes: list[Mix]) -
             # Another build has other timings, so another mix may suit its race better.
             rest = without(smallest, *RACE_CONDITIONS)
             narrow_mixes += [each for r in recipes for each in (strongest, {**rest, **r})]
-    hits = narrow.old.hits or _hits_under_trigger(old, fault)
-    if not hits:
-        return _new(narrow)
-    links = narrow.old.links if narrow.old.hits else len(old.relinker.observations)
-    return Answer(True, f"the baseline has it too: {hits} of {links} links")
+    if narrow.old.hits:
+        return _old(narrow.old)
+    if hits := _hits_under_trigger(old, fault):
+        return _old(Count(hits, len(old.relinker.observations)))
+    return _new(narrow)
+
+
+def _old(count: Count) -> Answer:
+    return Answer(True, f"the baseline has it too: {count.hits} of {count.links} links")
 
 
 def _hits_under_trigger(old: History, fault: Fault) -> int:

@@ -37,7 +37,7 @@ class Blame:
         mix = first = self._find_rate(self._with_clock_stopped(self._as_relink(seen_under)))
         base = without(family_of(mix), *self._catalogue.conditions)
         repeated = self._count(mix).hits > 1
-        if self._shows(base, max(self._enough(mix), self._floor(mix))):
+        if self._shows(base, max(self._enough(mix) * repeated, self._floor(mix))):
             mix = base
         elif repeated:
             # The first pass is quick to drop; the second must be sure before it blames.

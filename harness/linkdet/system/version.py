@@ -1,0 +1,3 @@
+"""The version of linkdet."""
+
+VERSION = "1.0.0"
