@@ -1,6 +1,5 @@
 """`linkdet.toml`: a project's own linkers, conditions and known findings."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,6 +9,7 @@ from msgspec import Meta, Struct
 from linkdet.cases.gpu_spec import SkipRule
 from linkdet.cases.spec import Strings
 from linkdet.conditions.variations import UserCondition
+from linkdet.linkers.environment import SECRET
 from linkdet.linkers.profile import Profile
 from linkdet.report.faults import key_matches, place_keys
 from linkdet.report.model import Finding
@@ -18,7 +18,6 @@ from linkdet.system.text import matches
 from linkdet.system.toml_file import read_toml
 
 DEFAULT_PATH = Path("linkdet.toml")
-_SECRET = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 class Allowance(Struct, kw_only=True):
@@ -85,5 +84,5 @@ def load_config(path: Path | None) -> Config:
 
 
 def refuse_secrets(pass_env: list[str], path: Path) -> None:
-    if secret := next(filter(_SECRET.search, pass_env), None):
+    if secret := next(filter(SECRET.search, pass_env), None):
         raise LinkdetError(f"{path}: key `pass_env`: the linker must not see a secret: {secret}")

@@ -1,6 +1,7 @@
 """Real build systems and compilers: every link is found, and the build cannot tell."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,12 +13,13 @@ from capture.capturing import (
     captured,
     cases_in,
     project,
+    replay,
     replays_exactly,
     shell,
     spec_of,
 )
 from linkdet.verify.cuda.toolkit import find_toolkit
-from support import linkdet, missing, need
+from support import linkdet, missing, need, read_report
 
 CMAKE = """cmake_minimum_required(VERSION 3.16)
 project(demo C)
@@ -92,8 +94,19 @@ def test_nvcc(tmp_path):
     script = f"{toolkit.bin}/nvcc -rdc=true kernel.cu -L{toolkit.bin}/../lib -o app"
     source = "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }\n"
     cases = captured(project(tmp_path, {"kernel.cu": source}), script)
-    assert list(cases) == ["app"]
-    assert replays_exactly(cases["app"], "ld.bfd")
+    assert replays_exactly(cases.pop("app"), "ld.bfd")
+    ((name, device_link),) = cases.items()
+    assert re.fullmatch(r"app_dlink\.sm_\d+\.cubin", name)
+    # Not the same bytes: nvlink records its search directories.
+    (cubin,) = replay(device_link, str(toolkit.nvlink())).rglob("*.cubin")
+    assert b"kernel" in cubin.read_bytes()
+    options = ("--fixtures", "cases", "--relinks", 2, "--gpu", "off")
+    assert linkdet("run", "--linker", "ld.bfd", *options, cwd=tmp_path).returncode == 0
+    results = read_report(tmp_path / "linkdet-out")["cases"]
+    assert [(each["name"], each["status"]) for each in results] == [
+        ("app", "deterministic"),
+        (name, "deterministic"),
+    ]
 
 
 def test_parallel_make_gives_the_same_results_and_stable_names(tmp_path):
@@ -182,7 +195,7 @@ def test_probes_are_left_out_unless_asked_for(tmp_path):
     done = capture(tree, script)
     assert done.returncode == 2
     assert "3 configure probes" in done.stderr and "--keep-probes" in done.stderr
-    assert len(captured(tree, script, "--keep-probes")) == 2
+    assert len(captured(tree, script, "--keep-probes")) == 3
 
 
 def test_a_failing_build_keeps_its_status_its_messages_and_its_good_links(tmp_path):

@@ -15,7 +15,7 @@ from capture.capturing import (
     shell,
     spec_of,
 )
-from linkdet.capture.freeze import why_impossible
+from linkdet.capture.freeze.gcc_lto import why_impossible
 from support import need
 
 LINKERS = ["ld.bfd", "ld.gold", "ld.lld-22", "mold"]

@@ -15,6 +15,7 @@ from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.conditions.base import Mix
 from linkdet.config import Config, refuse_secrets
+from linkdet.linkers.identify import command_words
 from linkdet.relink.observation import STOPPED_CLOCK, Observation
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
@@ -61,7 +62,8 @@ class OpenBundle:
         """Give a relinker that is not started yet. Afterwards the folder is as it was."""
         workspace, spec = self.workspace, self.workspace.case.spec
         with scratch_folder(workspace.private) as folder:
-            link = Link(args, str(workspace.cwd), workspace.env, 0, str(folder / "saved"), [])
+            status, saved = self.record.link_status, str(folder / "saved")
+            link = Link(args, str(workspace.cwd), workspace.env, status, saved, [])
             stage = Stage(workspace.stage, snapshot.scan(str(workspace.stage)), link, spec.env)
             linker = self.session.linker
             try:
@@ -85,7 +87,7 @@ def read_bundle(bundle: Path) -> tuple[Record, Case]:
 @contextlib.contextmanager
 def open_bundle(record: Record, case: Case, linker: str | None = None) -> Iterator[OpenBundle]:
     """Without `linker`, take the one that showed the finding."""
-    if not linker and not Path(record.linker.path).exists():
+    if not linker and not Path(command_words(record.linker.path)[0]).exists():
         raise LinkdetError(
             f"the finding's linker, {record.linker.path}, is not on this machine; give --linker"
         )

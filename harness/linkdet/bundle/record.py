@@ -29,6 +29,8 @@ class Record(msgspec.Struct, kw_only=True):
     rate: float = 0.0
     # Whether the clock stands still in both, because the output follows the time of day as well.
     stopped_clock: bool = False
+    # The exit status of a link that is meant to fail.
+    link_status: int = 0
     # The structures that differ in their own right.
     changed: list[str] = []
     # What linkdet.toml added, so that the bundle needs no configuration.

@@ -24,10 +24,19 @@ _SCRIPT = """\
 # Usage: sh repro.sh [LINKER [TRIES]]
 # Exit status: 1 it shows, 0 it does not, 125 the linker could not be tested.
 bundle=$(cd "$(dirname "$0")" && pwd)
-linker={linker}
-linker=$(command -v -- "${{1:-$linker}}") || {{ echo "no such linker" >&2; exit 125; }}
-case $linker in /*) ;; *) linker=$PWD/$linker ;; esac
 tries=${{2:-{tries}}}
+linker={linker}
+linker=${{1:-$linker}}
+# A path, perhaps with spaces, or a command of several words.
+if command -v -- "$linker" > /dev/null; then set -- "$linker"; else eval "set -- $linker"; fi
+linker=$(command -v -- "$1") || {{ echo "no such linker" >&2; exit 125; }}
+case $linker in /*) ;; *) linker=$PWD/$linker ;; esac
+shift
+words=
+for word; do
+  case $word in /*) ;; *) if [ -f "$word" ]; then word=$PWD/$word; fi ;; esac
+  words="$words '$(printf %s "$word" | sed "s/'/'\\\\\\\\''/g")'"
+done
 work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
 trap 'exit 125' INT TERM
@@ -36,9 +45,9 @@ mkdir "$work/tmp" "$work/home" || exit 125
 {build}
 # Runs its arguments, then the linker with the link's own arguments and "$flags".
 link() {{
-  eval 'set -- "$@" timeout -s KILL {timeout} {tracer}"$linker" {flavour}'"$arguments $flags"
+  eval 'set -- "$@" timeout -s KILL {timeout} {tracer}"$linker" '"$words {flavour}$arguments $flags"
   env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" LC_ALL=C HOME="$work" TMPDIR="$work/tmp" \\
-    "$@" > "$work/stdout" 2> "$work/stderr"
+    "$@" > "$work/stdout" 2> "$work/stderr"{expected}
 }}
 arguments={arguments}
 
@@ -65,7 +74,7 @@ _SHOWN = 'echo "link $try of $tries {}"; exit 1'
 
 
 def write_repro_script(bundle: Path, history: History, frozen: Frozen, record: Record) -> None:
-    relinker = history.relinker
+    relinker, linker = history.relinker, history.relinker.linker
     mix, route = with_clock(record.strongest, record, history), relinker.launcher.route
     varied, reference = relinker.launch(mix), relinker.launch(family_of(mix))
     recording = {hit.name for hit in history.verdict.masked if hit.mask == COMMAND_LINE}
@@ -81,13 +90,14 @@ def write_repro_script(bundle: Path, history: History, frozen: Frozen, record: R
     differs = f'elif ! cmp "$work/reference" {result} && [ -e "$work/reference" -o -e {result} ]'
     script = _SCRIPT.format(
         description=one_line(f"{record.case}: {record.finding.output}, {record.finding.key}"),
-        linker=shlex.quote(relinker.linker.path),
+        linker=_quoted_twice(list(linker.words)),
         tries=max(20, links_to_rule_out(record.rate / 2, 0.001, 400)),
         case=CASE_FOLDER,
         build=_build_lines(bundle, route),
         timeout=relinker.timeout,
         tracer=f'"$work/{TRACER}" ' * (route == "tracer"),
-        flavour="".join(f"{word} " for word in relinker.linker.command[1:]),
+        flavour="".join(f"{word} " for word in linker.command[len(linker.words) :]),
+        expected=f" || [ $? -eq {record.link_status} ]" if record.link_status else "",
         arguments=_quoted_twice(frozen.args),
         reference=_steps(reference, relinker, frozen, route),
         varied=_steps(varied, relinker, frozen, route),

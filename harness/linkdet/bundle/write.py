@@ -44,6 +44,7 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
         rate=history.count(fault.site, strongest).rate,
         stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.verdict.faults),
         changed=sorted({hit.structure for each in explained.faults for hit in each.hits} - {""}),
+        link_status=stage.link.status,
         profiles=config.linker,
         conditions=config.condition,
         pass_env=config.pass_env,
@@ -100,6 +101,7 @@ def save_case(
         folder,
         frozen,
         description=f"{symptom} with {catalogue.describe(record.smallest)}",
+        link_fails=bool(link.status),
         timeout=relinker.timeout,
         vary=[f"+{name}" for name in record.smallest if not catalogue.conditions[name].default],
     )

@@ -1,4 +1,4 @@
-"""One recorded call of the linker. The shim imports this, so it needs the standard library only."""
+"""One recorded call of the linker."""
 
 from dataclasses import dataclass, field
 

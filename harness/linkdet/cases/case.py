@@ -25,11 +25,16 @@ class Case:
     @property
     def uses_gpu(self) -> bool:
         driver = shlex.split(self.spec.driver or "cc")[0]
-        return bool(self.spec.cuda or self.spec.opencl) or Path(driver).name == "nvcc"
+        return (
+            bool(self.spec.cuda or self.spec.opencl or self.spec.tool)
+            or Path(driver).name == "nvcc"
+        )
 
     def location(self) -> Location | None:
         if self.bundled:
             return None
+        if recorded := self.spec.recorded:
+            return Location(path=recorded.file, line=recorded.line) if recorded.file else None
         path = self.folder / SPEC_NAME
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         found = (at for at, line in enumerate(lines, 1) if re.match(r"\s*link\s*=", line))

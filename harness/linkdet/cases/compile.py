@@ -8,6 +8,7 @@ import re
 import shutil
 import stat
 import time
+import zlib
 from pathlib import Path
 
 from linkdet.cases.spec import listed
@@ -15,7 +16,8 @@ from linkdet.cases.workspace import Workspace
 from linkdet.linkers.failures import check_disk
 from linkdet.system import snapshot
 from linkdet.system.errors import CaseSkipped, LinkdetError
-from linkdet.system.folders import filling
+from linkdet.system.folders import filling, remove
+from linkdet.system.mapping import mapped
 
 UNUSED_DAYS = 30
 _PLAIN_WORD = re.compile(r"\s*([\w+][\w.+-]*|/[\w./+-]+)(?=\s|$)")
@@ -35,25 +37,62 @@ def compile_inputs(workspace: Workspace) -> None:
         commands or case.spec.generate
     ):
         cached = workspace.cache / "inputs" / _cache_key(workspace, commands)
-    if cached and cached.is_dir():
-        os.utime(cached)
-        _copy_tree(cached, workspace.root)
-    else:
+    if not (cached and _restore(cached, workspace.root)):
         _copy_tree(case.folder, workspace.root)
         _build(workspace, commands)
         if cached:
-            # A cache that is full or read-only only costs time.
-            with contextlib.suppress(OSError), filling(cached) as draft:
-                _copy_tree(workspace.root, draft)
+            _store(workspace.root, cached)
+    for program in (workspace.root / name for name in case.spec.executables):
+        if program.is_file() and program.resolve().is_relative_to(workspace.root.resolve()):
+            program.chmod(0o755)
     workspace.cwd.mkdir(parents=True, exist_ok=True)
+
+
+def _store(root: Path, key: Path) -> None:
+    """An entry's name ends in the checksum of its content."""
+    # A cache that is full or read-only only costs time.
+    with contextlib.suppress(OSError), filling(Path(f"{key}-{_checksum(root)}")) as draft:
+        _copy_tree(root, draft)
+
+
+def _restore(key: Path, root: Path) -> bool:
+    """A damaged entry is removed, or the linker would be blamed for it."""
+    for entry in sorted(key.parent.glob(f"{key.name}-????????")):
+        with contextlib.suppress(OSError):
+            _copy_tree(entry, root)
+            if entry.name.endswith(_checksum(root)):
+                with contextlib.suppress(OSError):
+                    os.utime(entry)
+                return True
+        remove(root)
+        _discard(entry)
+    return False
+
+
+def _checksum(folder: Path) -> str:
+    """Against accidents only, so the fastest will do."""
+    checksum = 0
+    for name, (mode, _, _) in sorted(snapshot.scan(str(folder)).items()):
+        if stat.S_ISREG(mode):
+            with mapped(folder / name) as data:
+                about = os.fsencode(f"{name} {len(data)} {mode & stat.S_IXUSR}")
+                checksum = zlib.crc32(data, zlib.crc32(about, checksum))
+        elif stat.S_ISDIR(mode) or stat.S_ISLNK(mode):
+            checksum = zlib.crc32(os.fsencode(name), checksum)
+    return f"{checksum:08x}"
+
+
+def _discard(entry: Path) -> None:
+    with contextlib.suppress(OSError):
+        # Renamed first, so that no other run finds half of it.
+        remove(entry.rename(entry.with_suffix(f".old-{os.getpid()}")))
 
 
 def forget_unused_inputs(cache: Path) -> None:
     for entry in cache.glob("inputs/*"):
         with contextlib.suppress(OSError):
             if entry.stat().st_mtime < time.time() - UNUSED_DAYS * 86400:
-                # Renamed first, so that no other run finds half of it.
-                shutil.rmtree(entry.rename(entry.with_suffix(".old")))
+                _discard(entry)
 
 
 def for_target(command: str, workspace: Workspace) -> str:

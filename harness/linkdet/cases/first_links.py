@@ -2,12 +2,13 @@
 
 import os
 import shlex
+from typing import NamedTuple
 
 from linkdet.capture.link import Link
-from linkdet.capture.shim import Call
 from linkdet.cases.compile import for_target
-from linkdet.cases.spec import listed
+from linkdet.cases.spec import NOT_KEPT, listed
 from linkdet.cases.workspace import Workspace
+from linkdet.command.arguments import main_output, parse
 from linkdet.linkers.failures import check_disk, is_crash
 from linkdet.system import process
 from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
@@ -31,61 +32,113 @@ class LinkerHung(CaseFailed):
     """A first link used up its time."""
 
 
+class _Attempt(NamedTuple):
+    # The driver's, if there is one.
+    outcome: process.Outcome
+    links: list[Link]
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the linker said no, and did not crash."""
+        own = process.Outcome(self.links[-1].status if self.links else 0)
+        return bool(own.status) and not (is_crash(own) or is_crash(self.outcome))
+
+
 def link_case(workspace: Workspace) -> list[process.Outcome]:
     """Fill `workspace.links`. Return the failures that did not happen again on another attempt."""
     spec = workspace.case.spec
-    outputs = {
-        line: [workspace.cwd / name for name in workspace.named_outputs(line)]
-        for line in listed(spec.link)
-    }
-    workspace.recorder.start(path for paths in outputs.values() for path in paths)
+    if spec.error:
+        raise LinkdetError(spec.error)
+    lines = listed(spec.link)
+    outputs = (workspace.cwd / name for line in lines for name in workspace.named_outputs(line))
+    workspace.recorder.start(outputs)
     limit_outputs(workspace.recorder.pristine)
-    flukes: list[process.Outcome] = []
-    must_fail = spec.gnu_ld == "fail" and workspace.linker.kind == "gnu-ld"
-    for line in listed(spec.link):
-        failures = []
-        failed_calls: list[tuple[int, Link]] = []
-        while not (attempt := _link_once(workspace, line))[0].ok:
-            outcome, links = attempt
-            failures.append(outcome)
-            failed_calls += [(place, link) for place, link in enumerate(links) if link.status]
-            check_disk(outcome, workspace.stage)
-            if not links:
-                raise _never_called(workspace, f"the driver {outcome.describe()}")
-            if must_fail and not is_crash(outcome):
-                raise FailedAsExpected("GNU ld fails to link it, as its test.toml expects")
-            slow = outcome.timed_out or outcome.flooded or "size limit" in outcome.ending()
-            if slow or len(failures) == ATTEMPTS:
-                raise _refusal(workspace, line, failures, links)
-        if not any(link.tool is None for link in attempt[1]):
-            raise LinkdetError(f"the driver never called the linker under test in `{line[:200]}`")
-        # A linker that forks may exit with status 0 although its child has crashed.
-        if is_crash(attempt[0]) and not all(map(os.path.lexists, outputs[line])):
-            said = attempt[0].describe()
-            raise CaseFailed(f"the link `{one_line(line, 200)}` crashed, though it {said}")
-        if not any(link.written for link in attempt[1]):
-            raise LinkdetError(
-                f"the linker exited with status 0 but wrote no output in the case's folder: "
-                f"`{line[:200]}`"
-            )
-        for place, link in enumerate(attempt[1]):
+    workspace.result.notes += spec.recorded.changes if spec.recorded else []
+    passing_failures: list[process.Outcome] = []
+    for number, line in enumerate(lines, 1):
+        meant_to_fail = spec.link_fails and number == len(lines)
+        *failed, last = _attempts(workspace, line, meant_to_fail)
+        _check_result(workspace, line, last, meant_to_fail)
+        for place, link in enumerate(last.links):
+            earlier = (call for attempt in failed for call in attempt.links[place : place + 1])
             link.failed_before = [
-                process.Outcome(failed.status, failed.stdout, failed.stderr)
-                for failed_place, failed in failed_calls
-                if failed_place == place
+                process.Outcome(call.status, call.stdout, call.stderr)
+                for call in earlier
+                if call.status
             ]
-        workspace.links += [link for link in attempt[1] if link.written]
-        flukes += failures
-    if must_fail:
+        workspace.links += filter(_has_result, last.links)
+        passing_failures += (attempt.outcome for attempt in failed)
+    if _gnu_ld_must_fail(workspace):
         raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
-    return flukes
+    return passing_failures
+
+
+def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[_Attempt]:
+    """Link until an attempt ends as it should. That one is the last."""
+    attempts: list[_Attempt] = []
+    while True:
+        attempts.append(attempt := _link_once(workspace, line))
+        outcome = attempt.outcome
+        if outcome.ok:
+            return attempts
+        check_disk(outcome, workspace.stage)
+        if not attempt.links:
+            raise _never_called(workspace, f"the driver {outcome.describe()}")
+        if meant_to_fail and attempt.is_refusal:
+            return attempts
+        if _gnu_ld_must_fail(workspace) and not is_crash(outcome):
+            raise FailedAsExpected("GNU ld fails to link it, as its test.toml expects")
+        slow = outcome.timed_out or outcome.flooded or "size limit" in outcome.ending()
+        if slow or len(attempts) == ATTEMPTS:
+            raise _refusal(workspace, line, [each.outcome for each in attempts], attempt.links)
+
+
+def _check_result(workspace: Workspace, line: str, last: _Attempt, meant_to_fail: bool) -> None:
+    shown = one_line(line, 200)
+    if not any(link.tool == workspace.case.spec.tool for link in last.links):
+        raise LinkdetError(f"the driver never called the linker under test in `{shown}`")
+    outputs = [workspace.cwd / name for name in workspace.named_outputs(line)]
+    # A linker that forks may exit with status 0 although its child has crashed.
+    if is_crash(last.outcome) and not all(map(os.path.lexists, outputs)):
+        raise CaseFailed(f"the link `{shown}` crashed, though it {last.outcome.describe()}")
+    if meant_to_fail and last.outcome.ok:
+        if _was_recorded_with_this_linker(workspace):
+            workspace.result.notes.append("the test's link failed, but its copy links")
+        elif _is_foreign(workspace):
+            raise CaseSkipped("it is meant to fail, and this linker accepts it")
+        else:
+            raise CaseFailed(f"the link `{shown}` works, but its test.toml says that it fails")
+    if not any(map(_has_result, last.links)):
+        problem = "the linker exited with status 0 but wrote no output in the case's folder"
+        if _was_recorded_with_this_linker(workspace):
+            raise CaseSkipped(NOT_KEPT + problem)
+        raise LinkdetError(f"{problem}: `{shown}`")
+
+
+def _has_result(link: Link) -> bool:
+    to_stdout = link.stdout and main_output(parse(link.args), "elf") in ("-", "/dev/stdout")
+    return bool(link.written or link.status or to_stdout)
+
+
+def _gnu_ld_must_fail(workspace: Workspace) -> bool:
+    return workspace.case.spec.gnu_ld == "fail" and workspace.linker.kind == "gnu-ld"
+
+
+def _was_recorded_with_this_linker(workspace: Workspace) -> bool:
+    """If so, a link that always ends otherwise than in its test is not a faithful copy."""
+    recorded = workspace.case.spec.recorded
+    return bool(recorded and recorded.linker == workspace.linker.sha256)
+
+
+def _is_foreign(workspace: Workspace) -> bool:
+    return workspace.case.spec.captured_from not in (None, workspace.linker.kind)
 
 
 def limit_outputs(inputs: Listing) -> None:
     process.limit_file_size(OUTPUT_LIMIT + 2 * sum(size for _, size, _ in inputs.values()))
 
 
-def _link_once(workspace: Workspace, line: str) -> tuple[process.Outcome, list[Link]]:
+def _link_once(workspace: Workspace, line: str) -> _Attempt:
     args = [workspace.expand(word) for word in shlex.split(line)]
     recorder = workspace.recorder
     if driver := workspace.case.spec.driver:
@@ -97,17 +150,14 @@ def _link_once(workspace: Workspace, line: str) -> tuple[process.Outcome, list[L
         env = {"COMPILER_PATH": str(recorder.folder)}
         outcome = workspace.run([*command, *hook, *args], env=env)
     else:
-        outcomes: list[process.Outcome] = []
-
-        def perform() -> process.Outcome:
-            outcomes.append(workspace.run([*workspace.linker.command, *args]))
-            return outcomes[0]
-
-        recorder.record(Call("ld", args, str(workspace.cwd), workspace.env), perform)
-        outcome = outcomes[0]
+        tool = workspace.case.spec.tool
+        direct = [*([recorder.tools[tool]] if tool else workspace.linker.command), *args]
+        outcome = recorder.record_link(
+            args, str(workspace.cwd), workspace.env, lambda: workspace.run(direct), tool
+        )
     links = recorder.collect()
     workspace.result.links += len(links)
-    return outcome, links
+    return _Attempt(outcome, links)
 
 
 def _never_called(workspace: Workspace, why: str) -> Exception:
@@ -133,8 +183,9 @@ def _refusal(
     said = outcome.stderr[: 1 << 16].splitlines()
     if linker.kind == "qld" and (gap := [text for text in said if b"not implemented yet" in text]):
         return LinkRejected(one_line(gap[0].strip()))
-    foreign = case.spec.captured_from not in (None, linker.kind)
-    if not crash and (case.bundled or foreign):
-        first = next((text for text in said if b"warning" not in text), b"no message")
-        return LinkRejected(f"the linker rejects it: {one_line(first.strip())}")
+    first = one_line(next((text for text in said if b"warning" not in text), b"no message").strip())
+    if not crash and _was_recorded_with_this_linker(workspace):
+        return LinkRejected(f"{NOT_KEPT}the test's link worked, but its copy does not: {first}")
+    if not crash and (case.bundled or _is_foreign(workspace)):
+        return LinkRejected(f"the linker rejects it: {first}")
     return CaseFailed(problem)

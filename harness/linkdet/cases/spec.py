@@ -11,6 +11,8 @@ Strings = str | list[str]
 
 # In `link` lines and `env` values, this stands for the absolute path of the case's working copy.
 CASE_PLACEHOLDER = "{case}"
+# Starts the reason for skipping a recorded link that cannot be repeated.
+NOT_KEPT = "not kept: "
 
 
 def listed(value: Strings) -> list[str]:
@@ -24,6 +26,20 @@ class Expect(Struct, kw_only=True, omit_defaults=True):
     readelf_args: str = "-a"
     readelf_files: dict[str, Strings] = {}
     readelf_arch: dict[str, Strings | dict[str, Strings]] = {}
+
+
+class Recorded(Struct, kw_only=True, omit_defaults=True):
+    """How a link of the linker's own tests was recorded."""
+
+    # The SHA-256 of the linker that the test called.
+    linker: str = ""
+    # The test's file.
+    file: str | None = None
+    line: int = 1
+    # Another case that has the same link, but for the names of its files.
+    same_as: str | None = None
+    # What differs from the test's own command line.
+    changes: list[str] = []
 
 
 class Spec(Struct, kw_only=True, omit_defaults=True):
@@ -58,6 +74,11 @@ class Spec(Struct, kw_only=True, omit_defaults=True):
     executables: list[str] = []
     # Whether the linker must refuse the last link. Its exit status and messages are compared.
     link_fails: bool = False
+    # The program that takes the `link` lines, if it is not the linker under test.
+    tool: Literal["nvlink"] | None = None
+    # Makes the case an error, with this message.
+    error: str | None = None
+    recorded: Recorded | None = None
     # Conditions to switch for this case, as in `--vary`.
     vary: Strings = []
     # This case's weight when spare time for hunting races is shared out.

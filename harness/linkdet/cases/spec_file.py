@@ -48,7 +48,7 @@ def write_frozen(folder: Path, frozen: Frozen, **keys: Any) -> None:
     """Make a case of the link that was frozen into `folder`. `keys` are further keys of Spec."""
     if _NOT_FOR_TOML.search(" ".join([frozen.cwd, *frozen.env.values()])):
         raise LinkdetError("its directory or environment is not UTF-8, or holds a placeholder")
-    own = {
+    own: dict[str, Any] = {
         "format": frozen.format,
         "machine": frozen.machine,
         "cwd": frozen.cwd,
@@ -78,7 +78,7 @@ def _doubts(spec: Spec) -> Iterator[str]:
 
 
 def _validate(spec: Spec) -> None:
-    if not (spec.link or spec.skip is not None or spec.opencl):
+    if not (spec.link or spec.skip is not None or spec.error or spec.opencl):
         raise LinkdetError("key `link` is missing; it holds the arguments of each link")
     quoted = {"link": listed(spec.link), "driver": [spec.driver or "cc"]}
     for key, lines in {**quoted, "expect.readelf_args": [spec.expect.readelf_args]}.items():

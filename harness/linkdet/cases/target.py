@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkdet.capture.freeze import why_impossible
+from linkdet.capture.freeze.gcc_lto import why_impossible
 from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
 from linkdet.linkers.identify import Linker

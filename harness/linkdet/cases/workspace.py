@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from linkdet.capture.link import Link
-from linkdet.capture.record.stage import Recorder
+from linkdet.capture.record.stage import StageRecorder
 from linkdet.cases.case import Case
 from linkdet.cases.spec import CASE_PLACEHOLDER
 from linkdet.cases.target import target_for
@@ -42,7 +42,7 @@ class Workspace:
             "TMPDIR": str(self.stage / "tmp"),
             **{name: self.expand(value) for name, value in case.spec.env.items()},
         }
-        self.recorder = Recorder(self.stage, self.private, linker.command)
+        self.recorder = StageRecorder(self.stage, self.private, linker.command)
         # The links to repeat under every condition.
         self.links: list[Link] = []
         # Differences seen another way. They count unless the relinks show one too.
@@ -66,9 +66,10 @@ class Workspace:
         timeout: float | None = None,
     ) -> process.Outcome:
         """`env` is added to the workspace's own variables."""
-        return process.run(
-            argv,
-            env={**self.env, **(env or {})},
-            cwd=cwd or self.cwd,
-            timeout=timeout or self.case.spec.timeout,
-        )
+        with self.recorder.listening():
+            return process.run(
+                argv,
+                env={**self.env, **(env or {})},
+                cwd=cwd or self.cwd,
+                timeout=timeout or self.case.spec.timeout,
+            )

@@ -87,6 +87,10 @@ def print_error(error: BaseException | str) -> None:
 def main(argv: list[str] | None = None) -> int:
     words = _attach_dashed_values(sys.argv[1:] if argv is None else argv)
     args = build_parser(words[0] if words else None).parse_args(words)
+    # A stray word, as in `--only a b`, must not be run as a program.
+    if getattr(args, "tests", None) and "--" not in words:
+        print_error(f"unrecognized argument: {args.tests[0]}; a test command goes after `--`")
+        return 2
     # A file's name may hold anything, and the locale may be plain ASCII.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s --out DIR [--keep-probes] [--linker-name GLOB] -- COMMAND..."
+    parser.usage = (
+        "%(prog)s --out DIR [--linker PATH | --linker-name GLOB] [--keep-probes] -- COMMAND..."
+    )
     parser.epilog = "Exits as the build does; with 2 if it passed but a link could not be saved."
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="the folder to add the cases to"
@@ -22,7 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep-probes", action="store_true", help="also save the links of configure checks"
     )
-    parser.add_argument(
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--linker",
+        metavar="PATH",
+        help="the command runs this linker's tests: save all of its calls, and no other linker's",
+    )
+    which.add_argument(
         "--linker-name",
         action="append",
         default=[],
@@ -34,9 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from linkdet.cases.saved.from_build import capture
+    from linkdet.cases.saved.from_tests import record_tests
 
-    names = [Path(name).name for name in args.linker_name]
-    outcome = capture(args.build, args.out, names, args.keep_probes)
+    if args.linker:
+        outcome = record_tests(args.build, args.linker, args.out)
+    else:
+        names = [Path(name).name for name in args.linker_name]
+        outcome = capture(args.build, args.out, names, args.keep_probes)
     lines = [f"warning: {warning}" for warning in outcome.warnings]
     lines += [f"error: could not save {error}" for error in outcome.errors]
     if outcome.cases:
@@ -47,7 +59,8 @@ def main(args: argparse.Namespace) -> int:
     if outcome.status and not outcome.interrupted:
         lines.append(f"error: the build failed with exit status {outcome.status}")
     elif outcome.cases:
-        lines.append(f"next: linkdet run --linker PATH --fixtures {shlex.quote(str(args.out))}")
+        words = ["--linker", args.linker or "PATH", "--fixtures", str(args.out)]
+        lines.append(f"next: linkdet run {shlex.join(words)}")
     # Standard output belongs to the build.
     for line in lines:
         print(f"linkdet: {one_line(line, 2000)}", file=sys.stderr)
@@ -61,6 +74,8 @@ def main(args: argparse.Namespace) -> int:
 def _why_nothing(outcome: "Outcome") -> str:
     if set(outcome.left_out) == {"configure probe"}:
         return "every link was a configure probe. Capture the build too, or pass --keep-probes"
+    if outcome.warnings:
+        return "no call of the linker can be repeated"
     if outcome.left_out:
         return "no link of the project ended with a new output"
     return (

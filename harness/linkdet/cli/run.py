@@ -2,8 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from linkdet.cli import checking, values
+from linkdet.system.errors import LinkdetError
+
+if TYPE_CHECKING:
+    from linkdet.session import Session
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,6 +56,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--suppressions", type=Path, metavar="FILE", help="a compute-sanitizer suppressions file")
     add("--quiet", action="store_true", help="leave out the lines of cases that pass")
+    add("--bundled", action="store_true", help="run the bundled cases as well as the others")
+    add(
+        "tests",
+        nargs="*",
+        metavar="-- COMMAND",
+        help="the linker's own tests: each link that they make with --linker becomes a case",
+    )
+
+
+def _case_folders(args: Namespace, session: "Session") -> list[Path]:
+    from linkdet.cases.discover import bundled_folder
+    from linkdet.cases.saved.from_tests import record_tests
+
+    folders = [*args.fixtures, *[bundled_folder()] * args.bundled]
+    if args.tests:
+        folders.append(session.scratch / "recorded")
+        if record_tests(args.tests, args.linker, folders[-1]).interrupted:
+            raise LinkdetError("the tests were interrupted")
+        # The tests may have rebuilt it.
+        session.linker = session.identify(args.linker)
+    return folders
 
 
 def main(args: Namespace) -> int:
@@ -63,8 +89,9 @@ def main(args: Namespace) -> int:
     names = ("baseline", "only", "relinks", "budget", "gpu", "sanitize", "suppressions")
     options = {name: getattr(args, name) for name in names}
     with checking.session(args, **options) as (session, out), Terminal() as terminal:
+        folders = _case_folders(args, session)
         report, linker = new_report(session), session.linker
-        cases, report.warnings = discover(args.fixtures, args.only)
+        cases, report.warnings = discover(folders, args.only)
         if args.shard:
             cases, report.shard = take_shard(cases, *args.shard)
         out.write_json(report)

@@ -20,6 +20,7 @@ from linkdet.system.mapping import mapped
 from linkdet.system.text import one_line
 
 PROBE_SECONDS = 10
+_GNU_FLAVOR = ("-flavor", "gnu")
 # glibc's loader exits with status 1 over a symbol version.
 _LOADER = re.compile(rb"version .[\w.]+. not found|error while loading shared libraries")
 
@@ -38,11 +39,18 @@ class Linker:
         return self.command[0]
 
     @property
+    def words(self) -> tuple[str, ...]:
+        """The command as a user gives it."""
+        return self.command[:-2] if self.command[-2:] == _GNU_FLAVOR else self.command
+
+    @property
     def kind(self) -> str:
         return self.profile.kind
 
     def info(self) -> LinkerInfo:
-        return LinkerInfo(kind=self.kind, version=self.version, sha256=self.sha256, path=self.path)
+        """Its `path` is what `identify` takes to find this linker again."""
+        path = shlex.join(self.words) if self.words[1:] else self.path
+        return LinkerInfo(kind=self.kind, version=self.version, sha256=self.sha256, path=path)
 
     def emulation(self, format: str, machine: str) -> str | None:
         """Return the name for -m, "" if the format has none, or None if the linker lacks it."""
@@ -58,7 +66,7 @@ def identify(
     name: str, profiles: Sequence[Profile] = (), env: Mapping[str, str] | None = None
 ) -> Linker:
     """`profiles` are tried before the built-in ones."""
-    command: tuple[str, ...] = (_locate(name),)
+    command = locate(name)
     with tempfile.TemporaryDirectory(prefix="linkdet-") as folder:
 
         def ask(option: str) -> process.Outcome:
@@ -71,7 +79,7 @@ def identify(
         if answer.status in (126, 127) or (not answer.ok and _LOADER.search(answer.stderr)):
             raise LinkdetError(f"the linker {name} cannot start: it {answer.describe()}")
         if b"lld is a generic driver" in answer.stderr:
-            command += ("-flavor", "gnu")
+            command += _GNU_FLAVOR
             answer = ask("--version")
         usage = _text(ask("--help")) if answer.ok else ""
     said = _text(answer) if answer.ok else ""
@@ -83,10 +91,12 @@ def identify(
     lines = said.strip().splitlines() or ["unknown version"]
     version = next((line for line in lines if re.search(profile.version, line)), lines[0])
     listed = re.search(r"supported emulations: (.*)", usage)
-    with mapped(Path(command[0])) as program:
-        digest = hashlib.sha256(program).hexdigest()
+    digest = hashlib.sha256()
+    for file in (Path(word) for word in command if word.startswith("/") and os.path.isfile(word)):
+        with mapped(file) as program:
+            digest.update(program)
     emulations = tuple(listed[1].split()) if listed else ()
-    return Linker(command, profile, one_line(version, 200), digest, emulations)
+    return Linker(command, profile, one_line(version, 200), digest.hexdigest(), emulations)
 
 
 def command_words(text: str) -> list[str]:
@@ -103,7 +113,20 @@ def _text(outcome: process.Outcome) -> str:
     return (outcome.stdout + outcome.stderr)[: 1 << 18].decode(errors="replace")
 
 
-def _locate(name: str) -> str:
+def locate(text: str) -> tuple[str, ...]:
+    """Return the linker's command in a form that works from any folder."""
+    program, *rest = [text] if shutil.which(text) else command_words(text)
+    if "/" in program and not os.path.lexists(program):
+        program = text  # more likely a wrong path with a space in it
+    words = [_locate_program(program)]
+    for word in rest:
+        # In `zig ld.lld` or `env mold`, a file of that name here is a coincidence.
+        is_file = os.path.isfile(word) and ("/" in word or not shutil.which(word))
+        words.append(str(Path(word).absolute()) if is_file else word)
+    return tuple(words)
+
+
+def _locate_program(name: str) -> str:
     # lld and qld choose their flavour from their name, so a symbolic link is not resolved.
     path = shutil.which(name) or name
     if not os.path.exists(path):

@@ -13,7 +13,8 @@ MODULES = {
     "capture.elf_input": "released.elf_input",
     "capture.arguments": "command.arguments",
     "capture.build": "cases.saved.from_build",
-    "capture.hook": "capture.record.hook",
+    "capture.hook": "released.capture",
+    "capture.shim": "released.shim",
     "capture.importing": "cases.saved.from_reproducer",
     "capture.inputs": "capture.freeze.inputs",
     "capture.inputs_coff": "capture.freeze.inputs_coff",
@@ -80,9 +81,16 @@ MODULES = {
 
 # "old module:name": "module:name", for what has left its module or has another name.
 NAMES = {
+    "capture.freeze:why_impossible": "capture.freeze.gcc_lto:why_impossible",
+    "capture.hook:Call": "capture.record.listener:Call",
+    "capture.hook:LINKER_NAMES": "capture.record.hook:LINKER_NAMES",
+    "capture.hook:ancestors": "capture.record.processes:ancestors",
+    "capture.hook:call_of": "capture.record.listener:call_of",
+    "capture.hook:environment_of": "capture.record.processes:environment_of",
+    "capture.hook:words_of_process": "capture.record.processes:words_of_process",
     "capture.importing:import_bundle": "released.capture:import_bundle",
-    "capture.record:Recorder": "capture.record.stage:Recorder",
-    "capture.record:handle": "capture.record.stage:handle",
+    "capture.record:Recorder": "released.capture:Recorder",
+    "capture.record:handle": "released.capture:handle",
     "capture.reproducers:MAX_COMMAND_BYTES": "capture.reproducers.dialects:MAX_COMMAND_BYTES",
     "capture.reproducers:Reproducer": "capture.reproducers.dialects:Reproducer",
     "capture.reproducers:is_reproducer": "capture.reproducers.dialects:is_reproducer",

@@ -106,7 +106,7 @@ def _link_and_verify(session: Session, workspace: Workspace) -> Workspace:
     else:
         check_run(workspace)
     check_readelf(workspace)
-    if not any(link.tool is None for link in workspace.links):
+    if not any(link.tool == case.spec.tool for link in workspace.links):
         raise LinkdetError("the linker under test was never called")
     return workspace
 

@@ -55,7 +55,7 @@ class Outcome:
         return self.ending() + (f":\n{said}" if said else "")
 
 
-class _Stream:
+class Stream:
     """The start of what a pipe carried, and a digest that stands for the rest."""
 
     def __init__(self) -> None:
@@ -154,7 +154,7 @@ def _watch(
     grace: float | None,
 ) -> Outcome:
     assert child.stdout and child.stderr
-    stdout, stderr = _Stream(), _Stream()
+    stdout, stderr = Stream(), Stream()
     pipes = {child.stdout.fileno(): stdout, child.stderr.fileno(): stderr}
     waiting = select.poll()
     for pipe in (*pipes, exit_signal):

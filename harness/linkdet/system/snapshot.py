@@ -1,7 +1,4 @@
-"""Watching a folder: what a link wrote, and how to put back what was there before it.
-
-The shim imports this, so it needs the standard library only.
-"""
+"""Watching a folder: what a link wrote, and how to put back what was there before it."""
 
 import os
 import shutil

@@ -1,13 +1,12 @@
 """Making one link self-contained: all that it reads and writes moves into one folder."""
 
-import os
+import posixpath
 import re
-import shlex
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkdet.capture.freeze import gcc_lto
 from linkdet.capture.freeze.inputs import Inputs
 from linkdet.capture.freeze.inputs_coff import CoffInputs
 from linkdet.capture.freeze.inputs_gnu import GnuInputs, MingwInputs, WasmInputs
@@ -15,7 +14,7 @@ from linkdet.capture.freeze.inputs_macho import MachoInputs
 from linkdet.capture.freeze.mirror import Mirror
 from linkdet.capture.freeze.store import Store
 from linkdet.command import response
-from linkdet.command.arguments import Argument, detect_format, parse, words_of
+from linkdet.command.arguments import Argument, detect_format, main_output, parse, words_of
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.system.errors import LinkdetError
@@ -34,10 +33,8 @@ _VARIABLES = (
     *("LD_RUN_PATH", "LDEMULATION", "GNUTARGET", "LLD_VERSION", "SOURCE_DATE_EPOCH"),
     *("ZERO_AR_DATE", "MACOSX_DEPLOYMENT_TARGET"),
 )
-_GCC_PROGRAMS = ("COLLECT_GCC", "COLLECT_LTO_WRAPPER")
 _CHANGE_DIRECTORY = ("C", "directory")
 _INPUT_NAME = re.compile(r"^@|^/(dev|proc)/|\.(o|obj|lo|bc|a|rlib|lib|so[.\d]*|dylib|tbd|lds?)$")
-_GCC_PLUGIN = re.compile(r"liblto_plugin|lto-wrapper$|-(fresolution|pass-through|linker-output)")
 
 
 @dataclass(frozen=True)
@@ -53,6 +50,12 @@ class Frozen:
     machine: str | None = None
     # The programs among the copies, relative to the folder.
     executables: tuple[str, ...] = ()
+
+    @property
+    def output(self) -> str:
+        """The main output, relative to the folder."""
+        named = main_output(parse(self.args, self.format), self.format)
+        return posixpath.normpath(posixpath.join(self.cwd, named))
 
 
 def freeze(
@@ -74,43 +77,42 @@ def freeze(
     `linker` is asked for its built-in search directories, if a library is found nowhere else.
     Links frozen through one `store` share equal files. Paths are looked up under `root`.
     `rename` maps folders, such as a random scratch folder, to their absolute paths in the copy.
-    A `portable` link leaves out GCC's plugin if it has nothing to do: it may not load elsewhere.
+    A `portable` link carries GCC if it needs it, and else leaves out GCC's plugin.
     A link that is not `trusted` loses every plugin and program that the linker would run.
     """
     source = Source(cwd, root)
     format, arguments = read_command(args, source, env, linker, format)
     mirror = Mirror(source, rename or {})
     inputs = _FAMILIES[format](mirror, list(filter(_is_kept, arguments)), env, linker)
-    words = words_of(_relocated(inputs, portable, trusted)) + inputs.extra_words()
+    arguments = _relocated(inputs, portable, trusted)
     kept = {name: env[name] for name in _VARIABLES if name in env}
+    if inputs.damaged and not trusted:
+        raise LinkdetError(inputs.damaged[0])
     if inputs.has_gcc_lto:
         if not trusted:
             raise LinkdetError(
                 "its objects hold GCC's LTO bytecode, so linking runs a plugin and a compiler of "
                 "the reproducer's choice. Use `linkdet capture` on the build instead"
             )
-        kept |= _gcc_lto_variables(env, mirror)
+        kept |= gcc_lto.add_compiler(env, mirror, portable)
+        arguments = [gcc_lto.with_wrapper(each, kept) for each in arguments]
+    words = words_of(arguments) + inputs.extra_words()
     mirror.write(folder / ROOT, store or Store())
     new_cwd = (ROOT + mirror.cwd).rstrip("/")
-    return Frozen(words, new_cwd, kept, format, inputs.missing, inputs.machine)
+    programs = tuple(sorted(ROOT + place for place in mirror.programs))
+    return Frozen(words, new_cwd, kept, format, inputs.missing, inputs.machine, programs)
 
 
 def _relocated(inputs: Inputs, portable: bool, trusted: bool) -> list[Argument]:
     listed = [each for each in inputs.arguments if trusted or each.role is not Role.PROGRAM]
     # Whether GCC's plugin is needed is known only after all inputs have been seen.
-    values = [None if _is_for_gcc_plugin(each) else inputs.relocate(each) for each in listed]
+    values = [None if gcc_lto.is_for_plugin(each) else inputs.relocate(each) for each in listed]
     keeps_plugin = inputs.has_gcc_lto or (trusted and not portable)
     return [
         argument.with_value(inputs.relocate(argument) if value is None else value)
         for argument, value in zip(listed, values, strict=True)
         if value is not None or keeps_plugin
     ]
-
-
-def _is_for_gcc_plugin(argument: Argument) -> bool:
-    return argument.name in ("plugin", "plugin-opt") and bool(
-        _GCC_PLUGIN.search(argument.words[-1])
-    )
 
 
 def read_command(
@@ -156,34 +158,3 @@ def _is_kept(argument: Argument) -> bool:
     if argument.role is Role.DIRECTORY:
         return argument.name not in _CHANGE_DIRECTORY
     return argument.role is not Role.RUN_ONLY and argument.name != "rsp-quoting"
-
-
-def _gcc_lto_variables(env: Mapping[str, str], mirror: Mirror) -> dict[str, str]:
-    """GCC's plugin runs the compiler with these options, and writes beside the output."""
-    words = shlex.split(env.get("COLLECT_GCC_OPTIONS", ""))
-    for at, word in enumerate(words[:-1]):
-        if word in ("-o", "-dumpdir"):
-            prefix = words[at + 1]
-            words[at + 1] = mirror.add_output(prefix + "x")[:-1]
-    # The plugin reads no other style of quoting.
-    quoted = " ".join("'" + word.replace("'", "'\\''") + "'" for word in words)
-    # Only this release reads the bytecode, and elsewhere "gcc" may mean another.
-    name = env.get("COLLECT_GCC", "gcc")
-    named = os.path.join(mirror.source.cwd, name) if "/" in name else name
-    found = shutil.which(named, path=env.get("PATH"))
-    kept = {name: env[name] for name in _GCC_PROGRAMS if name in env}
-    compiler = os.path.realpath(found) if found else name
-    return kept | {"COLLECT_GCC": compiler, "COLLECT_GCC_OPTIONS": quoted}
-
-
-def why_impossible(env: Mapping[str, str], kind: str) -> str | None:
-    """Return why a linker of `kind` cannot do the frozen link that has `env`, if that is known.
-
-    lld does not reject GCC's bytecode: it links as if those objects were empty.
-    """
-    if "COLLECT_GCC" in env and kind == "lld":
-        return "its objects hold GCC's LTO bytecode, and lld cannot load GCC's plugin"
-    for program in filter(None, map(env.get, _GCC_PROGRAMS)):
-        if not shutil.which(program):
-            return f"its objects hold GCC's LTO bytecode, which needs {program} on this machine"
-    return None

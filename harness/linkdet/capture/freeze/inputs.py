@@ -9,7 +9,6 @@ from linkdet.binary.blob import Malformed
 from linkdet.capture.freeze.mirror import Mirror
 from linkdet.command.arguments import Argument
 from linkdet.command.options import Role
-from linkdet.system.errors import LinkdetError
 from linkdet.system.mapping import Data, mapped
 
 
@@ -29,6 +28,8 @@ class Inputs:
         self.env = env
         self.linker = linker
         self.missing: list[str] = []
+        # Inputs that could not be read. They are copied as they are.
+        self.damaged: list[str] = []
         self.has_gcc_lto = False
         self.machine: str | None = None
         self._seen: set[str] = set()
@@ -65,6 +66,8 @@ class Inputs:
             return self.mirror.add_directory(value)
         if role in (Role.OUTPUT, Role.WRITE):
             return self.mirror.add_output(value)
+        if role is Role.PROGRAM:
+            return self.mirror.add_program(value)
         if role is Role.OTHER and not self.source.file(value):
             # An unknown option that seems to name a place must not reach the real one.
             is_place = value.startswith(("/", "../")) or (
@@ -78,8 +81,7 @@ class Inputs:
         if file is None and path != "/dev/null":
             self.missing.append(path)
         # What a script or a thin archive names depends on the directory that it was reached by.
-        directory, name = posixpath.split(path)
-        key = posixpath.join(self.source.route(directory).end, name)
+        key = self.mirror.locate(path)
         if file and key not in self._seen:
             self._seen.add(key)
             try:
@@ -89,11 +91,11 @@ class Inputs:
                     else:
                         self.inspect(path, data)
             except (Malformed, struct.error, IndexError) as error:
-                raise LinkdetError(f"{path} is damaged: {error}") from error
+                self.damaged.append(f"{path} is damaged: {error}")
         return self.mirror.add_file(path)
 
     def _add_thin_archive(self, path: str, data: Data) -> None:
-        directory = self.source.route(posixpath.dirname(path)).end
+        directory = posixpath.dirname(self.mirror.locate(path))
 
         def add_member(name: str) -> str:
             self.add_input(posixpath.join(directory, name))

@@ -93,8 +93,10 @@ class GnuInputs(Inputs):
         found = self._find_library(static if self._static[-1] else either)
         if self._perhaps_static:
             found += self.find(self._search, *static)
+        # Only by its first path: /lib and /usr/lib are often one folder.
+        first_paths: dict[str, str] = {}
         for path in found:
-            self.add_input(path)
+            self.add_input(first_paths.setdefault(self.source.route(path).end, path))
         if not found:
             self.missing.append(f"-l{name}")
 
@@ -149,8 +151,8 @@ class GnuInputs(Inputs):
         path = next(iter(self.find(["", *self._search], name)), None)
         if path is None:
             self.missing.append(name)
-        elif (end := self.source.route(path).end) not in self._included:
-            self._included.add(end)
+        elif (place := self.mirror.locate(path)) not in self._included:
+            self._included.add(place)
             self._add_script(path, self.source.on_host(path).read_bytes(), implicit=False)
         return self.mirror.add_file(name)
 
@@ -196,7 +198,8 @@ class GnuInputs(Inputs):
         if all(self.source.route(rival).end == end for rival in rivals):
             self._add_search(directory)
             return bare
-        return self.mirror.relative(end, self.source.route(home).end) if implicit else spelt
+        locate = self.mirror.locate
+        return self.mirror.relative(locate(path), locate(f"{home or '.'}/")) if implicit else spelt
 
     def _is_in_sysroot(self, directory: str) -> bool:
         inside = self.source.route(directory).end + "/"

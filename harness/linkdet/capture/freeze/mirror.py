@@ -1,10 +1,13 @@
 """A sparse copy of a file system: only what one link touches, each file at its old place.
 
 Relative paths therefore keep working as they are, and an absolute one needs only a prefix of `../`.
+The copy must survive a zip file. So it has no empty folder and no symbolic link: a file is put at
+each path by which the link reaches it.
 """
 
 import os
 import posixpath
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,35 +16,43 @@ from linkdet.command.source import Route, Source
 
 # Writing here leaves nothing behind.
 STREAMS = {"", "-", "/dev/null", "/dev/stdout", "/dev/stderr"}
+# Not a hidden name, since artifact stores drop those too.
+_PLACEHOLDER = "empty-folder"
+_UP_TO_LAST_CLIMB = re.compile(r"(?s)(.*/)?\.\.(?=/|$)")
 
 
 class Mirror:
-    """Collects what to copy. Each method returns its path as the copied link must spell it."""
+    """Collects what to copy. Each `add_` method returns its path as the copied link spells it."""
 
     def __init__(self, source: Source, rename: Mapping[str, str]) -> None:
         """`rename` gives directories of the source another absolute path in the copy."""
         self.source = source
         self._renamed = {source.route(old).end: new for old, new in rename.items()}
         self.cwd = self._place(source.cwd)
-        self._directories = {source.cwd}
-        self._symlinks: dict[str, str] = {}
-        # None stands for the file's own bytes.
-        self._files: dict[str, bytes | None] = {}
+        # All by their absolute paths in the copy.
+        self.programs: set[str] = set()
+        self._directories = {self.cwd}
+        self._files: dict[str, bytes | Path] = {}
         self._to_root = "../" * len(Path(self.cwd).parts[1:])
 
     def add_file(self, path: str, content: bytes | None = None) -> str:
         if path in STREAMS:
             return path
         path = self._simplify(path)
-        if self.source.file(path):
-            end = self._add_route(self.source.route(path))
-            self._files[end] = content or self._files.get(end)
+        if file := self.source.file(path):
+            place = self._add_way_to(path)
+            self._files[place] = content or self._files.get(place, file)
         return self._spell(path)
+
+    def add_program(self, path: str) -> str:
+        if (file := self.source.file(path)) and os.access(file, os.X_OK):
+            self.programs.add(self._place(self.locate(path)))
+        return self.add_file(path)
 
     def add_directory(self, path: str) -> str:
         path = self._simplify(posixpath.join(path, "")).rstrip("/") or path
         if self.source.is_directory(path):
-            self._directories.add(self._add_route(self.source.route(path)))
+            self._directories.add(self._add_way_to(path))
         return self._spell(path)
 
     def add_output(self, path: str) -> str:
@@ -50,25 +61,34 @@ class Mirror:
         if self.source.is_directory(path):
             return self.add_directory(path)
         path = self._simplify(path)
-        self._directories.add(self._add_route(self.source.route(posixpath.dirname(path))))
+        self._directories.add(posixpath.dirname(self._add_way_to(path)))
         return self._spell(path)
 
     def add_alias(self, name: str, path: str) -> str:
         """Make the file at `path` answer to `name` in the link's directory."""
-        self.add_file(path)
-        self._symlinks[posixpath.join(self.source.cwd, name)] = self.source.route(path).end
+        if file := self.source.file(path):
+            self._files[posixpath.join(self.cwd, name)] = file
         return name
+
+    def add_new(self, place: str, content: bytes | Path, program: bool = False) -> str:
+        """Add a file that the source does not have at `place`, an absolute path in the copy."""
+        self._files[place] = content
+        self.programs |= {place} if program else set()
+        return (self._to_root or "./") + place[1:]
+
+    def locate(self, path: str) -> str:
+        """Return the absolute path, free of `..`, at which the file that `path` names is copied."""
+        return self._absolute(self._simplify(path))
 
     def spell_from(self, directory: str, path: str) -> str:
         """Return how a file in the absolute `directory` must spell `path`."""
-        route = self.source.route(posixpath.join(directory, path))
-        if path.startswith("/") or self._is_broken(route, directory):
-            return self.relative(route.end, directory)
-        self._add_route(route)
-        return path
+        return self.relative(self.locate(posixpath.join(directory, path)), directory)
 
     def relative(self, end: str, start: str) -> str:
         return posixpath.relpath(self._place(end), self._place(start))
+
+    def _absolute(self, path: str) -> str:
+        return "/" + posixpath.normpath(posixpath.join(self.source.cwd, path)).lstrip("/")
 
     def _renamed_above(self, path: str) -> str | None:
         return next((old for old in self._renamed if f"{path}/".startswith(f"{old}/")), None)
@@ -89,9 +109,11 @@ class Mirror:
         directory, name = posixpath.split(path)
         if name == "..":
             directory, name = path, ""
-        route = self.source.route(directory)
-        start = "/" if path.startswith("/") else self.source.cwd
-        if self._is_broken(route, start) or (route.left and path.startswith("/")):
+        route, is_absolute = self.source.route(directory), path.startswith("/")
+        climb = _UP_TO_LAST_CLIMB.match(directory)
+        if self._is_broken(route, "/" if is_absolute else self.source.cwd) or (
+            climb and (is_absolute or self.source.route(climb[0]).symlinks)
+        ):
             return posixpath.join(route.end, name)
         return path
 
@@ -100,26 +122,21 @@ class Mirror:
             return path
         return self._to_root + self._place(path).lstrip("/") or "."
 
-    def _add_route(self, route: Route) -> str:
-        self._symlinks.update(route.symlinks)
-        self._directories.update(route.left)
-        return route.end
+    def _add_way_to(self, path: str) -> str:
+        """Add the directories that the simplified `path` climbs out of, and return its place."""
+        if climb := _UP_TO_LAST_CLIMB.match(path):
+            self._directories.update(map(self._place, self.source.route(climb[0]).left))
+        return self._place(self._absolute(path))
 
     def write(self, root: Path, store: Store) -> None:
-        def copy_of(path: str) -> Path:
-            return root / self._place(path)[1:]
-
-        parents = {posixpath.dirname(path) for path in (*self._files, *self._symlinks)}
+        parents = set(map(posixpath.dirname, self._files))
         for directory in self._directories | parents:
-            os.makedirs(copy_of(directory), exist_ok=True)
-        for path, content in self._files.items():
-            if content is None:
-                store.copy(self.source.on_host(path), copy_of(path))
+            os.makedirs(root / directory[1:], exist_ok=True)
+        for place, content in self._files.items():
+            if isinstance(content, Path):
+                store.copy(content, root / place[1:])
             else:
-                store.write(content, copy_of(path))
-        for path, end in self._symlinks.items():
-            os.symlink(self.relative(end, posixpath.dirname(path)), copy_of(path))
-        for copy in map(copy_of, self._directories - parents):
-            # Git and most artifact stores drop empty directories.
-            if not os.listdir(copy):
-                (copy / ".keep").touch()
+                store.write(content, root / place[1:], place in self.programs)
+        for directory in self._directories - parents:
+            if not os.listdir(root / directory[1:]):
+                (root / directory[1:] / _PLACEHOLDER).touch()

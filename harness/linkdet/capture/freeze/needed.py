@@ -1,12 +1,13 @@
 """The shared libraries behind those on the command line, which GNU ld opens to check symbols."""
 
+import contextlib
 import posixpath
 import re
 from collections.abc import Iterator
 from functools import cached_property
 
 from linkdet.binary import elf
-from linkdet.binary.blob import Blob
+from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.elf_dynamic import Dynamic, read_dynamic, with_soname
 from linkdet.capture.freeze.mirror import Mirror
 from linkdet.command.response import read_text
@@ -68,11 +69,8 @@ class NeededLibraries:
     def _add(self, name: str, directories: list[str], target: bytes | None) -> str | None:
         for path in (posixpath.join(directory, name) for directory in directories):
             if file := self._source.file(path):
-                with mapped(file) as data:
-                    if data[:4] == elf.MAGIC and target in (
-                        None,
-                        elf.ElfFile(Blob.of(data)).target,
-                    ):
+                with mapped(file) as data, contextlib.suppress(Malformed):
+                    if target in (None, elf.ElfFile(Blob.of(data)).target):
                         self.note(path, data)
                         self._mirror.add_file(path)
                         return path

@@ -42,16 +42,19 @@ class Store:
         key = self._key(original)
         self._place(key, original.stat().st_size, target, lambda: shutil.copy2(original, target))
 
-    def write(self, content: bytes, target: Path) -> None:
-        key = hashlib.sha256(content).digest(), 0o644
+    def write(self, content: bytes, target: Path, program: bool = False) -> None:
+        key = hashlib.sha256(content).digest(), 0o755 if program else 0o644
         self._place(key, len(content), target, lambda: target.write_bytes(content))
 
-    def _key(self, path: Path) -> _Key:
+    def digest(self, path: Path) -> bytes:
         version = version_of(path)
         if version not in self._digests:
             with mapped(path) as data:
                 self._digests[version] = hashlib.sha256(data).digest()
-        return self._digests[version], 0o755 if os.access(path, os.X_OK) else 0o644
+        return self._digests[version]
+
+    def _key(self, path: Path) -> _Key:
+        return self.digest(path), 0o755 if os.access(path, os.X_OK) else 0o644
 
     def _place(self, key: _Key, size: int, target: Path, create: Callable[[], object]) -> None:
         # The links of a parallel build all ask for libc at the same moment.

@@ -1,11 +1,10 @@
 """Telling the links with which a build system tries the toolchain from those of the project."""
 
-import contextlib
 import os
 import re
 from collections.abc import Iterable
 
-from linkdet.capture.record.hook import words_of_process
+from linkdet.capture.record.processes import process_of, script_name
 
 _PROBE_OUTPUT = re.compile(
     r"""
@@ -21,7 +20,6 @@ _PROBE_OUTPUT = re.compile(
     re.VERBOSE,
 )
 _CONFIGURE = re.compile(r"(?i)configure(\.(sh|py|pl|gnu))?")
-_INTERPRETER = re.compile(r"(ba|da|k|z|a)?sh|perl[\d.]*|python[\d.]*")
 
 
 def is_probe(output: str, above: Iterable[int]) -> bool:
@@ -30,9 +28,7 @@ def is_probe(output: str, above: Iterable[int]) -> bool:
 
 
 def _runs_configure(pid: int) -> bool:
-    with contextlib.suppress(OSError, ValueError):
-        program, *args = words_of_process(pid)
-        if _INTERPRETER.fullmatch(os.path.basename(program)) and "-c" not in args[:1]:
-            program = next((arg for arg in args if not arg.startswith("-")), "")
-        return bool(_CONFIGURE.fullmatch(os.path.basename(program)))
-    return False
+    if not (process := process_of(pid)):
+        return False
+    program = script_name(process.words) or process.words[0]
+    return bool(_CONFIGURE.fullmatch(os.path.basename(program)))

@@ -1,59 +1,66 @@
-"""Recording the links of a case, whether it calls the linker itself or through a driver.
+"""Recording the links of a case, whether it calls the linker itself or through a driver."""
 
-The shim imports this, so it needs the standard library only.
-"""
-
-import fcntl
-import marshal
-import math
+import contextlib
 import os
-import pickle
+import shlex
 import signal
-import sys
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from linkdet.capture import shim
 from linkdet.capture.link import Link
-from linkdet.system import process, snapshot
+from linkdet.capture.record import programs
+from linkdet.capture.record.listener import SOCKET_VARIABLE, Relay, call_of, listening
+from linkdet.system import snapshot
+from linkdet.system.process import Outcome
 
-_ADDED_BY_SHELLS = ("PWD", "OLDPWD", "SHLVL", "_")
+# A driver silently falls back to the system's linker if the name that it wants is missing.
+LINKER_NAMES = (
+    *("ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "ld.wild", "ld.qld"),
+    *("lld-link", "ld64.lld", "wasm-ld"),
+)
+_ADDED_ON_THE_WAY = ("PWD", "OLDPWD", "SHLVL", "_", SOCKET_VARIABLE)
 
 
-class Recorder:
+class StageRecorder:
+    """Saves the stage's changed files before each link, and what the link wrote after it."""
+
     def __init__(self, stage: Path, private: Path, linker: tuple[str, ...]) -> None:
         self.tools: dict[str, str] = {}
         self.pristine: snapshot.Listing = {}
-        self._stage, self._linker = str(stage), linker
-        self._shims, self._records = private / "shims", private / "records"
+        self._stage, self._private, self._linker = str(stage), private, linker
+        self._shims, self._socket = private / "shims", private / "socket"
+        self._has_shims = False
+        self._links: list[Link] = []
         self._collected = 0
-        self._installed = False
-        self._records.mkdir()
+        # One link at a time, or each would see the other's outputs as its own.
+        self._one_at_a_time = threading.Lock()
+        self._trouble: OSError | None = None
 
     @property
     def folder(self) -> Path:
         """Where a driver finds the linker under test, under every name that it may want."""
-        if not self._installed:
-            self._install()
+        if not self._has_shims:
+            self._has_shims = True
+            self._shims.mkdir()
+            self._add_shims(LINKER_NAMES, self._linker)
         return self._shims
 
     def add_tool(self, name: str, program: str | Path) -> Path:
         """Record another linker, such as nvlink. Return the shim to call in its place."""
+        shim = self.folder / name
         self.tools[name] = str(program)
-        self._install()
-        return self._shims / name
+        self._add_shims([name], (str(program),))
+        return shim
 
-    def _install(self) -> None:
-        self._installed = True
-        settings = {
-            "stage": self._stage,
-            "records": str(self._records),
-            "shims": str(self._shims),
-            "linker": self._linker,
-            "tools": self.tools,
-        }
-        shim.install(str(self._shims), (*shim.LINKER_NAMES, *self.tools), __name__, settings)
+    def _add_shims(self, names: Iterable[str], command: tuple[str, ...]) -> None:
+        relay = programs.built(programs.RELAY, self._private)
+        start = shlex.join([str(relay), command[0], *command])
+        socket = f"{SOCKET_VARIABLE}={shlex.quote(str(self._socket))}"
+        script = os.fsencode(f'#!/bin/sh\nexport {socket}\nexec {start} "$@"\n')
+        for name in names:
+            (self._shims / name).write_bytes(script)
+            (self._shims / name).chmod(0o755)
 
     def start(self, overwritten: Iterable[Path] = ()) -> None:
         """Take the stage as it is now for the state that all links start from.
@@ -63,64 +70,58 @@ class Recorder:
         self.pristine = snapshot.scan(self._stage)
         for path in overwritten:
             self.pristine.pop(os.path.relpath(path, self._stage), None)
-        (self._records / "pristine").write_bytes(marshal.dumps(self.pristine))
 
-    def record(self, call: shim.Call, perform: Callable[[], process.Outcome]) -> None:
-        _record(call, None, self._stage, self._records, perform)
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        """Record the calls that come through the shims meanwhile."""
+        with listening(self._socket, self._watch) if self._has_shims else contextlib.nullcontext():
+            yield
+        if self._trouble:
+            raise self._trouble
+
+    def _watch(self, relay: Relay) -> None:
+        try:
+            call = call_of(relay.pid)
+        except (OSError, ValueError):  # its driver has stopped it
+            return
+        env = {name: value for name, value in call.env.items() if name not in _ADDED_ON_THE_WAY}
+        # A linker that starts a compiler must not come back here.
+        for name in env.keys() & {"COMPILER_PATH", "PATH"}:
+            parts = env[name].split(":")
+            env[name] = ":".join(part for part in parts if part.rstrip("/") != str(self._shims))
+        tool = next((name for name, path in self.tools.items() if path == call.program), None)
+        args = call.args if tool else call.args[len(self._linker) - 1 :]
+        try:
+            self.record_link(
+                args, call.cwd, env, lambda: relay.observe(env) or Outcome(-signal.SIGKILL), tool
+            )
+        except OSError as error:  # a full disk, most likely
+            self._trouble = error
+
+    def record_link(
+        self,
+        args: list[str],
+        cwd: str,
+        env: dict[str, str],
+        perform: Callable[[], Outcome],
+        tool: str | None = None,
+    ) -> Outcome:
+        """`perform` runs the linker, and returns when it and its children have ended."""
+        with self._one_at_a_time:
+            folder = self._private / "records" / str(len(self._links))
+            saved, kept = f"{folder}/saved", f"{folder}/kept"
+            before = snapshot.scan(self._stage)
+            snapshot.copy(snapshot.changed(self.pristine, before), before, self._stage, saved)
+            outcome = perform()
+            after = snapshot.scan(self._stage)
+            written = snapshot.written(before, after)
+            snapshot.copy(written, after, self._stage, kept)
+            link = Link(args, cwd, env, outcome.status, saved, written, tool, kept=kept)
+            link.stdout, link.stderr = outcome.stdout, outcome.stderr
+            self._links.append(link)
+        return outcome
 
     def collect(self) -> list[Link]:
         """Return the calls made since the last time."""
-        links = []
-        while (folder := self._records / str(self._collected)).exists():
-            self._collected += 1
-            links.append(pickle.loads((folder / "link").read_bytes()))
-        return links
-
-
-def _record(
-    call: shim.Call,
-    tool: str | None,
-    stage: str,
-    records: Path,
-    perform: Callable[[], process.Outcome],
-) -> process.Outcome:
-    with (records / "pristine").open("rb") as pristine:
-        # One link at a time, or each would see the other's outputs as its own.
-        fcntl.flock(pristine, fcntl.LOCK_EX)
-        folder = records / str(len(os.listdir(records)) - 1)
-        folder.mkdir()
-        # Written twice, so that a call that gets killed still counts.
-        link = Link(call.args, call.cwd, call.env, -signal.SIGKILL, f"{folder}/saved", [], tool)
-        (folder / "link").write_bytes(pickle.dumps(link))
-        before = snapshot.scan(stage)
-        snapshot.copy(snapshot.changed(marshal.load(pristine), before), before, stage, link.saved)
-        outcome = perform()
-        link.status, link.stdout, link.stderr = outcome.status, outcome.stdout, outcome.stderr
-        after = snapshot.scan(stage)
-        link.written, link.kept = snapshot.written(before, after), f"{folder}/kept"
-        snapshot.copy(link.written, after, stage, link.kept)
-        (folder / "link").write_bytes(pickle.dumps(link))
-    return outcome
-
-
-def handle(call: shim.Call, settings: dict[str, Any]) -> int:
-    env = {name: value for name, value in call.env.items() if name not in _ADDED_BY_SHELLS}
-    # A linker that starts a compiler must not come back here.
-    for name in ("COMPILER_PATH", "PATH"):
-        if name in env:
-            kept = (part for part in env[name].split(":") if part.rstrip("/") != settings["shims"])
-            env[name] = ":".join(kept)
-    tool = call.name if call.name in settings["tools"] else None
-    command = [settings["tools"][tool]] if tool else settings["linker"]
-    process.contain()
-    outcome = _record(
-        call._replace(env=env),
-        tool,
-        settings["stage"],
-        Path(settings["records"]),
-        lambda: process.run([*command, *call.args], env=env, cwd=call.cwd, timeout=math.inf),
-    )
-    sys.stdout.buffer.write(outcome.stdout)
-    sys.stderr.buffer.write(outcome.stderr)
-    status = outcome.status
-    return status if status >= 0 else 128 - status
+        first, self._collected = self._collected, len(self._links)
+        return self._links[first:]

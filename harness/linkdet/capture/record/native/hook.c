@@ -38,10 +38,11 @@ typedef struct {
   const posix_spawnattr_t *attributes;
 } Start;
 
-static const char *const variables[] = {SOCKET_VARIABLE, RELAY_VARIABLE, NAMES_VARIABLE};
+static const char *const variables[] = {SOCKET_VARIABLE, RELAY_VARIABLE, NAMES_VARIABLE,
+                                        ONLY_VARIABLE};
 /* Copies of their NAME=VALUE entries, because programs clear and overwrite the environment. */
 static char *entries[COUNT(variables)];
-static const char *relay, *names, *library;
+static const char *relay, *names, *only, *library;
 static const ElfW(Ehdr) *own_header;
 static int in_driver;
 static Exec *next_execve, *next_execvpe;
@@ -69,7 +70,7 @@ static const char *find_value(char *const env[], const char *name) {
   return entry ? entry + strlen(name) + 1 : NULL;
 }
 
-static int is_linker(const char *path) {
+static int has_linker_name(const char *path) {
   const char *name = basename(path);
   if (!fnmatch("*.so", name, 0) || !fnmatch("*.so.*", name, 0)) return 0; /* the loader */
   for (const char *at = names, *end; (end = strchr(at, '/')); at = end + 1) {
@@ -92,6 +93,12 @@ static int is_drivers_link(const char *path, char *const args[]) {
   for (; *args; args++)
     if (!strcmp(*args, "--eh-frame-hdr")) return 1;
   return 0;
+}
+
+/* The command may rebuild the linker, so its size is read each time. */
+static int has_size_of_only(const char *path) {
+  struct stat own, wanted;
+  return !stat(path, &own) && !stat(only, &wanted) && own.st_size == wanted.st_size;
 }
 
 /* The loader of another processor or word size would complain about the hook on stderr. */
@@ -163,8 +170,9 @@ static int start(Start how, const char *path, char *const args[], char *const en
   for (size_t i = 0; i < COUNT(entries); i++)
     if (!find_entry(env, variables[i])) *end++ = entries[i];
   *end = NULL;
-  if ((is_linker(path) || is_drivers_link(path, args)) && can_run(relay))
-    return divert(how, program, args, restored);
+  int is_linker =
+      *only ? has_size_of_only(program) : has_linker_name(path) || is_drivers_link(path, args);
+  if (is_linker && can_run(relay)) return divert(how, program, args, restored);
   return go(how, path, args, restored);
 }
 
@@ -224,12 +232,15 @@ __attribute__((constructor)) static void begin(int count, char **args) {
   library = self.dli_fname;
   own_header = self.dli_fbase;
   names = entries[2] + sizeof NAMES_VARIABLE;
+  only = entries[3] + sizeof ONLY_VARIABLE;
   relay = entries[1] + sizeof RELAY_VARIABLE;
 
   /* This may be a linker that a static program, or execl, started behind our back. */
   const char *path = (const char *)getauxval(AT_EXECFN);
   const char *reported = find_value(environ, REPORTED_VARIABLE);
-  if (path && is_linker(path) && is_linker(args[0]) && !(reported && atoi(reported) == getpid()) &&
-      can_run(relay) && can_run(path))
+  if (!path || (reported && atoi(reported) == getpid())) return;
+  int is_linker = *only ? has_size_of_only(path) && has_size_of_only(program)
+                        : has_linker_name(path) && has_linker_name(args[0]);
+  if (is_linker && can_run(relay) && can_run(path))
     divert((Start){.exec = next_execve}, path, args, environ);
 }

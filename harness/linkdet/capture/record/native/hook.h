@@ -1,9 +1,11 @@
-/* What the preloaded hook and the relay agree on. capture/hook.py sets the first three variables. */
+/* What the preloaded hook and the relay agree on. hook.py sets the first four variables. */
 
 #define SOCKET_VARIABLE "LINKDET_CAPTURE_SOCKET"
 #define RELAY_VARIABLE "LINKDET_CAPTURE_RELAY"
 /* Shell patterns for the names of linkers, each followed by a slash. */
 #define NAMES_VARIABLE "LINKDET_CAPTURE_NAMES"
+/* If not empty, the path of the one linker to record. Its copies have its size, and any name. */
+#define ONLY_VARIABLE "LINKDET_CAPTURE_ONLY"
 /* The id of the process that a relay has just turned into a linker. */
 #define REPORTED_VARIABLE "LINKDET_CAPTURE_REPORTED"
 

@@ -1,7 +1,6 @@
-"""The recording shim: a folder of programs, named like linkers, that hand each call to Python.
+"""`linkdet.capture.shim`: a folder of programs, named like linkers, that hand each call to Python.
 
-A shim starts once per link of a build, without site-packages. It and its handlers therefore
-import only the standard library and modules of this package that do the same.
+A shim starts without site-packages, so its handler may import only the standard library.
 """
 
 import importlib
@@ -33,7 +32,7 @@ def install(folder: str, names: Iterable[str], handler: str, settings: dict[str,
     with open(settings_path, "w") as file:
         json.dump({"handler": handler, "settings": settings}, file)
     packages = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    start = "import sys; sys.path.append(sys.argv[1]); import linkdet.capture.shim as s; s.main()"
+    start = "import sys; sys.path.append(sys.argv[1]); import linkdet.released.shim as s; s.main()"
     command = shlex.join([sys.executable, "-I", "-S", "-c", start, packages, settings_path])
     for name in names:
         path = os.path.join(folder, name)

@@ -1,0 +1,168 @@
+"""Making a case of each call of one linker by its own tests.
+
+Every call gets a folder. One that cannot be repeated is a skipped case, with the reason.
+"""
+
+import dataclasses
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from linkdet.capture.freeze import ROOT, Frozen
+from linkdet.capture.record.build import (
+    TROUBLE,
+    BuildRecorder,
+    Recording,
+    SeenCall,
+    own_environment,
+)
+from linkdet.capture.record.one_linker import OneLinker
+from linkdet.cases.saved.checkable import with_real_output, without_chance
+from linkdet.cases.saved.folder import CaseFolder
+from linkdet.cases.saved.from_build import Outcome
+from linkdet.cases.saved.names import named
+from linkdet.cases.spec import NOT_KEPT, Recorded, Spec
+from linkdet.cases.spec_file import write_spec
+from linkdet.command.arguments import parse
+from linkdet.command.options import Role
+from linkdet.linkers.environment import SECRET
+from linkdet.linkers.identify import Linker, identify, locate
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import one_line
+
+COMMAND_CASE = "test-command"
+_PIPES = ("/dev/stdin", "/dev/fd/", "/proc/self/")
+# Variables of runners, shells and drivers; and those that would ask for a log, a reproducer, a
+# crash or a number of threads.
+_NOT_FOR_THE_LINKER = re.compile(
+    r"^(_|SHLVL|MAKE.*|MFLAGS|LANG.*|LC_.*|TZ|TERM|LD_.*|(PYTEST|CARGO|NEXTEST|CTEST|MESON)_.*)$"
+    r"|^(COLLECT|OFFLOAD|LINKDET|RUST|MALLOC|[A-Z]*SAN)_|^LINK$|^_LINK_$"
+    r"|REPRO|SAVE|CRASH|JOBS|THREADS|TRACE|LOG|TIME|TIMING|PROFILE"
+)
+
+
+def record_tests(command: Sequence[str], linker: str, out: Path) -> Outcome:
+    """Run `command` and fill `out`. Raise LinkdetError if it links nothing with `linker`."""
+    env = {name: value for name, value in own_environment().items() if not SECRET.search(name)}
+    with CaseFolder(out) as cases:
+        only = OneLinker(locate(linker), cases.store)
+        recorder = BuildRecorder(cases.draft, cases.store, only, keep_probes=True)
+        recording = recorder.record(command, env)
+        shown = one_line(shlex.join(command))
+        failure = f"failed with exit status {recording.status}" if recording.status else ""
+        failure = "was interrupted" if recording.interrupted else failure
+        if all(seen.is_query for seen in recording.calls):
+            raise LinkdetError(
+                f"`{shown}` {failure + ', and ' if failure else ''}never called {linker} to link. "
+                "If its tests were up to date, clean them first. Check that they use this very "
+                "file, or a copy of it, and not in a container or a daemon"
+            )
+        # Only now, since the command may have rebuilt it.
+        outcome = _Saver(cases, identify(linker), recording).save_all()
+        if failure:
+            problem = f"the tests, `{shown}`, {failure}. The links that they made are checked"
+            write_spec(draft := cases.draft(), Spec(error=problem, recorded=Recorded()))
+            cases.add(draft, COMMAND_CASE)
+    return outcome
+
+
+class _Saver:
+    def __init__(self, cases: CaseFolder, linker: Linker, recording: Recording) -> None:
+        self._cases, self._linker, self._recording = cases, linker, recording
+        self._first_with: dict[bytes, str] = {}
+
+    def save_all(self) -> Outcome:
+        outcome = Outcome(self._recording.status, self._recording.interrupted)
+        for name, seen in named(self._recording.calls):
+            recorded = Recorded(linker=self._linker.sha256, **_place_of(seen))
+            reason = _why_not_kept(seen)
+            try:
+                if not reason:
+                    outcome.cases.append(self._save(name, seen, recorded))
+                    continue
+            except TROUBLE as error:
+                reason = str(error)
+            spec = Spec(skip=NOT_KEPT + one_line(reason), recorded=recorded)
+            write_spec(draft := self._cases.draft(), spec)
+            outcome.warnings.append(f"{self._cases.add(draft, name).name}: {spec.skip}")
+        return outcome
+
+    def _save(self, name: str, seen: SeenCall, recorded: Recorded) -> Path:
+        assert seen.frozen and seen.draft
+        frozen, recorded.changes = without_chance(with_real_output(seen.frozen))
+        env = _set_by_test(seen.call.env, self._recording.env) | frozen.env
+        frozen = dataclasses.replace(frozen, env=env)
+        content = _content(frozen, seen.draft)
+        recorded.same_as = self._first_with.get(content)
+        case = self._cases.publish(
+            seen.draft,
+            name,
+            frozen,
+            self._linker.kind,
+            f"The link of {seen.output}",
+            link_fails=bool(seen.status) and not seen.crashed,
+            timeout=max(Spec().timeout, min(round(20 * seen.seconds), 86400)),
+            recorded=recorded,
+        )
+        self._first_with.setdefault(content, case.name)
+        return case
+
+
+def _why_not_kept(seen: SeenCall) -> str | None:
+    if seen.error:
+        return seen.error
+    if seen.is_query or not seen.call.args or (seen.status == 0 and not seen.has_inputs):
+        return f"it links nothing: `{shlex.join(seen.call.args)[-100:]}`"
+    if seen.status is None or (seen.status < 0 and not seen.crashed):
+        return "it was stopped before it ended"
+    assert seen.frozen
+    pipe = next((name for name in seen.frozen.missing if name.startswith(_PIPES)), None)
+    return pipe and f"it reads from a pipe, {pipe}"
+
+
+def _set_by_test(env: Mapping[str, str], start: Mapping[str, str]) -> dict[str, str]:
+    """Return the switches that a test gave the linker. A path would lead out of the case."""
+    return {
+        name: value
+        for name, value in env.items()
+        if value != start.get(name) and re.fullmatch(r"[\w .,=+-]{0,200}", value, re.A)
+        if name.isidentifier() and not (SECRET.search(name) or _NOT_FOR_THE_LINKER.search(name))
+    }
+
+
+def _content(frozen: Frozen, draft: Path) -> bytes:
+    """Return a digest that is equal for links that differ only in the names of their files.
+
+    Equal files share an inode.
+    """
+    words: list[object] = []
+    for each in parse(frozen.args, frozen.format):
+        if each.role in (Role.TEXT, Role.LIBRARY) or not each.value:
+            words.append(each.words)
+        elif os.path.isfile(path := os.path.join(draft, frozen.cwd, each.value)):
+            words.append((each.name, os.stat(path).st_ino))
+        else:
+            words.append(each.name if each.role in (Role.OUTPUT, Role.WRITE) else each.words)
+    found = (os.stat(f"{top}/{name}") for top, _, names in os.walk(draft / ROOT) for name in names)
+    files = sorted(status.st_ino for status in found if status.st_size)
+    return hashlib.sha256(repr((words, files, frozen.env)).encode()).digest()
+
+
+def _place_of(seen: SeenCall) -> dict[str, Any]:
+    """Return the test's file, and the line in it that most likely makes the link."""
+    origin = seen.origin
+    test = origin and origin.test
+    file = test.file if test else origin and origin.script
+    if not (file and os.path.isfile(file) and file.isprintable()):
+        return {}
+    output = re.escape(os.path.basename(seen.output))
+    patterns = [rf"-o\s*(\S*/)?{output}(?![\w.-])"]
+    if test and test.hint:
+        patterns.insert(0, re.escape(test.hint) + r"(?![\w.-])" * test.hint[-1].isalnum())
+    lines = os.fsdecode(Path(file).read_bytes()).split("\n")
+    found = (at for p in patterns for at, line in enumerate(lines, 1) if re.search(p, line))
+    return {"file": file, "line": next(found, 1)}
