@@ -7,6 +7,8 @@ from pathlib import Path
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import one_line
 
+_MOST_PLACES = 10
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", metavar="A", type=Path, help="the reference file or folder")
@@ -38,6 +40,9 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         fields = msgspec.to_builtins(found)
         del fields["picture"]
+        fields["places"] = [
+            {"key": each.key, "summary": each.cause.summary} for each in found.places
+        ]
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(fields)) + b"\n")
     else:
         verb = "are identical" if found.identical else "differ"
@@ -46,6 +51,9 @@ def main(args: argparse.Namespace) -> int:
         lines = [f"{names} {verb}{where} ({sizes_text(found.sizes)})"]
         rows = explanation_rows(found.cause, found.echoes, found.notes)
         rows += [("key", found.key)] if found.key else []
+        if (keys := [place.key for place in found.places]) and keys != [found.key]:
+            rows += [("" if n else "places", key) for n, key in enumerate(keys[:_MOST_PLACES])]
+            rows += [("", f"and {len(rest)} more")] if (rest := keys[_MOST_PLACES:]) else []
         lines += [f"  {label:<6} {one_line(text, 600)}" for label, text in rows]
         sys.stdout.buffer.write("\n".join([*lines, ""]).encode())
     return 0 if found.identical else 1

@@ -11,11 +11,17 @@ from linkdet.system.errors import LinkdetError
 
 
 def explain(
-    reference: Path, divergent: Path, *, link_map: Path | None = None, inputs: Sequence[Path] = ()
+    reference: Path,
+    divergent: Path,
+    *,
+    link_map: Path | None = None,
+    inputs: Sequence[Path] = (),
+    brief: bool = False,
 ) -> Explanation:
     """Compare two files, or two folders. No content makes this raise.
 
     The reference's `link_map`, and the link's `inputs`, serve to name input files.
+    With `brief`, no input is looked up and no picture is drawn.
     """
     from linkdet.binary.blob import opened
     from linkdet.explain.compare import compare
@@ -28,7 +34,7 @@ def explain(
     if reference.exists() and divergent.exists() and reference.is_dir() != divergent.is_dir():
         raise LinkdetError(f"of {reference} and {divergent}, one is a folder: give two of a kind")
     with opened(reference) as a, opened(divergent) as b:
-        return compare(a, b, Origins(link_map, inputs))
+        return compare(a, b, Origins() if brief else Origins(link_map, inputs), brief=brief)
 
 
 def first_difference(a: Path, b: Path) -> int | None:

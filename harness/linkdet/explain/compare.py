@@ -13,8 +13,11 @@ from linkdet.explain.origins import Origins
 from linkdet.explain.pair.byte_counts import ByteCounts
 from linkdet.explain.pair.bytediff import first_difference
 from linkdet.explain.picture import State, draw
+from linkdet.explain.places.keys import key_of, structures
+from linkdet.explain.places.listing import listed
+from linkdet.explain.places.search import Search
 from linkdet.explain.structure.layout import Layout, Part, Role
-from linkdet.report.explanation import Echo, Explanation, Place
+from linkdet.report.explanation import Echo, Explanation
 from linkdet.system.text import one_line, plural
 
 _DEEPEST = 4
@@ -22,7 +25,9 @@ _MOST_ECHOES = 40
 _MOVED = Excuse("the same content, at another offset", inferred=False)
 
 
-def compare(a: Blob, b: Blob, origins: Origins, depth: int = 0) -> Explanation:
+def compare(
+    a: Blob, b: Blob, origins: Origins, depth: int = 0, *, brief: bool = False
+) -> Explanation:
     offset = first_difference(a, b)
     if offset is None:
         return Explanation(identical=True, sizes=(a.size, b.size))
@@ -31,7 +36,7 @@ def compare(a: Blob, b: Blob, origins: Origins, depth: int = 0) -> Explanation:
     ours, theirs = layouts
     if ours and theirs and ours.format == theirs.format and depth < _DEEPEST:
         try:
-            return _explain(ours, theirs, offset, origins, depth)
+            return _explain(ours, theirs, offset, origins, depth, brief)
         except Exception as error:
             # A file can lie in more ways than a reader can check. Its bytes still compare.
             notes.append(f"the {ours.format} structure could not be followed ({error})")
@@ -41,7 +46,7 @@ def compare(a: Blob, b: Blob, origins: Origins, depth: int = 0) -> Explanation:
         notes.append(f"the reference is {ours.format} and the divergent file is {theirs.format}")
     elif not notes and (known := ours or theirs) and known.format != "text":
         notes.append(f"only the {'reference' if ours else 'divergent file'} is {known.format}")
-    explanation = _explain(raw_layout(a), raw_layout(b), offset, Origins(), depth)
+    explanation = _explain(raw_layout(a), raw_layout(b), offset, Origins(), depth, brief)
     if ours and ours.format != "text" and 0 < offset < a.size:
         place = next(part for start, end, part in ours.tiles if start <= offset < end)
         notes.append(f"in the reference, {offset:#x} lies in {place.title}")
@@ -62,11 +67,20 @@ def _layout(blob: Blob, side: str, notes: list[str]) -> Layout | None:
         return None
 
 
-def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) -> Explanation:
+def _explain(
+    a: Layout, b: Layout, offset: int, origins: Origins, depth: int, brief: bool
+) -> Explanation:
     counted = ByteCounts(a, b.blob)
-    examined = Examination(a, b, counted, partial(compare, origins=Origins(), depth=depth + 1))
+    examined = Examination(
+        a, b, counted, partial(compare, origins=Origins(), depth=depth + 1, brief=True)
+    )
     own, excused = blame(examined.diagnoses, examined.matched)
-    first = own[0]
+    first, search = own[0], Search(examined, own)
+    # What checking found among the echoes. Sections that share one new order stay echoes here.
+    for found in search.places:
+        if found.part in excused and found.change != "reordered" and found.part is not first.part:
+            del excused[found.part]
+            own.append(found)
     cause = describe(first, origins)
     counts = Counter(counted.counts)
     if first.change == "resized" or a.format in (RAW, "text"):
@@ -78,7 +92,7 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
     for found in own[1:]:
         size = sum(counts.pop(part, 0) for part in found.parts or [found.part])
         why: str = "by design" if found.part.role is Role.VOLATILE else found.change
-        what = _structures(found)[0] if found.parts else found.part.title
+        what = structures(found)[0] if found.parts else found.part.title
         echoes.append(Echo(what=what, bytes=size, why=why, independent=True))
     for part, size in counts.items():
         why, inferred = excused.get(part, _MOVED)
@@ -94,6 +108,8 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
     at = cause.offset or 0
     other_at = at - first.part.offset if first.other_at is None else first.other_at
     inner_notes = first.inner.notes if first.inner else []
+    unchecked = [part.structure for part in search.unchecked]
+    unchecked += [name for found in own if found.inner for name in found.inner.unchecked]
     return Explanation(
         identical=False,
         sizes=(a.blob.size, b.blob.size),
@@ -101,19 +117,14 @@ def _explain(a: Layout, b: Layout, offset: int, origins: Origins, depth: int) ->
         cause=cause,
         echoes=merged(echoes),
         notes=[one_line(note) for note in [*inner_notes, *examined.notes][:2]],
-        key=_key(a.format, first),
-        changed=list(dict.fromkeys(name for found in own for name in _structures(found))),
-        picture=draw((a, b), states, (at, first.pair.b.part.offset + other_at), counted.ranges),
+        key=key_of(a.format, first),
+        changed=list(dict.fromkeys(name for found in own for name in structures(found))),
+        picture=None
+        if brief
+        else draw((a, b), states, (at, first.pair.b.part.offset + other_at), counted.ranges),
         differing_bytes=counted.counts.total(),
-        places=[
-            Place(
-                key=_key(a.format, found),
-                structure=_structures(found)[0],
-                cause=cause if found is first else describe(found, origins),
-                spans=[(side.part.offset, side.part.size) for side in (found.pair.a, found.pair.b)],
-            )
-            for found in own
-        ],
+        places=listed(a.format, search.places, examined.matched, {first: cause}, origins),
+        unchecked=list(dict.fromkeys(unchecked))[:_MOST_ECHOES],
     )
 
 
@@ -124,32 +135,6 @@ def _inner_echoes(found: Diagnosis, size: int) -> tuple[list[Echo], int]:
         return found.inner.echoes, found.inner.cause.bytes
     others = [echo for echo in found.inner.echoes if echo.independent]
     return [Echo(what=echo.what, why=echo.why, independent=True) for echo in others], size
-
-
-def _structures(found: Diagnosis) -> list[str]:
-    if found.inner:
-        return found.inner.changed
-    if found.parts and found.change == "reordered":
-        return [f"{found.part.kind} order"]
-    return [found.part.structure]
-
-
-def _key(format: str, found: Diagnosis) -> str:
-    """Leaves out whatever one fault may change from link to link."""
-    part, place, change = found.part, _structures(found)[0], str(found.change)
-    # Which of two rivals wins decides whether a size changes too; a guessed order is luck.
-    guessed = part.role is Role.INDEX and not part.separator and not found.parts
-    if change in ("resized", "unknown") or (change == "reordered" and guessed):
-        change = "content"
-    if found.inner:
-        place, change = part.structure, found.inner.key
-    elif format in (RAW, "text") or place == change:
-        place = ""
-    elif change == "reordered" and not found.parts and part.role <= Role.DATA:
-        # Two inputs that swap show in .text, or in .data if only that is where both have something.
-        loaded = part.address is not None or part.role is Role.CODE
-        place = "layout" if loaded and not part.synthetic else place
-    return ":".join(filter(None, (format, place, change))).replace(" ", "-")
 
 
 def merged(echoes: list[Echo]) -> list[Echo]:

@@ -21,7 +21,7 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
         min(found.at, part.size) if found.packed_at is None else found.packed_at
     )
     if found.inner and found.inner.cause:
-        return _within(found, found.inner.cause, offset)
+        return within(found, found.inner.cause, offset)
     ours, theirs = found.orders() if found.orders else ([], [])
     subject = found.subject
     address = None if part.address is None else part.address + found.at
@@ -48,6 +48,13 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
     ]
     if any(facts):
         details.append("  " + ", ".join(fact for fact in facts if fact))
+    moved = [
+        name
+        for pair in zip(sources, sources[len(ours) :], strict=False)
+        if pair[0] != pair[1]
+        for name in pair
+    ]
+    inputs = list(dict.fromkeys(filter(None, [source, *(moved or sources[:1])])))
     unnamed = part.role is Role.PADDING or found.pair.a.layout.format in (RAW, "text")
     where = "(not stored in the file)" if part.memory_size else f"at {offset:#x}"
     return Cause(
@@ -60,12 +67,13 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
         field=found.field or part.field,
         segment=part.segment,
         address=address,
-        input=source,
+        input=source or next(iter(inputs), None),
+        inputs=inputs,
         inferred=found.inferred,
     )
 
 
-def _within(found: Diagnosis, inner: Cause, offset: int) -> Cause:
+def within(found: Diagnosis, inner: Cause, offset: int) -> Cause:
     name = found.part.title
     if found.packed_at is None:
         path = f"{name} > " + inner.summary.replace(

@@ -12,7 +12,7 @@ from linkdet.explain.diagnose.diagnosis import both
 from linkdet.explain.formats.poclbin import VOLATILE
 from linkdet.explain.origins import Origins
 from linkdet.explain.pair.bytediff import first_difference
-from linkdet.report.explanation import Cause, Echo, Explanation
+from linkdet.report.explanation import Cause, Echo, Explanation, Place
 from linkdet.system.text import one_line, plural
 
 # The size of a regular file, or what stands there in its place.
@@ -38,10 +38,11 @@ def compare_folders(a: Path, b: Path) -> Explanation:
 
     differing.sort(key=lambda name: (bool(re.search(VOLATILE, name)), not in_both(name)))
     result = Explanation(identical=False, sizes=sizes)
+    places: dict[str, Place] = {}
     for name in differing:
         if in_both(name):
             with opened(a / name) as left, opened(b / name) as right:
-                inner = compare(left, right, Origins(), depth=1)
+                inner = compare(left, right, Origins(), depth=1, brief=True)
         else:
             inner = _unmatched(ours.get(name), theirs.get(name))
         assert inner.cause
@@ -49,24 +50,31 @@ def compare_folders(a: Path, b: Path) -> Explanation:
         shown = one_line(re.sub(_RANDOM, r"\1\2…", name), 160)
         result.differing_bytes += inner.differing_bytes
         result.changed += [Path(shown).name] if by_design else inner.changed
+        result.unchecked += [name for name in inner.unchecked if name not in result.unchecked]
+        for place in inner.places:
+            key, cause = f"folder:{place.key}", _in_file(place.cause, path, shown)
+            places.setdefault(key, Place(key=key, structure=place.structure, cause=cause))
         if result.cause:
             why = "by design" if by_design else inner.cause.change
             size = inner.differing_bytes
             result.echoes.append(Echo(what=shown, bytes=size, why=why, independent=True))
             continue
-        member = f"{path} > {inner.cause.member}" if inner.cause.member else path
-        result.cause = replace(
-            inner.cause, member=member, summary=f"{shown} > {inner.cause.summary}"
-        )
+        result.cause = _in_file(inner.cause, path, shown)
         result.offset, result.key = inner.offset, f"folder:{inner.key}"
         result.echoes, result.notes = inner.echoes, inner.notes
         if by_design:
             result.notes = ["only files that pocl itself writes anew each time differ"]
+    result.places = list(places.values())
     total = len(ours.keys() | theirs.keys())
     result.notes.append(f"differing: {len(differing):,} of {plural(total, 'file')}")
     return replace(
         result, echoes=merged(result.echoes), changed=list(dict.fromkeys(result.changed))
     )
+
+
+def _in_file(cause: Cause, path: str, shown: str) -> Cause:
+    member = f"{path} > {cause.member}" if cause.member else path
+    return replace(cause, member=member, summary=f"{shown} > {cause.summary}")
 
 
 def _entries(folder: Path) -> dict[str, Entry]:
@@ -116,5 +124,6 @@ def _unmatched(ours: Entry | None, theirs: Entry | None) -> Explanation:
         cause=cause,
         key=f"entries:{cause.change}",
         changed=["entries"],
+        places=[Place(key=f"entries:{cause.change}", structure="entries", cause=cause)],
         differing_bytes=cause.bytes,
     )

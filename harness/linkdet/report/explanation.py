@@ -25,6 +25,8 @@ class Cause(Struct, kw_only=True):
     # Whether `change` is the likeliest reading, and not a fact that the file states.
     inferred: bool = False
     bytes: int = 0
+    # Every input that is known to be involved, `input` first.
+    inputs: list[str] = []
 
 
 class Echo(Struct, kw_only=True):
@@ -90,3 +92,5 @@ class Explanation(Struct, kw_only=True):
     differing_bytes: int = 0
     # Never empty for files that differ. The cause's place comes first.
     places: list[Place] = []
+    # Structures in which a further place could hide, as not every changed byte could be checked.
+    unchecked: list[str] = []

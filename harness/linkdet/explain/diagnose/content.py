@@ -35,7 +35,11 @@ def diagnose_content(pair: Pair, with_symbols: bool) -> Diagnosis:
     if with_symbols and (found := diagnose_symbols(pair)):
         # Between the symbols of a stripped file, unnamed functions may have changed places.
         return (None if found.subject else _shuffle(pair)) or found
-    pieces = pair.a.layout.pieces(pair.a.part) if with_symbols else None
+    return diagnose_bytes(pair, pair.a.layout.pieces(pair.a.part) if with_symbols else None)
+
+
+def diagnose_bytes(pair: Pair, pieces: Pieces | None) -> Diagnosis:
+    """The pieces only serve to name the place."""
     piece = pieces.before(pair.first) if pieces else None
     diagnosis = _unwritten(pair, pieces, piece) or guessed_time(pair)
     diagnosis = diagnosis or _shuffle(pair, piece) or _changed(pair)
@@ -62,7 +66,7 @@ def _unwritten(pair: Pair, pieces: Pieces | None, piece: Piece | None) -> Diagno
     inside = piece is not None and pair.first < piece.offset + piece.size
     if fill and (fill[1] >= 4 or (not inside and (fill[1] > 1 or _ends_aligned(pair)))):
         text = f"padding was never written: {fill_text(fill[0])}"
-    elif pieces and piece and not inside and not pair.growth and _is_gap(pair, pieces, piece):
+    elif pieces and piece and not inside and not pair.growth and is_gap(pair, pieces, piece):
         text = "padding between symbols differs"
         text += f": {fill_text(fill[0])}" if fill else ""
     else:
@@ -77,7 +81,7 @@ def _ends_aligned(pair: Pair) -> bool:
     return (pair.first + 1) % 4 == 0 and pair.a.layout.format != RAW
 
 
-def _is_gap(pair: Pair, pieces: Pieces, piece: Piece) -> bool:
+def is_gap(pair: Pair, pieces: Pieces, piece: Piece) -> bool:
     """Whether the space after a symbol is just what aligning the next one needs."""
     start, end = piece.offset + piece.size, pieces.next_start(pair.first)
     if not piece.size or end is None:
@@ -105,6 +109,7 @@ def _shuffle(pair: Pair, piece: Piece | None = None) -> Diagnosis | None:
         a.window(pair.first, size), b.window(pair.first, b.size - tail - pair.first)
     ):
         found.text = f"the same {size:,} bytes of {what} in another order"
+        found.exact = True
         return found
     if long_run is None or not (block := shuffles.overtaken(a, b, max(long_run - 64, pair.first))):
         return None

@@ -51,6 +51,10 @@ class Diagnosis(Struct, eq=False):
     parts: list[Part] = []
     # Set when the part is a file of its own.
     inner: Explanation | None = None
+    # True if another order, or other numbers for the same things, account for every byte.
+    exact: bool = False
+    # The symbol that holds all of the difference.
+    narrowed_to: bytes = b""
 
     @property
     def part(self) -> Part:

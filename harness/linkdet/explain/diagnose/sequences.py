@@ -1,5 +1,6 @@
 """Comparing two long runs of items in constant memory."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress, count, islice
 from operator import ne
@@ -37,6 +38,13 @@ def compare(left: Iterable[Hashable], right: Iterable[Hashable]) -> Comparison:
         length_a, length_b = length_a + len(a), length_b + len(b)
     permuted = first is not None and not balance and length_a == length_b
     return Comparison(first, differing, permuted, (length_a, length_b))
+
+
+def order_differs(left: Sequence[Hashable], right: Sequence[Hashable]) -> bool:
+    """Whether the items that each holds exactly once are in another order."""
+    ours, theirs = Counter(left), Counter(right)
+    shared = [[item for item in side if ours[item] == theirs[item] == 1] for side in (left, right)]
+    return shared[0] != shared[1]
 
 
 def sample(start: int, end: int) -> Sequence[int]:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, compress, count, islice
+from operator import ne
 
 from linkdet.binary.blob import CHUNK, Blob
 from linkdet.explain.diagnose import sequences, shuffles
@@ -15,6 +16,9 @@ from linkdet.system.text import one_line
 
 _REACH = 4096
 _WIDTH = 90
+# Differing text beyond this is only read as a stream, and in fewer ways.
+_MOST_HELD = 4 << 20
+_APART_FROM_NUMBERS = "lines, apart from numbers"
 # What a map's lines lose or gain when they move: addresses, and the fill between them.
 _PLACEMENT = rb"(?m)\n *\*\*? ?fill\b.*|[ \t]*\b(?:0x)?[0-9a-fA-F]+\b"
 
@@ -28,19 +32,29 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
     tail = max(tail - len(a.read(a.size - tail, _REACH).partition(separator)[0]) - 1, 0)
     windows = [blob.window(start, blob.size - tail - start) for blob in (a, b)]
     number = _count(a.window(0, start), separator) + 1
+    is_long = max(window.size for window in windows) > _MOST_HELD
+    if is_long and (texts := differing_text(windows[0], windows[1], separator)):
+        windows, is_long = [Blob.of(text) for text in texts], False
 
     readings: dict[str, Callable[[bytes], list[bytes]]] = {
         "lines" if is_text else "strings": lambda text: text.split(separator)
     }
-    if is_text:
-        readings["words"] = _words
-        readings["lines, apart from numbers"] = _without_numbers
+    if is_text and is_long:
+        readings[_APART_FROM_NUMBERS] = _without_digits
+    elif is_text:
+        readings |= {"words": _words, _APART_FROM_NUMBERS: _without_numbers}
     lengths = []
     for noun, split in readings.items():
-        found = sequences.compare(*(_items(window, separator, split) for window in windows))
+        if is_long:
+            found = _compare_long(windows, separator, split)
+        else:
+            found = sequences.compare(*(_items(window, separator, split) for window in windows))
         lengths.append(found.lengths)
         if found.permuted:
-            total = sum(len(split(block)) for block in _blocks(a, separator))
+            if a.size > _MOST_HELD and noun != "words":
+                total = _count(a, separator) + (a.read(a.size - 1, 1) != separator)
+            else:
+                total = sum(len(split(block)) for block in _blocks(a, separator))
             diagnosis = Diagnosis(
                 pair,
                 "reordered",
@@ -49,6 +63,7 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
                 inferred=len(lengths) > 1,
                 moves=pair.a.part.role is not Role.INDEX,
                 reindexes=True,
+                exact=noun != _APART_FROM_NUMBERS,
             )
             if is_text and noun != "words":
                 skipped = found.first or 0
@@ -62,10 +77,18 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
             text = f"only spacing or line endings differ, from line {number:,}"
             return Diagnosis(pair, "content", text, pair.first, show_bytes=True)
 
-    if is_text and windows[0].size > 32 and shuffles.permuted(*windows) and lengths[0][0] > 1:
+    if (
+        is_text
+        and not is_long
+        and windows[0].size > 32
+        and lengths[0][0] > 1
+        and shuffles.permuted(*windows)
+    ):
         text = f"the same characters in another order, from line {number:,}, as when threads print"
         details = both(*(_around(blob, pair.first, separator) for blob in (a, b)))
-        return Diagnosis(pair, "reordered", text, pair.first, details=details, inferred=True)
+        return Diagnosis(
+            pair, "reordered", text, pair.first, details=details, inferred=True, exact=True
+        )
     shown = [_around(blob, pair.first, separator) for blob in (a, b)]
     place = f"line {number:,}" if is_text else f"string {number:,}"
     diagnosis = Diagnosis(pair, "content", f"{place} differs", pair.first, details=both(*shown))
@@ -76,6 +99,62 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
         diagnosis.change, diagnosis.text = "resized", f"{longer(pair.growth)}, from {place}"
         diagnosis.moves = diagnosis.reindexes = True
     return diagnosis
+
+
+def differing_text(a: Blob, b: Blob, separator: bytes) -> tuple[bytes, bytes] | None:
+    """Both texts without the long stretches that they share, or None if too much is left."""
+    if max(a.size, b.size) <= _MOST_HELD:
+        return a[:], b[:]
+    ours, theirs = bytearray(), bytearray()
+    at = other_at = 0
+    while at < a.size or other_at < b.size:
+        left = a.read(at, CHUNK)
+        left = left[: left.rfind(separator) + 1] or left
+        right = b.read(other_at, len(left) or CHUNK)
+        if left != right:
+            # After an insertion, the end of this block lies a little further on.
+            end = left[-256:]
+            found = b.read(other_at, 4 * CHUNK).find(end) if end else -1
+            if found >= 0 and not right.endswith(end):
+                right = b.read(other_at, found + len(end))
+            ours += left
+            theirs += right
+            if max(len(ours), len(theirs)) > _MOST_HELD:
+                return None
+        at, other_at = at + len(left), other_at + len(right)
+    return bytes(ours), bytes(theirs)
+
+
+def _compare_long(
+    windows: list[Blob], separator: bytes, split: Callable[[bytes], list[bytes]]
+) -> sequences.Comparison:
+    """Like `sequences.compare`, with no work in Python for each item."""
+    first = None
+    differing = balance = done = 0
+    lengths = [0, 0]
+    held: list[list[bytes]] = [[], []]
+    sides = [map(split, _blocks(window, separator)) for window in windows]
+    while True:
+        for side in (0, 1):
+            if not held[side]:
+                held[side] = next(sides[side], [])
+                lengths[side] += len(held[side])
+        if not (size := min(map(len, held)) or max(map(len, held))):
+            break
+        ours, theirs = (items[:size] for items in held)
+        if ours != theirs:
+            if first is None:
+                first = done + next(compress(count(), map(ne, ours, theirs)), 0)
+            differing += sum(map(ne, ours, theirs))
+            balance += sum(map(hash, ours)) - sum(map(hash, theirs))
+        held, done = [items[size:] for items in held], done + size
+    permuted = first is not None and not balance and lengths[0] == lengths[1]
+    return sequences.Comparison(first, differing, permuted, (lengths[0], lengths[1]))
+
+
+def _without_digits(text: bytes) -> list[bytes]:
+    """A rougher `_without_numbers`, a hundred times as fast."""
+    return text.translate(None, b"0123456789abcdefx \t").replace(b"\n*ill*", b"").split(b"\n")
 
 
 def _words(text: bytes) -> list[bytes]:

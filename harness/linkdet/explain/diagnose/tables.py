@@ -43,17 +43,17 @@ def diagnose_table(pair: Pair) -> Diagnosis:
     if not pair.growth:
         stored = sequences.compare(*(table.record.rows(window(view)) for view in (pair.a, pair.b)))
         if stored.permuted:
-            return _reordered(pair, start, spare, stored, moves=table.slots)
+            return _reordered(pair, start, spare, stored, moves=table.slots, exact=True)
         if table.resolve:
             if stored.differing != 1:
                 # Rows that are stored alike may still refer to different things.
                 start = spare = 0
             whole = sequences.compare(resolved(pair.a), resolved(pair.b))
             if whole.permuted:
-                return _reordered(pair, start, spare, whole, moves=table.slots)
+                return _reordered(pair, start, spare, whole, moves=table.slots, exact=True)
             if whole.first is None:
-                diagnosis = _entry(pair, pair.first // size)
-                diagnosis.excuse = "indexes"
+                diagnosis = diagnose_entry(pair, pair.first // size)
+                diagnosis.excuse, diagnosis.exact = "indexes", True
                 return diagnosis
     named = sequences.compare(identities(pair.a), identities(pair.b))
     if named.permuted:
@@ -61,8 +61,8 @@ def diagnose_table(pair: Pair) -> Diagnosis:
     if pair.growth:
         return _resized(pair, start + (named.first or 0))
     if named.first is not None:
-        return _entry(pair, start + named.first)
-    diagnosis = _entry(pair, pair.first // size)
+        return diagnose_entry(pair, start + named.first)
+    diagnosis = diagnose_entry(pair, pair.first // size)
     diagnosis.excuse = "addresses"
     return diagnosis
 
@@ -73,7 +73,12 @@ def _table(view: View) -> Table:
 
 
 def _reordered(
-    pair: Pair, start: int, spare: int, found: sequences.Comparison, moves: bool
+    pair: Pair,
+    start: int,
+    spare: int,
+    found: sequences.Comparison,
+    moves: bool,
+    exact: bool = False,
 ) -> Diagnosis:
     size = _table(pair.a).record.size
     total, first = pair.a.data.size // size, start + (found.first or 0)
@@ -86,6 +91,7 @@ def _reordered(
         orders=lambda: ([_item(pair.a, n) for n in indexes], [_item(pair.b, n) for n in indexes]),
         subject=_item(pair.a, first) if _table(pair.a).symbolic else None,
         moves=moves,
+        exact=exact,
         reindexes=True,
     )
 
@@ -110,12 +116,15 @@ def _resized(pair: Pair, index: int) -> Diagnosis:
     )
 
 
-def _entry(pair: Pair, index: int) -> Diagnosis:
+def diagnose_entry(pair: Pair, index: int, other_index: int | None = None) -> Diagnosis:
     table = _table(pair.a)
     record, start = table.record, index * table.record.size
-    within = first_difference(*(view.data.window(start, record.size) for view in (pair.a, pair.b)))
-    stored = [record.row(view.data, start) for view in (pair.a, pair.b)]
-    rows = [_table(view).entry(view.data, index) for view in (pair.a, pair.b)]
+    sides = (pair.a, index), (pair.b, index if other_index is None else other_index)
+    within = first_difference(
+        *(view.data.window(n * record.size, record.size) for view, n in sides)
+    )
+    stored = [record.row(view.data, n * record.size) for view, n in sides]
+    rows = [_table(view).entry(view.data, n) for view, n in sides]
     columns = list(_differing(*rows)) or list(_differing(*stored)) or [0]
     # A field that stands for itself says more than an address beside it.
     columns.sort(key=lambda column: column not in record.fixed)

@@ -119,6 +119,7 @@ class _Reader:
         part.tag = self._tags.get(index) or self._tags.get(applies_to, "")
         if section.flags & elf.ALLOC and not file.relocatable:
             part.address, part.segment = section.address, self._segment_of(section.address)
+        part.allocated = bool(section.flags & elf.ALLOC)
         part.synthetic = name in _GOTS + _PLTS
         if section.type == elf.NOBITS:
             part.offset = min(section.offset, file.blob.size)

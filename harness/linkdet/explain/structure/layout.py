@@ -82,6 +82,11 @@ class Part(Struct, kw_only=True, eq=False):
     pieces: Callable[[], Pieces] | None = None
     unpack: Callable[[Blob], Blob] | None = None
 
+    # True if it takes memory once it is loaded, even where it has no address yet.
+    allocated: bool = False
+    # For a gap, the structure that it follows.
+    after: str = ""
+
     @property
     def is_gap(self) -> bool:
         """A gap takes the name of the part before it."""
@@ -173,7 +178,7 @@ class Layout:
             if at < part.offset or part is end:
                 gap = Part(name=END, offset=at, size=part.offset - at, role=Role.PADDING)
                 if part is not end:
-                    gap.name, gap.tag = last.name, last.tag
+                    gap.name, gap.tag, gap.after = last.name, last.tag, last.structure
                 yield at, part.offset, gap
                 at = part.offset
             open_parts.append(part)

@@ -80,6 +80,16 @@ class Pieces:
                 return self[index]
         return self[last] if last >= 0 else None
 
+    def first_alias(self, piece: Piece) -> bytes:
+        """Of the names for the same bytes, one that does not depend on their order."""
+        first = bisect_left(self.offsets, piece.offset)
+        last = min(bisect_right(self.offsets, piece.offset), first + 1000)
+        same = (n for n in range(first, last) if self.sizes[n] == piece.size)
+        return min((self._name(self._references[n]) for n in same), default=piece.name)
+
+    def name_hashes(self) -> list[int]:
+        return list(map(hash, map(self._name, self._references)))
+
     def next_start(self, offset: int) -> int | None:
         index = bisect_left(self.load(offset).offsets, offset)
         return self.offsets[index] if index < len(self.offsets) else None

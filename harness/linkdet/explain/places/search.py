@@ -1,0 +1,106 @@
+"""Going through every part that differs, whether it was blamed or excused."""
+
+from collections.abc import Iterator
+
+from linkdet.explain.diagnose.diagnosis import Diagnosis
+from linkdet.explain.diagnose.examine import Examination
+from linkdet.explain.diagnose.tables import is_table
+from linkdet.explain.pair.bytediff import first_difference
+from linkdet.explain.pair.matching import Pair, View, pair_of
+from linkdet.explain.places.addresses import Addresses
+from linkdet.explain.places.contents import Contents
+from linkdet.explain.places.movement import Movement, is_debug
+from linkdet.explain.places.padding import padding_places
+from linkdet.explain.places.strings import string_places
+from linkdet.explain.places.tables import Tables
+from linkdet.explain.structure.layout import Part, Role
+
+_MOST_CHECKED = 2000
+
+
+class Search:
+    def __init__(self, examined: Examination, own: list[Diagnosis]) -> None:
+        self._examined, self._cause, self._own = examined, own[0], set(own)
+        self._movement = movement = Movement(examined.a, examined.b, examined.matched, own)
+        # Parts whose differences are, in some measure, only assumed to be echoes.
+        self.unchecked: list[Part] = []
+        addresses = Addresses(movement)
+        self._contents = Contents(movement, addresses, self.unchecked)
+        self._tables = Tables(movement, addresses, self.unchecked)
+        others = [found for found in examined.diagnoses if found not in self._own]
+        # Tables are judged by what the sections showed. A large section must not use up the limits.
+        waiting = sorted(
+            [*own, *others, *self._moved_alike()],
+            key=lambda found: (found.part.role > Role.DATA, found.part.size),
+        )
+        checked = {found: self._guarded(found, n) for n, found in enumerate(waiting)}
+        self.places = [
+            place for found in dict.fromkeys([*own, *waiting]) for place in checked[found]
+        ]
+        self.places = [*self.places, *self._in_new_gaps()] or own[:1]
+
+    def _moved_alike(self) -> Iterator[Diagnosis]:
+        """Symbols can change places where all bytes are alike, as in .bss."""
+        examined = self._examined
+        if self._movement.elf and self._movement.addresses:
+            seen = {found.part for found in examined.diagnoses}
+            for ours, theirs in examined.matched.items():
+                if ours.memory_size and ours.pieces and ours not in seen:
+                    yield Diagnosis(pair_of(examined.a, ours, examined.b, theirs), "content", "", 0)
+
+    def _in_new_gaps(self) -> Iterator[Diagnosis]:
+        """A gap that only one file has was compared with nothing."""
+        a, b, matched = self._examined.a, self._examined.b, self._examined.matched
+        if not any(found.moves for found in self._own):
+            return
+        taken = set(matched.values())
+        before = {(part.name, part.tag): part for part in a.parts if not part.is_gap}
+        for layout, known in ((a, matched.keys()), (b, taken)):
+            for gap in (part for part in layout.parts if part.is_gap and part not in known):
+                at = last.offset + last.size if (last := before.get((gap.name, gap.tag))) else 0
+                none = Part(name=gap.name, offset=at, size=0, role=Role.PADDING)
+                has, lacks = View(layout, gap, layout.content(gap)), View(a, none, a.content(none))
+                yield from padding_places(Pair(has, lacks) if layout is a else Pair(lacks, has))
+
+    def _guarded(self, found: Diagnosis, number: int) -> list[Diagnosis]:
+        own = found in self._own
+        if number < _MOST_CHECKED:
+            try:
+                return self._check(found, own)
+            except Exception:
+                # The files are untrusted. What cannot be followed is not known to be an echo.
+                return [found]
+        self.unchecked.append(found.part)
+        return [found] * own
+
+    def _check(self, found: Diagnosis, own: bool) -> list[Diagnosis]:
+        part, pair, movement = found.part, found.pair, self._movement
+        if found.parts or found.inner or part.role in (Role.TIME, Role.DIGEST, Role.VOLATILE):
+            return [found] * own
+        if part.role is Role.PADDING:
+            return [found] if own else padding_places(pair)
+        if movement.rewrites(part) and not part.separator:
+            if own and (found is self._cause or not (movement.code or is_debug(part))):
+                return [found]
+            self.unchecked.append(part)
+            return [found] * (own and (found.unwritten or found.change == "timestamp"))
+        if part.unpack and found.packed_at is None:
+            if not movement.addresses and not movement.debug:
+                return [found]
+        elif is_table(pair):
+            return self._tables.places(found, own)
+        elif part.separator:
+            return string_places(found, own, movement, self.unchecked)
+        elif part.role <= Role.DATA and not part.is_file and not part.unpack:
+            return self._contents.places(found, own)
+        elif not own and not movement.addresses and not self._is_rebuilt(part):
+            return [found] * (first_difference(pair.a.data, pair.b.data) is not None)
+        if not own:
+            self.unchecked.append(part)
+        return [found] * own
+
+    def _is_rebuilt(self, part: Part) -> bool:
+        return any(
+            (found.moves or found.reindexes) and (found.parts or found.part.name in part.follows)
+            for found in self._own
+        ) or (bool(part.follows) and self._movement.table_grew)

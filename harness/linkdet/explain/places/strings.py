@@ -1,0 +1,61 @@
+"""The places in text and in tables of strings: what changed, apart from the order."""
+
+from collections import Counter
+
+from linkdet.explain.diagnose.diagnosis import Diagnosis, both
+from linkdet.explain.diagnose.sequences import order_differs
+from linkdet.explain.diagnose.strings import differing_text
+from linkdet.explain.places.movement import Movement, made_by_linker
+from linkdet.explain.structure.layout import Part, Role
+from linkdet.system.text import one_line
+
+
+def string_places(
+    found: Diagnosis, own: bool, movement: Movement, unchecked: list[Part]
+) -> list[Diagnosis]:
+    pair, separator = found.pair, found.part.separator or b"\0"
+    kept = [found] if own else []
+    if found.exact:
+        return kept
+    texts = differing_text(pair.a.data, pair.b.data, separator)
+    if not texts:
+        unchecked.append(found.part)
+        return kept
+    ours, theirs = (text.split(separator) for text in texts)
+    if own and found.change != "reordered":
+        # Addresses in a map may change places by chance, so only words count.
+        words = (
+            [word for word in text.split() if word.strip(b"0123456789abcdefx")] for text in texts
+        )
+        if movement.resized and movement.elf:
+            return kept
+        if order_differs(ours, theirs) or (separator == b"\n" and order_differs(*words)):
+            noun = "lines" if separator == b"\n" else "strings"
+            text = f"the other {noun} are in another order"
+            return [found, Diagnosis(pair, "reordered", text, pair.first)]
+        return kept
+    lost, gained = list(Counter(ours) - Counter(theirs)), list(Counter(theirs) - Counter(ours))
+    if own:
+        # The lines of a map get other addresses as they move, but never one line alone.
+        if (len(lost), len(gained)) != (1, 1):
+            return kept
+    elif movement.resized and (pair.growth or movement.reordered):
+        unchecked.append(found.part)
+        return []
+    else:
+        # Whether two names share their end, or one copy, may depend on their order.
+        lost, gained = (
+            [name for name in names if not made_by_linker(name) and name + separator not in whole]
+            for names, whole in ((lost[:1000], _whole(found, 1)), (gained[:1000], _whole(found, 0)))
+        )
+    if not lost and not gained:
+        return kept
+    at = _whole(found, 0).find(lost[0] + separator) if lost else pair.first
+    shown = both(*(one_line(side[0], 90) if side else "(none)" for side in (lost, gained)))
+    noun = "a name" if found.part.role is Role.INDEX else "a line" if own else "a string"
+    text = f"besides the order, {noun} differs"
+    return [*kept, Diagnosis(pair, "content", text, max(at, pair.first), details=shown)]
+
+
+def _whole(found: Diagnosis, side: int) -> bytes:
+    return (found.pair.a, found.pair.b)[side].data.read(0, 16 << 20)

@@ -1,0 +1,145 @@
+"""The places in tables and headers: entries that changed, apart from their order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from linkdet.binary.records import Row
+from linkdet.explain.diagnose.diagnosis import Diagnosis
+from linkdet.explain.diagnose.sequences import order_differs
+from linkdet.explain.diagnose.tables import diagnose_entry
+from linkdet.explain.pair.matching import Pair, View
+from linkdet.explain.places.addresses import Addresses
+from linkdet.explain.places.movement import Movement, made_by_linker
+from linkdet.explain.structure.layout import Part, Role
+
+_MOST_ROWS = 100_000
+_PAGE = 4096
+_SECTION_NUMBERS = ("e_shnum", "e_shstrndx", "e_phnum", "sh_link")
+# These say where the parts are, so a wrong one shows as a difference in a part.
+_EXTENTS = ("sh_offset", "sh_size", "e_shoff", "e_phoff")
+# Their words change places with the dynamic symbols. The low bit ends a chain of .gnu.hash.
+_PERMUTED_WORDS = {".hash": 0, ".gnu.hash": 1, ".gnu.version": 0}
+
+
+class Tables:
+    def __init__(self, movement: Movement, addresses: Addresses, unchecked: list[Part]) -> None:
+        self._movement, self._addresses, self._unchecked = movement, addresses, unchecked
+
+    def places(self, found: Diagnosis, own: bool) -> list[Diagnosis]:
+        pair, part = found.pair, found.part
+        assert part.table
+        kept = [found] if own else []
+        if found.exact:
+            return kept
+        too_large = max(pair.a.data.size, pair.b.data.size) > _MOST_ROWS * part.table.record.size
+        if too_large or (part.role is Role.INDEX and (own or part.name not in _PERMUTED_WORDS)):
+            self._unchecked.append(part)
+            return kept
+        ours, theirs = _rows(pair.a), _rows(pair.b)
+        if part.role is Role.INDEX:
+            return self._in_words(pair, ours, theirs)
+        changed = next(self._changed(pair, ours, theirs, own), None)
+        if own and found.change == "reordered":
+            return [found, *([diagnose_entry(pair, *changed)] if changed else [])]
+        if not own or (not changed and self._movement.addresses and found.change != "padding"):
+            return [diagnose_entry(pair, *changed)] if changed else []
+        if not self._movement.addresses and order_differs(ours, theirs):
+            text = "the other entries are in another order"
+            return [found, Diagnosis(pair, "reordered", text, pair.first)]
+        return kept
+
+    def _in_words(self, pair: Pair, ours: list[Row], theirs: list[Row]) -> list[Diagnosis]:
+        movement = self._movement
+        sources = [
+            (each, twin)
+            for each, twin in movement.matched.items()
+            if each.kind and each.name.startswith(".gnu.version_")
+        ]
+        renumbered = pair.a.part.name == ".gnu.version" and any(
+            movement.a.content(each)[:] != movement.b.content(twin)[:] for each, twin in sources
+        )
+        if pair.growth or movement.table_grew or renumbered:
+            self._unchecked.append(pair.a.part)
+            return []
+        ignored = _PERMUTED_WORDS[pair.a.part.name]
+        left, right = ([row[0] >> ignored for row in rows] for rows in (ours, theirs))
+        lost, gained = Counter(left) - Counter(right), Counter(right) - Counter(left)
+        if not lost:
+            return []
+        return [diagnose_entry(pair, left.index(min(lost)), right.index(min(gained)))]
+
+    def _changed(
+        self, pair: Pair, ours: list[Row], theirs: list[Row], own: bool
+    ) -> Iterator[tuple[int, int]]:
+        """The index, in each file, of entries that differ by more than the causes explain."""
+        table, movement = pair.a.part.table, self._movement
+        assert table and pair.b.part.table
+        lost, gained = Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours)
+        # Entries are the same one if they agree in all that does not follow the layout.
+        kinds: dict[Row, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, (rows, extra) in enumerate(((ours, lost), (theirs, gained))):
+            for index, row in enumerate(rows):
+                if extra[row] > 0:
+                    extra[row] -= 1
+                    kinds[tuple(row[n] for n in table.record.fixed)][side].append(index)
+        odd: tuple[list[int], list[int]] = ([], [])
+        for left, right in kinds.values():
+            if len(left) != len(right):
+                row = ours[left[0]] if left else theirs[right[0]]
+                name = next((value for value in row if isinstance(value, bytes)), b"")
+                made_up = movement.addresses and made_by_linker(name) and (name or pair.growth)
+                if not made_up:
+                    odd[len(right) > len(left)].append(max(left, right, key=len)[0])
+            elif len(left) > 1 and movement.addresses:
+                self._unchecked.append(pair.a.part)
+            else:
+                for index, other in zip(left, right, strict=True):
+                    if not self._follows(pair.a.part, ours[index], theirs[other]):
+                        yield index, other
+        if any(odd) and (own or not movement.resized or not (pair.growth or movement.reordered)):
+            index, other = (min(side or odd[not n]) for n, side in enumerate(odd))
+            if ours and theirs:
+                yield min(index, len(ours) - 1), min(other, len(theirs) - 1)
+
+    def _follows(self, part: Part, ours: Row, theirs: Row) -> bool:
+        assert part.table
+        if not self._movement.elf:
+            return self._movement.addresses
+        return all(
+            old == new or (isinstance(old, int) and self._may_change(field, old, new, ours))
+            for field, old, new in zip(part.table.record.names, ours, theirs, strict=True)
+        )
+
+    def _may_change(self, field: str, old: int, new: int, row: Row) -> bool:
+        movement, addresses = self._movement, self._addresses
+        if field in _EXTENTS:
+            return True
+        if field in _SECTION_NUMBERS:
+            return movement.section_numbers
+        if field == "sh_info":
+            return movement.section_numbers or movement.table_grew or movement.relocatable
+        if field.startswith("st_") and row[0] and made_by_linker(row[0]):
+            # Such a label may mark a string of a section that is not loaded.
+            return True
+        if field == "st_shndx":
+            return movement.section_numbers or movement.resized
+        if field == "st_size":
+            unseen = movement.resized and bool(self._unchecked)
+            return movement.addresses and (row[0] in movement.resized_symbols or unseen)
+        if field.startswith("p_"):
+            # The end of RELRO, and the start of a segment, are rounded to a page.
+            pages = range(-16, 17) if len(addresses.edge_shifts) > 1 else [0]
+            return any(new - old + n * _PAGE in addresses.distance_changes for n in pages)
+        if movement.relocatable or (movement.debug and field == "r_addend"):
+            return movement.addresses or movement.debug
+        if field == "d_val" and new - old not in addresses.distance_changes:
+            is_address = addresses.section_at(old) and not addresses.contradicts(old, new)
+            return movement.addresses and bool(is_address or movement.table_grew)
+        return movement.addresses and (field == "r_offset" or not addresses.contradicts(old, new))
+
+
+def _rows(view: View) -> list[Row]:
+    table = view.part.table
+    assert table
+    rows = table.record.rows(view.data)
+    return list(map(table.resolve, rows) if table.resolve else rows)
