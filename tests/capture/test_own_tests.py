@@ -75,7 +75,7 @@ def test_every_call_is_a_case_or_is_listed(tree):
 
 
 def test_a_fault_is_found_in_what_goes_to_dev_null(tree):
-    linker = planted(tree, "getpid()")
+    linker = planted(tree, "threads > 1")
     done, cases = run(tree, linker, f"{linker} a.o -o /dev/null; true")
     assert done.returncode == 1
     assert [finding["kind"] for finding in cases["null"]["findings"]] == ["output"]

@@ -173,9 +173,8 @@ class Stage:
 
     def may_be_stale(self, name: str) -> bool:
         """A driver gives its side files fresh temporary names, and nvlink appends to one."""
-        return name not in self.listing and (
-            name == self.main_output or not name.startswith((TEMPORARY, HOME))
-        )
+        is_fresh = name.startswith((TEMPORARY, HOME)) or name.endswith("_dlink.reg.c")
+        return name not in self.listing and (name == self.main_output or not is_fresh)
 
     @contextlib.contextmanager
     def arranged(self, launch: Launch, sizes: dict[str, int]) -> Iterator[str]:

@@ -61,7 +61,7 @@ class OriginFinder:
             or self._lit(call, output, processes)
             or self._fixture(call, output)
             or next(inner, None)
-            or _ctest(processes)
+            or _ctest([Process(call.pid, [call.program, *call.args], call.cwd), *processes])
             or _cargo(call, processes)
         )
         return Origin(lasting, test, own)
