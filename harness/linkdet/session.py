@@ -68,6 +68,8 @@ class Session:
     out: Out | None = None
     # The route to each linker, by its command, where it need not be found out.
     routes: dict[tuple[str, ...], Route] = field(default_factory=dict)
+    # For each kind of fault, the time that this worker has spent on finding who wrote the bytes.
+    writer_seconds: dict[str, float] = field(default_factory=dict)
 
     @cached_property
     def harness(self) -> Harness:

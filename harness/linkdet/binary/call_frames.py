@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from elftools.dwarf.callframe import CallFrameInfo, RegisterRule
 from elftools.dwarf.structs import DWARFStructs
-from elftools.elf.elffile import ELFFile
 
 from linkdet.binary.blob import Blob
-from linkdet.binary.debug_files import file_with_lines
-from linkdet.binary.program import Program
+from linkdet.binary.debug_files import debug_section, file_with_lines
+from linkdet.binary.program import Program, opened_program
 
 _LONGEST_ENTRY = 1 << 20
 _DEBUG_FRAME_CIE = 0xFFFFFFFF
@@ -75,9 +74,8 @@ class CallFrames:
     def _debug_frame(self) -> bytes:
         if not (path := file_with_lines(self._path)):
             return b""
-        with path.open("rb") as file:
-            section = ELFFile(file).get_section_by_name(".debug_frame")
-            return bytes(section.data()) if section else b""
+        with opened_program(path) as program:
+            return debug_section(program.elf, b".debug_frame")[:]
 
     @cached_property
     def _debug_entries(self) -> dict[int, int]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from linkdet.binary.blob import Blob, Malformed, opened
-from linkdet.binary.elf import ElfFile
+from linkdet.binary.elf import COMPRESSED, ElfFile
+from linkdet.binary.unpack import unzlib, unzstd
 
 SYSTEM_FOLDER = Path("/usr/lib/debug")
+_COMPRESSION_HEADER, _ZSTD = 24, 2
 
 
 def split_debug_file(path: Path) -> Path | None:
@@ -38,6 +40,16 @@ def file_with_lines(path: Path) -> Path | None:
         return split if split and _has_lines(split) else None
     except (Malformed, OSError):
         return None
+
+
+def debug_section(elf: ElfFile, name: bytes) -> Blob:
+    """Its bytes, decompressed; none if there is no such section."""
+    index = elf.named(name)
+    data = elf.data(index)
+    if not data.size or not elf.sections[index].flags & COMPRESSED:
+        return data
+    unpack = unzstd if data.number(0, 4) == _ZSTD else unzlib
+    return unpack(data.window(_COMPRESSION_HEADER))
 
 
 def _has_lines(path: Path) -> bool:

@@ -16,11 +16,12 @@ from pathlib import Path
 
 from linkdet.binary.blob import Malformed
 from linkdet.binary.debug_files import split_debug_file
-from linkdet.binary.elf import DYNSYM, EXECUTE, SYMTAB, ElfFile
+from linkdet.binary.elf import DYNSYM, EXECUTE, RELA, SYMTAB, ElfFile
 from linkdet.binary.elf_symbols import SymbolTable
 from linkdet.binary.program import EM_X86_64, Program, opened_program
 
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC
+_R_X86_64_RELATIVE = 8
 _CALL = re.compile(rb"\xe8(?=(...[\x00-\x07\xf8-\xff]))", re.DOTALL)
 # A return, a trap, a jump or one of the assemblers' no-ops.
 _FUNCTION_END = re.compile(
@@ -84,7 +85,7 @@ def _read(path: Path, *_version: int) -> Functions:
         sizes = {} if complete else dict(_unwound(program))
         sizes |= {address: size for address, (size, _) in symbols.items()}
         if not complete and sum(sizes.values()) < sum(map(len, code)) // 2:
-            sizes = dict.fromkeys(_call_targets(program, code), 0) | sizes
+            sizes = dict.fromkeys(_likely_entries(program, code), 0) | sizes
     entries = sorted(sizes)
     functions = Functions(complete=complete, _names=names)
     for part in sorted(code, key=lambda part: part.start):
@@ -124,7 +125,7 @@ def _unwound(program: Program) -> Iterator[tuple[int, int]]:
         yield address, struct.unpack_from("<I", entries, entry - first + 12)[0]
 
 
-def _call_targets(program: Program, code: list[range]) -> Iterator[int]:
+def _likely_entries(program: Program, code: list[range]) -> Iterator[int]:
     """Bytes can look like a call by chance, so the target must look like a function too."""
     calls: Counter[int] = Counter()
     for part in code:
@@ -132,8 +133,19 @@ def _call_targets(program: Program, code: list[range]) -> Iterator[int]:
             calls[
                 part.start + call.start() + 5 + int.from_bytes(call[1], "little", signed=True)
             ] += 1
-    for target, count in calls.items():
+    pointers = set(_pointers(program.elf))
+    for target in {*calls, *pointers}:
         if target % 16 == 0:
             around = program.at(target - 8).read(0, 12)
-            if _FUNCTION_END.search(around[:8]) and (count > 2 or _PROLOGUE.match(around[8:])):
+            is_used = calls[target] > 2 or target in pointers
+            if _FUNCTION_END.search(around[:8]) and (is_used or _PROLOGUE.match(around[8:])):
                 yield target
+
+
+def _pointers(elf: ElfFile) -> Iterator[int]:
+    """What a position-independent program's data points to. Virtual functions have no call."""
+    relocation = elf.record("offset:Q info:Q addend:q")
+    for index, section in enumerate(elf.sections):
+        if section.type == RELA:
+            rows = relocation.rows(elf.data(index))
+            yield from (addend for _, info, addend in rows if info == _R_X86_64_RELATIVE)

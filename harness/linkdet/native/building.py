@@ -19,7 +19,7 @@ _ANY_C_LIBRARY = "-nostdlib -lgcc -Wl,--no-as-needed -l:libdl.so.2"
 # that a newer compiler has learnt must not stop a user's run.
 RECIPES = {
     PRELOAD: "-O2 -fno-builtin -shared -fPIC common/*.c preload/*.c " + _ANY_C_LIBRARY,
-    TRACER: "-O2 common/*.c tracer/*.c scheduler/*.c",
+    TRACER: "-O2 common/*.c tracer/*.c scheduler/*.c writer/*.c",
     SELF_TEST: "-O2 self_test.c -pthread",
 }
 

@@ -39,6 +39,7 @@ from linkdet.system.text import one_line
 
 _AS_USERS_LINK = {Threads.name: OWN_CHOICE}
 _ATTEMPTS = 4
+_UNWRITTEN_HEAP = 0xA5
 _KEPT_OF_MESSAGES = 1 << 16
 
 
@@ -175,6 +176,18 @@ class Relinker:
         if not self.ended_as_expected(observation):
             observation = replace(observation, void=self._why_void(observation))
         return self._log(observation)
+
+    def watched(self, mix: Mix, variables: dict[str, str]) -> Observation:
+        """A link under the tracer's watchpoints. The heap is filled, to tell unwritten bytes."""
+        launch, route = self.launch(mix), self.launcher.route
+        launch.env |= variables
+        launch.request.setdefault("heap", _UNWRITTEN_HEAP)
+        self.launcher.route = "tracer"
+        try:
+            seen = self._call(mix, "control", launch)
+        finally:
+            self.launcher.route = route
+        return self._log(replace(seen, void="it only looked for the code that writes a byte"))
 
     def _call(self, mix: Mix, role: Role, launch: Launch | None = None) -> Observation:
         launch = launch or self.launch(mix)

@@ -20,6 +20,7 @@ from linkdet.system.text import one_line, printable
 from linkdet.triage.coverage import add_coverage, require_applied
 from linkdet.triage.findings import allow, temporary_name_notices
 from linkdet.triage.link_check import KnownFindings, LinkCheck
+from linkdet.triage.source.finding_writer import add_writer
 from linkdet.verify.expect import check_readelf, check_run
 from linkdet.verify.gpu import prepare_gpu, verify_gpu
 
@@ -162,5 +163,6 @@ def check_link(
         add_coverage(result.coverage, check.history, conditions)
     for explained in found:
         if not any(same_fault(explained.finding.key, key) for key in known or ()):
+            add_writer(session, relinker, explained)
             save_bundle(session, check.history, case, explained)
     require_applied(relinker, conditions)

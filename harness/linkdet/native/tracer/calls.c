@@ -137,6 +137,7 @@ int trap_calls(void) {
   trap_files();
   if (request.cpus) trap(SYS_sched_getaffinity), trap(SYS_sched_setaffinity);
   if (clock_is_moved()) trap_clock();
+  if (watching) trap_writer_calls(trap);
   if (request.delay) trap_uninterruptible();
   RETURN(ALLOW);
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||

@@ -19,6 +19,7 @@ static void pause_task(struct task *task, long longest) {
 
 static void stopped(struct task *task, int status) {
   int event = status >> 16, signal = WSTOPSIG(status), how = PTRACE_CONT;
+  if (watching && writer_takes(task, status)) return;
   if (scheduled && scheduler_takes(task, status)) return;
   if (event == PTRACE_EVENT_SECCOMP) {
     if (!task->exempt && enter_call(task)) how = PTRACE_SYSCALL;
@@ -89,6 +90,7 @@ int main(int argc, char **argv) {
   read_request();
   randomness = request.seed;
   read_schedule();
+  read_watch();
   prepare_calls();
   pid_t linker = launch(argv + 1);
   COUNT(reached);
@@ -114,6 +116,7 @@ int main(int argc, char **argv) {
       forget(find(id));
       if (scheduled) scheduler_loses(id);
       if (id != linker) continue;
+      if (watching) finish_watch();
       linker_ended(result = status);
       /* A straggler must not keep the trace from being written. */
       if (scheduled) give_up = now() + 1000000;

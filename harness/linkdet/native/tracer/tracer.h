@@ -28,6 +28,9 @@ struct task {
   int has_copied_deadline;
   uint64_t call, arguments[6];
   struct thread_clock clock;
+  /* For ../writer/. */
+  int in_writer_call;
+  uint64_t address_space, armed_version;
 };
 
 /* tasks.c */
@@ -72,6 +75,14 @@ pid_t wait_and_watch(int *status);
 int scheduler_takes(struct task *task, int status);
 void scheduler_loses(pid_t id);
 void finish_trace(void);
+
+/* ../writer/ */
+extern int watching;
+void read_watch(void);
+void trap_writer_calls(void (*trap)(int call));
+/* Returns whether the stop is dealt with. */
+int writer_takes(struct task *task, int status);
+void finish_watch(void);
 
 /* snapshot.c */
 void save_snapshot(pid_t thread, int file);

@@ -1,13 +1,19 @@
 """A stack of addresses as the linker's own functions, with files and lines where they are known."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import PurePath
 
 from linkdet.binary.functions import function_entries
 from linkdet.report.model import Frame
 from linkdet.system.text import one_line
 from linkdet.triage.source import names
-from linkdet.triage.source.libraries import is_library_file, is_library_function, is_library_module
+from linkdet.triage.source.libraries import (
+    is_dependency,
+    is_library_file,
+    is_library_function,
+    is_library_module,
+)
 from linkdet.triage.source.symbolizer import Line, lines_at
 
 # A module's path, and an address as that file gives it: without the load bias.
@@ -25,15 +31,22 @@ def frames(stack: Sequence[Address]) -> list[Frame]:
         if not is_library_module(module)
     ]
     known = {
-        module: lines_at(module, [address for path, address in own if path == module])
+        module: _lines(module, tuple(address for path, address in own if path == module))
         for module in {module for module, _ in own}
     }
     lines = [
         line
         for module, address in own
         for line in known[module].get(address) or [_from_symbols(module, address)]
+        if not is_dependency(line.file or "", module) or is_library_file(line.file or "")
     ]
     return own_frames(lines)[:MOST_FRAMES]
+
+
+@lru_cache(maxsize=256)
+def _lines(module: str, addresses: tuple[int, ...]) -> dict[int, list[Line]]:
+    """One fault often shows in many cases, with the same stack."""
+    return lines_at(module, addresses)
 
 
 def own_frames(lines: Sequence[Line]) -> list[Frame]:
@@ -48,18 +61,25 @@ def own_frames(lines: Sequence[Line]) -> list[Frame]:
 
 
 def _without_libraries(lines: Sequence[Line]) -> Iterator[Frame]:
-    texts = [names.demangled(line.function) for line in lines]
-    for depth, (line, text) in enumerate(zip(lines, texts, strict=True)):
-        name = _own_name(text)
-        if name is None or is_library_file(line.file or ""):
+    for depth, line in enumerate(lines):
+        text = names.demangled(line.function)
+        if _own_name(text) is None or is_library_file(line.file or ""):
             # The body of a loop is often inlined into the library's template that runs it.
-            if owner := _closure_owner(texts[depth : depth + 1]):
+            if owner := _closure_owner(line):
                 yield Frame(function=one_line(owner))
             continue
-        if name in ("", "operator"):
-            name = _name_of_closure(lines[depth:], texts[depth:])
+        name = innermost_name(lines[depth:])
         file = one_line(line.file, 1000) if line.file else None
         yield Frame(function=one_line(name), file=file, line=line.line if file else None)
+
+
+def innermost_name(lines: Sequence[Line]) -> str:
+    """The short name of the first function. The others are those that it was called from."""
+    text = names.demangled(lines[0].function)
+    name = _own_name(text) or names.short_name(text)
+    if name not in ("", "operator"):
+        return name
+    return _name_of_closure(lines)
 
 
 def _own_name(text: str) -> str | None:
@@ -73,17 +93,18 @@ def _own_name(text: str) -> str | None:
     )
 
 
-def _closure_owner(texts: Sequence[str]) -> str | None:
-    owners = (owner for text in texts for owner in names.closure_owners(text))
+def _closure_owner(line: Line) -> str | None:
+    owners = names.closure_owners(f"{names.demangled(line.function)} {line.with_types}")
     return next((owner for owner in owners if owner and not is_library_function(owner)), None)
 
 
-def _name_of_closure(lines: Sequence[Line], texts: Sequence[str]) -> str:
+def _name_of_closure(lines: Sequence[Line]) -> str:
     """With line tables only, an inlined closure has no scope. Whoever calls it may name it."""
-    for line, text in zip(lines[1:], texts[1:], strict=True):
+    for line in lines[1:]:
+        text = names.demangled(line.function)
         name = _own_name(text)
         if name is None or is_library_file(line.file or ""):
-            if owner := _closure_owner([text]):
+            if owner := _closure_owner(line):
                 return owner
         elif name not in ("", "operator"):
             written_in_it = line.file == lines[0].file and line.function_line <= (
@@ -91,6 +112,11 @@ def _name_of_closure(lines: Sequence[Line], texts: Sequence[str]) -> str:
             )
             return name if written_in_it else "(closure)"
     return "(closure)"
+
+
+def symbol_name(address: Address) -> str:
+    """The short name of the function that is there, without what is inlined into it."""
+    return names.short_name(names.demangled(_from_symbols(*address).function))
 
 
 def _from_symbols(module: str, address: int) -> Line:

@@ -20,6 +20,8 @@ _FUNCTIONS = re.compile(
     r"|(?:rayon|crossbeam|parking_lot)\w*)::"
     r"|llvm::(?:parallel|\w*ThreadPool|thread\b|function_ref|unique_function|llvm_execute_on_thread)"
     r"|(?:ThreadPoolExecutor|threadFuncSync)\b|operator (?:new|delete)"
+    # The shared LLVM library does not export the threads of its pool.
+    r"|libLLVM[^+]*\+0x"
     # What a static linker holds of the C library and of allocators.
     r"|__|_(?:start|dl_|IO_|int_|Unwind_|mi_|rjem_)|(?:mi|je|pthread|sem|futex)_"
     r"|(?:start_thread|clone3?|syscall|sched_yield|(?:clock_)?nanosleep|usleep"
@@ -27,6 +29,14 @@ _FUNCTIONS = re.compile(
     r"|p?writev?(?:64)?|new_do_write|f(?:write|puts|putc|flush|close|seek|printf)|v?s?n?printf"
     r"|qsort(?:_r)?|msort_with_tmp|exit|execute_native_thread_routine)$"
 )
+_ALLOCATOR = re.compile(
+    r"(?:__libc_|_int_|__GI___libc_)?(?:malloc|free|memalign|posix_memalign|aligned_alloc)$"
+    r"|(?:alloc|free)_perturb$|_?mi_(?:\w+_)?(?:malloc|free)"
+)
+
+
+def is_allocator(short_name: str) -> bool:
+    return bool(_ALLOCATOR.match(short_name))
 
 
 def is_library_module(module: str) -> bool:
@@ -35,6 +45,21 @@ def is_library_module(module: str) -> bool:
 
 def is_library_file(file: str) -> bool:
     return bool(_FILES.search(file))
+
+
+def crate_of(file: str) -> str | None:
+    """The crate that holds a file, if cargo has downloaded it."""
+    downloaded = re.search(
+        r"/(?:registry/src/[^/]+|git/checkouts)/([^/]+?)-(?:\d+\.|\w{16}/)", file
+    )
+    return downloaded[1] if downloaded else None
+
+
+def is_dependency(file: str, module: str) -> bool:
+    """`cargo install` builds the linker itself from a download, in a crate that has its name."""
+    crate = crate_of(file)
+    program = PurePath(module).name.removeprefix("ld.")
+    return bool(crate) and not {program, f"lib{program}"} & {crate, *str(crate).split("-")}
 
 
 def is_library_function(short_name: str) -> bool:

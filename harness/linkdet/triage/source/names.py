@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import multi_demangle
 
@@ -15,7 +16,15 @@ _NESTED_NAME = re.compile(r"_ZZ*N?[KVRO]*(St)?L?")
 _OPENING, _CLOSING = "<({[", ">)}]"
 
 
+def is_address(name: str) -> bool:
+    """Whether it is the "module+0x1234" that stands for a function without a symbol."""
+    return bool(re.search(r"\+0x[0-9a-f]+$", name))
+
+
+@lru_cache(maxsize=4096)
 def demangled(symbol: str) -> str:
+    if is_address(symbol):
+        return symbol
     symbol = _COPY_SUFFIX.sub("", symbol[:_LONGEST_SYMBOL])
     text: str = multi_demangle.demangle_symbol(symbol, _WITHOUT_RETURN_TYPE)
     text = _leading_names(text) or text
@@ -50,6 +59,11 @@ def implemented_trait(text: str) -> str:
     first = split_outside_brackets(text, "::")[0]
     sides = split_outside_brackets(first[1:-1], " as ") if first.startswith("<") else []
     return short_name(sides[1]) if len(sides) == 2 else ""
+
+
+def is_closure(text: str) -> bool:
+    scopes = split_outside_brackets(text, "::")
+    return scopes[0].startswith("operator") or any(_CLOSURE.match(f"::{each}") for each in scopes)
 
 
 def closure_owners(text: str) -> Iterator[str]:

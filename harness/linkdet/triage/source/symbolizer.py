@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +15,10 @@ import msgspec
 from linkdet.binary.debug_files import file_with_lines
 from linkdet.linkers.environment import clean_environment
 from linkdet.system import process
+from linkdet.system.folders import scratch_folder
 
 TOOL = "llvm-symbolizer"
-_ADDRESSES_PER_CALL = 400
+_OPTIONS = ("--output-style=JSON", "--inlines", "--no-demangle")
 _TIMEOUT = 120
 
 
@@ -27,12 +30,15 @@ class Line(NamedTuple):
     line: int | None = None
     # Where the function starts, or 0.
     function_line: int = 0
+    # The name with its type arguments, which Rust's symbols lack. They tell which closure it runs.
+    with_types: str = ""
 
 
 class _Symbol(msgspec.Struct, rename="pascal"):
     function_name: str = ""
     file_name: str = ""
     line: int = 0
+    start_file_name: str = ""
     start_line: int = 0
 
 
@@ -53,33 +59,39 @@ def symbolizer() -> str | None:
     return versions[max(versions)] if versions else shutil.which(TOOL)
 
 
-def lines_at(module: str, addresses: Sequence[int]) -> dict[int, list[Line]]:
+def lines_at(module: str, addresses: Iterable[int]) -> dict[int, list[Line]]:
     """For each address with debug information, the inlined functions and then the real one."""
-    tool, debug_file = symbolizer(), file_with_lines(Path(module))
-    if not tool or not debug_file:
-        return {}
-    # A package of split DWARF is named after the program, and not after its debug file.
-    package = [f"--dwp={module}.dwp"] if Path(f"{module}.dwp").is_file() else []
-    options = [f"--obj={debug_file}", "--output-style=JSON", "--inlines", "--no-demangle", *package]
-    found: dict[int, list[Line]] = {}
-    for start in range(0, len(addresses), _ADDRESSES_PER_CALL):
-        wanted = map(hex, addresses[start : start + _ADDRESSES_PER_CALL])
-        # Without DEBUGINFOD_URLS in its environment, it asks no server.
-        outcome = process.run(
-            [tool, *options, *wanted], env=clean_environment(), cwd="/", timeout=_TIMEOUT
-        )
-        try:
-            answers = msgspec.json.decode(
-                outcome.stdout.decode(errors="replace"), type=list[_Answer]
-            )
-        except msgspec.MsgspecError:
-            break
-        for answer in answers:
-            if any(symbol.file_name for symbol in answer.symbol):
-                found[int(answer.address, 16)] = list(map(_line, answer.symbol))
+    found = dict(_ask(module, addresses, "linkage"))
+    in_rust = [address for address, lines in found.items() if str(lines[-1].file).endswith(".rs")]
+    for address, lines in _ask(module, in_rust, "short"):
+        found[address][-1] = found[address][-1]._replace(with_types=lines[-1].function)
     return found
 
 
+def _ask(module: str, addresses: Iterable[int], names: str) -> Iterator[tuple[int, list[Line]]]:
+    question = "".join(f"{address:#x}\n" for address in addresses)
+    tool, debug_file = symbolizer(), question and file_with_lines(Path(module))
+    if not tool or not debug_file:
+        return
+    # A package of split DWARF is named after the program, and not after its debug file.
+    package = [f"--dwp={module}.dwp"] if Path(f"{module}.dwp").is_file() else []
+    options = [f"--obj={debug_file}", f"--functions={names}", *package, *_OPTIONS]
+    with scratch_folder() as folder:
+        (folder / "addresses").write_text(question)
+        command = ["/bin/sh", "-c", 'exec "$0" "$@" < addresses > answers', tool, *options]
+        # Without DEBUGINFOD_URLS in its environment, it asks no server.
+        process.run(command, env=clean_environment(), cwd=folder, timeout=_TIMEOUT)
+        with (folder / "answers").open(encoding="utf-8", errors="replace") as answers:
+            for text in answers:
+                with suppress(msgspec.MsgspecError):
+                    answer = msgspec.json.decode(text, type=_Answer)
+                    if any(symbol.file_name for symbol in answer.symbol):
+                        yield int(answer.address, 16), list(map(_line, answer.symbol))
+
+
 def _line(symbol: _Symbol) -> Line:
-    file = os.path.normpath(symbol.file_name) if symbol.file_name else None
-    return Line(symbol.function_name, file, symbol.line or None, symbol.start_line)
+    file = sys.intern(os.path.normpath(symbol.file_name)) if symbol.file_name else None
+    starts_here = symbol.start_file_name == symbol.file_name and symbol.start_line <= symbol.line
+    return Line(
+        sys.intern(symbol.function_name), file, symbol.line or None, symbol.start_line * starts_here
+    )

@@ -47,17 +47,21 @@ class _Place(NamedTuple):
 
 def unwind(snapshot: Snapshot) -> list[Address]:
     """The instruction, and then the return addresses, as far as they are certain."""
+    return [address for address, _ in with_stack_pointers(snapshot)]
+
+
+def with_stack_pointers(snapshot: Snapshot) -> list[tuple[Address, int]]:
     registers: Registers | None = {
         number: snapshot.registers[name] for number, name in enumerate(_DWARF_REGISTERS.split())
     }
-    stack: list[Address] = []
+    stack: list[tuple[Address, int]] = []
     with ExitStack() as files:
         unwinder = _Unwinder(snapshot, files)
         while registers and len(stack) < _MOST_FRAMES:
             try:
                 if not (place := unwinder.place(registers[_RIP])):
                     break
-                stack.append((place.module.path, place.address))
+                stack.append(((place.module.path, place.address), registers[_RSP]))
                 registers = unwinder.caller(place, registers, innermost=len(stack) == 1)
             except (Malformed, OSError):
                 break
