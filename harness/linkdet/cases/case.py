@@ -21,6 +21,8 @@ class Case:
     triple: str | None = None
     # A `bundled` case that is made up for one use: its inputs are not worth caching.
     generated: bool = False
+    # The parts of a bundled case that its linker does not take. `spec` is without them.
+    left_out: tuple[str, ...] = ()
 
     @property
     def uses_gpu(self) -> bool:

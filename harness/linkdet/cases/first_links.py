@@ -77,7 +77,7 @@ def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[_Att
     """Link until an attempt ends as it should. That one is the last."""
     attempts: list[_Attempt] = []
     while True:
-        attempts.append(attempt := _link_once(workspace, line))
+        attempts.append(attempt := link_once(workspace, line))
         outcome = attempt.outcome
         if outcome.ok:
             return attempts
@@ -104,7 +104,7 @@ def _check_result(workspace: Workspace, line: str, last: _Attempt, meant_to_fail
     if meant_to_fail and last.outcome.ok:
         if _was_recorded_with_this_linker(workspace):
             workspace.result.notes.append("the test's link failed, but its copy links")
-        elif _is_foreign(workspace):
+        elif _is_foreign(workspace) or workspace.case.bundled:
             raise CaseSkipped("it is meant to fail, and this linker accepts it")
         else:
             raise CaseFailed(f"the link `{shown}` works, but its test.toml says that it fails")
@@ -138,7 +138,7 @@ def limit_outputs(inputs: Listing) -> None:
     process.limit_file_size(OUTPUT_LIMIT + 2 * sum(size for _, size, _ in inputs.values()))
 
 
-def _link_once(workspace: Workspace, line: str) -> _Attempt:
+def link_once(workspace: Workspace, line: str) -> _Attempt:
     args = [workspace.expand(word) for word in shlex.split(line)]
     recorder = workspace.recorder
     if driver := workspace.case.spec.driver:

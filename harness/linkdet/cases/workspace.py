@@ -42,6 +42,8 @@ class Workspace:
             "TMPDIR": str(self.stage / "tmp"),
             **{name: self.expand(value) for name, value in case.spec.env.items()},
         }
+        if variable := linker.profile.cache_variable:
+            self.env[variable] = str(cache / "linkers" / linker.kind)
         self.recorder = StageRecorder(self.stage, self.private, linker.command)
         # The links to repeat under every condition.
         self.links: list[Link] = []

@@ -55,7 +55,7 @@ class Linker:
     def emulation(self, format: str, machine: str) -> str | None:
         """Return the name for -m, "" if the format has none, or None if the linker lacks it."""
         names = EMULATIONS.get((format, machine), ("",))
-        if format not in self.profile.formats:
+        if format not in self.profile.all_formats:
             return None
         if not (self.emulations and names[0]):
             return names[0]
@@ -81,6 +81,8 @@ def identify(
         if b"lld is a generic driver" in answer.stderr:
             command += _GNU_FLAVOR
             answer = ask("--version")
+        if b"unknown option: --version" in answer.stderr:
+            answer = ask("-v")
         usage = _text(ask("--help")) if answer.ok else ""
     said = _text(answer) if answer.ok else ""
     profile = next(

@@ -3,6 +3,7 @@
 import functools
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -18,7 +19,7 @@ Variables = tuple[tuple[str, str], ...]
 
 class Profile(Struct, kw_only=True):
     kind: str
-    # Regular expressions to find in the output of --version and of --help.
+    # Regular expressions to find in the output of --version (or else -v) and of --help.
     version: str
     help: str = ""
     formats: list[Format] = field(default_factory=lambda: ["elf"])
@@ -28,9 +29,20 @@ class Profile(Struct, kw_only=True):
     # Other ways to do the same link. Each is flags, VARIABLE=value words or both.
     backings: list[str] = []
     build_id: str = "--build-id=sha1"
+    # The variable that names a folder in which it keeps its own runtime library.
+    cache_variable: str = ""
+
+    # How the bundled cases are spelt for it: the words that come first; what stands for each
+    # argument that matches a pattern, where nothing leaves it out; whether the rest need -Wl.
+    prefix: str = ""
+    respell: dict[str, str] = {}
+    is_driver: bool = False
+    # Other linkers in the same program, each chosen by its `prefix`.
+    flavors: list["Profile"] = []
 
     def __post_init__(self) -> None:
-        for text in (self.threads, self.serial, self.build_id, *self.backings):
+        spellings = (self.prefix, *self.respell.values())
+        for text in (self.threads, self.serial, self.build_id, *self.backings, *spellings):
             split_variation(text)
         if self.threads and "{n}" not in self.threads:
             raise ValueError("`threads` must hold {n}, as in --threads={n}")
@@ -38,6 +50,17 @@ class Profile(Struct, kw_only=True):
             re.compile(self.version), re.compile(self.help)
         except re.error as error:
             raise ValueError(f"`version` and `help` are regular expressions: {error}") from None
+
+    @property
+    def all_formats(self) -> list[Format]:
+        return [format for profile in (self, *self.flavors) for format in profile.formats]
+
+    def for_format(self, format: str) -> "Profile":
+        return next((each for each in self.flavors if format in each.formats), self)
+
+    def for_arguments(self, args: Sequence[str]) -> "Profile":
+        start = " ".join(args[:8])
+        return next((each for each in self.flavors if start.startswith(each.prefix)), self)
 
     def threads_variation(self, count: int) -> str:
         return (

@@ -51,7 +51,7 @@ class Relinker:
     ) -> None:
         folder.mkdir()
         self.harness, self.linker, self.stage, self.folder = harness, linker, stage, folder
-        self.profile, self.timeout = linker.profile, timeout
+        self.profile, self.timeout = linker.profile.for_arguments(stage.link.args), timeout
         self.facts = harness.facts(linker)
         self.launcher = Launcher(linker.command, stage, harness.helpers, folder)
         self.contents = Contents(folder / "contents")

@@ -38,9 +38,11 @@ def coverage_rows(cases: list[CaseResult]) -> list[tuple[str, str]]:
     tested = {case.name: case.coverage for case in cases if case.coverage}
     passes = [case.coverage for case in cases if case.coverage and is_clean(case)]
     varied = dict.fromkeys(name for coverage in tested.values() for name in coverage.conditions)
+    left_out = list(dict.fromkeys(part for each in tested.values() for part in each.left_out))
     rows = {
         "varied": [", ".join(varied)] if varied else [],
         "off": _with_cases(tested, lambda coverage: coverage.off, together=True),
+        "left out": [f"not for this linker: {some_names(left_out, 8)}"] if left_out else [],
         "masked": _with_cases(tested, lambda coverage: coverage.masks),
         "limited": _with_cases(tested, lambda coverage: coverage.caps),
         "races": _race_claims(passes),

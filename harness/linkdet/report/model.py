@@ -101,6 +101,8 @@ class Coverage(Struct, kw_only=True):
     off: list[str] = []
     # Each difference that was left out of the comparison, and why.
     masks: list[str] = []
+    # The options, inputs and links of a bundled case that the linker does not take.
+    left_out: list[str] = []
     # Each limit that cut the work short.
     caps: list[str] = []
     # A kind of mix that can show a race: the fewest relinks that any link of the case had with it.

@@ -1,18 +1,17 @@
 """One case from start to end: compile, link, verify, then relink each of its links."""
 
 import time
-from pathlib import Path
 
 from linkdet.bundle.write import save_bundle
 from linkdet.cases.case import SPEC_NAME, Case
-from linkdet.cases.compile import compile_inputs
-from linkdet.cases.first_links import FailedAsExpected, LinkerHung, link_case
+from linkdet.cases.first_links import FailedAsExpected, LinkerHung
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
 from linkdet.report.faults import same_fault
 from linkdet.report.model import CaseResult, Coverage, Status
+from linkdet.run.linking import link_against_baseline
 from linkdet.session import Session
 from linkdet.system.errors import CaseFailed, CaseSkipped, Interrupted, LinkdetError
 from linkdet.system.folders import scratch_folder
@@ -21,8 +20,6 @@ from linkdet.triage.coverage import add_coverage, require_applied
 from linkdet.triage.findings import allow, temporary_name_notices
 from linkdet.triage.link_check import KnownFindings, LinkCheck
 from linkdet.triage.source.finding_writer import add_writer
-from linkdet.verify.expect import check_readelf, check_run
-from linkdet.verify.gpu import prepare_gpu, verify_gpu
 
 # The start of the reason of a case whose first link used up its time.
 HUNG = "the linker hangs: "
@@ -37,7 +34,7 @@ def check_case(
     try:
         result.location = case.location()
         with scratch_folder(session.scratch) as scratch:
-            workspace = _link_against_baseline(session, case, result, scratch)
+            workspace = link_against_baseline(session, case, result, scratch)
             if not case.spec.determinism:
                 raise CaseSkipped("it links as expected, but its test.toml says not to relink it")
             until = (started if session.options.budget else time.monotonic()) + seconds
@@ -69,49 +66,6 @@ def _settle_status(result: CaseResult) -> None:
             result.status, result.reason = "divergent", None
 
 
-def _link_against_baseline(
-    session: Session, case: Case, result: CaseResult, scratch: Path
-) -> Workspace:
-    """With a baseline, a case is held against the linker only if the baseline can do it."""
-    try:
-        return _link_and_verify(session, session.workspace(case, scratch, result=result))
-    except (CaseSkipped, CaseFailed) as problem:
-        if not session.baseline:
-            raise
-        try:
-            old = session.workspace(case, scratch / "baseline", session.baseline)
-            _link_and_verify(session, old)
-        except CaseFailed as old_problem:
-            if isinstance(problem, CaseFailed) and _gist(problem) == _gist(old_problem):
-                raise CaseSkipped(f"it fails with the baseline too: {problem}") from None
-        except (CaseSkipped, FailedAsExpected, LinkdetError):
-            pass
-        else:
-            raise CaseFailed(f"it works with the baseline, but now {problem}") from None
-        raise
-
-
-def _gist(failure: CaseFailed) -> str:
-    """How it failed, without the linker's own words."""
-    return str(failure).partition("\n")[0].partition(" after ")[0].rstrip(":")
-
-
-def _link_and_verify(session: Session, workspace: Workspace) -> Workspace:
-    case = workspace.case
-    if case.uses_gpu:
-        prepare_gpu(workspace, session.gpu)
-    compile_inputs(workspace)
-    link_case(workspace)
-    if case.uses_gpu:
-        verify_gpu(workspace, session.gpu)
-    else:
-        check_run(workspace)
-    check_readelf(workspace)
-    if not any(link.tool == case.spec.tool for link in workspace.links):
-        raise LinkdetError("the linker under test was never called")
-    return workspace
-
-
 def _relink(
     session: Session, workspace: Workspace, until: float, known: KnownFindings | None
 ) -> None:
@@ -123,7 +77,7 @@ def _relink(
         raise LinkdetError(f"{workspace.case.folder / SPEC_NAME}: key `vary`: {error}") from None
     for finding in (*result.findings, *workspace.fallback_findings):
         allow(session.options.config, result.name, finding)
-    result.coverage = Coverage()
+    result.coverage = Coverage(left_out=list(workspace.case.left_out))
     tools = {name: session.identify(program) for name, program in recorder.tools.items()}
     for done, link in enumerate(workspace.links):
         linker = tools[link.tool] if link.tool else session.linker

@@ -33,8 +33,9 @@ def add_coverage(coverage: Coverage, history: History, on: Sequence[str]) -> Non
     for seen in relinks:
         count_relink(coverage, seen, on)
     conditions = relinker.harness.catalogue.conditions
+    profile = relinker.linker.profile.for_arguments(relinker.stage.link.args)
     for name in on:
-        if not conditions[name].values(relinker.linker.profile):
+        if not conditions[name].values(profile):
             mark_not_applied(coverage, name, conditions[name].nothing)
     for (name, value), obstacle in relinker.obstacles.items():
         whole = (name, value) == (Threads.name, "1")

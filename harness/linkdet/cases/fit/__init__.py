@@ -1,0 +1,1 @@
+"""Fitting a bundled case to a linker that takes only a part of it."""
