@@ -1,6 +1,7 @@
 """One case from start to end: compile, link, verify, then relink each of its links."""
 
 import time
+from typing import NamedTuple
 
 from linkdet.bundle.write import save_bundle
 from linkdet.cases.case import SPEC_NAME, Case
@@ -23,10 +24,23 @@ from linkdet.triage.source.finding_writer import add_writer
 
 # The start of the reason of a case whose first link used up its time.
 HUNG = "the linker hangs: "
+_SEEN_BEFORE = "a fault that several cases had shown was not narrowed down and bundled again"
+
+
+class Hurry(NamedTuple):
+    """The time of a link that is one of very many. It gets a few relinks in any case."""
+
+    seconds: float
+    # If it turns out to reach code that no other link has.
+    seconds_if_new: float
 
 
 def check_case(
-    session: Session, case: Case, seconds: float = 0.0, known: KnownFindings | None = None
+    session: Session,
+    case: Case,
+    seconds: float = 0.0,
+    known: KnownFindings | None = None,
+    hurry: Hurry | None = None,
 ) -> CaseResult:
     """Whatever goes wrong is in the result. Spare time within `seconds` buys more relinks."""
     started = time.monotonic()
@@ -38,7 +52,7 @@ def check_case(
             if not case.spec.determinism:
                 raise CaseSkipped("it links as expected, but its test.toml says not to relink it")
             until = (started if session.options.budget else time.monotonic()) + seconds
-            _relink(session, workspace, until, known)
+            _relink(session, workspace, until, known, hurry)
     except FailedAsExpected as expected:
         result.notes.append(str(expected))
     except CaseSkipped as skip:
@@ -67,7 +81,11 @@ def _settle_status(result: CaseResult) -> None:
 
 
 def _relink(
-    session: Session, workspace: Workspace, until: float, known: KnownFindings | None
+    session: Session,
+    workspace: Workspace,
+    until: float,
+    known: KnownFindings | None,
+    hurry: Hurry | None,
 ) -> None:
     spec, result, recorder = workspace.case.spec, workspace.result, workspace.recorder
     switches = [*listed(session.options.config.vary), *listed(spec.vary), *session.options.vary]
@@ -88,7 +106,7 @@ def _relink(
             end = now + (until - now) / (len(workspace.links) - done)
             try:
                 relinker.start()
-                check_link(session, relinker, workspace.case, result, conditions, end, known)
+                check_link(session, relinker, workspace.case, result, conditions, end, known, hurry)
             finally:
                 result.links += relinker.launcher.calls
     if not any(finding.kind == "output" for finding in result.findings):
@@ -103,12 +121,16 @@ def check_link(
     conditions: list[str],
     until: float,
     known: KnownFindings | None,
+    hurry: Hurry | None = None,
 ) -> None:
     """`relinker` has been started. Its findings and coverage go into `result`."""
     assert result.coverage
     check = LinkCheck(session, relinker, result.name, conditions, known)
     try:
-        check.run(until)
+        if hurry:
+            check.run_briefly(time.monotonic() + hurry.seconds)
+        else:
+            check.run(until)
     finally:
         # Whatever stopped it, what the links have shown so far is reported.
         found = check.findings()
@@ -119,4 +141,6 @@ def check_link(
         if not any(same_fault(explained.finding.key, key) for key in known or ()):
             add_writer(session, relinker, explained)
             save_bundle(session, check.history, case, explained)
+        elif hurry:
+            result.coverage.caps.append(_SEEN_BEFORE)
     require_applied(relinker, conditions)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from linkdet.cases.case import Case
 from linkdet.report.model import CaseResult
-from linkdet.run.case import check_case
+from linkdet.run.case import Hurry, check_case
 from linkdet.session import Session
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, interrupt, stop_signals
@@ -29,6 +29,7 @@ class Job(NamedTuple):
     case: Case
     seconds: float = 0.0
     known: KnownFindings | None = None
+    hurry: Hurry | None = None
 
 
 def check_all(

@@ -12,6 +12,7 @@ from linkdet.config import Allowance
 from linkdet.report.faults import place_keys
 from linkdet.report.model import CaseResult, Report, unsanitized_error, verdict_of
 from linkdet.run.case import HUNG
+from linkdet.run.many_links import MANY, ManyLinks
 from linkdet.run.pool import Job, check_all
 from linkdet.session import Session
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
@@ -74,6 +75,9 @@ def run_cases(
     """Fill and finish `report`. An interruption ends up in it, with the findings so far."""
     started, saved, unsaved = time.monotonic(), -math.inf, False
     forget_unused_inputs(session.cache)
+    options, recorded = session.options, [case for case in cases if case.spec.recorded]
+    is_many = len(recorded) > MANY and not options.relinks
+    many = ManyLinks(recorded, options.jobs, options.budget) if is_many else None
 
     def save() -> None:
         """So that even SIGKILL loses little."""
@@ -84,6 +88,8 @@ def run_cases(
 
     def add(_case: Case, result: CaseResult) -> None:
         nonlocal unsaved
+        if many:
+            many.note(result)
         report.cases.append(result)
         unsaved |= bool(result.findings)
         save()
@@ -95,18 +101,24 @@ def run_cases(
 
     error = None
     try:
-        check_all(session, _jobs(session, cases, report.cases), add, wait)
+        check_all(session, _jobs(session, cases, report.cases, many, add), add, wait)
     except (Interrupted, LinkdetError) as stop:
         error = str(stop)
     report.seconds = round(time.monotonic() - started, 3)
     finish_report(session, report, error)
 
 
-def _jobs(session: Session, cases: list[Case], results: list[CaseResult]) -> Iterator[Job]:
+def _jobs(
+    session: Session,
+    cases: list[Case],
+    results: list[CaseResult],
+    many: ManyLinks | None,
+    add: Callable[[Case, CaseResult], None],
+) -> Iterator[Job]:
     options = session.options
     efforts = [_effort(session, case) for case in cases]
-    # Long ones first, so that no core idles at the end.
-    queue = sorted(zip(efforts, cases, strict=True), key=lambda item: -item[0])
+    # Long ones first, so that no core idles at the end. A twin waits for the other's result.
+    queue = sorted(zip(efforts, cases, strict=True), key=lambda item: (_is_twin(item[1]), -item[0]))
     total = left = sum(efforts)
     end = time.monotonic() + (options.budget or 0)
     hangs = seen = 0
@@ -119,6 +131,13 @@ def _jobs(session: Session, cases: list[Case], results: list[CaseResult]) -> Ite
             reason = f"not tried: the linker hung on {_MOST_HANGS} cases in a row"
             results.append(CaseResult(name=case.name, status="skipped", reason=reason))
             continue
+        if many and case.spec.recorded:
+            if same := many.result_of_twin(case):
+                add(case, same)
+            else:
+                yield Job(case, known=many.known, hurry=many.hurry(case))
+            left -= effort
+            continue
         if options.budget:
             remaining = end - time.monotonic()
             seconds = remaining * min(options.jobs * effort / max(left, 1e-9), 1)
@@ -127,6 +146,10 @@ def _jobs(session: Session, cases: list[Case], results: list[CaseResult]) -> Ite
             seconds = min(max(share, _LEAST_SHARE), _MOST_SHARE * max(effort, 1))
         left -= effort
         yield Job(case, seconds)
+
+
+def _is_twin(case: Case) -> bool:
+    return bool(case.spec.recorded and case.spec.recorded.same_as)
 
 
 def _effort(session: Session, case: Case) -> float:

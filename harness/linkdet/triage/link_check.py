@@ -1,7 +1,8 @@
 """Checking one link: running the planners in turn, and reporting the verdict."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from linkdet.conditions.base import Mix
@@ -25,6 +26,7 @@ KnownFindings = Mapping[str, list[str]]
 
 _MOST_BLAMED = 12
 _TOO_MANY_FAULTS = f"only the first {_MOST_BLAMED} faults of a link had their triggers narrowed"
+_TOO_MANY_LINKS = "with so many links, some got fewer relinks than usual; --budget buys more"
 # In a long soak, the verdict is read again when the history has grown by this factor.
 _GROWTH = 1.02
 
@@ -68,6 +70,22 @@ class LinkCheck:
         if not options.relinks or any(fault.excuse for fault in self.history.verdict.faults):
             self._link(detection.second_look())
         self._relinker.check_inputs()
+
+    def run_briefly(self, until: float) -> None:
+        """A few relinks, and then as much of the usual work as fits before `until`."""
+        self._follow_up()
+        self._link(self._detection.all_at_once())
+        self._link(self._until(until, self._detection.first_round(None)))
+        if any(fault.excuse for fault in self.history.verdict.faults):
+            self._link(self._detection.second_look())
+        self._relinker.check_inputs()
+
+    def _until(self, until: float, mixes: Iterable[Mix]) -> Iterator[Mix]:
+        for mix in mixes:
+            if time.monotonic() > until:
+                self.history.caps.add(_TOO_MANY_LINKS)
+                return
+            yield mix
 
     def _link(self, mixes: Iterable[Mix]) -> None:
         history = self.history

@@ -39,6 +39,8 @@ class GnuInputs(Inputs):
         self._needed = NeededLibraries(self.mirror, self._sysroot)
 
     def _rooted(self, path: str) -> str:
+        if not self._sysroot:
+            return re.sub(r"^(=|\$SYSROOT)", "", path)
         return re.sub(r"^(=|\$SYSROOT)/?", lambda _: self._sysroot + "/", path)
 
     def relocate(self, argument: Argument) -> str:

@@ -1,11 +1,14 @@
 """Which links to do while looking for a difference, and when to stop."""
 
 import itertools
+import random
 import time
 from collections.abc import Callable, Iterator
 
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.clock import Clock
+from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.variations import BuildId
 from linkdet.relink.observation import CRASH, STOPPED_CLOCK
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.triage.history import History
@@ -18,6 +21,10 @@ MOST_EXTRA = 150
 # And none for a link that takes longer than this at one thread.
 CHEAP_SECONDS = 0.5
 SECOND_LOOK = 16
+_FEWEST = 2
+_COSTLY = (BuildId.name, Schedule.name)
+# The recipe with many threads on many CPUs.
+_CROWDED = -2
 
 
 class Detection:
@@ -37,6 +44,14 @@ class Detection:
             if done == FIRST_ROUND and relinker.threaded and rotation.is_complete:
                 mixes = rotation.race_hunt()
             yield next(mixes)
+
+    def all_at_once(self) -> Iterator[Mix]:
+        """The fewest mixes that apply every condition, but for those that cost an extra link."""
+        draw = random.Random(self._seed)
+        values = {n: draw.sample(v, len(v)) for n, v in self._values.items() if n not in _COSTLY}
+        for place in range(_FEWEST):
+            mix = {name: choices[place % len(choices)] for name, choices in values.items()}
+            yield mix if place else {**mix, **self.recipes[_CROWDED]}
 
     def spare_time(self, until: float, soak: bool, is_red: Callable[[], bool]) -> Iterator[Mix]:
         """A link with a known fault gets more too, since a second one tends to be rarer."""
