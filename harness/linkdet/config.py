@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from linkdet.cases.gpu_spec import SkipRule
-from linkdet.cases.spec import Strings
+from linkdet.cases.spec import Strings, listed
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.environment import SECRET
 from linkdet.linkers.profile import Profile
@@ -27,7 +27,8 @@ class Allowance(Struct, kw_only=True):
     key: str | None = None
     case: str | None = None
     output: str | None = None
-    trigger: str | None = None
+    # Any of them, if it is a list.
+    trigger: Strings | None = None
 
     def __post_init__(self) -> None:
         if not self.name:
@@ -36,7 +37,11 @@ class Allowance(Struct, kw_only=True):
     @property
     def name(self) -> str:
         patterns = {field: getattr(self, field) for field in ("key", "case", "output", "trigger")}
-        return ", ".join(f'{field} = "{value}"' for field, value in patterns.items() if value)
+        return ", ".join(f"{field} = {_spelt(value)}" for field, value in patterns.items() if value)
+
+    @property
+    def triggers(self) -> list[str]:
+        return listed(self.trigger or "*")
 
     @property
     def excuse(self) -> str:
@@ -47,7 +52,7 @@ class Allowance(Struct, kw_only=True):
             key_matches(place_key, self.key or "*")
             and matches(case, self.case or "*")
             and matches(output, self.output or "*")
-            and any(matches(name, self.trigger or "*") for name in triggers)
+            and any(matches(name, pattern) for name in triggers for pattern in self.triggers)
         )
 
     def covers(self, case: str, finding: Finding) -> bool:
@@ -55,6 +60,19 @@ class Allowance(Struct, kw_only=True):
         return all(
             self.names(case, output, key, triggers) for key in place_keys(finding.key) or [""]
         )
+
+
+def _spelt(value: Strings) -> str:
+    quoted = ", ".join(f'"{each}"' for each in listed(value))
+    return quoted if isinstance(value, str) else f"[{quoted}]"
+
+
+class Expectation(Struct, kw_only=True):
+    """Cases that are known not to be tested."""
+
+    status: Literal["skipped", "failed"]
+    reason: Annotated[str, Meta(min_length=1)]
+    cases: list[str]
 
 
 class Config(Struct, kw_only=True):
@@ -68,7 +86,12 @@ class Config(Struct, kw_only=True):
     linker: list[Profile] = []
     condition: list[UserCondition] = []
     allow: list[Allowance] = []
+    expect: list[Expectation] = []
     sanitizer_skip: list[SkipRule] = []
+
+    def expects(self, case: str, status: str) -> bool:
+        entries = (entry for entry in self.expect if entry.status == status)
+        return any(matches(case, pattern) for entry in entries for pattern in entry.cases)
 
 
 def load_config(path: Path | None) -> Config:

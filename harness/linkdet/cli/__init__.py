@@ -23,6 +23,10 @@ from linkdet.system.version import VERSION
 # name: (module, summary)
 COMMANDS = {
     "run": ("run", "relink cases under changing conditions and report each difference"),
+    "init": (
+        "init",
+        "write a linkdet.toml and a workflow that pass today and fail for anything new",
+    ),
     "explain": ("explain", "say why two files differ"),
     "capture": ("capture", "run a build and save each of its links as a case"),
     "import": ("import_", "make a case from an lld, mold or wild reproducer"),

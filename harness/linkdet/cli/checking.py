@@ -1,4 +1,4 @@
-"""What `run` and `hunt` share: their common options, and how they begin and end."""
+"""What `run`, `init` and `hunt` share: their common options, and how they begin and end."""
 
 import contextlib
 import os
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from linkdet.cli import print_error, values
 
 if TYPE_CHECKING:
+    from linkdet.cases.case import Case
+    from linkdet.config import Config
     from linkdet.report.model import Report
     from linkdet.report.terminal import Terminal
     from linkdet.run.out_folder import OutFolder
@@ -44,8 +46,58 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
     add("--config", type=Path, metavar="FILE", help="default: linkdet.toml, if it exists")
 
 
+def add_case_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--fixtures",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="a folder of cases, or one case; repeatable (default: the bundled cases)",
+    )
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="only the cases whose names match; repeatable",
+    )
+    add(
+        "--relinks",
+        type=values.positive,
+        metavar="N",
+        help="relinks of each link (default: 18 to 174, by what can matter)",
+    )
+    add("--bundled", action="store_true", help="run the bundled cases as well as the others")
+    add(
+        "tests",
+        nargs="*",
+        metavar="-- COMMAND",
+        help="the linker's own tests: each link that they make with --linker becomes a case",
+    )
+
+
+def chosen_cases(args: Namespace, session: "Session") -> tuple[list["Case"], list[str]]:
+    """Return the cases, and any warnings. This runs the linker's own tests, if they are given."""
+    from linkdet.cases.discover import bundled_folder, discover
+    from linkdet.cases.saved.from_tests import record_tests
+    from linkdet.system.errors import LinkdetError
+
+    folders = [*args.fixtures, *[bundled_folder()] * args.bundled]
+    if args.tests:
+        folders.append(session.scratch / "recorded")
+        if record_tests(args.tests, args.linker, folders[-1]).interrupted:
+            raise LinkdetError("the tests were interrupted")
+        # The tests may have rebuilt it.
+        session.linker = session.identify(args.linker)
+    return discover(folders, args.only)
+
+
 @contextlib.contextmanager
-def session(args: Namespace, **more: Any) -> Iterator[tuple["Session", "OutFolder"]]:
+def session(
+    args: Namespace, config: "Config | None" = None, **more: Any
+) -> Iterator[tuple["Session", "OutFolder"]]:
     """From here on, `--out` holds a valid report whatever happens."""
     from linkdet.config import load_config
     from linkdet.report.load import error_report
@@ -59,7 +111,7 @@ def session(args: Namespace, **more: Any) -> Iterator[tuple["Session", "OutFolde
         out.write_json(error_report(UNFINISHED))
         try:
             common = {name: getattr(args, name) for name in ("linker", "seed", "jobs", "vary")}
-            options = Options(config=load_config(args.config), **common, **more)
+            options = Options(config=config or load_config(args.config), **common, **more)
             out.bundle_limit = options.config.bundle_limit_mib << 20
             with open_session(options, out) as opened:
                 yield opened, out

@@ -12,6 +12,7 @@ from linkdet.config import Allowance
 from linkdet.report.faults import place_keys
 from linkdet.report.model import CaseResult, Report, unsanitized_error, verdict_of
 from linkdet.run.case import HUNG
+from linkdet.run.expectations import apply_expectations, outdated_expectations
 from linkdet.run.many_links import MANY, ManyLinks
 from linkdet.run.pool import Job, check_all
 from linkdet.session import Session
@@ -46,6 +47,7 @@ def finish_report(session: Session, report: Report, error: str | None = None) ->
     if report.must_sanitize and not report.shard:
         error = error or unsanitized_error(report.cases)
     report.error, report.verdict = error, verdict_of(report.cases, error)
+    report.warnings += outdated_expectations(session.options.config, report.cases)
     report.unused_allowances = [
         entry.name
         for entry in session.options.config.allow
@@ -56,7 +58,7 @@ def finish_report(session: Session, report: Report, error: str | None = None) ->
 def _is_unused(entry: Allowance, report: Report, only: list[str]) -> bool:
     for case, finding in report.findings():
         # A race is allowed under any of its conditions, whichever of them the finding names.
-        triggers = [entry.trigger or ""] if finding.excused == entry.excuse else finding.triggers
+        triggers = entry.triggers if finding.excused == entry.excuse else finding.triggers
         output = finding.output or ""
         keys = place_keys(finding.key) or [""]
         if any(entry.names(case.name, output, key, triggers or [""]) for key in keys):
@@ -86,10 +88,11 @@ def run_cases(
             session.out.write_json(report)
             saved, unsaved = time.monotonic(), False
 
-    def add(_case: Case, result: CaseResult) -> None:
+    def add(case: Case, result: CaseResult) -> None:
         nonlocal unsaved
         if many:
             many.note(result)
+        apply_expectations(options.config, case, result)
         report.cases.append(result)
         unsaved |= bool(result.findings)
         save()

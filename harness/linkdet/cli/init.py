@@ -1,0 +1,127 @@
+"""`linkdet init`"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from linkdet.cli import checking, print_error
+from linkdet.init.workflow import DEFAULT_ACTION, WORKFLOW_PATH, in_repository
+
+if TYPE_CHECKING:
+    from linkdet.report.terminal import Line
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    checking.add_arguments(parser, seed="the first round's; each later round takes the next")
+    checking.add_case_arguments(parser)
+    parser.add_argument(
+        "--action",
+        default=DEFAULT_ACTION,
+        metavar="OWNER/NAME@REF",
+        help=f"the Action that the workflow uses (default: {DEFAULT_ACTION})",
+    )
+    existing = parser.add_mutually_exclusive_group()
+    existing.add_argument(
+        "--update", action="store_true", help="add what is new to the linkdet.toml that is there"
+    )
+    existing.add_argument(
+        "--force",
+        action="store_true",
+        help="replace the workflow, and the [[allow]] and [[expect]] entries of linkdet.toml",
+    )
+
+
+def main(args: Namespace) -> int:
+    from linkdet.config import DEFAULT_PATH
+    from linkdet.init.config_text import starting_point, with_entries
+    from linkdet.init.rounds import find_known
+    from linkdet.report.groups import Groups
+    from linkdet.report.terminal import Terminal, case_lines
+    from linkdet.run.whole_run import new_report
+    from linkdet.system.errors import LinkdetError
+    from linkdet.system.text import plural
+
+    text, config = starting_point(args.config, update=args.update, force=args.force)
+    options = {"only": args.only, "relinks": args.relinks}
+    with checking.session(args, config, **options) as (session, out), Terminal() as terminal:
+        cases, warnings = checking.chosen_cases(args, session)
+        report, folder, shown = new_report(session), checking.shown(args.out), Groups()
+        report.warnings = warnings
+        out.write_json(report)
+        terminal.print([(f"{session.linker.version} ({session.linker.kind})", "bold")])
+        known = find_known(
+            session,
+            cases,
+            report,
+            lambda number, due: terminal.print(
+                [(f"round {number}: {plural(len(due), 'case')}", "bold")]
+            ),
+            lambda result: terminal.print(case_lines(result, folder, True, shown)),
+            lambda running: terminal.progress(", ".join(case.name for case in running)),
+        )
+        out.write(report)
+        if report.error or not any(case.coverage for case in report.cases):
+            raise LinkdetError(f"{report.error or 'no case was tested'}; no file was written")
+        allow, expect = known.allowances(), known.expectations()
+        _write(DEFAULT_PATH, with_entries(text, allow, expect))
+        untested = plural(sum(len(entry.cases) for entry in expect), "case")
+        added = f"{plural(len(allow), 'known finding')}, {untested} that cannot be tested"
+        terminal.print(
+            [
+                ("", ""),
+                *((f"! {warning}", "yellow") for warning in report.warnings),
+                *_missing_tools([entry.reason for entry in expect]),
+                (f"wrote {DEFAULT_PATH}: {added}", "bold green"),
+                *_write_workflow(args),
+                (f"report: {folder}/report.html", ""),
+            ]
+        )
+    if errors := [case.name for case in report.cases if case.status == "error"]:
+        print_error(f"every run will fail until these cases can be tested: {', '.join(errors)}")
+    return 2 if errors else 0
+
+
+def _missing_tools(reasons: list[str]) -> list["Line"]:
+    if not any(" is not installed" in reason for reason in reasons):
+        return []
+    advice = "the Action's image may run them, and find more; `linkdet doctor` says what to install"
+    return [(f"! some cases were skipped for a missing tool: {advice}", "yellow")]
+
+
+def _write_workflow(args: Namespace) -> list["Line"]:
+    import os
+    import shlex
+
+    from linkdet.init.workflow import build_steps, workflow_text
+    from linkdet.linkers.identify import command_words
+
+    if os.path.lexists(WORKFLOW_PATH) and not args.force:
+        return [(f"kept {WORKFLOW_PATH}; --force replaces it", "")]
+    program, *rest = command_words(args.linker)
+    steps = build_steps(Path(program)) if "/" in program else []
+    if "/" in program:
+        program = in_repository(program)
+        program = program if "/" in program else f"./{program}"
+    inputs = {
+        "linker": [shlex.join([program, *rest]) if rest else program],
+        "fixtures": [*map(in_repository, args.fixtures)],
+        "only": args.only,
+        "bundled": ["true"] if args.bundled else [],
+        "relinks": [str(args.relinks)] if args.relinks else [],
+        "vary": [",".join(args.vary)] if args.vary else [],
+        "tests": [shlex.join(args.tests)] if args.tests else [],
+    }
+    _write(WORKFLOW_PATH, workflow_text(args.action, steps, inputs))
+    advice = "check its steps that build" if steps else "add the steps that build or install"
+    return [(f"wrote {WORKFLOW_PATH}: {advice} the linker", "bold green")]
+
+
+def _write(path: Path, text: str) -> None:
+    """In one step, so that a full disk does not cost the file that was there."""
+    from linkdet.system.folders import scratch_folder
+
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(path.parent) as scratch:
+        (scratch / "draft").write_bytes(text.encode(errors="replace"))
+        (scratch / "draft").replace(path)

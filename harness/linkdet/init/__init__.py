@@ -1,0 +1,1 @@
+"""Adopting linkdet: a configuration and a workflow that pass today, and fail for anything new."""

@@ -1,0 +1,109 @@
+"""What the rounds of `init` found, as the narrowest entries of linkdet.toml that cover it."""
+
+import glob
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linkdet.config import Allowance, Config, Expectation
+from linkdet.report.faults import RACE_CONDITIONS, joined_key, kind_of, place_keys
+from linkdet.report.model import CaseResult, Finding
+from linkdet.run.expectations import is_notable_skip
+from linkdet.system.text import one_line
+
+_RACE = RACE_CONDITIONS[0]
+
+
+class _Scope(NamedTuple):
+    case: str
+    output: str
+    trigger: str
+
+
+@dataclass
+class _Fault:
+    reason: str
+    keys: list[str] = field(default_factory=list)
+
+
+class Known:
+    """Collects what `config` does not excuse yet."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._faults: dict[_Scope, _Fault] = {}
+        # A case's name: its status and the reason.
+        self._untested: dict[str, tuple[str, str]] = {}
+
+    def add(self, case: CaseResult) -> list[Finding]:
+        """Take one round's result of a case. Return the findings that needed an allowance."""
+        is_untested = case.status == "failed" or is_notable_skip(case)
+        if is_untested and not self._config.expects(case.name, case.status):
+            reason = one_line((case.reason or case.status).partition("\n")[0], 200)
+            self._untested.setdefault(case.name, (case.status, reason))
+        new = [finding for finding in case.findings if finding.level != "notice"]
+        earlier = {scope: [*fault.keys] for scope, fault in self._faults.items()}
+        for finding in new:
+            scope = _Scope(case.name, finding.output or "", _trigger(finding))
+            fault = self._faults.setdefault(scope, _Fault(_reason(finding)))
+            kinds = {kind_of(key) for key in earlier.get(scope, [])}
+            # Which symbol a race strikes is luck: once that has changed, any may be next.
+            fault.keys += [
+                kind_of(key) if kind_of(key) in kinds and not _names_a_section(key) else key
+                for key in place_keys(finding.key)
+            ]
+        return new
+
+    def allowances(self) -> list[Allowance]:
+        return [
+            Allowance(
+                case=_literal(scope.case),
+                output=_literal(scope.output) or None,
+                key=_key(fault.keys) or None,
+                trigger=[*RACE_CONDITIONS] if scope.trigger == _RACE else scope.trigger or None,
+                reason=fault.reason,
+            )
+            for scope, fault in sorted(self._faults.items(), key=lambda item: item[0])
+        ]
+
+    def expectations(self) -> list[Expectation]:
+        cases: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for name, outcome in sorted(self._untested.items()):
+            cases[outcome].append(_literal(name))
+        listed = [
+            Expectation(
+                status="failed" if status == "failed" else "skipped", reason=why, cases=names
+            )
+            for (status, why), names in cases.items()
+        ]
+        if not any(each.status == "skipped" for each in (*listed, *self._config.expect)):
+            listed.append(Expectation(status="skipped", reason="every case runs", cases=[]))
+        return listed
+
+
+def _trigger(finding: Finding) -> str:
+    """Any other trigger says more than that threads were running."""
+    others = [name for name in finding.triggers if name not in RACE_CONDITIONS]
+    return others[0] if others else _RACE * bool(finding.triggers)
+
+
+def _reason(finding: Finding) -> str:
+    what = finding.cause.summary if finding.cause else (finding.message or "").partition("\n")[0]
+    raced = finding.source.raced if finding.source else []
+    where = f"; a race in {raced[0].function}" if raced else ""
+    return one_line(f"present when linkdet was adopted: {what or finding.key}{where}", 250)
+
+
+def _names_a_section(key: str) -> bool:
+    """There are few sections, so listing them all keeps the allowance narrow."""
+    return kind_of(key).endswith(":layout:reordered")
+
+
+def _key(keys: list[str]) -> str:
+    needed = {key for key in keys if key == kind_of(key) or kind_of(key) not in keys}
+    return joined_key(map(_literal, sorted(needed)))
+
+
+def _literal(name: str) -> str:
+    """A pattern always matches itself, so brackets can stay as they are."""
+    return glob.escape(name) if "?" in name else name

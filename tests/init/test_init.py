@@ -1,0 +1,122 @@
+"""`linkdet init`: green today, and red for anything new."""
+
+import subprocess
+
+import pytest
+import tomli
+import yaml
+
+from core.planting import PROFILE, SPEC, findings, planted, scripted, small_case
+from support import linkdet, need, read_report, write_files
+
+WORKFLOW = ".github/workflows/linkdet.yml"
+FEW = ("--relinks", "12")
+
+
+def command(name, folder, *args, linker="./planted-ld"):
+    return linkdet(name, "--linker", linker, "--fixtures", "cases", *FEW, *args, cwd=folder)
+
+
+def config_of(folder):
+    return tomli.loads((folder / "linkdet.toml").read_text())
+
+
+def test_a_known_fault_passes_and_a_new_one_in_the_same_output_fails(tmp_path):
+    small_case(tmp_path / "cases/small")
+    write_files(tmp_path, {"profile.toml": f"# ours\n{PROFILE}"})
+    planted(tmp_path, "threads > 1 && every(2)")
+    assert command("init", tmp_path, "--config", "profile.toml").returncode == 0
+    assert (tmp_path / "linkdet.toml").read_text().startswith("# ours\n")
+    [entry] = config_of(tmp_path)["allow"]
+    assert (entry["case"], entry["output"], entry["key"]) == (
+        "small",
+        "out",
+        "elf:.data:content@slot",
+    )
+    assert "threads" in entry["trigger"]
+    for seed in (11, 12):
+        done = command("run", tmp_path, "--seed", seed)
+        assert done.returncode == 0 and "not found" not in done.stdout
+
+    planted(tmp_path, "threads > 1 ? every(2) : 2 * mapped")
+    assert command("run", tmp_path, "--relinks", 30).returncode == 1
+    new = [each for each in findings(read_report(tmp_path / "linkdet-out")) if not each["excused"]]
+    assert [each["triggers"] for each in new] == [["backing"]]
+
+    assert command("init", tmp_path, "--update", "--relinks", 30).returncode == 0
+    assert config_of(tmp_path)["allow"][0] == entry
+    assert command("run", tmp_path, "--relinks", 30).returncode == 0
+
+
+def test_a_case_that_starts_to_be_skipped_fails(tmp_path):
+    foreign = f'{SPEC}captured_from = "lld"\n'
+    small_case(tmp_path / "cases/plain")
+    small_case(tmp_path / "cases/folding", foreign.replace("-o out", "--gc-sections -o out"))
+    small_case(tmp_path / "cases/never", foreign.replace("-o out", "--no-such-flag -o out"))
+    linker = scripted(tmp_path, "link")
+    few = ("--relinks", 2)
+    assert command("init", tmp_path, *few, linker=linker).returncode == 0
+    assert [entry["cases"] for entry in config_of(tmp_path)["expect"]] == [["never"]]
+    assert command("run", tmp_path, *few, linker=linker).returncode == 0
+
+    scripted(tmp_path, 'case "$*" in *gc-sections*) echo unknown option >&2; exit 1;; esac; link')
+    done = command("run", tmp_path, *few, linker=linker)
+    statuses = {
+        case["name"]: case["status"] for case in read_report(tmp_path / "linkdet-out")["cases"]
+    }
+    assert statuses == {"folding": "failed", "never": "skipped", "plain": "deterministic"}
+    assert done.returncode == 1 and "does not expect that" in done.stdout
+
+
+def test_a_case_that_fails_today_is_reported_until_it_works(tmp_path):
+    small_case(tmp_path / "cases/plain")
+    small_case(tmp_path / "cases/broken", SPEC.replace("-o out", "--gc-sections -o out"))
+    linker = scripted(tmp_path, 'case "$*" in *gc-sections*) exit 1;; esac; link')
+    few = ("--relinks", 2)
+    assert command("init", tmp_path, *few, linker=linker).returncode == 0
+    done = command("run", tmp_path, *few, linker=linker)
+    assert done.returncode == 0 and "it fails, as linkdet.toml expects" in done.stdout
+    scripted(tmp_path, "link")
+    assert "broken is tested now" in command("run", tmp_path, *few, linker=linker).stdout
+
+
+def test_nothing_is_overwritten_unasked(tmp_path):
+    small_case(tmp_path / "cases/small")
+    mine = '\ufeffvary = "-clock"\r\n[[allow]]\r\nkey = "old"\r\nreason = "mine"\r\n'
+    write_files(tmp_path, {"linkdet.toml": mine, WORKFLOW: "mine"})
+
+    def init(*args):
+        return command("init", tmp_path, "--relinks", 2, *args, linker=need("ld.bfd"))
+
+    refused = init()
+    assert refused.returncode == 2 and "--force" in refused.stderr
+    assert (tmp_path / "linkdet.toml").read_bytes() == mine.encode()
+    assert init("--update").returncode == 0
+    assert config_of(tmp_path)["allow"][0]["reason"] == (tmp_path / WORKFLOW).read_text() == "mine"
+    assert init("--force").returncode == 0
+    assert config_of(tmp_path).keys() == {"vary", "expect"}
+    assert "uses:" in (tmp_path / WORKFLOW).read_text()
+
+
+@pytest.mark.parametrize("config", [None, "allow = []"])
+def test_no_file_is_written_if_init_cannot_work(tmp_path, config):
+    small_case(tmp_path / "cases/small", f'{SPEC}skip = "not today"\n')
+    write_files(tmp_path, {"other.toml": config or ""})
+    done = command("init", tmp_path, "--config", "other.toml", linker=need("ld.bfd"))
+    assert done.returncode == 2 and ("[[allow]]" if config else "no file") in done.stderr
+    assert not (tmp_path / "linkdet.toml").exists() and not (tmp_path / ".github").exists()
+
+
+def test_the_linkers_own_tests_go_into_a_valid_workflow(tmp_path):
+    small_case(tmp_path)
+    write_files(tmp_path, {"Cargo.toml": "", "target/release/.keep": ""})
+    linker = scripted(tmp_path / "target/release", "link", name="my-ld")
+    tests = ["sh", "-c", "as a.s -o a.o && target/release/my-ld a.o -o out # x: y"]
+    done = linkdet("init", "--linker", linker, "--relinks", 2, "--", *tests, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    subprocess.run([need("actionlint"), tmp_path / WORKFLOW], check=True)
+    workflow = yaml.safe_load((tmp_path / WORKFLOW).read_text())
+    _, build, action = workflow["jobs"]["determinism"]["steps"]
+    assert build == {"run": "cargo build --release"}
+    assert action["with"]["linker"] == "target/release/my-ld"
+    assert action["with"]["tests"] == f"sh -c '{tests[2]}'"
