@@ -90,7 +90,9 @@ class Addresses:
         symbols = self.symbols(section.part)
         index = bisect_right(symbols.offsets, old - section.start)
         within = new - section.other_start - (old - section.start)
-        nearby = symbols.both[max(index - 2, 0) : index + 1]
+        # Symbols that shared an address, as a label and a function may, need not do so again.
+        first = bisect_left(symbols.offsets, old - section.start)
+        nearby = symbols.both[max(min(first, index - 1) - 1, index - 64, 0) : index + 1]
         return any(symbol.other_offset - symbol.offset == within for symbol in nearby)
 
     def may_shift(self, section: Section, old: int, new: int) -> bool:
@@ -105,18 +107,22 @@ class Addresses:
         return bool(reach) and section.other_start - reach <= new <= section.other_end + reach
 
     def is_function(self, section: Section, address: int) -> bool:
-        if section.part.role is not Role.CODE or section.part.synthetic:
-            return False
-        symbols, offset = self.symbols(section.part), address - section.start
-        index = bisect_left(symbols.offsets, offset)
-        return symbols.offsets[index : index + 1] == [offset] and symbols.both[index].size > 0
+        is_code = section.part.role is Role.CODE and not section.part.synthetic
+        return is_code and self._starts_symbol(section, address)
 
-    def contradicts(self, old: int, new: int) -> bool:
-        """Whether `old` is a function, and `new` is not where that went."""
+    def _starts_symbol(self, section: Section, address: int) -> bool:
+        symbols, offset = self.symbols(section.part), address - section.start
+        index = bisect_right(symbols.offsets, offset) - 1
+        return index >= 0 and symbols.offsets[index] == offset and symbols.both[index].size > 0
+
+    def contradicts(self, old: int, new: int, is_symbol: bool = False) -> bool:
+        """Whether `old` is an address, and `new` cannot be where that went."""
         section = self.section_at(old)
-        if not section or not self.is_function(section, old):
+        if not section or self.shifts_with_its_symbol(section, old, new):
             return False
-        return not self.shifts_with_its_symbol(section, old, new)
+        if is_symbol and self._starts_symbol(section, old):
+            return True
+        return not self.may_shift(section, old, new)
 
     @cached_property
     def distance_changes(self) -> set[int]:

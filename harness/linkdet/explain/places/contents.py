@@ -13,6 +13,7 @@ from linkdet.explain.pair.matching import Pair
 from linkdet.explain.places.addresses import Addresses, Symbol
 from linkdet.explain.places.grouping import MOST_SYMBOLS, Change, Groups
 from linkdet.explain.places.movement import Movement, made_by_linker
+from linkdet.explain.places.padding import IN_CODE, between_functions
 from linkdet.explain.places.relocations import Relocations, TooManyFields
 from linkdet.explain.structure.layout import Part, Role
 from linkdet.explain.structure.names import demangled
@@ -23,6 +24,7 @@ _MOST_READ = 16 << 20
 _MOST_CHANGES = 20_000
 # Unnamed things that changed places differ in more bytes than this.
 _FEW = 8
+_ALIGNMENT = 16
 _STRING = re.compile(rb"[ -~]{6,}(?=\0)")
 
 
@@ -60,6 +62,7 @@ class Contents:
             _add(groups, self._in_symbols(pair, data, symbols.both))
             if moved or pair.growth or not symbols.still:
                 _add(groups, sorted(self._in_moved_unnamed(pair, data, symbols.both)))
+                places += between_functions(pair, data) if part.role is Role.CODE else []
             else:
                 places += self._between_symbols(pair, data, symbols.both, groups)
         except TooManyFields:
@@ -133,9 +136,6 @@ class Contents:
     ) -> list[Diagnosis]:
         """The symbols stand still, but unnamed things between them may have changed places."""
         part, reordered = pair.a.part, self._movement.reordered
-        if part.synthetic and (reordered or part.role is Role.CODE):
-            self._unchecked.append(part)
-            return []
         changes = [
             change
             for start, end in _unnamed(symbols, part.size)
@@ -144,6 +144,10 @@ class Contents:
         lost, gained = (
             sorted(b"".join(side[at : at + size] for at, size, _ in changes)) for side in data
         )
+        if part.synthetic and reordered and changes and (len(lost) > 1):
+            # Its slots follow the order in which the code asks for them.
+            self._unchecked.append(part)
+            return []
         if reordered and changes and (len(lost) > _FEW or lost == gained):
             found = diagnose_bytes(pair, None)
             if found.change not in ("timestamp", "padding"):
@@ -167,21 +171,26 @@ class Contents:
         last = Symbol(len(data[0]), 0, 0, 0, 0)
         for symbol, following in pairwise([*symbols, last]):
             extent = following.offset - symbol.offset
-            if ends.get(symbol.other_offset) != symbol.other_offset + extent:
+            other_extent = ends.get(symbol.other_offset, 0) - symbol.other_offset
+            is_label = not symbol.size and not symbol.other_size
+            if abs(extent - other_extent) > (_ALIGNMENT if is_label else 0):
                 continue
-            skipped = symbol.size
-            if skipped >= extent or skipped != symbol.other_size:
+            size = min(extent, other_extent) - symbol.size
+            if size <= 0 or symbol.size != symbol.other_size:
                 continue
-            stretch = Change(
-                symbol.offset + skipped, extent - skipped, symbol.other_offset + skipped
-            )
-            changes = list(self._changes(pair, data, stretch, False))
-            if len(changes) == 1 and changes[0].size <= min(4, extent // 4):
-                counts = counts or [Counter(side) for side in data]
-                old, new = data[0][changes[0].offset], data[1][changes[0].other_offset]
-                # Bytes that only changed places are as frequent as they were.
-                if counts[0][old] > counts[1][old] and counts[0][new] < counts[1][new]:
+            stretch = Change(symbol.offset + symbol.size, size, symbol.other_offset + symbol.size)
+            changes = list(islice(self._changes(pair, data, stretch, False), 2))
+            if len(changes) != 1 or changes[0].size > min(4, max(size // 4, is_label)):
+                continue
+            old, new = data[0][changes[0].offset], data[1][changes[0].other_offset]
+            if pair.a.part.role is Role.CODE:
+                if is_label and not (old in IN_CODE and new in IN_CODE):
                     yield changes[0]
+                continue
+            counts = counts or [Counter(side) for side in data]
+            # Bytes that only changed places are as frequent as they were.
+            if counts[0][old] > counts[1][old] and counts[0][new] < counts[1][new]:
+                yield changes[0]
 
 
 def _add(groups: Groups, changes: Iterable[Change]) -> bool:

@@ -6,6 +6,7 @@ symbol did. Where no symbol tells, the field must at least stand where a relocat
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 from linkdet.binary import elf
@@ -21,6 +22,8 @@ _CHANGED = re.compile(rb"[^\0]")
 _I386, _X86_64, _AARCH64 = 3, 62, 183
 # Below this, a number is more often a number than an address.
 _LOWEST_ADDRESS = 1 << 16
+# For the alignment of thread-local storage, and the block that comes before it.
+_SLACK = 256
 # The bits that make an instruction one that a relocation fills in, and the bits that it fills.
 _AARCH64_FIELDS = (
     (0x7C000000, 0x14000000, 0x03FFFFFF),  # B, BL
@@ -46,18 +49,28 @@ class Relocations:
         self._movement, self._addresses = movement, addresses
         self._left = _MOST_FIELDS
         self._gots = [s for s in addresses.sections if s.part.name in (".got", ".got.plt")]
-        self._tls_size = self._moved_tls_size()
         self._in_place = movement.relocatable and bool(file.find(elf.REL))
 
-    def _moved_tls_size(self) -> int:
-        pairs = [
-            (ours, theirs)
-            for ours, theirs in self._movement.matched.items()
-            if ours.name in (".tdata", ".tbss") and ours.kind
-        ]
-        sizes = [[side.memory_size or side.size for side in pair] for pair in pairs]
-        moved = self._movement.reordered or any(ours != theirs for ours, theirs in sizes)
-        return sum(max(size) + 4096 for size in sizes) if moved else 0
+    def _is_tls_offset(self, old: int, new: int) -> bool:
+        size, shifts = self._tls
+        return max(abs(old), abs(new)) < size and (shifts is None or new - old in shifts)
+
+    @cached_property
+    def _tls(self) -> tuple[int, set[int] | None]:
+        """The size of thread-local storage, and by how much its variables moved, if that is known."""
+        movement, size = self._movement, 0
+        shifts: set[int] | None = set()
+        for ours, theirs in movement.matched.items():
+            if ours.name in (".tdata", ".tbss") and ours.kind:
+                sizes = [side.memory_size or side.size for side in (ours, theirs)]
+                size += max(sizes) + _SLACK
+                symbols = self._addresses.symbols(ours).both
+                named = sum(symbol.size for symbol in symbols) * 2 >= sizes[0]
+                if sizes[0] != sizes[1] or (movement.reordered and not named):
+                    shifts = None
+                elif shifts is not None:
+                    shifts |= {symbol.other_offset - symbol.offset for symbol in symbols}
+        return size, shifts
 
     def can_check(self, part: Part) -> bool:
         if self._movement.relocatable:
@@ -115,7 +128,7 @@ class Relocations:
             return True
         if self._moved(old % (1 << 32), new % (1 << 32), abs(old) >= _LOWEST_ADDRESS):
             return True
-        if max(abs(old), abs(new)) < self._tls_size:
+        if self._is_tls_offset(old, new):
             return True
         # i386 code finds its data through a register that holds the GOT's address, or its own.
         if self._machine == _I386 and (0x80 in (first & 0xC0, last & 0xC0) or last & 7 == 5):
@@ -142,7 +155,7 @@ class Relocations:
             far = target.part.role is Role.CODE or abs(old) >= 4096
             if self._moved(site[0] + old, site[1] + new, aligned and far, strict=False):
                 return True
-        if part.synthetic and max(abs(old), abs(new)) < self._tls_size:
+        if part.synthetic and self._is_tls_offset(old, new):
             return True
         # Large code models, and the jump tables of i386.
         return size == self._word and (is_code or size == 4) and self._from_got(old, new)

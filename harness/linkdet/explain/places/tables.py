@@ -2,7 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
+from linkdet.binary import elf
+from linkdet.binary.elf_symbols import TLS
 from linkdet.binary.records import Row
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.diagnose.sequences import order_differs
@@ -14,6 +17,7 @@ from linkdet.explain.structure.layout import Part, Role
 
 _MOST_ROWS = 100_000
 _PAGE = 4096
+_ABSOLUTE = 0xFFF1
 _SECTION_NUMBERS = ("e_shnum", "e_shstrndx", "e_phnum", "sh_link")
 # These say where the parts are, so a wrong one shows as a difference in a part.
 _EXTENTS = ("sh_offset", "sh_size", "e_shoff", "e_phoff")
@@ -90,7 +94,7 @@ class Tables:
                 made_up = movement.addresses and made_by_linker(name) and (name or pair.growth)
                 if not made_up:
                     odd[len(right) > len(left)].append(max(left, right, key=len)[0])
-            elif len(left) > 1 and movement.addresses:
+            elif len(left) > 1 and movement.addresses and (movement.reordered or left != right):
                 self._unchecked.append(pair.a.part)
             else:
                 for index, other in zip(left, right, strict=True):
@@ -105,37 +109,64 @@ class Tables:
         assert part.table
         if not self._movement.elf:
             return self._movement.addresses
+        names = part.table.record.names
+        rows = [dict(zip(names, row, strict=True)) for row in (ours, theirs)]
         return all(
-            old == new or (isinstance(old, int) and self._may_change(field, old, new, ours))
-            for field, old, new in zip(part.table.record.names, ours, theirs, strict=True)
+            old == new or (isinstance(old, int) and self._may_change(part, field, *rows))
+            for field, old, new in zip(names, ours, theirs, strict=True)
         )
 
-    def _may_change(self, field: str, old: int, new: int, row: Row) -> bool:
+    def _may_change(
+        self, part: Part, field: str, row: dict[str, Any], other: dict[str, Any]
+    ) -> bool:
         movement, addresses = self._movement, self._addresses
+        old, new = row[field], other[field]
         if field in _EXTENTS:
             return True
         if field in _SECTION_NUMBERS:
             return movement.section_numbers
         if field == "sh_info":
             return movement.section_numbers or movement.table_grew or movement.relocatable
-        if field.startswith("st_") and row[0] and made_by_linker(row[0]):
+        if field.startswith("st_") and row["st_name"] and made_by_linker(row["st_name"]):
             # Such a label may mark a string of a section that is not loaded.
             return True
         if field == "st_shndx":
             return movement.section_numbers or movement.resized
         if field == "st_size":
             unseen = movement.resized and bool(self._unchecked)
-            return movement.addresses and (row[0] in movement.resized_symbols or unseen)
+            return movement.addresses and (row["st_name"] in movement.resized_symbols or unseen)
         if field.startswith("p_"):
             # The end of RELRO, and the start of a segment, are rounded to a page.
             pages = range(-16, 17) if len(addresses.edge_shifts) > 1 else [0]
             return any(new - old + n * _PAGE in addresses.distance_changes for n in pages)
         if movement.relocatable or (movement.debug and field == "r_addend"):
             return movement.addresses or movement.debug
-        if field == "d_val" and new - old not in addresses.distance_changes:
-            is_address = addresses.section_at(old) and not addresses.contradicts(old, new)
-            return movement.addresses and bool(is_address or movement.table_grew)
-        return movement.addresses and (field == "r_offset" or not addresses.contradicts(old, new))
+        return movement.addresses and self._may_move(part, field, row, other)
+
+    def _may_move(self, part: Part, field: str, row: dict[str, Any], other: dict[str, Any]) -> bool:
+        movement, addresses = self._movement, self._addresses
+        old, new = row[field], other[field]
+        if field == "sh_addr":
+            assert movement.elf
+            loaded = movement.elf.offset_of(old) == row["sh_offset"] and other["sh_size"]
+            stored = loaded and row["sh_type"] != elf.NOBITS
+            return not stored or elf.ElfFile(movement.b.blob).offset_of(new) == other["sh_offset"]
+        if field == "st_value":
+            if row["st_info"] & 15 == TLS or row["st_shndx"] == _ABSOLUTE:
+                return True
+            if not row["st_shndx"] and not old:
+                return False
+            return not addresses.contradicts(old, new, is_symbol=bool(row["st_size"]))
+        if field == "r_addend":
+            # Against a symbol it stays. Against a section, or in TLS, it may be any offset.
+            if part.address is not None and row["r_sym"][:1] not in (b"", b"."):
+                return False
+            return part.address is None or old < _PAGE or not addresses.contradicts(old, new)
+        if field == "d_val" and (new - old in addresses.distance_changes or movement.table_grew):
+            return True
+        if field == "r_offset":
+            return part.address is None or not addresses.contradicts(old + 1, new + 1)
+        return bool(addresses.section_at(old)) and not addresses.contradicts(old, new)
 
 
 def _rows(view: View) -> list[Row]:
