@@ -1,5 +1,6 @@
 """`linkdet explain` beside cmp and diffoscope, as whole processes."""
 
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.inputs import libpython_link, llvm_archives, llvm_link
@@ -17,7 +18,29 @@ def explain(pair: tuple[Path, Path]) -> Cost:
     return best_of(3, LINKDET, "explain", *pair, allowed=(1,))
 
 
+def long_text(folder: Path) -> None:
+    """Link maps of 300 MB, in which two lines, or all of them, have changed places."""
+    pair = folder / "a.map", folder / "b.map"
+    line, lines = b"%16x %8x     1         lib.a(unit.o):(.text.function_%08d)\n", range(4_250_000)
+    orders = {
+        "two lines swapped": chain([lines[-1]], lines[1:-1], [0]),
+        "all lines reversed": reversed(lines),
+    }
+    for path, (name, order) in [(pair[0], ("", lines)), *((pair[1], o) for o in orders.items())]:
+        with path.open("wb") as file:
+            file.writelines(line % (16 * n, n % 4096, n) for n in order)
+        if name:
+            ours, theirs = explain(pair), best_of(3, "sha256sum", *pair)
+            say(
+                f"{path.stat().st_size / 1e6:.0f} MB of text, {name}: CPU over sha256sum",
+                f"{ours.cpu / theirs.cpu:.1f}× ({ours.cpu:.1f} s), {ours.megabytes:.0f} MB",
+            )
+    for path in pair:
+        path.unlink()
+
+
 def run(folder: Path) -> None:
+    long_text(folder)
     archives = llvm_archives()
     pair = swapped_pair(folder, archives)
     large, size = explain(pair), pair[0].stat().st_size

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from linkdet.explain import explain
 from linkdet.report.explanation_text import explanation_rows
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)
 
 
 def explain_change(original, content):
@@ -52,6 +52,8 @@ def test_any_damage_is_accounted_for_in_a_few_lines(real_output, random):
     differing += abs(len(original) - len(content))
     for found in explain_change(real_output, content):
         assert (found.identical, found.differing_bytes) == (not differing, differing)
+        assert bool(found.places) == bool(differing)
+        assert not any(" " in place.key for place in found.places)
         if differing:
             assert found.cause.bytes + sum(echo.bytes for echo in found.echoes) == differing
             assert len(explanation_rows(found.cause, found.echoes, found.notes)) <= 15

@@ -1,1 +1,1 @@
-"""One reader for each format of binary file. Every file is untrusted: damage raises `Malformed`."""
+"""One reader for each binary format. Every file is untrusted: damage raises `Malformed`."""

@@ -1,58 +1,36 @@
-"""WebAssembly modules and objects."""
+"""WebAssembly modules, objects and components."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
-from linkdet.binary.blob import Blob, Malformed
-from linkdet.binary.records import Record
+from linkdet.binary import wasm
+from linkdet.binary.blob import Blob
 from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
 from linkdet.explain.structure.names import decoded
 from linkdet.explain.structure.pieces import MOST_PIECES, Piece, Pieces
 
 NAME = "wasm"
 
-_SECTIONS = (
-    "CUSTOM TYPE IMPORT FUNCTION TABLE MEMORY GLOBAL EXPORT START ELEM CODE DATA DATACOUNT TAG"
-)
 _FUNCTION, _TABLE, _MEMORY = 0, 1, 2
 _FUNCTION_NAMES = 1
 
 
-class _Cursor:
-    def __init__(self, blob: Blob, at: int = 0) -> None:
-        self.blob, self.at = blob, at
-
-    def number(self) -> int:
-        """Unsigned LEB128."""
-        value = 0
-        for index, byte in enumerate(self.blob.read(self.at, 10)):
-            value |= (byte & 0x7F) << 7 * index
-            if byte < 0x80:
-                self.at += index + 1
-                return value
-        raise Malformed(f"the number at {self.at:#x} has no end")
-
-    def name(self) -> bytes:
-        size = self.number()
-        self.at += size
-        return self.blob.window(self.at - size, size).read(0, 1024)
-
-
 def recognises(head: bytes) -> bool:
-    return head.startswith(b"\0asm")
+    return head.startswith(wasm.MAGIC)
 
 
 def parts(blob: Blob) -> list[Part]:
-    found = [header("wasm header", 0, Record("magic:4s version:I"))]
+    found = [header("wasm header", 0, wasm.HEADER)]
     sections: dict[str, Blob] = {}
-    cursor, names = _Cursor(blob, 8), dict(enumerate(_SECTIONS.split()))
-    while cursor.at < blob.size and len(found) <= MOST_PARTS:
-        start, kind, size = cursor.at, cursor.number(), cursor.number()
-        end = cursor.at + size
-        name = names.get(kind, f"section {kind}") if kind else decoded(cursor.name())
-        sections[name] = blob.window(cursor.at, end - cursor.at)
-        part = Part(name=name, offset=cursor.at, size=end - cursor.at, kind="section")
-        if name == "CODE":
+    is_component = wasm.is_component(blob)
+    for section in islice(wasm.sections(blob), MOST_PARTS // 2 + 1):
+        name = decoded(section.name)
+        sections[name] = section.data
+        part = Part(name=name, offset=section.start, size=section.data.size, kind="section")
+        if is_component:
+            part.is_file, part.family = section.name in wasm.NESTED, name
+        elif name == "CODE":
             part.role, part.pieces = Role.CODE, partial(_functions, sections)
         elif name in ("IMPORT", "EXPORT"):
             entries = partial(_entries, sections[name], name == "IMPORT")
@@ -66,10 +44,14 @@ def parts(blob: Blob) -> list[Part]:
             part.role, part.follows = Role.INDEX, ("CODE", "IMPORT")
         elif name not in ("DATA", "producers") and not name.startswith("."):
             part.role = Role.TABLE
-        frame = Part(name="section header", tag=name, offset=start, size=cursor.at - start)
+        frame = Part(
+            name="section header",
+            tag=name,
+            offset=section.offset,
+            size=section.start - section.offset,
+        )
         frame.role = Role.HEADER
         found += [frame, part]
-        cursor.at = end
     return found
 
 
@@ -79,7 +61,7 @@ def _named(entries: Callable[[], Iterator[tuple[int, Piece]]]) -> Iterator[Piece
 
 def _entries(section: Blob, imports: bool) -> Iterator[tuple[int, Piece]]:
     """The kind and the extent of each import or export."""
-    cursor = _Cursor(section)
+    cursor = wasm.Cursor(section)
     for _ in range(cursor.number()):
         start = cursor.at
         name = cursor.name() + b"." + cursor.name() if imports else cursor.name()
@@ -99,7 +81,7 @@ def _functions(sections: dict[str, Blob]) -> Pieces:
     imported = sum(kind == _FUNCTION for kind, _ in imports)
     names = sections.get("name", Blob.of(b""))
     places: dict[int, int] = {}
-    cursor = _Cursor(names)
+    cursor = wasm.Cursor(names)
     while cursor.at < names.size:
         kind, size = cursor.number(), cursor.number()
         end = cursor.at + size
@@ -110,13 +92,15 @@ def _functions(sections: dict[str, Blob]) -> Pieces:
         cursor.at = end
 
     def rows() -> Iterator[tuple[int, int, int]]:
-        code = _Cursor(sections["CODE"])
+        code = wasm.Cursor(sections["CODE"])
         for index in range(code.number()):
             start, size = code.at, code.number()
             code.at += size
             yield start, code.at - start, imported + index
 
     def name(index: int) -> bytes:
-        return _Cursor(names, places[index]).name() if index in places else b"function %d" % index
+        return (
+            wasm.Cursor(names, places[index]).name() if index in places else b"function %d" % index
+        )
 
     return Pieces("functions", rows, name)

@@ -162,7 +162,8 @@ class Contents:
         self, pair: Pair, data: tuple[bytes, bytes], symbols: list[Symbol]
     ) -> Iterator[Change]:
         """Without a size there is no telling what belongs together, so only a near match counts."""
-        if _unnamed(symbols, pair.a.part.size):
+        padding = _ALIGNMENT if pair.a.part.role is Role.CODE else 0
+        if any(end - start > padding for start, end in _unnamed(symbols, pair.a.part.size)):
             self._unchecked.append(pair.a.part)
         if pair.a.part.role is Role.DATA:
             yield from _in_strings(data)

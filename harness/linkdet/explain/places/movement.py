@@ -4,7 +4,8 @@ import re
 
 from linkdet.binary import elf
 from linkdet.explain.diagnose.diagnosis import Diagnosis
-from linkdet.explain.structure.layout import Layout, Part, Role
+from linkdet.explain.diagnose.examine import Examination
+from linkdet.explain.structure.layout import Part, Role
 
 # Sections that describe the code, in encodings of their own.
 _DESCRIBES_CODE = re.compile(
@@ -28,14 +29,16 @@ def is_debug(part: Part) -> bool:
 
 
 class Movement:
-    def __init__(
-        self, a: Layout, b: Layout, matched: dict[Part, Part], own: list[Diagnosis]
-    ) -> None:
-        self.a, self.b, self.matched = a, b, matched
+    def __init__(self, examined: Examination, own: list[Diagnosis]) -> None:
+        a, matched = examined.a, examined.matched
+        self.a, self.b, self.matched = a, examined.b, matched
         self.elf = elf.ElfFile(a.blob) if a.format == "elf" else None
         self.relocatable = bool(self.elf and self.elf.relocatable)
         movers = [found for found in own if found.moves]
         in_memory = [found for found in movers if not self.elf or self._moves_memory(found)]
+        # In an object, what is merged into one section may have taken the sections' new order.
+        if self.relocatable and any(f.part.allocated and not f.parts for f in examined.diagnoses):
+            in_memory += [found for found in movers if found.parts]
         # A table that is built from a cause may grow with it, and shift what follows.
         shifted = any(found.reindexes and found.part.address is not None for found in own) and any(
             ours.address is not None and ours.size != theirs.size

@@ -57,7 +57,7 @@ class Relocations:
 
     @cached_property
     def _tls(self) -> tuple[int, set[int] | None]:
-        """The size of thread-local storage, and by how much its variables moved, if that is known."""
+        """The size of thread-local storage, and how far its variables moved, if that is known."""
         movement, size = self._movement, 0
         shifts: set[int] | None = set()
         for ours, theirs in movement.matched.items():
@@ -171,7 +171,8 @@ class Relocations:
         addresses = self._addresses
         section = addresses.section_at(old)
         if not section:
-            return False
+            # A weak symbol that is not defined, or the file's own header.
+            return plausible and old == new
         if addresses.shifts_with_its_symbol(section, old, new):
             return True
         # A jump table counts from its own start, so an entry only seems to point at a function.

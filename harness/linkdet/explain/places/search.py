@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.diagnose.examine import Examination
+from linkdet.explain.diagnose.symbols import diagnose_symbols
 from linkdet.explain.diagnose.tables import is_table
 from linkdet.explain.pair.bytediff import first_difference
 from linkdet.explain.pair.matching import Pair, View, pair_of
@@ -20,8 +21,9 @@ _MOST_CHECKED = 2000
 
 class Search:
     def __init__(self, examined: Examination, own: list[Diagnosis]) -> None:
+        own = [*own, *_reordered_slots(examined, own)]
         self._examined, self._cause, self._own = examined, own[0], set(own)
-        self._movement = movement = Movement(examined.a, examined.b, examined.matched, own)
+        self._movement = movement = Movement(examined, own)
         # Parts whose differences are, in some measure, only assumed to be echoes.
         self.unchecked: list[Part] = []
         addresses = Addresses(movement)
@@ -104,3 +106,14 @@ class Search:
             (found.moves or found.reindexes) and (found.parts or found.part.name in part.follows)
             for found in self._own
         ) or (bool(part.follows) and self._movement.table_grew)
+
+
+def _reordered_slots(examined: Examination, own: list[Diagnosis]) -> Iterator[Diagnosis]:
+    """Where a GOT follows the order of the symbols, only the code shows that its slots moved."""
+    renumbered = any(found.reindexes for found in own) and not any(found.moves for found in own)
+    if renumbered and any(found.part.role is Role.CODE for found in own):
+        for ours, theirs in examined.matched.items():
+            if ours.synthetic and ours.role is Role.DATA:
+                found = diagnose_symbols(pair_of(examined.a, ours, examined.b, theirs))
+                if found and found.change == "reordered":
+                    yield found

@@ -17,6 +17,8 @@ def string_places(
     kept = [found] if own else []
     if found.exact:
         return kept
+    if found.part.name == ".shstrtab" and pair.growth and movement.section_numbers:
+        return []
     texts = differing_text(pair.a.data, pair.b.data, separator)
     if not texts:
         unchecked.append(found.part)

@@ -86,6 +86,7 @@ class Tables:
                 if extra[row] > 0:
                     extra[row] -= 1
                     kinds[tuple(row[n] for n in table.record.fixed)][side].append(index)
+        shuffled = movement.reordered and pair.a.part.role is not Role.HEADER
         odd: tuple[list[int], list[int]] = ([], [])
         for left, right in kinds.values():
             if len(left) != len(right):
@@ -94,7 +95,7 @@ class Tables:
                 made_up = movement.addresses and made_by_linker(name) and (name or pair.growth)
                 if not made_up:
                     odd[len(right) > len(left)].append(max(left, right, key=len)[0])
-            elif len(left) > 1 and movement.addresses and (movement.reordered or left != right):
+            elif len(left) > 1 and movement.addresses and (shuffled or left != right):
                 self._unchecked.append(pair.a.part)
             else:
                 for index, other in zip(left, right, strict=True):
