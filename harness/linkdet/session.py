@@ -39,6 +39,10 @@ class Options:
     gpu: str = "auto"
     sanitize: str | None = None
     suppressions: Path | None = None
+    # Whether to find out which of the linker's functions the links run.
+    reach: bool = False
+    diff: Path | None = None
+    require_reach: bool = False
 
 
 class Out(Protocol):

@@ -17,6 +17,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="go on relinking until this time is up, such as 10m",
     )
     add("--baseline", metavar="PATH", help="an older linker; what it shows too is only a notice")
+    add(
+        "--diff",
+        type=Path,
+        metavar="FILE",
+        help="the change under test, as `git diff` prints it; tells which of its functions ran",
+    )
+    add(
+        "--require-reach",
+        action="store_true",
+        help="fail if a function that --diff changes never ran",
+    )
     add("--shard", type=values.shard, metavar="I/N", help="run part I of N of the cases")
     add(
         "--gpu",
@@ -38,11 +49,18 @@ def main(args: Namespace) -> int:
     from linkdet.report.groups import Groups
     from linkdet.report.terminal import Terminal, case_lines
     from linkdet.run.whole_run import new_report, run_cases
+    from linkdet.system.errors import LinkdetError
     from linkdet.system.text import plural
+    from linkdet.triage.reach.measure import record_of
 
     names = ("baseline", "only", "relinks", "budget", "gpu", "sanitize", "suppressions")
     options = {name: getattr(args, name) for name in names}
+    options |= {"reach": True, "diff": args.diff, "require_reach": args.require_reach}
     with checking.session(args, **options) as (session, out), Terminal() as terminal:
+        if args.require_reach and not args.diff:
+            raise LinkdetError("--require-reach needs --diff FILE, which says what must be reached")
+        # A diff that cannot be read should not cost a whole run.
+        record_of(session)
         cases, warnings = checking.chosen_cases(args, session)
         report, linker = new_report(session), session.linker
         report.warnings = warnings

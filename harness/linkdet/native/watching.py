@@ -66,7 +66,8 @@ class Watch:
 def read_history(log: bytes) -> History | None:
     if len(log) < 8:
         return None
-    steps, at = [], 8
+    steps: list[Step] = []
+    at = 8
     while at + _STEP.size <= len(log) and len(steps) <= MOST_SOURCES:
         kind, value, address, *spot, has_content, equal, string, size = _STEP.unpack_from(log, at)
         snapshot = log[at + _STEP.size :][: max(size, 0)]

@@ -12,7 +12,7 @@ from linkdet.report.junit import render_junit
 from linkdet.report.load import REPORT_NAME, error_report, load_report, report_folders
 from linkdet.report.model import CaseResult, LinkerInfo, Report, unsanitized_error, verdict_of
 from linkdet.report.plain import NOTHING_TESTED
-from linkdet.report.reach import merged_reach
+from linkdet.report.reach import merged_reach, unknown_reach_error
 from linkdet.system.errors import LinkdetError
 
 
@@ -41,6 +41,7 @@ def merge(reports: list[Report]) -> Report:
     if must_sanitize:
         error = error or unsanitized_error(cases)
     reach = merged_reach([report.reach for report in reports if report.reach])
+    error = error or unknown_reach_error(cases, reach)
     return replace(
         first,
         verdict=verdict_of(cases, error, reach),

@@ -159,6 +159,8 @@ class Reach(Struct, kw_only=True):
     notes: list[str] = []
     # Whether a changed function that no link reached fails the run.
     required: bool = False
+    # Why it could not be told which changed functions ran. With `required`, that is an error.
+    unknown: str | None = None
     # Which functions `reached` and `concurrent` count, for merging shards: see `reach.packed`.
     reached_set: str = ""
     concurrent_set: str = ""

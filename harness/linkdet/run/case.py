@@ -20,6 +20,7 @@ from linkdet.system.text import one_line, printable
 from linkdet.triage.coverage import add_coverage, require_applied
 from linkdet.triage.findings import allow, temporary_name_notices
 from linkdet.triage.link_check import KnownFindings, LinkCheck
+from linkdet.triage.reach.measure import measure, share_of_time
 from linkdet.triage.source.finding_writer import add_writer
 
 # The start of the reason of a case whose first link used up its time.
@@ -125,6 +126,9 @@ def check_link(
 ) -> None:
     """`relinker` has been started. Its findings and coverage go into `result`."""
     assert result.coverage
+    reach = measure(session, relinker, result.name)
+    now, soak = time.monotonic(), bool(session.options.budget)
+    until = now + (until - now) * share_of_time(reach, soak=soak)
     check = LinkCheck(session, relinker, result.name, conditions, known)
     try:
         if hurry:

@@ -11,6 +11,7 @@ from linkdet.cases.target import target_for
 from linkdet.config import Allowance
 from linkdet.report.faults import place_keys
 from linkdet.report.model import CaseResult, Report, unsanitized_error, verdict_of
+from linkdet.report.reach import unknown_reach_error
 from linkdet.run.case import HUNG
 from linkdet.run.expectations import apply_expectations, outdated_expectations
 from linkdet.run.many_links import MANY, ManyLinks
@@ -18,6 +19,8 @@ from linkdet.run.pool import Job, check_all
 from linkdet.session import Session
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
 from linkdet.system.version import VERSION
+from linkdet.triage.reach.measure import record_of
+from linkdet.triage.reach.summary import summarise
 
 # Without --budget, this many seconds are shared among the cases, for links that show threads.
 SPARE_SECONDS = 100
@@ -46,7 +49,12 @@ def finish_report(session: Session, report: Report, error: str | None = None) ->
         error = "nothing was tested: every case was skipped"
     if report.must_sanitize and not report.shard:
         error = error or unsanitized_error(report.cases)
-    report.error, report.verdict = error, verdict_of(report.cases, error)
+    if session.options.reach:
+        report.reach = summarise(record_of(session))
+    # Another shard may reach what this one does not.
+    reach = None if report.shard else report.reach
+    error = error or unknown_reach_error(report.cases, reach)
+    report.error, report.verdict = error, verdict_of(report.cases, error, reach)
     report.warnings += outdated_expectations(session.options.config, report.cases)
     report.unused_allowances = [
         entry.name

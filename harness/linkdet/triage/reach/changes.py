@@ -7,20 +7,25 @@ the caller of others, by asking about all the code around it.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from linkdet.binary.blob import Malformed
+from linkdet.binary.debug_files import file_with_lines
 from linkdet.binary.functions import function_entries
 from linkdet.system.text import one_line
 from linkdet.triage.reach.diff import ChangedFile, Diff
 from linkdet.triage.reach.file_code import FileCode, code_of_files
 from linkdet.triage.source import names
 from linkdet.triage.source.frames import innermost_name, symbol_name
-from linkdet.triage.source.symbolizer import Line, lines_at
+from linkdet.triage.source.libraries import is_library_function
+from linkdet.triage.source.symbolizer import Line, lines_at, symbolizer
 
 # Most lines are in one function, however often they are instantiated; a macro can make several.
 _SAMPLES_OF_A_LINE = 6
+_SAMPLES_OF_A_MODULE = 200
 
 
 class ChangedCode(Struct, kw_only=True):
@@ -35,6 +40,14 @@ class ChangedCode(Struct, kw_only=True):
     addresses: set[int]
 
 
+class ModuleChanges(Struct, kw_only=True):
+    functions: list[ChangedCode] = []
+    # Whether its own code has debug information.
+    has_lines: bool = False
+    # Why that could not be read.
+    trouble: str | None = None
+
+
 class _Function(NamedTuple):
     # The line on which it starts, or 0.
     start: int
@@ -47,15 +60,38 @@ class _Function(NamedTuple):
         return self.name.rpartition("::")[2]
 
 
-def changed_code(module: str, diff: Diff) -> list[ChangedCode]:
-    """Raises Malformed for damaged debug information."""
+def module_changes(module: str, diff: Diff) -> ModuleChanges:
+    if not (diff and file_with_lines(Path(module))):
+        return ModuleChanges()
+    if not symbolizer():
+        return ModuleChanges(trouble="reading its debug information needs llvm-symbolizer")
+    try:
+        functions = _changed_code(module, diff)
+    except (Malformed, OSError) as damage:
+        return ModuleChanges(trouble=one_line(str(damage)))
+    return ModuleChanges(functions=functions, has_lines=bool(functions) or _has_own_lines(module))
+
+
+def _has_own_lines(module: str) -> bool:
+    """A program that is built without debug information may still have that of its libraries."""
+    entries = function_entries(module).addresses
+    spread = entries[:: len(entries) // _SAMPLES_OF_A_MODULE + 1]
+    own = [at for at in spread if not is_library_function(symbol_name((module, at)))]
+    samples = own[:: len(own) // _SAMPLES_OF_A_LINE + 1]
+    return 3 * len(lines_at(module, samples)) >= len(samples)
+
+
+def _changed_code(module: str, diff: Diff) -> list[ChangedCode]:
     files = {
         path: _File(module, name, diff[name], code)
         for path, (name, code) in code_of_files(module, diff).items()
     }
     for question in (_File.samples, _File.around_lines_without_code):
         wanted = {address for file in files.values() for address in question(file)}
-        for address, lines in lines_at(module, sorted(wanted)).items():
+        answers = lines_at(module, sorted(wanted))
+        if 2 * len(answers) < len(wanted):
+            raise Malformed("llvm-symbolizer cannot read its debug information")
+        for address, lines in answers.items():
             for depth, line in enumerate(lines):
                 if line.file in files and line.line:
                     files[line.file].seen[line.line][_function(lines[depth:])].add(address)

@@ -15,6 +15,9 @@ _ADVICE = "make one with `git diff --no-color BASE...HEAD`"
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 # Blank, a comment, a directive, an attribute or only punctuation, in C, C++ and Rust.
 _NO_CODE = re.compile(rb"[\s{}()\[\];,]*(?:$|//|/\*(?!.*\*/\s*\S)|\*(?:[\s/]|$)|#)")
+_NEVER_COMPILED = re.compile(
+    r"\.(?:md|rst|txt|ya?ml|toml|json|lock|sh|py|test|ll|html)$|(?:^|/)(?:\.|LICENSE|README)[^/]*$"
+)
 # Git's usual prefix, and those of diff.mnemonicPrefix.
 _PREFIXES = (("a/", "b/"), *((f"{old}/", f"{new}/") for old, new in ("iw", "cw", "ci", "ow", "12")))
 
@@ -50,7 +53,7 @@ def read_diff(path: Path) -> Diff:
 
 
 def parse_diff(data: bytes) -> Diff:
-    """Files that are deleted, binary or only renamed have no changed lines, and are left out."""
+    """Files that are deleted, binary, only renamed or plainly no source code are left out."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("it is in UTF-16")
     lines = enumerate(data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").split(b"\n"), 1)
@@ -71,7 +74,11 @@ def parse_diff(data: bytes) -> Diff:
         is_diff |= file is not None or line.startswith((b"diff --git ", b"Binary files "))
     if not is_diff:
         raise ValueError("it has colours" if b"\x1b[" in data else "it names no changed file")
-    return {path: file for path, file in diff.items() if file.added or file.after_removal}
+    return {
+        path: file
+        for path, file in diff.items()
+        if (file.added or file.after_removal) and not _NEVER_COMPILED.search(path)
+    }
 
 
 def _read_hunk(

@@ -4,121 +4,152 @@ import fcntl
 import hashlib
 import mmap
 import os
+import re
+from collections import defaultdict
 from collections.abc import Collection
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import msgspec
 
-from linkdet.binary.blob import Malformed
-from linkdet.binary.debug_files import file_with_lines
 from linkdet.binary.functions import function_entries
 from linkdet.native.schedules import Trace
 from linkdet.system.text import one_line
-from linkdet.triage.reach.changes import ChangedCode, changed_code
+from linkdet.triage.reach.changes import ModuleChanges, module_changes
 from linkdet.triage.reach.diff import Diff
 from linkdet.triage.source.libraries import is_library_module
 
-
-class ModuleChanges(msgspec.Struct):
-    path: bytes
-    functions: list[ChangedCode] = []
-    # Why its lines could not be read.
-    damage: str | None = None
-    has_lines: bool = False
+# LLVM's shared library is left out, as it is mostly a compiler.
+_LINKER_LIBRARY = re.compile(r"lib(?:bfd|lld|\w*link)")
 
 
 class Module:
-    def __init__(self, changes: ModuleChanges, file: Path) -> None:
-        self.changes, self.path = changes, Path(os.fsdecode(changes.path))
-        self.functions = function_entries(self.path)
-        with file.with_suffix(".marks").open("a+b") as marks:
+    """Its functions go by their indexes. Those of the changed ones follow all others."""
+
+    def __init__(self, path: str, changes: ModuleChanges, marks: Path) -> None:
+        self.path, self.changes, self.functions = path, changes, function_entries(path)
+        self._count = len(self.functions) + len(changes.functions)
+        with marks.open("a+b") as file:
             # A byte for each function that ran, and then one for each that ran beside a thread.
-            self._count = len(self.functions) + len(changes.functions)
-            marks.truncate(2 * self._count + 1)
-            self._marks = mmap.mmap(marks.fileno(), 0)
+            file.truncate(2 * self._count + 1)
+            self._marks = mmap.mmap(file.fileno(), 0)
         self.changed_at: dict[int, list[int]] = {}
         for index, function in enumerate(changes.functions, len(self.functions)):
             for address in function.addresses:
                 self.changed_at.setdefault(address, []).append(index)
 
-    def mark(self, address: int, beside: bool) -> bool:
-        """Return whether its function had not been reached in this way before."""
+    def indexes_at(self, address: int) -> list[int]:
         index = self.functions.index_at(address)
-        is_new = index is not None and not self._marks[index + beside * self._count]
-        for each in ([] if index is None else [index]) + self.changed_at.get(address, []):
-            self._marks[each] = self._marks[each + beside * self._count] = 1
+        return ([] if index is None else [index]) + self.changed_at.get(address, [])
+
+    def mark(self, index: int, beside: bool) -> bool:
+        """Return whether the function had not been reached in this way before."""
+        is_new = not self._marks[index + beside * self._count]
+        self._marks[index] = self._marks[index + beside * self._count] = 1
         return is_new
 
-    def reached(self, *, beside: bool = False) -> list[int]:
-        """Indexes of functions. Those of the changed ones follow all others."""
+    def reached(self, *, beside: bool = False) -> set[int]:
         marks = self._marks[beside * self._count :][: self._count]
-        return [index for index, mark in enumerate(marks) if mark]
+        return {index for index, mark in enumerate(marks) if mark}
 
 
-class Gain(NamedTuple):
-    """What one link reaches."""
-
-    # The functions that no link had reached, or none beside another thread.
-    new_functions: int = 0
-    # The instructions of changed functions, by module and address.
+class LinkReach(NamedTuple):
+    # Whether it ran a function that no link had, or none beside another thread.
+    is_new: bool = True
+    # The instructions of changed functions that it ran, by module and address.
     changed: frozenset[tuple[str, int]] = frozenset()
+    # Whether the diff changes any function at all.
+    has_changes: bool = False
+
+
+class CaseReach(NamedTuple):
+    # A bit for each function that its links ran.
+    functions: int = 0
+    changed: bool = False
+
+
+class _Stored(msgspec.Struct):
+    path: bytes
+    changes: ModuleChanges
 
 
 class ReachRecord:
-    def __init__(self, folder: Path, diff: Diff | None) -> None:
-        self._folder, self.diff = folder, diff
+    def __init__(self, folder: Path, diff: Diff | None = None, *, required: bool = False) -> None:
+        self._folder, self.diff, self.required = folder, diff, required
         self._modules: dict[str, Module] = {}
+        self._first_bits: dict[str, int] = {}
         folder.mkdir(exist_ok=True)
 
     def changed_addresses(self, module: str) -> Collection[int]:
         """The instructions to watch besides the entries of functions."""
         return () if is_library_module(module) else self._module(module).changed_at.keys()
 
-    def add(self, trace: Trace) -> Gain:
+    def add(self, case_name: str, trace: Trace) -> LinkReach:
         own = {path: self._module(path) for path in trace.modules if not is_library_module(path)}
         visits = [visit for visit in trace.visits if visit.module in own]
+        ran: dict[str, set[int]] = defaultdict(set)
+        is_new = False
+        for visit in visits:
+            for index in own[visit.module].indexes_at(visit.address):
+                is_new |= own[visit.module].mark(index, visit.beside)
+                ran[visit.module].add(index)
+        if trace.modules:
+            self._file(trace.modules[0], "program").touch()
+        with self._file(case_name, "case").open("ab") as file:
+            for path, indexes in ran.items():
+                bits = sum(1 << index for index in indexes)
+                file.write(b"%s %x\n" % (os.fsencode(path).hex().encode(), bits))
         changed = ((v.module, v.address) for v in visits if v.address in own[v.module].changed_at)
-        new = sum(own[visit.module].mark(visit.address, visit.beside) for visit in visits)
-        return Gain(new, frozenset(changed))
+        return LinkReach(is_new, frozenset(changed), any(each.changed_at for each in own.values()))
+
+    def of_case(self, name: str) -> CaseReach:
+        file, functions, changed = self._file(name, "case"), 0, False
+        for line in file.read_text().splitlines() if file.exists() else []:
+            path, _, digits = line.partition(" ")
+            module, bits = self._module(os.fsdecode(bytes.fromhex(path))), int(digits or "0", 16)
+            taken = (self._modules[each] for each in self._first_bits)
+            free = sum(len(each.functions) + len(each.changes.functions) for each in taken)
+            functions |= bits << self._first_bits.setdefault(module.path, free)
+            changed |= bits.bit_length() > len(module.functions)
+        return CaseReach(functions, changed)
 
     def add_problem(self, why: str) -> None:
         """Note that a link could not be followed."""
-        with (self._folder / "problems").open("a", errors="backslashreplace") as problems:
+        with (self._folder / "problems").open("a", encoding="utf-8") as problems:
             problems.write(f"{one_line(why)}\n")
 
     def problems(self) -> list[str]:
         path = self._folder / "problems"
-        return path.read_text(errors="replace").splitlines() if path.exists() else []
+        return path.read_text(encoding="utf-8").splitlines() if path.exists() else []
 
     def modules(self) -> list[Module]:
         """Those of all workers."""
-        stored = filter(None, map(_stored, self._folder.glob("*.changes")))
+        stored = filter(None, map(_read, self._folder.glob("*.changes")))
         return [self._module(path) for path in sorted(os.fsdecode(each.path) for each in stored)]
+
+    def is_counted(self, module: Module) -> bool:
+        """Whether it is the linker itself, and not one of the libraries that it uses."""
+        is_program = self._file(module.path, "program").exists()
+        return is_program or bool(_LINKER_LIBRARY.match(PurePath(module.path).name))
+
+    def _file(self, name: str, kind: str) -> Path:
+        return self._folder / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.{kind}"
 
     def _module(self, path: str) -> Module:
         if path not in self._modules:
-            file = self._folder / f"{hashlib.sha256(os.fsencode(path)).hexdigest()}.changes"
-            with file.open("a+b") as stored:
+            with self._file(path, "changes").open("ab") as file:
                 # The first worker reads the debug information, and the others wait for it.
-                fcntl.flock(stored, fcntl.LOCK_EX)
-                if not (changes := _stored(file)):
-                    stored.truncate(0)
-                    stored.write(msgspec.msgpack.encode(changes := self._changes(path)))
-            self._modules[path] = Module(changes, file)
+                fcntl.flock(file, fcntl.LOCK_EX)
+                if not (stored := _read(self._file(path, "changes"))):
+                    stored = _Stored(os.fsencode(path), module_changes(path, self.diff or {}))
+                    file.truncate(0)
+                    file.write(msgspec.msgpack.encode(stored))
+            self._modules[path] = Module(path, stored.changes, self._file(path, "marks"))
         return self._modules[path]
 
-    def _changes(self, path: str) -> ModuleChanges:
-        changes = ModuleChanges(os.fsencode(path), has_lines=bool(file_with_lines(Path(path))))
-        try:
-            changes.functions = changed_code(path, self.diff) if self.diff else []
-        except Malformed as damage:
-            changes.damage = str(damage)
-        return changes
 
-
-def _stored(file: Path) -> ModuleChanges | None:
+def _read(file: Path) -> _Stored | None:
     try:
-        return msgspec.msgpack.decode(file.read_bytes(), type=ModuleChanges)
+        return msgspec.msgpack.decode(file.read_bytes(), type=_Stored)
     except msgspec.MsgspecError:
         return None

@@ -23,7 +23,7 @@ _FUNCTIONS = re.compile(
     # The shared LLVM library does not export the threads of its pool.
     r"|libLLVM[^+]*\+0x"
     # What a static linker holds of the C library and of allocators.
-    r"|__|_(?:start|dl_|IO_|int_|Unwind_|mi_|rjem_)|(?:mi|je|pthread|sem|futex)_"
+    r"|__|frame_dummy$|(?:de)?register_tm_clones$|_(?:start|init$|fini$|dl_|IO_|int_|Unwind_|mi_|rjem_)|(?:mi|je|pthread|sem|futex)_"
     r"|(?:start_thread|clone3?|syscall|sched_yield|(?:clock_)?nanosleep|usleep"
     r"|(?:m|c|re|sysm)alloc|c?free|mem(?:cpy|pcpy|move|set|cmp|chr)|st[rp]n?(?:cpy|len|cmp|chr)"
     r"|p?writev?(?:64)?|new_do_write|f(?:write|puts|putc|flush|close|seek|printf)|v?s?n?printf"

@@ -91,7 +91,9 @@ def _ask(module: str, addresses: Iterable[int], names: str) -> Iterator[tuple[in
 
 def _line(symbol: _Symbol) -> Line:
     file = sys.intern(os.path.normpath(symbol.file_name)) if symbol.file_name else None
-    starts_here = symbol.start_file_name == symbol.file_name and symbol.start_line <= symbol.line
+    # LLVM 14 cannot read the file of a declaration in GCC's DWARF 5.
+    same_file = symbol.start_file_name in ("", symbol.file_name)
+    starts_here = same_file and symbol.start_line <= symbol.line
     return Line(
         sys.intern(symbol.function_name), file, symbol.line or None, symbol.start_line * starts_here
     )
