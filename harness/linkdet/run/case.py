@@ -32,7 +32,7 @@ class Hurry(NamedTuple):
     """The time of a link that is one of very many. It gets a few relinks in any case."""
 
     seconds: float
-    # If it turns out to reach code that no other link has.
+    # If it turns out to reach code that no other link has, or changed code.
     seconds_if_new: float
 
 
@@ -126,13 +126,14 @@ def check_link(
 ) -> None:
     """`relinker` has been started. Its findings and coverage go into `result`."""
     assert result.coverage
-    reach = measure(session, relinker, result.name)
+    reach = measure(session, relinker)
     now, soak = time.monotonic(), bool(session.options.budget)
     until = now + (until - now) * share_of_time(reach, soak=soak)
     check = LinkCheck(session, relinker, result.name, conditions, known)
     try:
         if hurry:
-            check.run_briefly(time.monotonic() + hurry.seconds)
+            is_worth_more = reach and (reach.is_new or reach.changed)
+            check.run_briefly(now + (hurry.seconds_if_new if is_worth_more else hurry.seconds))
         else:
             check.run(until)
     finally:

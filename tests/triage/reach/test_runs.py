@@ -26,7 +26,7 @@ def test_unreached_functions_are_named_and_do_not_fail_the_run(linker, tmp_path)
     assert {each["line"]: each["reached"] for each in reach["changed"]} == {
         line_of(label): label not in ("inlined", "other overload") for label in LABELS
     }
-    assert f"toy::fold_sections  {FILE}:{line_of('inlined')}; add a test" in done.stdout
+    assert f"fold_sections  {FILE}:{line_of('inlined')}; add a test" in done.stdout
     assert 0 < reach["reached"] < reach["functions"]
 
 

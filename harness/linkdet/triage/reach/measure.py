@@ -27,27 +27,29 @@ def _record(folder: Path, diff: Path | None, required: bool) -> ReachRecord:
     return ReachRecord(folder, read_diff(diff) if diff else None, required=required)
 
 
-def measure(session: Session, relinker: Relinker, case_name: str) -> LinkReach:
+def measure(session: Session, relinker: Relinker) -> LinkReach | None:
     if not session.options.reach or relinker.stage.link.tool:
-        return LinkReach()
+        return None
     record = record_of(session)
     if why := session.helpers.why_no_tracing() if SUPPORTED else "only x86-64 is supported":
         record.add_problem(why)
-        return LinkReach()
+        return None
     for _ in range(_MOST_SURVEYS):
         watched = _watched(record)
         trace = _survey(relinker, watched)
-        reach = record.add(case_name, trace)
+        reach = record.add(trace)
         # Only a link tells which files the linker is made of.
         if trace.failed or watched.keys() == _watched(record).keys():
             break
     if trace.failed:
         record.add_problem(trace.failed)
-    return reach
+    return None if trace.failed else reach
 
 
-def share_of_time(reach: LinkReach, *, soak: bool) -> float:
+def share_of_time(reach: LinkReach | None, *, soak: bool) -> float:
     """A soak has a fixed end. What one link leaves of it goes to the later ones."""
+    if not reach:
+        return 1.0
     if not reach.has_changes:
         return 1.0 if reach.is_new or soak else _SHARE_WITHOUT_NEW_CODE
     changed, new, old = _SHARES_WITH_CHANGES

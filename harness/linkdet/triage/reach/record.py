@@ -5,7 +5,6 @@ import hashlib
 import mmap
 import os
 import re
-from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -55,17 +54,11 @@ class Module:
 
 class LinkReach(NamedTuple):
     # Whether it ran a function that no link had, or none beside another thread.
-    is_new: bool = True
+    is_new: bool = False
     # The instructions of changed functions that it ran, by module and address.
     changed: frozenset[tuple[str, int]] = frozenset()
     # Whether the diff changes any function at all.
     has_changes: bool = False
-
-
-class CaseReach(NamedTuple):
-    # A bit for each function that its links ran.
-    functions: int = 0
-    changed: bool = False
 
 
 class _Stored(msgspec.Struct):
@@ -77,41 +70,23 @@ class ReachRecord:
     def __init__(self, folder: Path, diff: Diff | None = None, *, required: bool = False) -> None:
         self._folder, self.diff, self.required = folder, diff, required
         self._modules: dict[str, Module] = {}
-        self._first_bits: dict[str, int] = {}
         folder.mkdir(exist_ok=True)
 
     def changed_addresses(self, module: str) -> Collection[int]:
         """The instructions to watch besides the entries of functions."""
         return () if is_library_module(module) else self._module(module).changed_at.keys()
 
-    def add(self, case_name: str, trace: Trace) -> LinkReach:
+    def add(self, trace: Trace) -> LinkReach:
         own = {path: self._module(path) for path in trace.modules if not is_library_module(path)}
         visits = [visit for visit in trace.visits if visit.module in own]
-        ran: dict[str, set[int]] = defaultdict(set)
         is_new = False
         for visit in visits:
             for index in own[visit.module].indexes_at(visit.address):
                 is_new |= own[visit.module].mark(index, visit.beside)
-                ran[visit.module].add(index)
         if trace.modules:
             self._file(trace.modules[0], "program").touch()
-        with self._file(case_name, "case").open("ab") as file:
-            for path, indexes in ran.items():
-                bits = sum(1 << index for index in indexes)
-                file.write(b"%s %x\n" % (os.fsencode(path).hex().encode(), bits))
         changed = ((v.module, v.address) for v in visits if v.address in own[v.module].changed_at)
         return LinkReach(is_new, frozenset(changed), any(each.changed_at for each in own.values()))
-
-    def of_case(self, name: str) -> CaseReach:
-        file, functions, changed = self._file(name, "case"), 0, False
-        for line in file.read_text().splitlines() if file.exists() else []:
-            path, _, digits = line.partition(" ")
-            module, bits = self._module(os.fsdecode(bytes.fromhex(path))), int(digits or "0", 16)
-            taken = (self._modules[each] for each in self._first_bits)
-            free = sum(len(each.functions) + len(each.changes.functions) for each in taken)
-            functions |= bits << self._first_bits.setdefault(module.path, free)
-            changed |= bits.bit_length() > len(module.functions)
-        return CaseReach(functions, changed)
 
     def add_problem(self, why: str) -> None:
         """Note that a link could not be followed."""
