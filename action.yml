@@ -6,11 +6,16 @@ branding:
 
 inputs:
   linker:
-    description: "The linker to test: a path or a command. Required unless `mode` is `publish`"
+    description: "The linker to test: a path, or a command of one or more words. Required unless `mode` is `publish`"
   baseline:
     description: The base branch's linker. Findings that it shows too are notices
   fixtures:
-    description: Folders of cases, one a line. Empty runs the bundled cases
+    description: Folders of cases, one a line. With neither this nor `tests`, the bundled cases run
+  tests:
+    description: A bash script that runs the linker's own tests. Each of their links becomes a case
+  bundled:
+    description: Run the bundled cases as well as `fixtures` and `tests`
+    default: "false"
   only:
     description: Globs of case names, one a line
   config:
@@ -33,6 +38,11 @@ inputs:
     description: compute-sanitizer tools, separated by commas
   suppressions:
     description: A suppressions file for compute-sanitizer
+  diff:
+    description: A unified diff whose functions should run. Empty means the event's own change
+  require-reach:
+    description: Fail if no link ran a changed function
+    default: "false"
   quiet:
     description: Print less to the log
     default: "false"
@@ -44,22 +54,27 @@ inputs:
   reports:
     description: "For `mode: publish`: report folders, or folders of them, one a line"
   check-name:
-    description: The name of the check run
+    description: The name of the check run. A matrix adds its values to the default
     default: linkdet
   token:
     description: "A token with `checks: write`. Only the publishing step gets it"
     default: ${{ github.token }}
   artifact-name:
-    description: The name of the uploaded artifact; a shard adds `-I-of-N`. Empty uploads nothing
+    description: The artifact's name. A matrix adds its values to the default. Empty uploads nothing
     default: linkdet
+  matrix:
+    description: The values that tell this leg of a matrix from the others, as a JSON object
+    default: ${{ toJSON(matrix) }}
   container:
     description: "`false` runs on the runner itself, with its compilers and no isolation"
     default: "true"
   image:
-    description: A linkdet image to run. Empty builds the Action's own Dockerfile
+    description: A linkdet image to run. Empty means this version's released image, or else a build
+  image-repository:
+    description: Where the released images are, as `REGISTRY/OWNER/NAME`
   image-target:
-    description: "What to build if `image` is empty: `full`, or `slim`, which has no CUDA"
-    default: full
+    description: "`slim`, `cross`, `full` (with CUDA), or `auto`: the smallest that the cases need"
+    default: auto
   base-image:
     description: The Debian 13 image to build on, if not Docker's official one
   mounts:
@@ -109,6 +124,28 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/scripts/action-setup"
 
+    # If a shard's second attempt ends without a report, its first one must not count.
+    - name: Withdraw the earlier attempt's report
+      id: retry
+      if: inputs.mode == 'run' && inputs.shard && github.run_attempt > 1
+      shell: bash
+      run: exec "$LINKDET_PYTHON" -I -m linkdet.github.action retry
+      env:
+        LINKDET_PYTHON: ${{ steps.setup.outputs.python }}
+        LINKDET_INPUT_MATRIX: ${{ inputs.matrix }}
+        LINKDET_INPUT_MODE: ${{ inputs.mode }}
+        LINKDET_INPUT_SHARD: ${{ inputs.shard }}
+        LINKDET_INPUT_ARTIFACT_NAME: ${{ inputs.artifact-name }}
+
+    - name: Upload the withdrawal
+      id: withdraw
+      if: steps.retry.outputs.artifact
+      uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+      with:
+        name: ${{ steps.retry.outputs.artifact }}
+        path: ${{ steps.retry.outputs.out }}
+        overwrite: true
+
     # `exec`, because the runner sends a cancellation's signal to the step's own process.
     - name: Test the linker
       id: run
@@ -117,9 +154,12 @@ runs:
       run: exec "$LINKDET_PYTHON" -I -m linkdet.github.action run
       env:
         LINKDET_PYTHON: ${{ steps.setup.outputs.python }}
+        LINKDET_INPUT_MATRIX: ${{ inputs.matrix }}
         LINKDET_INPUT_LINKER: ${{ inputs.linker }}
         LINKDET_INPUT_BASELINE: ${{ inputs.baseline }}
         LINKDET_INPUT_FIXTURES: ${{ inputs.fixtures }}
+        LINKDET_INPUT_TESTS: ${{ inputs.tests }}
+        LINKDET_INPUT_BUNDLED: ${{ inputs.bundled }}
         LINKDET_INPUT_ONLY: ${{ inputs.only }}
         LINKDET_INPUT_CONFIG: ${{ inputs.config }}
         LINKDET_INPUT_SEED: ${{ inputs.seed }}
@@ -131,12 +171,15 @@ runs:
         LINKDET_INPUT_GPU: ${{ inputs.gpu }}
         LINKDET_INPUT_SANITIZE: ${{ inputs.sanitize }}
         LINKDET_INPUT_SUPPRESSIONS: ${{ inputs.suppressions }}
+        LINKDET_INPUT_DIFF: ${{ inputs.diff }}
+        LINKDET_INPUT_REQUIRE_REACH: ${{ inputs.require-reach }}
         LINKDET_INPUT_QUIET: ${{ inputs.quiet }}
         LINKDET_INPUT_OUT: ${{ inputs.out }}
         LINKDET_INPUT_MODE: ${{ inputs.mode }}
         LINKDET_INPUT_ARTIFACT_NAME: ${{ inputs.artifact-name }}
         LINKDET_INPUT_CONTAINER: ${{ inputs.container }}
         LINKDET_INPUT_IMAGE: ${{ inputs.image }}
+        LINKDET_INPUT_IMAGE_REPOSITORY: ${{ inputs.image-repository }}
         LINKDET_INPUT_IMAGE_TARGET: ${{ inputs.image-target }}
         LINKDET_INPUT_BASE_IMAGE: ${{ inputs.base-image }}
         LINKDET_INPUT_MOUNTS: ${{ inputs.mounts }}
@@ -164,6 +207,8 @@ runs:
       run: exec "$LINKDET_PYTHON" -I -m linkdet.github.action publish
       env:
         LINKDET_PYTHON: ${{ steps.setup.outputs.python }}
+        LINKDET_INPUT_MATRIX: ${{ inputs.matrix }}
+        LINKDET_ARTIFACT_URL: ${{ steps.upload.outputs.artifact-url }}
         GITHUB_TOKEN: ${{ inputs.token }}
         LINKDET_INPUT_REPORTS: ${{ steps.run.outputs.out || inputs.reports }}
         LINKDET_INPUT_MODE: ${{ inputs.mode }}

@@ -17,16 +17,19 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     # The tests reproduce bugs in Debian 12's builds of lld, mold and gold. They also make network
-    # namespaces, and start containers on the runner's engine that mount folders under /tmp.
+    # namespaces, and need an engine that shares their files and their loopback.
     container:
       image: python:3.11-bookworm
       options: --privileged
-      volumes: ["/tmp:/tmp"]
+      volumes: [/var/lib/docker]
+    env:
+      DOCKER_HOST: unix:///run/own-docker.sock
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
       - run: apt-get update && apt-get install -y --no-install-recommends docker.io
+      - run: setsid --fork dockerd --host "$DOCKER_HOST" > /var/log/dockerd.log 2>&1
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
       - run: .ci/run
 

@@ -16,17 +16,20 @@ jobs:
     permissions:
       contents: read
       packages: write # to push to GitHub's own registry
-    env:
-      IMAGE: ${{ vars.IMAGE }}
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - name: Build both images and try them
+      - name: Check that the Action will look for what this pushes
         run: |
-          : "${IMAGE:?set the repository variable IMAGE to REGISTRY/OWNER/NAME}"
-          scripts/build-image slim
-          scripts/build-image
+          image=$(yq '.inputs.image-repository.default // ""' action.yml)
+          : "${image:?give the input image-repository of action.yml a default}"
+          version=$(PYTHONPATH=harness python3 -c 'import linkdet; print(linkdet.__version__)')
+          [ "$GITHUB_REF_NAME" = "v$version" ] || { echo "The sources are of version $version"; exit 1; }
+          echo "IMAGE=$image" >> "$GITHUB_ENV"
+      - name: Build the images and try them
+        run: |
+          for target in slim cross full; do scripts/build-image "$target"; done
           docker run --rm --network none linkdet:slim run --linker ld --only 'c-*'
           docker run --rm --network none linkdet:local run --linker ld --only 'cuda-*'
       - name: Push them
@@ -36,10 +39,11 @@ jobs:
         run: |
           docker login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin <<< "$REGISTRY_TOKEN"
           for version in "$GITHUB_REF_NAME" "${GITHUB_REF_NAME%%.*}"; do
-            docker tag linkdet:local "$IMAGE:$version"
-            docker tag linkdet:slim "$IMAGE:$version-slim"
-            docker push "$IMAGE:$version"
-            docker push "$IMAGE:$version-slim"
+            for built in slim cross local; do
+              name=$IMAGE:$version-$built
+              docker tag "linkdet:$built" "${name%-local}"
+              docker push "${name%-local}"
+            done
           done
 
   major-tag:

@@ -1,4 +1,5 @@
 import fcntl
+import os
 import shutil
 import subprocess
 
@@ -6,6 +7,7 @@ import pytest
 
 from support import ROOT, missing
 
+from .job import Job
 from .stand_in import StandIn
 
 
@@ -16,14 +18,25 @@ def api():
 
 
 @pytest.fixture(scope="session")
-def image(tmp_path_factory):
+def engine():
     if (
         not shutil.which("docker")
         or subprocess.run(["docker", "info"], stdout=subprocess.DEVNULL).returncode
     ):
         missing("a Docker engine")
+
+
+@pytest.fixture(scope="session")
+def image(engine, tmp_path_factory):
+    if given := os.environ.get("LINKDET_TEST_IMAGE"):
+        return given
     # Parallel workers take turns, so that all but the first find the layers built.
     with open(tmp_path_factory.getbasetemp().parent / "linkdet-image.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.run([ROOT / "scripts" / "build-image", "slim"], check=True)
     return "linkdet:slim"
+
+
+@pytest.fixture
+def job(image, tmp_path):
+    return Job(tmp_path, image=image, mode="run")

@@ -1,5 +1,6 @@
 """Starts the Action's run step as the runner would: with the variables that action.yml maps."""
 
+import json
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import yaml
 
+from linkdet.github.inputs import Inputs, variable
 from support import ROOT, read_report, write_files
 
 from .samples import obeyed_commands, read_outputs
@@ -28,8 +30,11 @@ class Job:
         self.out = folder / "out"
         self.inputs = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
         self.inputs |= {"fixtures": "tiny", "relinks": "2", "out": str(self.out), **inputs}
+        self.step = "run"
+        # A command to start the step through.
+        self.prefix = []
         self.environment = {
-            **os.environ,
+            **{name: text for name, text in os.environ.items() if not name.startswith("GITHUB_")},
             "GITHUB_ACTION_PATH": str(ROOT),
             "GITHUB_OUTPUT": str(self.temp / "outputs"),
             "GITHUB_STEP_SUMMARY": str(self.temp / "summary"),
@@ -47,15 +52,20 @@ class Job:
         path.chmod(0o755)
         return str(path)
 
+    def on(self, name, event, **variables):
+        write_files(self.temp, {"event.json": json.dumps(event)})
+        path = str(self.temp / "event.json")
+        self.environment |= {"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": path, **variables}
+
     def start(self, **inputs):
         values = self.inputs | {name.replace("_", "-"): text for name, text in inputs.items()}
         mapped = {
             variable: values[found[1]]
-            for variable, expression in STEPS["run"]["env"].items()
+            for variable, expression in STEPS[self.step]["env"].items()
             if (found := re.fullmatch(r"\${{ inputs\.(\S+) }}", expression))
         }
         return subprocess.Popen(
-            ["bash", "-c", STEPS["run"]["run"]],
+            [*self.prefix, "bash", "-c", STEPS[self.step]["run"]],
             env={**self.environment, **mapped, "LINKDET_PYTHON": sys.executable},
             cwd=self.workspace,
             stdout=subprocess.PIPE,
@@ -76,3 +86,12 @@ class Job:
             report=read_report(outputs["out"]),
             summary=(self.temp / "summary").read_text(),
         )
+
+
+def inputs_with(**given):
+    values = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
+    return Inputs({variable(name): text for name, text in (values | given).items()})
+
+
+def docker(*arguments):
+    return subprocess.run(["docker", *map(str, arguments)], capture_output=True, text=True)

@@ -23,7 +23,8 @@ OPTIONS = {*inputs.SINGLE_OPTIONS, *inputs.REPEATED_OPTIONS, *inputs.FLAG_OPTION
 def test_each_option_of_run_is_an_input_of_the_same_kind():
     parser = argparse.ArgumentParser(add_help=False)
     run.add_arguments(parser)
-    actions = {action.option_strings[-1].removeprefix("--"): action for action in parser._actions}
+    named = [action for action in parser._actions if action.option_strings]
+    actions = {action.option_strings[-1].removeprefix("--"): action for action in named}
     assert set(actions) == {*OPTIONS, "out"} <= set(ACTION["inputs"])
     assert {name for name, each in actions.items() if each.nargs == 0} == {*inputs.FLAG_OPTIONS}
     assert all(isinstance(actions[n], argparse._AppendAction) for n in inputs.REPEATED_OPTIONS)
@@ -38,9 +39,11 @@ def test_each_input_reaches_the_code_under_its_own_name():
                 (used,) = re.findall(r"inputs\.([\w-]+)", expression)
                 assert name == inputs.variable(used)
                 mapped.add(used)
-    source = "".join(path.read_text() for path in (ROOT / "harness/linkdet/github").glob("*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "harness/linkdet/github").rglob("*.py"))
     read = set(
-        re.findall(r"""(?:inputs|self)\.(?:text|lines|flag|matching)\(["']([\w-]+)""", source)
+        re.findall(
+            r"""(?:inputs|self)\.(?:text|lines|flag|matching|script)\(["']([\w-]+)""", source
+        )
     )
     assert mapped == read | OPTIONS | {"mounts"} == set(ACTION["inputs"]) - {"token"}
 

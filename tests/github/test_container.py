@@ -3,25 +3,16 @@
 import os
 import shutil
 import signal
-import subprocess
 import time
 
 import pytest
 
-from support import KNOWN_BUGS, read_report, write_files
+from linkdet.github.sandbox.needs import system_libraries
+from support import KNOWN_BUGS, linkdet, need, read_report, write_files
 
-from .job import SECRET, Job
+from .job import SECRET, docker
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
-
-
-@pytest.fixture
-def job(image, tmp_path):
-    return Job(tmp_path, image=image, mode="run")
-
-
-def docker(*arguments):
-    return subprocess.run(["docker", *map(str, arguments)], capture_output=True, text=True)
 
 
 def containers_of(job):
@@ -39,17 +30,31 @@ def run_as_stranger(image, folder, *options):
     )
 
 
-def test_the_image_finds_the_lld_19_bug(image, tmp_path):
-    shutil.copytree(KNOWN_BUGS / "lld-nocombreloc-order", tmp_path / "case")
-    done = run_as_stranger(image, tmp_path, "--linker=ld.lld", "--fixtures=case")
-    assert done.returncode == 1, done.stdout + done.stderr
-    report = read_report(tmp_path / "linkdet-out")
-    assert "LLD 19." in report["linker"]["version"]
-    assert report["cases"][0]["findings"][0]["cause"]["section"] == ".rela.dyn"
+def test_a_race_under_clang_replays_on_the_host_after_a_trip_through_zip(job, tmp_path):
+    case = shutil.copytree(KNOWN_BUGS / "lld-nocombreloc-order", job.workspace / "race")
+    spec = (case / "test.toml").read_text().replace("-z nocombreloc", "-Wl,-z,nocombreloc")
+    (case / "test.toml").write_text(f'driver = "clang"\n{spec}')
+    result = job.run(linker="/usr/bin/ld.lld", fixtures="race", relinks="")
+    (notice,) = result.commands
+    assert result.status == 1 and "the image's own linker" in notice, result.log
+    assert "LLD 19." in result.report["linker"]["version"]
+    finding = result.report["cases"][0]["findings"][0]
+    assert finding["cause"]["section"] == ".rela.dyn"
+
+    # Like an artifact, this keeps neither links nor run bits.
+    shutil.unpack_archive(
+        shutil.make_archive(tmp_path / "a", "zip", job.out), tmp_path / "unzipped"
+    )
+    shutil.rmtree(job.out)
+    bundle = tmp_path / "unzipped" / finding["bundle"]
+    assert any(bundle.rglob("crti.o"))
+    for linker, status in (("ld.lld-19", 1), ("ld.lld-22", 0)):
+        done = linkdet("replay", bundle, "--linker", need(linker))
+        assert done.returncode == status, done.stdout + done.stderr
 
 
 def test_the_image_has_the_tools_of_the_bundled_cases(image, tmp_path):
-    names = ["aarch64-shared", "c-static", "cxx-program", "lto-full"]
+    names = ["aarch64-shared", "c-static", "cxx-program", "lto-full", "opencl-math"]
     only = [f"--only={name}" for name in names]
     done = run_as_stranger(image, tmp_path, "--linker=ld.lld", "--relinks=2", *only)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -65,6 +70,7 @@ def test_a_linker_in_the_container_has_nothing_to_take_or_to_break(job):
         "sockets": "find / -type s -not -path '/proc/*' -not -path '/sys/*' 2> /dev/null",
         "interfaces": "sed -n 's/:.*//p' /proc/net/dev",
         "write": f"touch '{job.workspace}/new'",
+        "cover": f"ls -A '{job.workspace}/.git'; grep /.git /proc/self/mountinfo",
         "status": "cat /proc/self/status",
         "limits": "cd /sys/fs/cgroup; cat pids.max memory.max */pids.max */memory.limit_in_bytes",
     }
@@ -76,6 +82,8 @@ def test_a_linker_in_the_container_has_nothing_to_take_or_to_break(job):
     seen = {name: (job.out / name).read_text() for name in looks}
     assert "GIVEN=1" in seen["environments"] and "a.o" in seen["workspace"]
     assert SECRET not in seen["environments"] + seen["workspace"]
+    # Podman would fill a tmpfs with a copy of what it covers.
+    assert ["/empty " in line for line in seen["cover"].splitlines()] == [True, True]
     assert (seen["sockets"], seen["interfaces"].split()) == ("", ["lo"])
     assert "Read-only file system" in seen["write"] and not (job.workspace / "new").exists()
     for line in (f"CapBnd:\t{0:016}", "NoNewPrivs:\t1", f"Uid:\t{os.getuid()}\t"):
@@ -84,14 +92,13 @@ def test_a_linker_in_the_container_has_nothing_to_take_or_to_break(job):
     assert containers_of(job) == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_cancelled_run_leaves_no_container(job, number):
+def test_a_cancelled_run_leaves_no_container(job):
     step = job.start(linker=job.linker(f"touch '{job.out}/linking'; sleep 600"))
     while not (job.out / "linking").exists():
         assert step.poll() is None, step.stdout.read()
         time.sleep(0.1)
     assert len(containers_of(job)) == 1
-    step.send_signal(number)
+    step.send_signal(signal.SIGINT)
     log, _ = step.communicate(timeout=120)
     assert (step.returncode, containers_of(job)) == (2, []) and "cancelled" in log
     assert {path.lstat().st_uid for path in job.out.rglob("*")} == {os.getuid()}
@@ -104,10 +111,33 @@ def test_a_command_is_the_runners_own_and_not_the_images(job, tmp_path):
     assert (result.status, result.outputs["verdict"]) == (1, "failed"), result.log
 
 
-def test_testing_the_images_linker_is_pointed_out(job):
-    result = job.run(linker="/usr/bin/ld.gold")
-    (notice,) = result.commands
-    assert result.status == 0 and "the image's own linker" in notice
+def test_a_mount_that_would_cover_a_tool_of_the_image_is_refused(job):
+    result = job.run(linker="ld", mounts="/usr/include")
+    assert result.status == 2 and "/usr/include would cover" in result.report["error"]
+
+
+def with_own_mount(job, mount):
+    """The step sees a mount that the engine does not, as a job in a container does."""
+    unshare = [need("unshare"), "--mount", *["--map-root-user"] * bool(os.getuid())]
+    job.prefix = [*unshare, "sh", "-c", f'{mount} && exec "$@"', "sh"]
+
+
+def test_a_job_in_a_container_is_told_what_to_do(job):
+    (inside := job.temp / "inside").mkdir()
+    with_own_mount(job, f"mount -t tmpfs none '{inside}'")
+    job.environment["RUNNER_TEMP"] = str(inside)
+    log, _ = (step := job.start(linker="ld")).communicate(timeout=300)
+    assert step.returncode == 2 and "Set `container: false`" in log, log
+
+
+def test_an_engine_beside_the_runner_gets_copies_of_the_libraries(job, tmp_path):
+    libc = system_libraries()["libc.so.6"].resolve()
+    with_own_mount(job, f"mount --bind '{shutil.copy(libc, tmp_path)}' '{libc}'")
+    look = f"grep /runner/ /proc/self/mountinfo > '{job.out}/mounts'"
+    result = job.run(linker=job.linker(f'{look}; exec {need("ld.lld-22")} "$@"'))
+    assert result.status == 0, result.log
+    mounts = (job.out / "mounts").read_text().splitlines()
+    assert any("libLLVM" in line for line in mounts) and all("/copies/" in x for x in mounts)
 
 
 def test_gpus_on_an_engine_without_any_is_an_error(job):

@@ -1,29 +1,22 @@
 """The Action's run step, where it needs no container."""
 
 import os
-import shutil
 
 import pytest
 
 from linkdet.github import action, out_folder
-from linkdet.github.container import engine_settings, sandbox_settings
-from linkdet.github.image import source_digest
-from linkdet.github.inputs import Inputs, variable
+from linkdet.github.sandbox.container import sandbox_settings
+from linkdet.github.sandbox.engine import engine_settings
 from linkdet.system.errors import LinkdetError
 from reports import case, report, saved
-from support import ROOT, write_files
+from support import write_files
 
-from .job import ACTION, SECRET, Job
+from .job import SECRET, Job, inputs_with
 
 
 @pytest.fixture
 def job(tmp_path):
     return Job(tmp_path, container="false", mode="run", linker="ld")
-
-
-def inputs_with(**given):
-    values = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
-    return Inputs({variable(name): text for name, text in (values | given).items()})
 
 
 def test_a_healthy_linker_passes_on_the_runner_and_gets_no_token(job):
@@ -65,6 +58,8 @@ def test_a_shard_with_no_cases_leaves_the_verdict_to_the_merge(job):
         ({"container": "true", "mounts": "/no/such"}, "/no/such does not exist"),
         ({"container": "true", "mounts": "../temp"}, "the runner's tokens"),
         ({"container": "true", "mounts": "../engine"}, "the Docker socket"),
+        ({"container": "true", "mounts": "/usr/lib"}, "/usr/lib would cover files of the image"),
+        ({"container": "true", "mounts": "/usr"}, "/usr would cover files of the image"),
         ({"container": "true"}, "set `container: false`"),
     ],
 )
@@ -121,9 +116,11 @@ def test_only_plain_files_of_the_run_reach_the_artifact(tmp_path):
     (out / "deep" / "kept").chmod(0o4700)
     (out / "deep" / "outside").symlink_to(tmp_path / "private")
     (out / "inside").symlink_to("deep/kept")
+    (out / "folder").symlink_to("deep")
+    (out / "above").symlink_to("..")
     os.mkfifo(out / "pipe")
     out_folder.disarm(out)
-    assert sorted(path.name for path in out.rglob("*")) == ["deep", "inside", "kept"]
+    assert sorted(path.name for path in out.rglob("*")) == ["deep", "folder", "inside", "kept"]
     assert (out / "inside").stat().st_mode & 0o7777 == 0o755
 
 
@@ -139,12 +136,3 @@ def test_a_green_report_needs_a_green_exit_status(tmp_path, monkeypatch, status,
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
     assert action.run_step(inputs_with(container="false", mode="run")) == 2
     assert error in (tmp_path / "summary").read_text()
-
-
-def test_the_images_tag_follows_what_goes_into_it(tmp_path):
-    shutil.copy(ROOT / ".dockerignore", tmp_path)
-    before = source_digest(write_files(tmp_path, {"harness/a.py": "1"}), "")
-    ignored = {"README.md": "x", "harness/__pycache__/a.pyc": "x"}
-    assert source_digest(write_files(tmp_path, ignored), "") == before
-    assert source_digest(tmp_path, "other-base") != before
-    assert source_digest(write_files(tmp_path, {"harness/a.py": "2"}), "") != before

@@ -31,7 +31,7 @@ inputs: {name: {}, path: {}, include-hidden-files: {}, overwrite: {}}
 runs:
   using: composite
   steps:
-    - {shell: bash, run: 'cp -rL "${{ inputs.path }}" "$ARTIFACTS/${{ inputs.name }}"'}
+    - {shell: bash, run: 'cp -rLT "${{ inputs.path }}" "$ARTIFACTS/${{ inputs.name }}"'}
 """
 
 
@@ -55,7 +55,7 @@ def act(image, offline, tmp_path):
     subprocess.run([*git, "init", "--quiet"], check=True)
     subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message=first"], check=True)
 
-    def run(*steps, event="pull_request", fault=None, **job):
+    def run(*steps, event="pull_request", fault=None, attempt=1, **job):
         checkout = {"uses": "actions/checkout@v6"}
         job = {"runs-on": "ubuntu-latest", "steps": [checkout, *steps], **job}
         workflow = yaml.safe_dump({"on": event, "jobs": {"linkdet": job}})
@@ -64,7 +64,7 @@ def act(image, offline, tmp_path):
             *(need("act"), event, "--workflows=ci.yml", "--eventpath=event.json"),
             *("--platform=ubuntu-latest=-self-hosted", "--action-offline-mode"),
             *("--no-cache-server", "--cache-server-addr=127.0.0.1"),
-            "--artifact-server-addr=127.0.0.1",
+            *("--artifact-server-addr=127.0.0.1", f"--env=GITHUB_RUN_ATTEMPT={attempt}"),
             f"--local-repository={USES}={offline / 'action'}",
             f"--local-repository={STEPS['upload']['uses']}={offline / 'upload'}",
         ]
@@ -92,61 +92,43 @@ def use(**inputs):
     return {"uses": USES, "id": named.get("check-name", "linkdet"), "with": named}
 
 
-def test_the_lld_19_bug_fails_the_check_on_the_head_commit(act, image, tmp_path):
-    show = (
-        "echo verdict=${{ steps.linkdet.outputs.verdict }} ${{ steps.linkdet.outputs.check-url }}"
+def test_a_fork_gets_annotations_and_a_later_workflow_posts_its_check(act, image, tmp_path):
+    show = "echo verdict=${{ steps.linkdet.outputs.verdict }}"
+    steps = (
+        use(image=image, linker="/usr/bin/ld.lld", fixtures=BUG),
+        {"if": "always()", "run": show},
     )
-    result = act(
-        use(image=image, linker="/usr/bin/ld.lld", fixtures=BUG), {"if": "always()", "run": show}
-    )
-    (run,) = result.runs
-    assert (result.status, run["conclusion"], run["head_sha"]) == (1, "failure", HEAD)
-
+    fork = act(*steps, fault=FORK)
+    assert (fork.status, fork.runs) == (1, [])
+    assert "checks: write" in fork.log and "| verdict=divergent" in fork.log
+    assert re.search(f"::error file={BUG}/test.toml,line=3,.*out.so differs at 0x", fork.log)
     artifact = tmp_path / "artifacts" / "linkdet"
     finding = read_report(artifact)["cases"][0]["findings"][0]
-    annotation = run["annotations"][0]
-    assert f"out.so differs at {finding['offset']:#x} " in annotation["message"]
-    assert (annotation["path"], annotation["start_line"]) == (f"{BUG}/test.toml", 3)
     assert (artifact / finding["bundle"]).is_dir() and (artifact / "junit.xml").is_file()
-    assert re.search(r"\| verdict=divergent http\S+/runs/1", result.log)
-
-
-def test_a_healthy_linker_passes_in_an_image_that_is_built_once(act, image):
-    official = re.search("ARG BASE=(.*)", (ROOT / "Dockerfile").read_text())[1]
-    pulled = not subprocess.run(
-        ["docker", "image", "inspect", official], stdout=subprocess.DEVNULL
-    ).returncode
-    base = os.environ.get("LINKDET_BASE") or ("" if pulled else "linkdet-base:trixie")
-    inputs = {"linker": "ld.bfd", "fixtures": BUG, "base_image": base, "image_target": "slim"}
-    result = act(use(**inputs), use(**inputs, check_name="again", artifact_name=""))
-    (tag,) = set(re.findall(r"linkdet-action:[\w-]+", result.log))
-    subprocess.run(["docker", "rmi", "--no-prune", tag], check=True)
-    assert result.status == 0 and f"Reusing {tag}" in result.log
-    assert [(run["name"], run["conclusion"], run["annotations"]) for run in result.runs] == [
-        ("linkdet", "success", []),
-        ("again", "success", []),
-    ]
-
-
-def test_a_fork_gets_annotations_and_a_later_workflow_posts_its_check(act, image, tmp_path):
-    fork = act(use(image=image, linker="/usr/bin/ld.lld", fixtures=BUG), fault=FORK)
-    assert (fork.status, fork.runs) == (1, [])
-    assert "checks: write" in fork.log
-    assert re.search(f"::error file={BUG}/test.toml,line=3,.*out.so differs at 0x", fork.log)
 
     later = act(use(mode="publish", reports=str(tmp_path / "artifacts")), event="workflow_run")
     (run,) = later.runs
     assert (later.status, run["conclusion"], run["head_sha"]) == (1, "failure", HEAD)
-    assert "out.so differs at 0x" in run["annotations"][0]["message"]
+    annotation = run["annotations"][0]
+    assert f"out.so differs at {finding['offset']:#x} " in annotation["message"]
+    assert (annotation["path"], annotation["start_line"]) == (f"{BUG}/test.toml", 3)
 
 
-def test_a_matrix_of_shards_becomes_one_check_run(act, tmp_path):
-    inputs = {"linker": "ld", "fixtures": f"tiny\n{BUG}", "container": False}
+def test_a_re_run_of_a_matrix_of_shards_becomes_one_check_run(act, tmp_path):
+    inputs = {"linker": "${{ matrix.ld }}", "fixtures": f"tiny\n{BUG}", "container": False}
     shards = act(
-        use(**inputs, mode="run", shard="${{ matrix.shard }}/2"),
-        strategy={"matrix": {"shard": [1, 2]}},
+        use(**inputs, relinks=2, mode="run", shard="${{ matrix.shard }}/2"),
+        strategy={"matrix": {"shard": [1, 2], "ld": ["ld.bfd"]}},
+        attempt=2,
     )
     assert (shards.status, shards.runs) == (0, [])
-    merged = act(use(mode="publish", reports=str(tmp_path / "artifacts")))
+    assert len(re.findall("Success - Main Upload the withdrawal", shards.log)) == 2
+    names = sorted(path.name for path in (tmp_path / "artifacts").iterdir())
+    assert names == [f"linkdet-ld.bfd-{index}-of-2-attempt-2" for index in (1, 2)]
+    merged = act(
+        use(mode="publish", reports=str(tmp_path / "artifacts")),
+        strategy={"matrix": {"ld": ["ld.bfd"]}},
+    )
     (run,) = merged.runs
-    assert (merged.status, run["output"]["title"]) == (0, "Deterministic: 2 cases")
+    assert (merged.status, run["name"]) == (0, "linkdet (ld.bfd)")
+    assert run["output"]["title"] == "Deterministic: 2 cases"

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from linkdet.github import MAX_WAIT, TIMEOUT
 from linkdet.system.errors import LinkdetError
 
 
@@ -24,28 +25,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=int,
-        default=15,
+        default=TIMEOUT,
         metavar="SECONDS",
         help="limit for each request (default: %(default)s)",
     )
     parser.add_argument(
         "--max-wait",
         type=int,
-        default=120,
+        default=MAX_WAIT,
         metavar="SECONDS",
         help="time to lose to outages and rate limits before falling back (default: %(default)s)",
     )
 
 
 def main(args: argparse.Namespace) -> int:
-    from linkdet.github.publish import publish
-    from linkdet.report.merge import merge_folders, save
-    from linkdet.report.model import EXIT_STATUS
+    from linkdet.github.publish import publish_folders
 
     if args.timeout < 1 or args.max_wait < 0:
         raise LinkdetError("--timeout must be at least 1, and --max-wait at least 0")
-    report = merge_folders(args.folders)
-    if args.out:
-        save(report, args.out)
-    publish(report, args.check_name, args.timeout, args.max_wait)
-    return EXIT_STATUS[report.verdict]
+    return publish_folders(args.folders, args.check_name, args.out, args.timeout, args.max_wait)

@@ -1,20 +1,23 @@
-"""The two steps of action.yml. `run` starts the linker and has no token; `publish` is the reverse.
+"""The steps of action.yml. `run` starts the linker and has no token; `publish` is the reverse.
 
 The `run` step always leaves a report, so that a run that could not start still turns the check red.
 """
 
 import os
-import re
 import signal
 import sys
 from collections import deque
 from pathlib import Path
 
-from linkdet import cli
-from linkdet.github import out_folder, runner
-from linkdet.github.host import run_on_host
+from msgspec.structs import replace
+
+from linkdet.github import names, out_folder, runner
+from linkdet.github.event import Event
+from linkdet.github.host import capture_tests, run_on_host
 from linkdet.github.inputs import Inputs
-from linkdet.github.mounts import with_linkers_found
+from linkdet.github.origin import Origin, origin_here, refuse_other_code, tested_commit
+from linkdet.github.repository.change import Change, find_change
+from linkdet.github.repository.checkout import Checkout, find_checkouts
 from linkdet.report.load import REPORT_NAME, error_report, load_report
 from linkdet.report.merge import save
 from linkdet.report.model import EXIT_STATUS, Report
@@ -24,27 +27,37 @@ from linkdet.system.text import printable
 _KILLED = 128 + signal.SIGKILL
 
 
+class _Log:
+    def __init__(self) -> None:
+        self._last: deque[str] = deque(maxlen=3)
+
+    def __call__(self, chunk: bytes) -> None:
+        self._last.append(printable(chunk, 20_000))
+        print(self._last[-1], end="", flush=True)
+
+    def last_lines(self) -> str:
+        return "".join(self._last)
+
+
+def retry_step(inputs: Inputs) -> int:
+    """If this attempt never gets to upload its report, the earlier attempt's must not count."""
+    out = out_folder.prepare("")
+    unfinished = f"attempt {names.attempt()} at shard {inputs.text('shard')} did not finish"
+    _hand_over(inputs, _saved_error(unfinished, out), Origin(), out)
+    return 0
+
+
 def run_step(inputs: Inputs) -> int:
     try:
         inputs.mode()
         out = out_folder.prepare(inputs.text("out"))
-        report = _run(inputs, out)
+        report, origin = _run(inputs, out)
     except (LinkdetError, OSError) as error:
         runner.annotate("failure", str(error), title="linkdet")
-        report = error_report(str(error))
         out = out_folder.prepare("")
-        save(report, out)
+        report, origin = _saved_error(str(error), out), Origin()
 
-    shard = re.sub(r"[^0-9/]", "", inputs.text("shard")).replace("/", "-of-")
-    artifact = inputs.text("artifact-name")
-    runner.set_outputs(
-        {
-            **runner.result_outputs(report),
-            "out": out,
-            "report": out / REPORT_NAME,
-            "artifact": f"{artifact}-{shard}" if artifact and shard else artifact,
-        }
-    )
+    _hand_over(inputs, report, origin, out)
     if inputs.text("mode").lower() != "run":
         return 0
     runner.write_summary(report, [])
@@ -53,28 +66,85 @@ def run_step(inputs: Inputs) -> int:
     return 0 if idle else EXIT_STATUS[report.verdict]
 
 
-def _run(inputs: Inputs, out: Path) -> Report:
-    last_lines: deque[str] = deque(maxlen=3)
+def _saved_error(error: str, out: Path) -> Report:
+    report = error_report(error)
+    save(report, out)
+    return report
 
-    def log(chunk: bytes) -> None:
-        last_lines.append(printable(chunk, 20_000))
-        print(last_lines[-1], end="", flush=True)
 
-    launch = run_on_host
-    if inputs.flag("container"):
-        from linkdet.github.container import run_in_container
+def _hand_over(inputs: Inputs, report: Report, origin: Origin, out: Path) -> None:
+    artifact = names.artifact_name(inputs)
+    replace(
+        origin,
+        run_id=os.environ.get("GITHUB_RUN_ID", ""),
+        part=[os.environ.get("GITHUB_JOB", ""), *names.leg(inputs), inputs.text("shard")],
+        attempt=names.attempt(),
+        artifact=artifact,
+    ).save(out)
+    paths = {"out": out, "report": out / REPORT_NAME}
+    runner.set_outputs({**runner.result_outputs(report), **paths, "artifact": artifact})
 
-        launch, inputs = run_in_container, with_linkers_found(inputs)
+
+def _run(inputs: Inputs, out: Path) -> tuple[Report, Origin]:
+    workspace, event = Path.cwd(), Event.from_environment()
+    checkouts = find_checkouts(workspace, event, workspace / inputs.command("linker")[0])
+    refuse_other_code(tested_commit(checkouts, event), event)
+    with runner.scratch_folder() as scratch:
+        change = None if inputs.text("diff") else _change(inputs, checkouts, event)
+        inputs = _with_diff(inputs, change, scratch / "change.diff")
+        if inputs.text("tests"):
+            # Bad input is refused before the tests take their time.
+            inputs.run_arguments(out)
+            inputs = _with_tests(inputs, scratch / "tests")
+        report = _launch(inputs, out)
+    return report, origin_here(report, workspace, event, checkouts, change)
+
+
+def _change(inputs: Inputs, checkouts: list[Checkout], event: Event) -> Change | None:
     try:
-        with runner.commands_stopped():
-            status = launch(inputs, out, log)
+        if event.base and not checkouts and inputs.flag("require-reach"):
+            raise LinkdetError("the workspace has no checkout of this repository")
+        return find_change(checkouts[0], event) if checkouts else None
+    except LinkdetError as error:
+        message = f"Cannot tell whether the changed code ran: {error}"
+        if inputs.flag("require-reach"):
+            raise LinkdetError(message) from error
+        runner.annotate("notice", message, title="linkdet")
+        return None
+
+
+def _with_diff(inputs: Inputs, change: Change | None, file: Path) -> Inputs:
+    if change and (text := change.text()):
+        file.write_bytes(os.fsencode(text))
+        return inputs.replacing("diff", str(file))
+    # A scheduled run has no change, and so none that went unreached.
+    return inputs if inputs.text("diff") else inputs.replacing("require-reach", "false")
+
+
+def _with_tests(inputs: Inputs, folder: Path) -> Inputs:
+    log = _Log()
+    # If the tests fail, a case among the others says so.
+    status = capture_tests(inputs, folder, log)
+    if not folder.is_dir():
+        raise LinkdetError(f"input `tests`: exit status {status}, and no link:\n{log.last_lines()}")
+    return inputs.replacing("fixtures", "\n".join([*inputs.lines("fixtures"), str(folder)]))
+
+
+def _launch(inputs: Inputs, out: Path) -> Report:
+    log, launch = _Log(), run_on_host
+    if inputs.flag("container"):
+        from linkdet.github.sandbox.container import run_in_container
+
+        launch = run_in_container
+    try:
+        status = launch(inputs, out, log)
     finally:
         out_folder.disarm(out)
 
     if status == _KILLED:
         raise LinkdetError("linkdet was killed; if it ran out of memory, raise `memory`")
     if not (out / REPORT_NAME).exists():
-        raise LinkdetError(f"linkdet exited {status} with no report:\n{''.join(last_lines)}")
+        raise LinkdetError(f"linkdet exited {status} with no report:\n{log.last_lines()}")
     report = load_report(out)
     # The linker can write to the folder too, but it cannot choose linkdet's exit status.
     if status != EXIT_STATUS[report.verdict]:
@@ -83,22 +153,23 @@ def _run(inputs: Inputs, out: Path) -> Report:
 
 
 def publish_step(inputs: Inputs) -> int:
-    options = [f"--check-name={inputs.text('check-name')}"]
-    folders = inputs.lines("reports")
+    from linkdet.github.publish import publish_folders
+
+    folders, out = [Path(line) for line in inputs.lines("reports")], None
     if not folders:
         raise LinkdetError("`mode: publish` needs the input `reports`")
     if inputs.text("mode").lower() == "publish":
         out = out_folder.prepare(inputs.text("out"))
-        options.append(f"--out={out}")
         runner.set_outputs({"report": out / REPORT_NAME})
-    return cli.main(["publish", *options, "--", *folders])
+    return publish_folders(folders, names.check_name(inputs), out)
 
 
 def main(step: str) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    steps = {"retry": retry_step, "run": run_step, "publish": publish_step}
     try:
-        return {"run": run_step, "publish": publish_step}[step](Inputs(os.environ))
+        return steps[step](Inputs(os.environ))
     except (LinkdetError, OSError) as error:
         runner.annotate("failure", str(error), title="linkdet")
     except KeyboardInterrupt:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from linkdet.linkers.identify import command_words
 from linkdet.system.errors import LinkdetError
 
 # Not the runner's own INPUT_: composite steps never get those, though some emulators set them.
@@ -16,9 +17,10 @@ SINGLE_OPTIONS = (
     *("vary", "shard", "gpu", "sanitize", "suppressions"),
 )
 REPEATED_OPTIONS = ("fixtures", "only")
-FLAG_OPTIONS = ("quiet",)
+FLAG_OPTIONS = ("bundled", "quiet")
 # Those of them that name files to read.
-PATH_OPTIONS = ("linker", "baseline", "config", "suppressions", "fixtures")
+COMMAND_OPTIONS = ("linker", "baseline")
+PATH_OPTIONS = (*COMMAND_OPTIONS, "config", "suppressions", "fixtures", "diff")
 _PATH_INPUTS = (*PATH_OPTIONS, "mounts", "out", "reports")
 
 
@@ -30,15 +32,22 @@ def variable(name: str) -> str:
 class Inputs:
     environment: Mapping[str, str]
 
+    def script(self, name: str) -> str:
+        """The input as it was written, with its indentation."""
+        if variable("mode") not in self.environment:
+            raise LinkdetError(f"{variable('mode')} is not set; action.yml starts this step")
+        return self.environment.get(variable(name), "").replace("\r\n", "\n")
+
     def lines(self, name: str) -> list[str]:
-        if variable(name) not in self.environment:
-            raise LinkdetError(f"{variable(name)} is not set; this step is started by action.yml")
-        lines = [line.strip() for line in self.environment[variable(name)].splitlines()]
+        lines = [line.strip() for line in self.script(name).splitlines()]
         # No shell comes between a workflow and its inputs, so nothing else expands `~`.
         return [os.path.expanduser(x) if name in _PATH_INPUTS else x for x in lines if x]
 
     def text(self, name: str) -> str:
         return "\n".join(self.lines(name))
+
+    def command(self, name: str) -> list[str]:
+        return command_words(self.text(name))
 
     def replacing(self, name: str, value: str) -> "Inputs":
         return Inputs({**self.environment, variable(name): value})
@@ -50,6 +59,8 @@ class Inputs:
         return value
 
     def flag(self, name: str) -> bool:
+        if variable(name) not in self.environment:
+            return False
         return self.matching(name, "(?i)true|false", "true or false").lower() == "true"
 
     def variables(self) -> dict[str, str]:

@@ -22,7 +22,7 @@ def prepare(name: str) -> Path:
 
 
 def disarm(out: Path) -> None:
-    """Leave only folders, plain files and links to those files.
+    """Leave only folders, plain files and links to those.
 
     The artifact upload follows symlinks on the runner, where they could name its secrets.
     """
@@ -43,5 +43,5 @@ def disarm(out: Path) -> None:
                 path.unlink()
     for link in links:
         target = Path(os.path.realpath(link))
-        if not (target.is_relative_to(out.resolve()) and os.path.isfile(target)):
+        if not (target.is_relative_to(out.resolve()) and os.path.exists(target)):
             link.unlink()

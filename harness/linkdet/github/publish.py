@@ -2,13 +2,18 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
-from linkdet.github import runner
-from linkdet.github.checks import Delivery
+from linkdet.github import MAX_WAIT, TIMEOUT, runner
 from linkdet.github.context import Context
-from linkdet.github.retry import Undelivered
+from linkdet.github.publishing.checks import Delivery
+from linkdet.github.publishing.gather import Part, gather
+from linkdet.github.publishing.links import links_markdown
+from linkdet.github.publishing.retry import Undelivered
 from linkdet.report.markdown import title
-from linkdet.report.model import Report
+from linkdet.report.merge import save
+from linkdet.report.model import EXIT_STATUS, Report
 from linkdet.report.plain import LEVELS, Problem, problems
 from linkdet.system.text import one_line, printable
 
@@ -16,8 +21,26 @@ from linkdet.system.text import one_line, printable
 ANNOTATION_LIMIT = 5000
 
 
-def publish(report: Report, check_name: str, timeout: int, wait: float) -> None:
-    context = Context.from_environment()
+def publish_folders(
+    folders: list[Path],
+    check_name: str,
+    out: Path | None,
+    timeout: int = TIMEOUT,
+    wait: float = MAX_WAIT,
+) -> int:
+    """Merge the reports and show them. Return the exit status that `run` would have had."""
+    report, parts = gather(folders)
+    if out:
+        save(report, out)
+    publish(report, check_name, timeout, wait, parts)
+    return EXIT_STATUS[report.verdict]
+
+
+def publish(
+    report: Report, check_name: str, timeout: int, wait: float, parts: Sequence[Part] = ()
+) -> None:
+    context = Context.from_environment([part.origin for part in parts])
+    links = links_markdown(context, parts)
     found = problems(report)
     remarks = []
     if len(found) > ANNOTATION_LIMIT:
@@ -26,7 +49,7 @@ def publish(report: Report, check_name: str, timeout: int, wait: float) -> None:
     delivery = None
     try:
         delivery = Delivery(context, _token(context), check_name, timeout, wait)
-        delivery.send(report, found[:ANNOTATION_LIMIT], remarks)
+        delivery.send(report, found[:ANNOTATION_LIMIT], remarks, links)
     except Undelivered as reason:
         state = "is incomplete" if delivery and delivery.delivered else "was not posted"
         remarks.append(f"The check run {state}: {reason}.")
@@ -34,7 +57,7 @@ def publish(report: Report, check_name: str, timeout: int, wait: float) -> None:
         _annotate_in_log(found[delivery.delivered if delivery else 0 :], context)
 
     url = delivery.url if delivery else ""
-    runner.write_summary(report, remarks)
+    runner.write_summary(report, remarks, links)
     runner.set_outputs({**runner.result_outputs(report), "check-url": url})
     with runner.commands_stopped():
         if report.error:

@@ -4,11 +4,13 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 from linkdet.report.markdown import render_markdown
 from linkdet.report.model import Level, Report
 from linkdet.report.plain import LEVELS
+from linkdet.system import folders
 from linkdet.system.text import one_line, printable
 
 # The runner shows no more than this, and drops a longer summary whole.
@@ -39,8 +41,22 @@ def annotate(level: Level, message: str, **properties: object) -> None:
     print(f"::{command} {listed}::{_escaped(message, _MESSAGE_ESCAPES)}", flush=True)
 
 
-def write_summary(report: Report, remarks: list[str]) -> None:
-    _append("GITHUB_STEP_SUMMARY", render_markdown(report, _SUMMARY_LIMIT, remarks))
+def scratch_folder() -> AbstractContextManager[Path]:
+    """Among the job's temporary files, which an engine beside the runner sees too."""
+    temporary = os.environ.get("RUNNER_TEMP")
+    return folders.scratch_folder(Path(temporary) if temporary else None)
+
+
+def summary_markdown(report: Report, limit: int, remarks: list[str], links: str) -> str:
+    """`links` are our own Markdown. They go under the heading, ahead of any long list."""
+    heading, gap, rest = render_markdown(
+        report, limit - len(links.encode()) - 2, remarks
+    ).partition("\n\n")
+    return gap.join(filter(None, [heading, links, rest]))
+
+
+def write_summary(report: Report, remarks: list[str], links: str = "") -> None:
+    _append("GITHUB_STEP_SUMMARY", summary_markdown(report, _SUMMARY_LIMIT, remarks, links))
 
 
 def set_outputs(outputs: Mapping[str, object]) -> None:

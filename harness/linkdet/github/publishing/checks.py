@@ -14,8 +14,9 @@ from github.GithubObject import NotSet
 
 from github import Auth, Github
 from linkdet.github.context import Context
-from linkdet.github.retry import Patience, Undelivered
-from linkdet.report.markdown import render_markdown, title
+from linkdet.github.publishing.retry import Patience, Undelivered
+from linkdet.github.runner import summary_markdown
+from linkdet.report.markdown import title
 from linkdet.report.model import Report
 from linkdet.report.plain import Problem
 
@@ -44,10 +45,12 @@ class Delivery:
         )
         self._repository = client.get_repo(context.repository)
 
-    def send(self, report: Report, problems: list[Problem], remarks: list[str]) -> None:
+    def send(
+        self, report: Report, problems: list[Problem], remarks: list[str], links: str = ""
+    ) -> None:
         output = {
             "title": title(report),
-            "summary": render_markdown(report, _SUMMARY_BYTES, remarks),
+            "summary": summary_markdown(report, _SUMMARY_BYTES, remarks, links),
         }
         annotations = [self._annotation(problem) for problem in problems]
         batches = [

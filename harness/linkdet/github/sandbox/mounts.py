@@ -4,29 +4,17 @@ Each keeps its own path, since a linker may load libraries from its build tree.
 """
 
 import os
-import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
-from linkdet.github import runner
-from linkdet.github.inputs import PATH_OPTIONS, Inputs
+from linkdet.github.inputs import COMMAND_OPTIONS, PATH_OPTIONS, Inputs
+from linkdet.github.repository.checkout import git_entries
 from linkdet.system.errors import LinkdetError
 
 # Programs in these need their own system's libraries, so the image's folders stay in place.
 _SYSTEM_FOLDERS = ("/bin", "/lib", "/usr/bin", "/usr/lib")
-
-
-def with_linkers_found(inputs: Inputs) -> Inputs:
-    """Look up commands on the runner. In the image, `mold` would be Debian's, and would pass."""
-    for name in ("linker", "baseline"):
-        if not (given := inputs.text(name)):
-            continue
-        found = shutil.which(given) or given
-        if "/" not in found or _is_system(Path(found)):
-            message = f"`{name}: {given}` is the image's own linker; for your build, give its path"
-            runner.annotate("notice", message, title="linkdet")
-        else:
-            inputs = inputs.replacing(name, found)
-    return inputs
+# Known without asking the image, so that the commonest mistake costs no download.
+_IN_EVERY_IMAGE = (*_SYSTEM_FOLDERS, "/etc", "/lib64", "/opt/linkdet", "/usr/local/bin")
 
 
 def visible_paths(inputs: Inputs, workspace: Path) -> list[Path]:
@@ -36,28 +24,34 @@ def visible_paths(inputs: Inputs, workspace: Path) -> list[Path]:
     for path in paths("mounts"):
         if not path.exists():
             raise LinkdetError(f"input `mounts`: {path} does not exist")
-    named = [path for name in PATH_OPTIONS for path in paths(name) if not _is_system(path)]
+    options = [name for name in PATH_OPTIONS if name not in COMMAND_OPTIONS]
+    named = [path for name in options for path in paths(name) if not is_system(path)]
     visible = [workspace]
     for path in sorted([*paths("mounts"), *filter(Path.exists, named)]):
         # Never a second mount within the workspace: a pull request can put a symlink there.
         if not any(map(path.is_relative_to, visible)):
             _refuse_secrets(path)
             visible.append(path)
+    refuse_covering(
+        path for path in visible[1:] if any(Path(x).is_relative_to(path) for x in _IN_EVERY_IMAGE)
+    )
     return visible
+
+
+def refuse_covering(paths: Iterable[Path]) -> None:
+    for path in paths:
+        raise LinkdetError(
+            f"input `mounts`: {path} would cover files of the image. Leave it out, since the "
+            "linker's libraries come in by themselves, or name a folder inside it"
+        )
 
 
 def git_folders(visible: list[Path]) -> list[Path]:
     """Folders to hide: actions/checkout can leave the job's token in .git/config."""
-    return [
-        git
-        for folder in visible
-        for pattern in (".git", "*/.git", "*/*/.git")
-        for git in folder.glob(pattern)
-        if git.is_dir() and git.resolve() == folder.resolve() / git.relative_to(folder)
-    ]
+    return [git for folder in visible for git in git_entries(folder) if git.is_dir()]
 
 
-def _is_system(path: Path) -> bool:
+def is_system(path: Path) -> bool:
     return any(map(path.is_relative_to, _SYSTEM_FOLDERS))
 
 

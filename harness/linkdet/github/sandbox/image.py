@@ -1,0 +1,132 @@
+"""Getting the image: the one that the workflow names, else this version's release, else a build."""
+
+import os
+from pathlib import Path
+
+import docker
+from docker.errors import APIError, ImageNotFound
+from docker.models.images import Image
+from docker.utils import parse_repository_tag
+
+from linkdet.cases.case import Case
+from linkdet.cases.discover import bundled_folder, discover
+from linkdet.cases.spec import listed
+from linkdet.github import runner
+from linkdet.github.inputs import Inputs
+from linkdet.github.sandbox.sources import LABEL, source_digest
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import one_line, printable
+from linkdet.system.version import VERSION
+
+
+def obtain_image(client: docker.DockerClient, inputs: Inputs) -> str:
+    with runner.commands_stopped():
+        if name := inputs.text("image"):
+            return str(_newest(client, name).id)
+        target, base = image_target(inputs), inputs.text("base-image")
+        source = Path(os.environ["GITHUB_ACTION_PATH"])
+        repository = "" if base else inputs.text("image-repository")
+        released = repository and _released(client, repository, target, source_digest(source, ""))
+        return released or _built(client, source, base, target)
+
+
+def image_target(inputs: Inputs) -> str:
+    """The smallest image that has the tools for this run."""
+    given = inputs.matching("image-target", "auto|slim|cross|full", "auto, slim, cross or full")
+    if given in ("cross", "full"):
+        return given
+    folders, only = [Path(line) for line in inputs.lines("fixtures")], inputs.lines("only")
+    if folders and only and inputs.flag("bundled"):
+        folders.append(bundled_folder())
+    try:
+        # The few bundled CUDA cases are not worth the download, unless they are asked for.
+        cases, _ = discover(folders, only) if folders or only else ([], [])
+    except LinkdetError:
+        # The run says what is wrong with them.
+        cases = []
+    asked = inputs.text("gpus") or inputs.text("sanitize") or inputs.text("gpu") == "require"
+    if given == "auto" and (asked or any(map(_needs_cuda, cases))):
+        return "full"
+    return "cross" if any(map(_needs_cross_compiler, cases)) else "slim"
+
+
+def _needs_cuda(case: Case) -> bool:
+    commands = [*listed(case.spec.compile), case.spec.driver or ""]
+    return bool(case.spec.cuda) or any("nvcc" in command for command in commands)
+
+
+def _needs_cross_compiler(case: Case) -> bool:
+    spec = case.spec
+    commands = " ".join([*listed(spec.compile), spec.driver or "", spec.run or ""])
+    named = "aarch64-linux-gnu-" in commands or "qemu-" in commands
+    return named or (case.triple or "").startswith("aarch64")
+
+
+def released_name(repository: str, target: str) -> str:
+    return f"{repository}:v{VERSION}{'' if target == 'full' else f'-{target}'}"
+
+
+def _released(client: docker.DockerClient, repository: str, target: str, digest: str) -> str:
+    """Empty if there is none. Between releases, the version is the same and the digest is not."""
+    name = released_name(repository, target)
+    try:
+        image = _newest(client, name)
+    except APIError as error:
+        print(f"There is no {name}: {one_line(str(error.explanation))}", flush=True)
+        return ""
+    if image.labels.get(LABEL) != digest:
+        print(f"{name} was built from other sources than this Action's", flush=True)
+        return ""
+    print(f"Using {name}", flush=True)
+    return str(image.id)
+
+
+def _newest(client: docker.DockerClient, name: str) -> Image:
+    """A tag can move. A digest cannot, and a local build has no registry to ask."""
+    present = _present(client, name)
+    repository, _ = parse_repository_tag(name)
+    origins = present.attrs.get("RepoDigests") or [] if present else []
+    pulled = any(f"{repository}@" in origin and origin[:10] != "localhost/" for origin in origins)
+    if present and ("@" in name or not pulled):
+        return present
+    print(f"Pulling {name}", flush=True)
+    try:
+        # A download that breaks off is only an event in the answer.
+        for event in client.api.pull(name, stream=True, decode=True):
+            if "error" in event:
+                raise APIError(name, explanation=event["error"])
+    except APIError as error:
+        if not present:
+            raise
+        print(f"Keeping the copy that is here: {one_line(str(error.explanation))}", flush=True)
+    return client.images.get(name)
+
+
+def _built(client: docker.DockerClient, source: Path, base: str, target: str) -> str:
+    """The tag is a digest of all that goes in, so an unchanged Action is never built twice."""
+    tag = f"linkdet-action:{target}-{source_digest(source, base)}"
+    if _present(client, tag):
+        print(f"Reusing {tag}", flush=True)
+        return tag
+    print(f"Building {tag}; the inputs `image` and `image-repository` skip this", flush=True)
+    events = client.api.build(
+        path=str(source),
+        tag=tag,
+        target=target,
+        buildargs={"BASE": base} if base else {},
+        network_mode="host",
+        forcerm=True,
+        decode=True,
+    )
+    for event in events:
+        if "error" in event:
+            raise LinkdetError(f"the image did not build: {event['error']}")
+        print(printable(event.get("stream", "")), end="", flush=True)
+    return tag
+
+
+def _present(client: docker.DockerClient, name: str) -> Image | None:
+    try:
+        return client.images.get(name)
+    except ImageNotFound:
+        return None

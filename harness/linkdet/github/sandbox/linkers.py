@@ -1,0 +1,196 @@
+"""Bringing the linker and the baseline into the container, with all that they need to start."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import msgspec
+
+from linkdet.github import runner
+from linkdet.github.inputs import COMMAND_OPTIONS, Inputs
+from linkdet.github.sandbox.loader import COMMANDS, IMAGE_LOADER, LIBRARY_LIST, PREPARED, RUNNER
+from linkdet.github.sandbox.mounts import is_system, refuse_covering
+from linkdet.github.sandbox.needs import Needs, is_program, system_libraries
+from linkdet.github.sandbox.probe import Probe
+from linkdet.system.text import matches
+
+_LINKER_NAMES = ("ld", "ld.*", "lld*", "mold*", "wild", "qld")
+
+
+class Linkers:
+    """`inputs` name them as the container does. `mounts` are place inside: path on the runner."""
+
+    def __init__(self, inputs: Inputs, visible: list[Path], folder: Path) -> None:
+        self.inputs = inputs
+        self.mounts: dict[Path, Path] = {PREPARED: folder}
+        self._visible = visible
+        self._folder = folder
+        self._system = system_libraries()
+        given = inputs.variables().get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", ""))
+        self._needs = Needs(self._system, [Path(x).absolute() for x in given.split(":") if x])
+        self._in_image: set[Path] = set()
+
+    def bring(self, probe: Probe) -> None:
+        commands = {role: words for role in COMMAND_OPTIONS if (words := self._command(role))}
+        programs = {role: _found(words[0]) for role, words in commands.items()}
+        for role, program in programs.items():
+            self._needs.add_words(commands[role][1:], [Path.cwd()])
+            if program:
+                self._needs.add_program(program)
+        self._follow_scripts()
+
+        needs = self._needs
+        own = [path for found in programs.values() if found for path in (found, found.resolve())]
+        named = [Path("/usr", folder, n) for n in needs.commands for folder in ("bin", "local/bin")]
+        named += [path.resolve() for path in needs.commands.values()]
+        answer = probe.ask(
+            [IMAGE_LOADER, *self._visible, *own, *named, *needs.files, *needs.programs],
+            self._system.get("libc.so.6", Path("/bin/sh")),
+        )
+        self._in_image = answer.in_image
+        refuse_covering(path for path in self._visible[1:] if path in self._in_image)
+
+        if IMAGE_LOADER not in self._in_image:
+            # The first release's image, which takes no --diff either.
+            self.inputs = self.inputs.replacing("diff", "")
+
+        for role, program in programs.items():
+            self._place_linker(role, commands[role], program)
+        self._place_named_programs()
+        for path in needs.files:
+            self._place(path)
+        self._list_libraries(answer.shares_system)
+        if not answer.shares_system:
+            self._copy_mounts()
+
+    def _command(self, role: str) -> list[str]:
+        return self.inputs.command(role) if self.inputs.text(role) else []
+
+    def _follow_scripts(self) -> None:
+        done: set[Path] = set()
+        while pending := {*self._needs.programs, *self._needs.commands.values()} - done:
+            done |= pending
+            for path in sorted(pending):
+                # The system's scripts name hundreds of programs, and the image has its own.
+                if not (is_system(path) and _is_script(path)):
+                    self._needs.add_program(path, behind_link=not self._is_shown(path.resolve()))
+
+    def _place_linker(self, role: str, words: list[str], program: Path | None) -> None:
+        if not program and "/" in words[0]:
+            return
+        if not program or self._is_images(program):
+            if len(words) == 1 or _is_linker_name(words[0]):
+                message = (
+                    f"`{role}: {words[0]}` is the image's own linker; for your build, give its path"
+                )
+                runner.annotate("notice", message, title="linkdet")
+            return
+        real = program.resolve()
+        if not self._is_shown(program) or not self._is_shown(real):
+            # A pull request can put a link to any of the runner's files in the workspace.
+            if self._is_shown(program) and not is_program(real):
+                return
+            place = self._place_anywhere(real)
+            # Linkers choose their flavour by their name, and find their files by their real path.
+            program = place if place == program else self._link(role, program.name, place)
+        text = shlex.join([str(program), *words[1:]]) if words[1:] else str(program)
+        self.inputs = self.inputs.replacing(role, text)
+
+    def _is_images(self, program: Path) -> bool:
+        """A linker that the system's package has, and the image too. `tests` ran the runner's."""
+        if not is_system(program) or program not in self._in_image or self.inputs.text("tests"):
+            return False
+        query = ["dpkg-query", "--search", str(program.resolve())]
+        if not shutil.which(query[0]):
+            return False
+        # dpkg lists some files of /usr/bin under /bin.
+        query.append(query[-1].removeprefix("/usr"))
+        return bool(subprocess.run(query, capture_output=True).stdout)
+
+    def _place_named_programs(self) -> None:
+        for path in sorted(self._needs.programs):
+            self._place(path)
+            if self._is_shown(path) and path.is_symlink():
+                self._place(Path(os.path.normpath(path.parent / path.readlink())))
+        for name, path in sorted(self._needs.commands.items()):
+            in_image = {Path("/usr/bin", name), Path("/usr/local/bin", name)} & self._in_image
+            # The image's own `sed` will do, but its `mold` is not the one under test.
+            if not in_image or (_is_linker_name(name) and not self._is_images(path)):
+                self._link(COMMANDS, name, self._place_anywhere(path.resolve()))
+
+    def _list_libraries(self, shares_system: bool) -> None:
+        needs = self._needs
+        # With all of them, a plugin or a program that no script names finds its own too.
+        system = {
+            name: path
+            for name, path in self._system.items()
+            if name in needs.libraries
+            or (shares_system and _is_library_folder(path.resolve().parent))
+        }
+        real = {k: v.resolve() for k, v in (needs.libraries | system | needs.preferred).items()}
+        if shares_system:
+            # Only these go in whole: ld.so.conf can name any folder, such as a home.
+            folders = {
+                folder for path in real.values() if _is_library_folder(folder := path.parent)
+            }
+            self.mounts |= {_aside(folder): folder for folder in folders}
+        places = {name: str(self._place_aside(path)) for name, path in real.items()}
+        (self._folder / LIBRARY_LIST).write_bytes(msgspec.json.encode(places))
+
+    def _copy_mounts(self) -> None:
+        """The engine sees only the job's own folders."""
+        (self._folder / "copies").mkdir()
+        for number, (place, path) in enumerate(self.mounts.items()):
+            if place != PREPARED:
+                self.mounts[place] = Path(shutil.copy(path, self._folder / "copies" / str(number)))
+
+    def _is_shown(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._visible))
+
+    def _place(self, path: Path) -> None:
+        if not self._is_shown(path) and path not in self._in_image:
+            self.mounts[path] = path.resolve()
+
+    def _place_anywhere(self, real: Path) -> Path:
+        if real in self._in_image and not self._is_shown(real):
+            return self._place_aside(real)
+        self._place(real)
+        return real
+
+    def _place_aside(self, real: Path) -> Path:
+        if self._is_shown(real) or real in self.mounts:
+            return real
+        if not any(folder in self.mounts for folder in _aside(real).parents):
+            self.mounts[_aside(real)] = real
+        return _aside(real)
+
+    def _link(self, folder: str, name: str, target: Path) -> Path:
+        (self._folder / folder).mkdir(exist_ok=True)
+        (self._folder / folder / name).symlink_to(target)
+        return PREPARED / folder / name
+
+
+def _found(word: str) -> Path | None:
+    """Look a command up on the runner. In the image, `mold` would be Debian's, and would pass."""
+    found = shutil.which(word) or word
+    return Path(os.path.abspath(found)) if "/" in found and os.path.isfile(found) else None
+
+
+def _is_linker_name(word: str) -> bool:
+    return any(matches(Path(word).name, pattern) for pattern in _LINKER_NAMES)
+
+
+def _is_script(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"#!"
+
+
+def _is_library_folder(folder: Path) -> bool:
+    return bool(re.fullmatch(r"(/usr)?/lib(64|/\w+-linux-gnu)|/usr/local/lib(64)?", str(folder)))
+
+
+def _aside(path: Path) -> Path:
+    return RUNNER / path.relative_to("/")

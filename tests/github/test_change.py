@@ -1,0 +1,103 @@
+"""The diff of each kind of event, from the checkouts that jobs really have."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from linkdet.github.event import Event
+from linkdet.github.repository.change import find_change, hunks, moved_line
+from linkdet.github.repository.checkout import Checkout
+from linkdet.system.errors import LinkdetError
+
+from .job import Job
+from .repository import Server, git, pull_request
+
+
+@pytest.fixture
+def history(tmp_path):
+    """A branch of two commits, and a main branch that has moved on since."""
+    server = Server(tmp_path)
+    start = server.commit({"start.c": "0\n"})
+    main = server.commit({"main.c": "1\n"})
+    first = server.commit({"first.c": "2\n"}, on=start)
+    head = server.commit({"second é.c": "3\r\n"})
+    merge = server.merge(main, head)
+    return SimpleNamespace(**locals())
+
+
+def push(before, ref="refs/heads/topic", forced=False):
+    return {
+        "before": before,
+        "ref": ref,
+        "forced": forced,
+        "repository": {"default_branch": "main"},
+    }
+
+
+BRANCH = ["first", "second"]
+EVENTS = {
+    "pull request": lambda h: (pull_request(h.main, h.head), h.merge, BRANCH),
+    "whose base has moved": lambda h: (pull_request(h.start, h.head), h.merge, BRANCH),
+    "checked out by its head": lambda h: (pull_request(h.main, h.head), h.head, BRANCH),
+    "push": lambda h: (push(h.first), h.head, ["second"]),
+    "forced push": lambda h: (push(h.main, forced=True), h.head, BRANCH),
+    "new branch": lambda h: (push("0" * 40), h.head, BRANCH),
+    "new tag": lambda h: (push("0" * 40, "refs/tags/v1"), h.head, None),
+    "merge queue": lambda h: ({"merge_group": {"base_sha": h.main}}, h.merge, BRANCH),
+    "schedule": lambda h: ({"schedule": "0 0 * * *"}, h.main, None),
+}
+
+
+@pytest.fixture
+def change_of(tmp_path, monkeypatch):
+    def find(event, folder):
+        (tmp_path / "event.json").write_text(json.dumps(event))
+        monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event.json"))
+        monkeypatch.setenv("GITHUB_SHA", git(folder, "rev-parse", "HEAD"))
+        change = find_change(Checkout(folder), Event.from_environment())
+        return change and re.findall(r'^\+\+\+ "?b/([a-z]+)', change.text(), re.MULTILINE)
+
+    return find
+
+
+@pytest.mark.parametrize("scene", EVENTS.values(), ids=EVENTS)
+def test_a_shallow_checkout_gives_the_events_own_change(history, change_of, tmp_path, scene):
+    event, commit, changed = scene(history)
+    folder = history.server.check_out(commit, tmp_path / "work")
+    git(folder, "config", "diff.noprefix", "true")
+    assert change_of(event, folder) == changed
+
+
+def test_a_private_repository_needs_a_deeper_checkout(history, change_of, tmp_path):
+    event = pull_request(history.main, history.head)
+    shallow, deeper = (
+        history.server.check_out(history.merge, tmp_path / str(n), n) for n in (1, 2)
+    )
+    history.server.go_private()
+    assert change_of(event, deeper) == BRANCH
+    with pytest.raises(LinkdetError, match="fetch-depth"):
+        change_of(event, shallow)
+
+
+@pytest.mark.parametrize(
+    ("required", "status", "level"), [("false", 0, "notice"), ("true", 2, "error")]
+)
+def test_an_unknown_change_is_said_and_fails_if_reach_is_required(
+    history, tmp_path, required, status, level
+):
+    job = Job(tmp_path, container="false", mode="run", linker="ld")
+    history.server.check_out(history.merge, job.workspace)
+    history.server.go_private()
+    job.on("pull_request", pull_request(history.main, history.head))
+    result = job.run(require_reach=required)
+    (command,) = result.commands
+    assert result.status == status and re.match(f"::{level} .*fetch-depth", command)
+
+
+def test_lines_are_followed_through_a_change(tmp_path):
+    server = Server(tmp_path)
+    old, new = (server.commit({"a": "\n".join(text) + "\n"}) for text in ("abcdefg", "aXYbcZfh"))
+    changes = hunks(Checkout(server.folder), old, new, "a")
+    assert [moved_line(line, changes) for line in range(1, 8)] == [1, 4, 5, 6, 6, 7, 8]
