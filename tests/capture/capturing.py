@@ -81,6 +81,14 @@ def files_read(case, linker):
     return [(cwd / name).resolve() for name in names if name != "\\"], copy
 
 
+def through_zip(folder, target):
+    """Return a copy as an artifact gives it back: plain files only, without their run bits."""
+    for file in folder.rglob("*"):
+        if file.is_file() and not file.is_symlink() and not file.name.startswith("."):
+            write_files(target, {file.relative_to(folder): file.read_bytes()})
+    return target
+
+
 def folder_with_ld(tmp_path, linker):
     """Return the option that makes a compiler use `linker`."""
     folder = tmp_path / f"use-{linker}"

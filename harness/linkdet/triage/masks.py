@@ -9,7 +9,9 @@ REMARKS = "has lines about the flags that linkdet added"
 QUOTES = "has the quotation marks of its locale"
 
 # GCC's and LLVM's plugins compile into files with random names, and maps list them.
-_TEMPORARY = re.compile(rb"(?<=/cc)[A-Za-z0-9]{6}(?=\.)|(?<=/lto-llvm-)[0-9a-f]{6}")
+_TEMPORARY = re.compile(
+    rb"(?<=/cc)[A-Za-z0-9]{6}(?=\.)|(?<=/tmp/cc)[A-Za-z0-9]{6}(?![\w/])|(?<=/lto-llvm-)[0-9a-f]{6}"
+)
 
 Mask = Callable[[bytes], bytes]
 

@@ -95,6 +95,8 @@ def freeze(
                 "the reproducer's choice. Use `linkdet capture` on the build instead"
             )
         kept |= gcc_lto.add_compiler(env, mirror, portable)
+        if portable:
+            gcc_lto.make_plugin_portable(inputs.arguments, mirror)
         arguments = [gcc_lto.with_wrapper(each, kept) for each in arguments]
     words = words_of(arguments) + inputs.extra_words()
     mirror.write(folder / ROOT, store or Store())

@@ -4,16 +4,20 @@ So the copy carries that compiler: the four programs that such a link starts, wi
 their libraries. Each program has a script beside it that starts it through that loader.
 """
 
+import contextlib
 import functools
 import os
 import re
 import shlex
 import shutil
+import struct
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from linkdet.binary.blob import Malformed
 from linkdet.capture.freeze.mirror import Mirror
+from linkdet.capture.freeze.older_glibc import without_c23_functions
 from linkdet.command.arguments import Argument
 
 _FOLDER = "gcc-lto"
@@ -48,6 +52,13 @@ def add_compiler(env: Mapping[str, str], mirror: Mirror, portable: bool) -> dict
             spelt = mirror.add_new(f"/{_FOLDER}/{place}", content, is_program)
             kept |= {variable: spelt for variable, own in _VARIABLES.items() if own == place}
     return kept | {"COLLECT_GCC_OPTIONS": _options(env, mirror)}
+
+
+def make_plugin_portable(arguments: Iterable[Argument], mirror: Mirror) -> None:
+    for path in (each.value for each in arguments if each.name == "plugin" and is_for_plugin(each)):
+        if file := mirror.source.file(path):
+            with contextlib.suppress(Malformed, struct.error):
+                mirror.add_file(path, without_c23_functions(file.read_bytes()))
 
 
 def with_wrapper(argument: Argument, variables: Mapping[str, str]) -> Argument:
