@@ -7,7 +7,7 @@ import tomli
 import yaml
 
 from core.planting import PROFILE, SPEC, findings, planted, scripted, small_case
-from support import linkdet, need, read_report, write_files
+from support import ROOT, linkdet, need, read_report, write_files
 
 WORKFLOW = ".github/workflows/linkdet.yml"
 FEW = ("--relinks", "12")
@@ -120,3 +120,6 @@ def test_the_linkers_own_tests_go_into_a_valid_workflow(tmp_path):
     assert build == {"run": "cargo build --release"}
     assert action["with"]["linker"] == "target/release/my-ld"
     assert action["with"]["tests"] == f"sh -c '{tests[2]}'"
+    assert (
+        action["with"].keys() <= yaml.safe_load((ROOT / "action.yml").read_text())["inputs"].keys()
+    )

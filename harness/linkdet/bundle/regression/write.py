@@ -34,7 +34,8 @@ from linkdet.system.folders import scratch_folder
 from linkdet.system.shrink import shrink
 
 _EFFORT = 4
-_TRIES, _TRIES_OF_A_SURE_FAULT = 100, 3
+# The tries in which a script must show the fault here, and those that it then gets.
+_TRIES, _TRIES_OF_A_SURE_FAULT = (40, 200), (2, 3)
 _SCRIPT_SECONDS = 30
 _SHORTENING_SECONDS = 20
 _SHORT_ENOUGH = 20
@@ -149,9 +150,12 @@ def _write_script(bundle: OpenBundle, result: Regression) -> None:
         spec.description, linker.command, listed(spec.compile), link, spec.env, result.symptom
     )
 
-    def status(text: str) -> int:
+    def write(text: str) -> None:
         path.write_bytes(os.fsencode(text))
         path.chmod(0o755)
+
+    def status(text: str) -> int:
+        write(text)
         with scratch_folder(session.scratch) as temporary:
             env = {**session.env, "TMPDIR": str(temporary)}
             argv = ["sh", str(path), linker.command[0]]
@@ -161,13 +165,14 @@ def _write_script(bundle: OpenBundle, result: Regression) -> None:
         reference, varied = (
             session.catalogue.launch(each, linker.profile) for each in (family_of(mix), mix)
         )
-        tries = _TRIES_OF_A_SURE_FAULT if Clock.name in mix or _is_sure(record) else _TRIES
+        is_sure = Clock.name in mix or _is_sure(record)
+        to_show, tries = _TRIES_OF_A_SURE_FAULT if is_sure else _TRIES
         if status(script.comparing(reference, varied, 0)) != 0:
             break
-        if status(script.comparing(reference, varied, tries)) == 1:
+        if status(script.comparing(reference, varied, to_show)) == 1:
+            write(script.comparing(reference, varied, tries))
             return
-    path.write_bytes(os.fsencode(script.through_linkdet()))
-    path.chmod(0o755)
+    write(script.through_linkdet())
     result.notes.append(f"{SCRIPT_NAME} runs linkdet: plain links did not show the fault")
 
 
