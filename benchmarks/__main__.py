@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-RATIOS = ["speed", "explain", "capture"]
+RATIOS = ["speed", "explain", "capture", "reach"]
 LONG = ["detection", "clean", "baseline", "reduce", "suite", "qld", "action"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
