@@ -1,13 +1,7 @@
 /* If the instruction that wrote a byte is part of a copy, finds where the byte came from. */
 #include "writer.h"
 
-#include <sys/uio.h>
 #include <sys/user.h>
-
-ssize_t read_memory(pid_t id, uint64_t address, void *bytes, size_t size) {
-  struct iovec local = {bytes, size}, remote = {(void *)address, size};
-  return process_vm_readv(id, &local, 1, &remote, 1, 0);
-}
 
 #ifdef __x86_64__
 enum { REACH = 256, CONVINCING = 32 };

@@ -13,6 +13,20 @@ static struct region {
 } regions[MOST_REGIONS];
 static int region_count;
 
+/* The thread whose memory is open. Docker's default profile refuses process_vm_readv. */
+static pid_t memory_owner;
+static int memory = -1;
+
+ssize_t read_memory(pid_t id, uint64_t address, void *bytes, size_t size) {
+  if (id != memory_owner) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", memory_owner = id);
+    close(memory);
+    memory = open(path, O_RDONLY | O_CLOEXEC);
+  }
+  return pread(memory, bytes, size, address);
+}
+
 struct layout {
   uint64_t code, stack, heap;
 };
@@ -56,7 +70,7 @@ static void add(struct task *task, struct region region) {
 }
 
 void program_started(struct task *task) {
-  task->address_space = task->armed_version = 0;
+  task->address_space = task->armed_version = memory_owner = 0;
   struct layout at = layout_of(task->id);
   add(task, (struct region){0, at.heap, at.heap + LONGEST_HEAP, at.heap, IN_HEAP, 0, 0});
   /* A static program's heap is not always next to it. */

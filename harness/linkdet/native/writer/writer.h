@@ -39,6 +39,7 @@ extern int source_count, source_histories[MOST_SOURCES];
 void record_step(int history, struct task *task, struct step step, int level);
 
 /* regions.c */
+ssize_t read_memory(pid_t id, uint64_t address, void *bytes, size_t size);
 uint64_t address_space(struct task *task);
 void program_started(struct task *task);
 void region_mapped(struct task *task, uint64_t start, uint64_t length, int has_content);
@@ -56,7 +57,6 @@ void kernel_filled(struct task *task, uint64_t start, uint64_t length);
 
 /* copies.c */
 void find_copy_source(struct task *task, uint64_t target, struct step *step);
-ssize_t read_memory(pid_t id, uint64_t address, void *bytes, size_t size);
 
 /* files.c */
 void follow_stream(int descriptor);

@@ -20,6 +20,7 @@ from linkdet.triage.source.symbolizer import Line, lines_at
 Address = tuple[str, int]
 
 MOST_FRAMES = 12
+_UNNAMED = "(unnamed)"
 
 
 def frames(stack: Sequence[Address]) -> list[Frame]:
@@ -53,7 +54,7 @@ def own_frames(lines: Sequence[Line]) -> list[Frame]:
     result: list[Frame] = []
     for frame in _without_libraries(lines):
         # A parallel loop shows its function once for each level of the library that runs it.
-        if not (result and result[-1].function == frame.function):
+        if not result or result[-1].function != frame.function or frame.function == _UNNAMED:
             result.append(frame)
         elif result[-1].file is None:
             result[-1] = frame
@@ -75,6 +76,9 @@ def _without_libraries(lines: Sequence[Line]) -> Iterator[Frame]:
 
 def innermost_name(lines: Sequence[Line]) -> str:
     """The short name of the first function. The others are those that it was called from."""
+    if not lines[0].function:
+        # dwz moves names into a file that llvm-symbolizer does not read.
+        return _UNNAMED
     text = names.demangled(lines[0].function)
     name = _own_name(text) or names.short_name(text)
     if name not in ("", "operator"):
