@@ -184,7 +184,7 @@ def test_without_a_test_the_output_and_its_folder_give_the_name(tree):
 
 def test_a_fixtures_folder_names_its_links(tree):
     write_files(tree, {"tests/fixtures/tls-gd/test.toml": "", "tests/fixtures/tls/test.toml": ""})
-    script = "mkdir -p work/tls-gd-x86_64; cd work/tls*; ld.bfd ../../a.o -o out"
+    script = "mkdir -p work/tls-gd_x86_64; cd work/tls*; ld.bfd ../../a.o -o out"
     assert places(record(tree, "sh", "-c", script), tree) == {
         "tls-gd.out": ("tests/fixtures/tls-gd/test.toml", 1)
     }

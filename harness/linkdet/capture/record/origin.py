@@ -94,7 +94,7 @@ class OriginFinder:
         folders = (Path(call.cwd), Path(output).parent)
         inside = (each for folder in folders for each in (folder, *folder.parents))
         for folder in (each for each in inside if not self._top.is_relative_to(each)):
-            ends = [found.start() for found in re.finditer(r"\W|$", folder.name)]
+            ends = [found.start() for found in re.finditer(r"[\W_]|$", folder.name)]
             for name in (folder.name[:end] for end in reversed(ends)):
                 if name in self._fixtures:
                     return Test(name, self._fixtures[name])
