@@ -14,10 +14,10 @@ PREFIX = "LINKDET_INPUT_"
 # Inputs that become the option of `linkdet run` with the same name.
 SINGLE_OPTIONS = (
     *("linker", "baseline", "config", "seed", "relinks", "budget", "jobs"),
-    *("vary", "shard", "gpu", "sanitize", "suppressions"),
+    *("vary", "shard", "gpu", "sanitize", "suppressions", "diff"),
 )
 REPEATED_OPTIONS = ("fixtures", "only")
-FLAG_OPTIONS = ("bundled", "quiet")
+FLAG_OPTIONS = ("bundled", "quiet", "require-reach")
 # Those of them that name files to read.
 COMMAND_OPTIONS = ("linker", "baseline")
 PATH_OPTIONS = (*COMMAND_OPTIONS, "config", "suppressions", "fixtures", "diff")
