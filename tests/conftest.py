@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 
@@ -7,3 +9,9 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LINKDET_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(params=range(int(os.environ.get("LINKDET_TEST_SEEDS", "1"))))
+def seed(request):
+    """CI runs each test with one seed. LINKDET_TEST_SEEDS=5 shows that none depends on it."""
+    return request.param

@@ -10,7 +10,7 @@ from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.conditions.base import Launch
 from linkdet.conditions.stale_output import stale_size
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
-from linkdet.native.helpers import Route, request_variables
+from linkdet.native.helpers import Route, request_variables, runtime_variables
 from linkdet.relink.observation import CRASH, family_of
 from linkdet.relink.relinker import Relinker
 from linkdet.system.text import one_line
@@ -148,6 +148,8 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
     if route != "none":
         asked = request_variables(route, launch.request).items()
         words += [f"{name}={int(value)}" for name, value in asked if int(value)]
+        settings = runtime_variables(route, launch.request, frozen.env).items()
+        words += [shlex.quote(f"{name}={value}") for name, value in settings]
         words += ['LINKDET_SEED="$try"']
         words += [f'LD_PRELOAD="$work/{PRELOAD}"'] * (route == "preload")
     if launch.pinned:

@@ -22,5 +22,5 @@ class Heap(Condition):
         if effects.unreached:
             return effects.unreached
         if effects.traced:
-            return "the linker is linked statically or clears its environment"
+            return "the linker is linked statically, clears its environment or bypasses libc"
         return None if effects.allocations else "the linker has its own allocator"

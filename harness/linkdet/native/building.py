@@ -18,7 +18,7 @@ _ANY_C_LIBRARY = "-nostdlib -lgcc -Wl,--no-as-needed -l:libdl.so.2"
 # The arguments of cc, as a shell in SOURCES reads them. The tests add -Werror: here, a warning
 # that a newer compiler has learnt must not stop a user's run.
 RECIPES = {
-    PRELOAD: "-O2 -fno-builtin -shared -fPIC common/*.c preload/*.c " + _ANY_C_LIBRARY,
+    PRELOAD: "-O1 -fno-builtin -shared -fPIC common/*.c preload/*.c " + _ANY_C_LIBRARY,
     TRACER: "-O2 common/*.c tracer/*.c scheduler/*.c writer/*.c",
     SELF_TEST: "-O2 self_test.c -pthread",
 }
@@ -44,9 +44,10 @@ def build_name() -> str:
 
 def build(folder: Path) -> None:
     with filling(folder) as draft:
-        for name, recipe in RECIPES.items():
-            command = ["/bin/sh", "-c", f'exec cc -o "$0" {recipe}', str(draft / name)]
-            env = {**clean_environment(), "TMPDIR": str(draft)}
-            outcome = process.run(command, env=env, cwd=SOURCES, timeout=300)
-            if not outcome.ok:
-                raise LinkdetError(f"it needs a working C compiler, and cc {outcome.describe()}")
+        # Side by side, since every first run waits for this.
+        jobs = (f'cc -o "$0/{name}" {recipe} & jobs="$jobs $!"' for name, recipe in RECIPES.items())
+        script = "\n".join([*jobs, "for job in $jobs; do wait $job || exit; done"])
+        env = {**clean_environment(), "TMPDIR": str(draft)}
+        outcome = process.run(["/bin/sh", "-c", script, draft], env=env, cwd=SOURCES, timeout=300)
+        if not outcome.ok:
+            raise LinkdetError(f"it needs a working C compiler, and cc {outcome.describe()}")

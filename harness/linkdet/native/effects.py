@@ -15,7 +15,7 @@ class Effects(NamedTuple):
     threads: int = 0
     # Under `heap`: the processes that wrote a file and got memory through us.
     allocations: int = 0
-    # Programs that are linked statically, or were started without our variables.
+    # Programs that are static, were started without our variables, or read the date without libc.
     beyond_preload: int = 0
     traced: bool = False
     # Why neither of the two got to the linker.

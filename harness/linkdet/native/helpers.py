@@ -18,7 +18,7 @@ from linkdet.system.text import one_line
 
 # The tracer's exit status where ptrace or seccomp is refused.
 CANNOT_TRACE = 125
-_REQUESTS = ("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed")
+_REQUESTS = ("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed", "survey")
 
 # Hardly any machine has just this many CPUs, so the self-test passes only if it was reached.
 _PROBE = {"cpus": 61}
@@ -104,8 +104,8 @@ def _joined(*entries: str | None) -> str:
 
 def load(cache: Path) -> Helpers:
     """Take the helpers that were built into the package, or build them where they can run."""
-    name, tried = build_name(), []
-    for folder in _folders(cache, name):
+    tried: list[Helpers] = []
+    for folder in _folders(cache, build_name()):
         helpers = _built_in(folder)
         if "preload" in helpers.routes():
             return helpers

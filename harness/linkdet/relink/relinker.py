@@ -130,9 +130,11 @@ class Relinker:
         if route not in self.harness.helpers.routes():
             return None
         self.launcher.route = route
-        tries = [self._call(_AS_USERS_LINK, "control")]
+        launch = self.launch(_AS_USERS_LINK)
+        launch.request["survey"] = 1
+        tries = [self._call(_AS_USERS_LINK, "control", launch)]
         while not self.ended_as_expected(tries[-1]) and not _is_hopeless(tries):
-            tries.append(self._call(_AS_USERS_LINK, "control"))
+            tries.append(self._call(_AS_USERS_LINK, "control", launch))
         worked = self.ended_as_expected(tries[-1])
         for each in tries:
             # If the linker is what fails, the link with nothing varied will show that.
@@ -235,6 +237,8 @@ class Relinker:
 
     def _why_void(self, failed: Observation) -> str | None:
         mix = failed.mix
+        if failed.effects.interrupted:
+            return "a pause may have interrupted one of its system calls"
         if REPEATED_FLAGS in mix:
             return "the linker takes a flag only once"
         found = [] if failed.outcome.timed_out else self._proofs.refused(mix)

@@ -74,7 +74,7 @@ void before_open(int flags) {
     KERNEL(nanosleep, &(struct timespec){.tv_nsec = 200000});
 }
 
-static int tells_time_of_day(clockid_t clock) {
+int tells_time_of_day(clockid_t clock) {
   return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
          clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
 }

@@ -31,7 +31,7 @@ void read_request(void) {
   request = (struct request){number("LINKDET_CPUS"),     number("LINKDET_DELAY"),
                              number("LINKDET_HEAP"),     number("LINKDET_CLOCK_SHIFT"),
                              number("LINKDET_CLOCK_AT"), number("LINKDET_AIM"),
-                             number("LINKDET_SEED")};
+                             number("LINKDET_SEED"),     number("LINKDET_SURVEY")};
   const char *path = getenv("LINKDET_STATUS");
   if (path) map_effects(path);
   if (effects != &unreported) prepare_journal();

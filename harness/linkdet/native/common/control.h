@@ -21,6 +21,7 @@ struct request {
   long clock_at;    /* LINKDET_CLOCK_AT: stop the time of day at this second */
   long aim;         /* LINKDET_AIM: the longest pause between a check and its store */
   long seed;        /* LINKDET_SEED */
+  long survey;      /* LINKDET_SURVEY: the tracer looks for readings of the clock without libc */
 };
 
 enum { JOURNAL_BYTES = 256 << 10 };
@@ -66,6 +67,7 @@ void finish_call(struct call *call);
 
 /* clock.c */
 int clock_is_moved(void);
+int tells_time_of_day(clockid_t clock);
 int64_t true_time(clockid_t clock);
 int64_t moved_time(int64_t time);
 /* Also lets a stopped clock advance. Takes a time of day that was read just now. */

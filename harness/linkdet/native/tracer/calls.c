@@ -52,6 +52,7 @@ int enter_call(struct task *task) {
     return 0;
   }
   if (request.cpus && task->call == SYS_openat) redirect_open(task->id, task->arguments[1]);
+  if (request.survey) survey_call(task, info.instruction_pointer);
   struct call call = call_in(task);
   before_open(open_flags(&call));
   correct_deadline(task, &call, info.stack_pointer);
@@ -136,7 +137,7 @@ int trap_calls(void) {
   LOAD(nr);
   trap_files();
   if (request.cpus) trap(SYS_sched_getaffinity), trap(SYS_sched_setaffinity);
-  if (clock_is_moved()) trap_clock();
+  if (clock_is_moved() || request.survey) trap_clock();
   if (watching) trap_writer_calls(trap);
   if (request.delay) trap_uninterruptible();
   RETURN(ALLOW);

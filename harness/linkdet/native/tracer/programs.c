@@ -31,7 +31,36 @@ void new_program(struct task *task) {
   for (long type; at += sizeof(long), (type = peek(task->id, at)) && !errno; at += sizeof(long)) {
     if (type == AT_BASE && !peek(task->id, at + sizeof(long))) COUNT(beyond_preload);
     /* Without the vDSO, reading the clock is a system call that we can see. */
-    if (type == AT_SYSINFO_EHDR && clock_is_moved())
+    if (type == AT_SYSINFO_EHDR && (clock_is_moved() || request.survey))
       ptrace(PTRACE_POKEDATA, task->id, at, AT_IGNORE);
   }
+}
+
+/* A sanitizer reads the clock by itself too, but only for its own use. */
+static int is_in_system_library(pid_t id, uint64_t instruction) {
+  char line[4352];
+  snprintf(line, sizeof line, "/proc/%d/maps", id);
+  FILE *maps = fopen(line, "re");
+  if (!maps) return 1;
+  unsigned long start, end;
+  int found = 0;
+  while (!found && fgets(line, sizeof line, maps))
+    found = sscanf(line, "%lx-%lx", &start, &end) == 2 && start <= instruction && instruction < end;
+  fclose(maps);
+  const char *name = found ? strrchr(line, '/') : 0;
+  return name && (!strncmp(name, "/libc.so", 8) || !strncmp(name, "/libc-", 6) ||
+                  !strncmp(name, "/ld-musl", 8) || strstr(name, "san.so"));
+}
+
+/* Go, and some Rust crates, ask the kernel or the vDSO for the time. No library sees that. */
+void survey_call(const struct task *task, uint64_t instruction) {
+  static uint64_t last_seen;
+  int reads_date = task->call == SYS_gettimeofday ||
+                   (task->call == SYS_clock_gettime && tells_time_of_day(task->arguments[0]));
+#ifdef SYS_time
+  reads_date |= task->call == SYS_time;
+#endif
+  if (!reads_date || instruction == last_seen) return;
+  last_seen = instruction;
+  if (!is_in_system_library(task->id, instruction)) COUNT(beyond_preload);
 }

@@ -57,6 +57,7 @@ void undo_interruption(struct task *task);
 
 /* programs.c */
 void new_program(struct task *task);
+void survey_call(const struct task *task, uint64_t instruction);
 
 /* calls.c */
 void prepare_calls(void);
