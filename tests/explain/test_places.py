@@ -213,3 +213,26 @@ def test_inputs_are_named_unless_the_explanation_is_brief(pair, folder):
     brief = explain(*pair("order"), inputs=inputs, brief=True)
     assert (brief.cause.inputs, brief.picture) == ([], None)
     assert [place.key for place in brief.places] == [place.key for place in found.places]
+
+
+def test_a_section_number_that_equals_our_fill_is_not_padding(folder):
+    group = '.section .text.f{0},"axG",@progbits,f{0},comdat\n.globl f{0}\nf{0}: .byte {0}\n'
+    # The last members get the numbers 0x59 and 0x5a, or thereabouts.
+    for count in range(42, 47):
+        order = [*range(count - 2), count - 1, count - 2]
+        for name, numbers in (("a.o", range(count)), ("b.o", order)):
+            assemble(folder, name, "".join(map(group.format, numbers)))
+        assert keys(folder / "a.o", folder / "b.o") == {"elf:section-order:reordered"}
+    a = folder / "a.o"
+    start, _ = extent(a, ".group")
+    assert keys(a, changed(a, {start: b"\x5a", start + 4: b"\x5a"})) == {"elf:.group:content"}
+    assert keys(a, changed(a, {start + 4: b"\x5a" * 4})) == {"elf:.group:padding"}
+
+
+@pytest.mark.parametrize("size", [16, 40])
+def test_local_symbols_of_one_name_in_another_order(folder, size):
+    unit = (
+        "f: .fill {1}, 1, {2}\n.size f, {1}\n.data\n.globl {0}\n{0}: .quad f, {2}\n.size {0}, 16\n"
+    )
+    a, b = swapped(folder, unit.format("x", 16, 1), unit.format("y", size, 2), "", *SHARED)
+    assert keys(a, b) == {"elf:layout:reordered@.text", "elf:layout:reordered@.data"}

@@ -1,7 +1,7 @@
 """Tables and headers: which entry and field differ, or whether only the order does."""
 
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
+from operator import itemgetter, ne
 
 from linkdet.binary.blob import Blob
 from linkdet.binary.records import Row
@@ -146,7 +146,11 @@ def diagnose_entry(pair: Pair, index: int, other_index: int | None = None) -> Di
         field=field,
         reindexes=any(isinstance(rows[0][column], bytes) for column in _differing(*rows)),
     )
-    if (fill := fill_of(pair)) and fill[1] > 1:
+    # A number that follows the layout may equal our fill by chance, but only in one byte.
+    offset, width = record.span(field)
+    fields = [view.data.read(n * record.size + offset, width) for view, n in sides]
+    by_chance = columns[0] not in record.fixed and sum(map(ne, *fields)) < 2
+    if (fill := fill_of(pair)) and fill[1] > 1 and not by_chance:
         diagnosis.change, diagnosis.unwritten = "padding", True
         diagnosis.text = f"{place} was never written: {fill_text(fill[0])}"
     elif fill:

@@ -9,6 +9,7 @@ from linkdet.explain.places.movement import Movement
 from linkdet.explain.structure.layout import Part, Role
 from linkdet.explain.structure.pieces import Pieces
 
+LARGEST = 8 << 20
 _MOST_SYMBOLS = 100_000
 # Each section costs a pass over both symbol tables.
 _MOST_SECTIONS = 48
@@ -28,7 +29,7 @@ class Symbol(NamedTuple):
 
 
 class Symbols(NamedTuple):
-    # Sorted by offset. A name that several symbols share is left out, unless all stand still.
+    # Sorted by offset. A name that several symbols share is left out, if they may have moved.
     both: list[Symbol]
     offsets: list[int]
     still: bool = True
@@ -69,11 +70,13 @@ class Addresses:
 
     def symbols(self, part: Part) -> Symbols:
         if part not in self._symbols:
-            if not part.pieces or len(self._symbols) >= _MOST_SECTIONS:
+            if not part.pieces or len(self._symbols) >= _MOST_SECTIONS or part.size > LARGEST:
                 return Symbols([], [], complete=not part.pieces)
             movement = self._movement
             twin = movement.matched.get(part, part)
-            self._symbols[part] = _match(movement.a.pieces(part), movement.b.pieces(twin))
+            self._symbols[part] = _match(
+                movement.a.pieces(part), movement.b.pieces(twin), movement.reordered
+            )
         return self._symbols[part]
 
     def section_at(self, address: int) -> Section | None:
@@ -132,12 +135,14 @@ class Addresses:
             shift = theirs.offset - ours.offset
             shifts |= {shift, shift + theirs.size - ours.size}
             if ours.memory_size and theirs.memory_size:
-                shifts.add(theirs.memory_size - ours.memory_size)
+                growth = theirs.memory_size - ours.memory_size
+                start = (theirs.address or 0) - (ours.address or 0)
+                shifts |= {growth, start, start + growth}
         few = sorted(shifts, key=abs)[:500]
         return {x - y for x in few for y in few}
 
 
-def _match(ours: Pieces | None, theirs: Pieces | None) -> Symbols:
+def _match(ours: Pieces | None, theirs: Pieces | None, reordered: bool) -> Symbols:
     if not ours or not theirs or ours.noun not in ("functions", "symbols"):
         return Symbols([], [])
     if not all(
@@ -148,11 +153,15 @@ def _match(ours: Pieces | None, theirs: Pieces | None) -> Symbols:
     still = Counter(zip(left, ours.offsets, ours.sizes, strict=True)) == Counter(
         zip(right, theirs.offsets, theirs.sizes, strict=True)
     )
+    times, others = Counter(left), Counter(right)
     if still:
-        rows = enumerate(zip(ours.offsets, ours.sizes, strict=True))
-        both = [Symbol(offset, size, offset, size, number) for number, (offset, size) in rows]
+        # Local symbols of one name may have changed places with each other.
+        both = [
+            Symbol(offset, size, offset, size, n)
+            for n, (offset, size) in enumerate(zip(ours.offsets, ours.sizes, strict=True))
+            if not reordered or times[left[n]] == 1
+        ]
     else:
-        times, others = Counter(left), Counter(right)
         places = {name: number for number, name in enumerate(right)}
         both = [
             Symbol(ours.offsets[n], ours.sizes[n], theirs.offsets[m], theirs.sizes[m], n)

@@ -10,7 +10,7 @@ from linkdet.explain.diagnose.diagnosis import Diagnosis, longer
 from linkdet.explain.diagnose.symbols import diagnose_symbols, item_of
 from linkdet.explain.pair.bytediff import mask, runs
 from linkdet.explain.pair.matching import Pair
-from linkdet.explain.places.addresses import Addresses, Symbol
+from linkdet.explain.places.addresses import LARGEST, Addresses, Symbol
 from linkdet.explain.places.grouping import MOST_SYMBOLS, Change, Groups
 from linkdet.explain.places.movement import Movement, made_by_linker
 from linkdet.explain.places.padding import IN_CODE, between_functions
@@ -20,7 +20,6 @@ from linkdet.explain.structure.names import demangled
 
 # Each costs a pass over the symbol table.
 _MOST_SECTIONS = 48
-_MOST_READ = 16 << 20
 _MOST_CHANGES = 20_000
 # Unnamed things that changed places differ in more bytes than this.
 _FEW = 8
@@ -54,7 +53,11 @@ class Contents:
         if found.exact and not movement.resized:
             return places
         assert self._relocations
-        if not self._relocations.can_check(part) or not symbols.complete or part.size > _MOST_READ:
+        if (
+            not self._relocations.can_check(part)
+            or not symbols.complete
+            or max(pair.a.data.size, pair.b.data.size) > LARGEST
+        ):
             self._unchecked.append(part)
             return places or [found] * own
         data = pair.a.data[:], pair.b.data[:]

@@ -1,9 +1,11 @@
 """Going through every part that differs, whether it was blamed or excused."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.diagnose.examine import Examination
+from linkdet.explain.diagnose.fills import fill_of
 from linkdet.explain.diagnose.symbols import diagnose_symbols
 from linkdet.explain.diagnose.tables import is_table
 from linkdet.explain.pair.bytediff import first_difference
@@ -21,9 +23,14 @@ _MOST_CHECKED = 2000
 
 class Search:
     def __init__(self, examined: Examination, own: list[Diagnosis]) -> None:
+        namesakes = {
+            found: order for found in own if (order := _namesakes_reordered(found, own[0]))
+        }
+        # The cause keeps its key, for the allowances that name it.
+        renamed = {found: order for found, order in namesakes.items() if found is not own[0]}
         own = [*own, *_reordered_slots(examined, own)]
         self._examined, self._cause, self._own = examined, own[0], set(own)
-        self._movement = movement = Movement(examined, own)
+        self._movement = movement = Movement(examined, [namesakes.get(each, each) for each in own])
         # Parts whose differences are, in some measure, only assumed to be echoes.
         self.unchecked: list[Part] = []
         addresses = Addresses(movement)
@@ -39,15 +46,17 @@ class Search:
         self.places = [
             place for found in dict.fromkeys([*own, *waiting]) for place in checked[found]
         ]
+        self.places = [renamed.get(place, place) for place in self.places]
         self.places = [*self.places, *self._in_new_gaps()] or own[:1]
 
     def _moved_alike(self) -> Iterator[Diagnosis]:
-        """Symbols can change places where all bytes are alike, as in .bss."""
+        """Symbols can change places where all bytes are alike, as in .bss or unfilled pointers."""
         examined = self._examined
         if self._movement.elf and self._movement.addresses:
             seen = {found.part for found in examined.diagnoses}
             for ours, theirs in examined.matched.items():
-                if ours.memory_size and ours.pieces and ours not in seen:
+                is_data = ours.role is Role.DATA and ours.address is not None and not ours.synthetic
+                if (is_data or ours.memory_size) and ours.pieces and ours not in seen:
                     yield Diagnosis(pair_of(examined.a, ours, examined.b, theirs), "content", "", 0)
 
     def _in_new_gaps(self) -> Iterator[Diagnosis]:
@@ -85,7 +94,9 @@ class Search:
             if own and (found is self._cause or not (movement.code or is_debug(part))):
                 return [found]
             self.unchecked.append(part)
-            return [found] * (own and (found.unwritten or found.change == "timestamp"))
+            # An offset or two may equal our fill by chance.
+            unwritten = found.unwritten and (fill_of(pair) or (0, 0))[1] >= 4
+            return [found] * (own and (unwritten or found.change == "timestamp"))
         if part.unpack and found.packed_at is None:
             if not movement.addresses and not movement.debug:
                 return [found]
@@ -117,3 +128,23 @@ def _reordered_slots(examined: Examination, own: list[Diagnosis]) -> Iterator[Di
                 found = diagnose_symbols(pair_of(examined.a, ours, examined.b, theirs))
                 if found and found.change == "reordered":
                     yield found
+
+
+def _namesakes_reordered(found: Diagnosis, cause: Diagnosis) -> Diagnosis | None:
+    """Symbols of one name that change places seem, one by one, to change their sizes."""
+    if found.change != "resized" or found.parts or found.part.role > Role.DATA or found.inner:
+        return None
+    sides = []
+    for view in (found.pair.a, found.pair.b):
+        # Only symbols that the diagnosis has read already.
+        pieces = view.layout.pieces(view.part)
+        if not pieces or not pieces.offsets or not pieces.complete:
+            return None
+        sides.append(Counter(zip(pieces.name_hashes(), pieces.sizes, strict=True)))
+    names = Counter(name for name, _ in sides[0].elements())
+    name = hash(found.subject.symbol) if found.subject else None
+    repeats = max(names.values()) if cause.shuffles else names[name or 0]
+    if sides[0] != sides[1] or repeats < 2:
+        return None
+    text = "symbols of one name are in another order"
+    return Diagnosis(found.pair, "reordered", text, found.at, inferred=True, moves=True)

@@ -36,7 +36,15 @@ class Tables:
         if found.exact:
             return kept
         too_large = max(pair.a.data.size, pair.b.data.size) > _MOST_ROWS * part.table.record.size
-        if too_large or (part.role is Role.INDEX and (own or part.name not in _PERMUTED_WORDS)):
+        # Those that --emit-relocs keeps follow the code, and what relaxation made of it.
+        movement = self._movement
+        kept_relocations = part.name.startswith(".rel") and part.address is None
+        rewritten = kept_relocations and movement.addresses and not movement.relocatable
+        if (
+            too_large
+            or rewritten
+            or (part.role is Role.INDEX and (own or part.name not in _PERMUTED_WORDS))
+        ):
             self._unchecked.append(part)
             return kept
         ours, theirs = _rows(pair.a), _rows(pair.b)
