@@ -25,6 +25,7 @@ from linkdet.triage.source.finding_writer import add_writer
 
 # The start of the reason of a case whose first link used up its time.
 HUNG = "the linker hangs: "
+_NOT_MEASURED = "the run was short of time, so reach leaves out some links"
 _SEEN_BEFORE = "a fault that several cases had shown was not narrowed down and bundled again"
 
 
@@ -126,7 +127,11 @@ def check_link(
 ) -> None:
     """`relinker` has been started. Its findings and coverage go into `result`."""
     assert result.coverage
-    reach = measure(session, relinker)
+    # A diff asks what was reached. Without one, a run that is late has no time to give for it.
+    is_late = hurry and not hurry.seconds_if_new and not session.options.diff
+    reach = None if is_late else measure(session, relinker)
+    if is_late and session.options.reach:
+        result.coverage.caps.append(_NOT_MEASURED)
     now, soak = time.monotonic(), bool(session.options.budget)
     until = now + (until - now) * share_of_time(reach, soak=soak)
     check = LinkCheck(session, relinker, result.name, conditions, known)
