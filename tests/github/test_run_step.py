@@ -136,3 +136,25 @@ def test_a_green_report_needs_a_green_exit_status(tmp_path, monkeypatch, status,
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
     assert action.run_step(inputs_with(container="false", mode="run")) == 2
     assert error in (tmp_path / "summary").read_text()
+
+
+def test_the_linkers_own_tests_get_no_token_and_a_failure_is_on_its_tests_file(job):
+    linker = job.linker("ld $@ && echo $RANDOM$RANDOM >> out.so; exit")
+    test = f"env > seen; as tiny/a.s -o a.o; '{linker}' -shared a.o -o out.so\n"
+    write_files(job.workspace, {"test/shared.sh": test})
+    job.environment["GITHUB_WORKSPACE"] = str(job.workspace)
+    result = job.run(linker=linker, fixtures="", tests="echo ::error::planted\r\nsh test/shared.sh")
+    assert (result.status, result.commands) == (1, []), result.log
+    (only,) = result.report["cases"]
+    assert only["location"]["path"] == str(job.workspace / "test/shared.sh")
+    seen = (job.workspace / "seen").read_text()
+    assert "GITHUB_WORKSPACE" in seen and SECRET not in seen and "GITHUB_OUTPUT" not in seen
+
+
+@pytest.mark.parametrize(
+    ("tests", "error"),
+    [("true", "and no link"), ("as tiny/a.s; ld -r a.out -o b.o; false; true", "status 1")],
+)
+def test_tests_that_fail_or_link_nothing_are_not_green(job, tests, error):
+    result = job.run(fixtures="", tests=tests)
+    assert result.status == 2 and error in result.summary, result.log

@@ -6,14 +6,17 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 
+from core.planting import SOURCE
 from support import KNOWN_BUGS, ROOT, TOOL_PATH, missing, need, read_report, write_files
 
 from .job import STEPS, TINY_CASE
 from .offline_act import run_offline
+from .repository import Server, pull_request
 from .samples import HEAD
 from .stand_in import FORK
 
@@ -55,11 +58,12 @@ def act(image, offline, tmp_path):
     subprocess.run([*git, "init", "--quiet"], check=True)
     subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message=first"], check=True)
 
-    def run(*steps, event="pull_request", fault=None, attempt=1, **job):
+    def run(*steps, event="pull_request", payload=None, fault=None, attempt=1, **job):
         checkout = {"uses": "actions/checkout@v6"}
         job = {"runs-on": "ubuntu-latest", "steps": [checkout, *steps], **job}
         workflow = yaml.safe_dump({"on": event, "jobs": {"linkdet": job}})
-        write_files(repository, {"ci.yml": workflow, "event.json": json.dumps(EVENTS[event])})
+        payload = json.dumps(payload or EVENTS[event])
+        write_files(repository, {"ci.yml": workflow, "event.json": payload})
         command = [
             *(need("act"), event, "--workflows=ci.yml", "--eventpath=event.json"),
             *("--platform=ubuntu-latest=-self-hosted", "--action-offline-mode"),
@@ -132,3 +136,40 @@ def test_a_re_run_of_a_matrix_of_shards_becomes_one_check_run(act, tmp_path):
     (run,) = merged.runs
     assert (merged.status, run["name"]) == (0, "linkdet (ld.bfd)")
     assert run["output"]["title"] == "Deterministic: 2 cases"
+
+
+def test_a_new_feature_is_not_reached_until_it_has_a_test_and_then_is_red_on_its_line(
+    act, image, tmp_path
+):
+    lines = Path(__file__).with_name("stamping.c").read_text().splitlines(keepends=True)
+    new = [number for number, line in enumerate(lines, 1) if "/* NEW */" in line]
+    test = "as a.s -o a.o && ../build/my-ld {} a.o -o out\n"
+    server = Server(tmp_path)
+    old = "".join(line for number, line in enumerate(lines, 1) if number not in new)
+    base = server.commit({"src/ld.c": old, "test/a.s": SOURCE, "test/plain.sh": test.format("")})
+    untested = server.commit({"src/ld.c": "".join(lines)})
+    tested = server.commit({"test/stamp.sh": test.format("--stamp")})
+
+    def check(head):
+        merge = server.merge(base, head)
+        build = f"""
+            git init -q head && cd head && git remote add origin {server.folder.as_uri()}
+            git fetch -q --depth=1 origin {merge} && git checkout -q {merge}
+            mkdir build && cc -g -pthread src/ld.c -o build/my-ld
+        """
+        tests = 'cd head/test\nfor test in *.sh; do\n  sh "$test"\ndone'
+        steps = {"run": build}, use(image=image, linker="head/build/my-ld", tests=tests)
+        result = act(*steps, payload=pull_request(base, head))
+        (run,) = result.runs
+        assert run["head_sha"] == head
+        return result.status, run["annotations"]
+
+    status, notices = check(untested)
+    assert status == 0 and {each["annotation_level"] for each in notices} == {"notice"}
+    assert [(each["title"], each["path"], each["start_line"]) for each in notices] == [
+        ("stamp: changed, but not reached", "src/ld.c", new[0]),
+        ("write_stamps: changed, but not reached", "src/ld.c", new[6]),
+    ]
+    status, (failure,) = check(tested)
+    assert (status, failure["annotation_level"], failure["path"]) == (1, "failure", "src/ld.c")
+    assert failure["start_line"] in new and "out differs at 0x" in failure["message"]
