@@ -17,8 +17,6 @@ FAULTS = {
     "heap": "unset_memory()",
     "clock": f"time(0) > {int(time.time()) + 365 * 86400}L",
     "environment": 'getenv("TZ") != 0',
-}
-OPT_IN = {
     "directory": '!strstr(getcwd(0, 0), "/stage/")',
     "mtime": "input_time() < 1500000000",
 }
@@ -47,15 +45,6 @@ def test_a_static_linker_is_reached_from_outside(tmp_path, condition):
     done, report = check(tmp_path, planted(tmp_path, FAULTS[condition], "-static"))
     assert only_finding(done, report)["triggers"] == [condition]
     assert "statically" in report["cases"][0]["coverage"]["not_applied"]["heap"]
-
-
-@pytest.mark.parametrize("condition", OPT_IN)
-def test_an_opt_in_condition_is_off_until_asked_for(tmp_path, condition):
-    linker = planted(tmp_path, OPT_IN[condition])
-    assert check(tmp_path, linker, "--relinks", 24)[0].returncode == 0
-    finding = only_finding(*check(tmp_path, linker, "--vary", f"+{condition}"))
-    assert finding["triggers"] == [condition]
-    assert "by design" in finding["advice"]
 
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])

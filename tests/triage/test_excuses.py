@@ -126,3 +126,38 @@ def test_a_finding_shows_its_command_line(tmp_path, check):
     (finding,) = findings(check(planted(tmp_path, "mapped"), "--relinks", 24, spec=SPEC)[1])
     assert finding["command"] == ["a.o", "-o", "out", "--threads=1", "--mapped"]
     assert finding["inputs"] == ["a.o"]
+
+
+MACHO = """
+format = "macho"
+compile = "echo 'int answer;' | clang -g --target=x86_64-apple-macos11 -xc -c - -o a.o"
+link = "-arch x86_64 -platform_version macos 11.0 11.0 -dylib a.o -o out"
+"""
+COFF = """
+format = "coff"
+compile = "echo 'int answer;' | clang -g --target=x86_64-windows-msvc -xc -c - -o a.obj"
+link = "/Brepro /dll /noentry /nodefaultlib /debug a.obj /out:out.dll"
+"""
+
+
+@pytest.mark.parametrize(
+    ("linker", "spec", "flag", "remedy"),
+    [
+        ("ld64.lld-22", MACHO, "-oso_prefix", "-oso_prefix . -dylib"),
+        ("lld-link-22", COFF, "/pdbaltpath", "/pdbaltpath:%_PDB% /pdbsourcepath:/src /dll"),
+    ],
+    ids=["debug map", "pdb"],
+)
+def test_a_directory_that_is_recorded_by_design_is_a_notice(check, linker, spec, flag, remedy):
+    done, report = check(need(linker), "--relinks", 12, spec=spec)
+    assert (done.returncode, {f["level"] for f in findings(report)}) == (0, {"notice"})
+    assert any(flag in finding["excused"] for finding in findings(report))
+    spec = spec.replace(remedy.split()[-1], remedy)
+    assert findings(check(need(linker), "--relinks", 12, spec=spec)[1]) == []
+
+
+@pytest.mark.parametrize(("name", "level"), [("out.map", "notice"), ("notes.txt", "failure")])
+def test_only_a_file_that_an_option_names_may_hold_the_directory(tmp_path, check, name, level):
+    linker = scripted(tmp_path, f"link; pwd -P >> {name}")
+    report = check(linker, "--relinks", 12, spec=SPEC.replace("-o out", "-Map=out.map -o out"))[1]
+    assert [(f["level"], *f["triggers"]) for f in findings(report)] == [(level, "directory")]

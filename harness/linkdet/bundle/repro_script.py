@@ -135,7 +135,7 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
                 stale = stale_size(size, launch.stale_quarters)
                 steps.append(f"head -c {stale} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {path}")
     if launch.moved:
-        moved = '"$work/case-at-another-path"'
+        moved = '"$work/away"'
         steps += [f'mv "$work/case" {moved}', f"trap 'mv {moved} \"$work/case\"' EXIT"]
     steps += [f"cd ./{shlex.quote(frozen.cwd)}", f"flags={_quoted_twice(launch.flags)}"]
     words = [shlex.quote(f"{name}={value}") for name, value in frozen.env.items()]

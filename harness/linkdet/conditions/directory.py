@@ -1,4 +1,4 @@
-"""The path at which the link runs. Off by default: debug formats record it by design."""
+"""The path at which the link runs. Its arguments stay the same, and reach it by a link."""
 
 from linkdet.conditions.base import Condition, Launch
 from linkdet.linkers.profile import Profile
@@ -6,7 +6,6 @@ from linkdet.linkers.profile import Profile
 
 class Directory(Condition):
     name = "directory"
-    default = False
 
     def values(self, profile: Profile) -> list[str]:
         return ["another directory"]

@@ -1,4 +1,4 @@
-"""The inputs' times. Off by default: Mach-O debug maps record them by design."""
+"""The inputs' times."""
 
 from linkdet.conditions.base import Condition, Launch
 from linkdet.linkers.profile import Profile
@@ -6,7 +6,6 @@ from linkdet.linkers.profile import Profile
 
 class Mtime(Condition):
     name = "mtime"
-    default = False
 
     def values(self, profile: Profile) -> list[str]:
         return ["older inputs"]

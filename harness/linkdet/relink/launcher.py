@@ -45,9 +45,6 @@ class Launcher:
         self._effects.clear()
         with self.stage.arranged(launch, sizes) as path:
             cwd = link.cwd.replace(self.stage.path, path)
-            if launch.moved:
-                args = [word.replace(self.stage.path, path) for word in args]
-                env = {name: value.replace(self.stage.path, path) for name, value in env.items()}
             allowed = os.sched_getaffinity(0)
             try:
                 if launch.pinned:

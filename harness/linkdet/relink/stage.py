@@ -36,6 +36,8 @@ class Stage:
     ) -> None:
         """`own_env` has the variables that the case itself sets."""
         self.path, self.link, self.own_env = str(path), link, own_env
+        # As long as the path, so that a format that records it keeps its layout.
+        self.other_path = str(path.with_name(path.name[::-1].swapcase()))
         self._pristine, self._saved = pristine, snapshot.scan(link.saved)
         self.format = detect_format(link.args)
         expanded = parse(response.expand(link.args, Source(link.cwd), self.format), self.format)
@@ -144,7 +146,7 @@ class Stage:
             name
             for name in names
             if name not in self._ignored
-            and (name in self.named_outputs or not _is_folder(self.full(name)))
+            and (name == self.main_output or not _is_folder(self.full(name)))
         ]
 
     def _refuse_changed_inputs(self, names: list[str], before: snapshot.Listing) -> None:
@@ -187,11 +189,11 @@ class Stage:
             if launch.input_time is not None:
                 self._set_times(launch.input_time * 10**9)
                 undo.callback(self._set_times, None, but=set(sizes))
-            path = f"{self.path}-at-another-path" if launch.moved else self.path
+            path = self.other_path if launch.moved else self.path
             if launch.moved:
                 os.rename(self.path, path)
                 undo.callback(os.rename, path, self.path)
-                # Response files and scripts may still hold the old path.
+                # Arguments, response files and scripts still hold the old path.
                 os.symlink(path, self.path)
                 undo.callback(os.unlink, self.path)
             yield path

@@ -18,7 +18,7 @@ from linkdet.system.errors import CaseFailed, CaseSkipped, Interrupted, LinkdetE
 from linkdet.system.folders import scratch_folder
 from linkdet.system.text import one_line, printable
 from linkdet.triage.coverage import add_coverage, require_applied
-from linkdet.triage.findings import allow, temporary_name_notices
+from linkdet.triage.findings import allow, mask_notices
 from linkdet.triage.link_check import KnownFindings, LinkCheck
 from linkdet.triage.reach.measure import measure, share_of_time
 from linkdet.triage.source.finding_writer import add_writer
@@ -145,7 +145,7 @@ def check_link(
         # Whatever stopped it, what the links have shown so far is reported.
         found = check.findings()
         result.findings += [each.finding for each in found]
-        result.findings += temporary_name_notices(check.history)
+        result.findings += mask_notices(check.history)
         add_coverage(result.coverage, check.history, conditions)
     for explained in found:
         if not any(same_fault(explained.finding.key, key) for key in known or ()):

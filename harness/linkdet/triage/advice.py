@@ -13,10 +13,6 @@ _BY_DESIGN = {
     r"-random_uuid": "-random_uuid is random by design; leave it out",
     r"--?stats|--?perf|[/-]time|--?time(=.*)?": "a linker's own timings differ by design",
 }
-_RECORDED = {
-    "directory": "debug information records paths by design; map them to a fixed prefix",
-    "mtime": "debug maps record their inputs' times by design; ZERO_AR_DATE=1 leaves them out",
-}
 
 
 def advice(stage: Stage, finding: Finding) -> str | None:
@@ -29,4 +25,4 @@ def advice(stage: Stage, finding: Finding) -> str | None:
     for pattern, advice in _BY_DESIGN.items():
         if finding.triggers == [REPEAT] and any(re.fullmatch(pattern, a) for a in stage.words):
             return advice
-    return next((_RECORDED[name] for name in finding.triggers if name in _RECORDED), None)
+    return None

@@ -77,10 +77,14 @@ class Comparer:
         wanted: list[tuple[str, masks.Mask]] = []
         if self._uses_plugin:
             wanted.append((masks.TEMPORARY_NAMES, masks.without_temporary_names))
+        stage = self._stage
+        is_text = self.is_messages(name) or _is_text(self._contents.path(pair.reference))
+        if is_text and name in (*STREAMS, *stage.named_outputs) and name != stage.main_output:
+            wanted.append((masks.PATHS, masks.at_one_path(stage.path, stage.other_path)))
         if self.is_messages(name):
             wanted += [(masks.REMARKS, masks.without_remarks(flags))] if flags else []
             wanted.append((masks.QUOTES, masks.with_plain_quotes))
-        elif flags and _is_text(self._contents.path(pair.reference)):
+        elif flags and is_text:
             wanted.append((COMMAND_LINE, masks.without_flags(flags)))
         return wanted
 

@@ -5,9 +5,18 @@ from dataclasses import dataclass, field
 
 from linkdet.config import Allowance
 from linkdet.relink.observation import CONTROLS, MixKey
-from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.report.faults import RACE_CONDITIONS, key_matches
 from linkdet.triage.hits import Site
 from linkdet.triage.triggers import Trigger
+
+
+@dataclass(frozen=True)
+class ByDesign:
+    """The places with these keys record the value of a condition on purpose."""
+
+    condition: str
+    keys: str
+    why: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +29,7 @@ class Excuses:
     off: frozenset[str] = frozenset()
     # Sites that are proven to follow the command line.
     recorded: frozenset[Site] = frozenset()
+    by_design: Sequence[ByDesign] = ()
     # Outputs that the linker was asked to write in the background.
     background: frozenset[str] = frozenset()
     # (site, what its trigger needs): what the baseline showed
@@ -30,6 +40,9 @@ class Excuses:
         for entry in self.allowances:
             if entry.names(self.case, self.shown(site.output), site.key, names - {*CONTROLS}):
                 return entry.excuse
+        for rule in self.by_design:
+            if (rule.condition, "") in trigger.needs and key_matches(site.key, rule.keys):
+                return rule.why
         if off := sorted(self.off.intersection(trigger.names)):
             return f"it needs `{off[0]}`, which is switched off"
         return self.old_faults.get((site, trigger.needs))

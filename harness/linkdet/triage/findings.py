@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkdet.conditions.catalogue import REPEAT
+from linkdet.conditions.directory import Directory
 from linkdet.conditions.variations import BuildId
 from linkdet.config import Config
 from linkdet.explain import explain, first_difference
@@ -18,10 +19,24 @@ from linkdet.triage.advice import advice
 from linkdet.triage.evidence import evidence
 from linkdet.triage.history import History
 from linkdet.triage.hits import EXTRA, LATE, MISSING, RENAMED, Hit
-from linkdet.triage.masks import TEMPORARY_NAMES
+from linkdet.triage.masks import PATHS, TEMPORARY_NAMES
 from linkdet.triage.verdict import Fault
 
 _LONGEST_COMMAND = 200
+_PRESENCE = (MISSING, EXTRA)
+# mask: the key, the trigger and the excuse of its notice
+_MASK_NOTICES = {
+    TEMPORARY_NAMES: (
+        "file:temporary-names",
+        REPEAT,
+        "the compiler chose these names; its -save-temps makes them the same each time",
+    ),
+    PATHS: (
+        "file:absolute-paths",
+        Directory.name,
+        "maps and dependency files record paths by design; only a fixed directory avoids it",
+    ),
+}
 
 
 @dataclass
@@ -107,9 +122,6 @@ def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -
     return result
 
 
-_PRESENCE = (MISSING, EXTRA)
-
-
 def _clearest_hit(history: History, fault: Fault) -> Hit:
     """Prefer a link that shows no other fault of this output, and that varied little."""
     rivals = (each for each in history.verdict.faults if each.site.output == fault.site.output)
@@ -189,17 +201,18 @@ def _notes_on_trigger(fault: Fault) -> list[str]:
     return [f"it showed only once, in call {fault.hits[0].observation.number} of the linker"]
 
 
-def temporary_name_notices(history: History) -> list[Finding]:
-    """They are the compiler's choice, but the file differs from build to build all the same."""
+def mask_notices(history: History) -> list[Finding]:
+    """These are no fault of the linker, but the file differs from build to build all the same."""
     hits = {
-        hit.name: hit
+        (hit.name, hit.mask): hit
         for hit in history.verdict.masked
-        if hit.mask == TEMPORARY_NAMES and hit.name not in STREAMS and history.is_stored(hit)
+        if hit.mask in _MASK_NOTICES and hit.name not in STREAMS and history.is_stored(hit)
     }
     notices = []
-    for name, hit in hits.items():
+    for (name, mask), hit in hits.items():
         reference, divergent = sides_of(history, hit)
-        assert reference and divergent
+        assert reference and divergent and mask
+        key, trigger, excuse = _MASK_NOTICES[mask]
         notices.append(
             Finding(
                 kind="output",
@@ -207,10 +220,10 @@ def temporary_name_notices(history: History) -> list[Finding]:
                 output=output_name(history.relinker.stage, name),
                 sizes=(reference.stat().st_size, divergent.stat().st_size),
                 offset=first_difference(reference, divergent),
-                triggers=[REPEAT],
-                key="file:temporary-names",
-                message=f"it {TEMPORARY_NAMES}, which differ from link to link",
-                excused="the compiler chose these names; the rest of the file was compared",
+                triggers=[trigger],
+                key=key,
+                message=f"it {mask}; the rest of it was compared",
+                excused=excuse,
             )
         )
     return notices

@@ -11,7 +11,14 @@ from linkdet.relink.observation import MixKey, Observation, Role, family_of, mix
 from linkdet.relink.relinker import Relinker
 from linkdet.triage.comparer import Comparer
 from linkdet.triage.excuses import Excuses
-from linkdet.triage.hits import CONTROLS_TO_CHOOSE_FROM, Hit, Site, hits_between, references
+from linkdet.triage.hits import (
+    CONTROLS_TO_CHOOSE_FROM,
+    Hit,
+    Site,
+    hits_between,
+    plainest_by_flags,
+    references,
+)
 from linkdet.triage.statistics import Count
 from linkdet.triage.verdict import Verdict, judge
 
@@ -118,8 +125,7 @@ class History:
         """Keep the outputs that later links are compared with, and a few that show each fault."""
         kept = list(self._references.values())
         if self.excuses.recorded:
-            firsts = {(e.family, e.flags): e for e in reversed(self.relinker.observations)}
-            kept += firsts.values()
+            kept += plainest_by_flags(self.relinker.observations).values()
         for family in self._references:
             kept += self._by_mix[family][:CONTROLS_TO_CHOOSE_FROM]
         for fault in self.verdict.faults:

@@ -120,12 +120,20 @@ def references(observations: Sequence[Observation], between: Between) -> dict[Mi
     return firsts | {family: most_typical(rivals) for family, rivals in controls.items()}
 
 
+def plainest_by_flags(
+    observations: Sequence[Observation],
+) -> dict[tuple[MixKey, tuple[str, ...]], Observation]:
+    """For each family and set of flags, the first of the links that varied least."""
+    ordered = sorted(observations, key=lambda each: (len(each.mix), each.number), reverse=True)
+    return {(each.family, each.flags): each for each in ordered if not each.void}
+
+
 def find_hits(
     observations: Sequence[Observation], between: Between, recorded: Container[Site] = ()
 ) -> list[Hit]:
-    """At the `recorded` sites, a link is held against the first one with the same flags."""
+    """At the `recorded` sites, a link is held against the plainest one with the same flags."""
     ending, usual = usual_ending(observations), references(observations, between)
-    same_flags: dict[tuple[MixKey, tuple[str, ...]], Observation] = {}
+    same_flags = plainest_by_flags([each for each in observations if each.ending == ending])
     hits = []
     for seen in observations:
         if seen.void:
@@ -134,13 +142,13 @@ def find_hits(
             hits.append(Hit(Site(CRASH, seen.ending), seen, seen, CRASH))
             continue
         reference = usual[seen.family]
-        twin = same_flags.setdefault((seen.family, seen.flags), seen)
         for hit in between(reference, seen):
             if hit.site in recorded and seen.flags != reference.flags:
                 hits.append(replace(hit, mask=COMMAND_LINE))
             else:
                 hits.append(hit)
         if recorded and seen.flags != reference.flags:
+            twin = same_flags[seen.family, seen.flags]
             hits += [hit for hit in between(twin, seen) if hit.site in recorded]
     return _without_shifting_details(hits)
 

@@ -8,9 +8,10 @@ from functools import cached_property
 from linkdet.conditions.base import Mix
 from linkdet.relink.observation import CRASH, Observation
 from linkdet.relink.relinker import Relinker
-from linkdet.report.faults import same_fault
+from linkdet.report.faults import key_matches, same_fault
 from linkdet.session import Session
 from linkdet.system.errors import CaseFailed, LinkdetError
+from linkdet.triage.by_design import recorded_by_design
 from linkdet.triage.excuses import Excuses
 from linkdet.triage.findings import Explained, explain_faults, output_name, together
 from linkdet.triage.history import History
@@ -90,10 +91,9 @@ class LinkCheck:
     def _link(self, mixes: Iterable[Mix]) -> None:
         history = self.history
         for mix in map(self._detection.without_crashes, mixes):
-            if (seen := self._link_what_works(mix)) and history.deviates(seen):
-                self._command_line.follow_up(seen)
-                if seen.number > self._read_at * _GROWTH:
-                    self._follow_up()
+            seen = self._link_what_works(mix)
+            if seen and history.deviates(seen) and seen.number > self._read_at * _GROWTH:
+                self._follow_up()
         self._follow_up()
 
     def _link_what_works(self, mix: Mix) -> Observation | None:
@@ -104,6 +104,9 @@ class LinkCheck:
 
     def _follow_up(self) -> None:
         """Each planner links a lot, and may come across other faults."""
+        if self.history.verdict.faults and not self.history.excuses.by_design:
+            # Only now, because it reads the inputs.
+            self.history.excuse(by_design=tuple(recorded_by_design(self._relinker.stage)))
         while self._command_line.explains_more() or self._blame_one() or self._ask_about_one():
             pass
         self._read_at = len(self._relinker.observations)
@@ -121,6 +124,8 @@ class LinkCheck:
         if self._blames == _MOST_BLAMED:
             self.history.caps.add(_TOO_MANY_FAULTS)
             return True
+        if self._is_by_design(fault):
+            return True
         before, last = len(self._relinker.observations), fault.hits[-1].observation
         start = fault.trigger.mix if fault.trigger.narrowed else last.mix
         Blame(self.history, fault.site, self._detection.recipes).narrow(start)
@@ -129,6 +134,17 @@ class LinkCheck:
             if now.site.is_same(fault.site) and any(hit.observation is last for hit in now.hits):
                 self._blamed.add(_identity(now))
         return True
+
+    def _is_by_design(self, fault: Fault) -> bool:
+        """Two links settle that, where narrowing a trigger takes dozens."""
+        history, mix = self.history, fault.trigger.mix
+        for rule in history.excuses.by_design:
+            if rule.condition in mix and key_matches(fault.site.key, rule.keys):
+                alone = {rule.condition: mix[rule.condition]}
+                for _ in range(2 - history.links(alone)):
+                    history.relink(alone)
+                return history.count(fault.site, alone).hits >= 2
+        return False
 
     def _is_known(self, site: Site) -> bool:
         return any(same_fault(site.key, key) for key in self._known)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 TEMPORARY_NAMES = "holds the compiler's temporary names"
+PATHS = "names files by their absolute paths"
 REMARKS = "has lines about the flags that linkdet added"
 QUOTES = "has the quotation marks of its locale"
 
@@ -22,6 +23,10 @@ def without_temporary_names(data: bytes) -> bytes:
 
 def temporary_names(data: bytes) -> list[bytes]:
     return _TEMPORARY.findall(data)
+
+
+def at_one_path(path: str, other_path: str) -> Mask:
+    return lambda data: data.replace(os.fsencode(other_path), os.fsencode(path))
 
 
 def with_plain_quotes(text: bytes) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.catalogue import BUILT_IN, REPEAT
 from linkdet.conditions.clock import Clock
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.variations import Backing, BuildId
 from linkdet.relink.observation import CONTROLS, STOPPED_CLOCK, MixKey
 from linkdet.report.faults import RACE_CONDITIONS
@@ -34,7 +34,7 @@ class Trigger:
 
     @property
     def is_race(self) -> bool:
-        return _RACE in self.needs and (self.by_chance or Schedule.name in self.mix)
+        return _RACE in self.needs
 
     @property
     def names(self) -> list[str]:
@@ -88,11 +88,13 @@ def _share_out(
 
     def size(key: MixKey) -> tuple[object, ...]:
         mix = mixes[key]
-        names = sorted(map(_rank, without(mix, *CONTROLS)))
         as_needed = (STOPPED_CLOCK in mix) == follows_clock
-        first_race = min((_rank(name) for name in mix if name in RACE_CONDITIONS), default=(0, ""))
+        racing = [name for name in RACE_CONDITIONS if name in mix]
+        # A result that follows the number of CPUs even at one thread is no matter of luck.
+        follows_cpus = racing == [Cpus.name] and len(by_mix[key]) == links[key] > 1
+        race = not follows_cpus, len(racing), [*map(_rank, racing)]
         others = sorted(_rank(name) for name, _ in needs[key] - {_RACE})
-        return len(needs[key]), others, not as_needed, len(names), first_race, -len(by_mix[key])
+        return len(needs[key]), others, not as_needed, race, -len(by_mix[key])
 
     shares, singles, left = [], [], sorted(by_mix, key=size)
     while left:

@@ -8,6 +8,7 @@ import time
 
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.clock import SHIFTS, Clock
+from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.threads import Threads
 from linkdet.relink.observation import CRASH, STOPPED_CLOCK, family_of
 from linkdet.report.faults import RACE_CONDITIONS
@@ -20,6 +21,7 @@ OUT_OF_TIME = "time ran out while a trigger was being narrowed"
 _HITS_FOR_A_RATE = 4
 _MOST_LINKS_A_MIX = 100
 _OFTEN_ENOUGH = 0.4
+_LINKS_FOR_CERTAINTY = 8
 
 
 def is_racing(mix: Mix) -> bool:
@@ -42,7 +44,7 @@ class Blame:
         elif repeated:
             # The first pass is quick to drop; the second must be sure before it blames.
             mix = self._shrink(self._shrink(mix, 0), self._floor(mix))
-            mix = self._narrow_values(self._with_threads_alone(mix))
+            mix = self._narrow_values(self._with_one_race_condition(mix))
         self.count_again(mix)
         self._try_to_raise_rate(mix, first)
 
@@ -113,8 +115,15 @@ class Blame:
                 mix = smaller
         return mix
 
-    def _with_threads_alone(self, mix: Mix) -> Mix:
-        """CPUs and delays may only have made up for a thread count that was too low."""
+    def _with_one_race_condition(self, mix: Mix) -> Mix:
+        """Try them in a fixed order, so that the trigger does not depend on which showed first."""
+        for count in Cpus().values(self._relinker.profile) if is_racing(mix) else ():
+            alone = {**without(mix, *RACE_CONDITIONS), Cpus.name: count}
+            if self._shows(alone, 1):
+                self._sample(alone, _LINKS_FOR_CERTAINTY)
+                if self._count(alone).hits == self._count(alone).links:
+                    return alone
+        # CPUs and delays may only have made up for a thread count that was too low.
         if is_racing(without(mix, Threads.name)):
             for count in Threads().values(self._relinker.profile):
                 alone = {**without(mix, *RACE_CONDITIONS), Threads.name: count}

@@ -1,7 +1,14 @@
 """Proving that a site follows the command line: saying a flag again changes nothing else."""
 
 from linkdet.conditions.base import Mix
-from linkdet.relink.observation import OK, REPEATED_FLAGS, STOPPED_CLOCK, Observation
+from linkdet.relink.observation import (
+    AS_WRITTEN,
+    OK,
+    REPEATED_FLAGS,
+    STOPPED_CLOCK,
+    Observation,
+    family_of,
+)
 from linkdet.triage.history import History
 from linkdet.triage.hits import Site
 
@@ -13,7 +20,7 @@ class CommandLine:
     def __init__(self, history: History) -> None:
         self._history = history
         self._asked = False
-        self._flags_seen: set[tuple[str, ...]] = set()
+        self._matched = 0
 
     def explains_more(self) -> bool:
         """Ask once, when a link with other flags has differed. Tell whether this call asked."""
@@ -22,13 +29,18 @@ class CommandLine:
         if hit := next((h for h in hits if h.observation.flags != h.reference.flags), None):
             self._asked = True
             self._find_recorded_sites(self._flags_alone(hit.observation.mix))
+        if self._history.excuses.recorded:
+            self._match_flags()
         return hit is not None
 
-    def follow_up(self, seen: Observation) -> None:
-        """At recorded sites a link is compared only with one of the same flags, so make one."""
-        if self._history.excuses.recorded and seen.flags not in self._flags_seen:
-            self._flags_seen.add(seen.flags)
-            self._history.relink(self._flags_alone(seen.mix))
+    def _match_flags(self) -> None:
+        """At recorded sites a link is compared with one that has its flags and nothing else."""
+        history, observations = self._history, self._history.relinker.observations
+        for seen in observations[self._matched :]:
+            plain = {**self._flags_alone(seen.mix), **family_of(seen.mix)}
+            if not (seen.void or AS_WRITTEN in plain or history.links(plain)):
+                history.relink(plain)
+        self._matched = len(observations)
 
     def _flags_alone(self, mix: Mix) -> Mix:
         launch = self._history.relinker.launch

@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from linkdet.conditions.base import Mix, many
 from linkdet.conditions.cpus import PINNED
 from linkdet.conditions.schedule import AIMED, EVEN
+from linkdet.conditions.threads import OWN_CHOICE
 
 _CANDIDATES = 6
 # The chance that a dense mix has a condition. Delays are slow, and hide some races.
-_DENSITY = {"schedule": 0.2, "threads": 0.85}
+# Setting the time of every input is slow too.
+_DENSITY = {"schedule": 0.2, "threads": 0.85, "mtime": 0.1}
 _USUAL_DENSITY = 0.7
 # Places in the rotation at which the recipes come, in their own order.
 _RECIPE_PLACES = (1, 2, 4, 6, 8, 10)
@@ -30,12 +32,26 @@ class Rotation:
         self._random = random.Random(seed)
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name]}
-        # Every backing is due both plain and with a build-id.
-        backings = [*values.get("backing", []), None]
-        self._random.shuffle(backings)
-        families = [None, *values.get("build-id", [])]
-        self._ways = [(b, f) for b in backings for f in families]
+        self._ways = self._combinations()
         self._dense_count = 0
+
+    def _combinations(self) -> list[Mix]:
+        """What the known kinds of fault need together. "" holds a condition still."""
+        crowd, build_id = str(many()), next(iter(self._values.get("build-id", [])), "")
+        dirty = {"stale-output": "longer", "heap": next(iter(self._values.get("heap", [])), "")}
+        backings = [*self._values.get("backing", []), ""]
+        self._random.shuffle(backings)
+        ways: list[Mix] = [
+            # Bytes that nobody writes, on the paths that a linker takes with one thread.
+            {**dirty, "threads": "", "backing": "", "build-id": ""},
+            # A hash, or a table, that is split by the number of CPUs.
+            {"threads": OWN_CHOICE, "cpus": crowd, "backing": "", "build-id": build_id},
+        ]
+        for backing in backings:
+            # Each way to write the output leaves other bytes unwritten, and hashes them otherwise.
+            ways.append({**dirty, "threads": crowd, "backing": backing, "build-id": ""})
+            ways += [{"backing": backing, "build-id": build_id}] * bool(build_id)
+        return [{name: v for name, v in way.items() if name in self._values} for way in ways]
 
     @property
     def is_complete(self) -> bool:
@@ -70,10 +86,12 @@ class Rotation:
             yield from (aimed, other, self._dense())
 
     def _dense(self) -> Mix:
-        backing, build_id = self._ways[self._dense_count % len(self._ways)]
+        fixed = self._ways[self._dense_count % len(self._ways)]
         self._dense_count += 1
-        fixed = {name: v for name, v in (("backing", backing), ("build-id", build_id)) if v}
-        candidates = [{**self._draw(), **fixed} for _ in range(_CANDIDATES)]
+        candidates = [
+            {name: value for name, value in {**self._draw(), **fixed}.items() if value}
+            for _ in range(_CANDIDATES)
+        ]
         best = max(candidates, key=self._novelty)
         self._covered.update(itertools.combinations(best.items(), 2))
         self._untried -= set(best.items())

@@ -1,0 +1,53 @@
+"""Where a format records the link's directory or its inputs' times on purpose."""
+
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from linkdet.conditions.directory import Directory
+from linkdet.conditions.mtime import Mtime
+from linkdet.relink.stage import Stage
+from linkdet.system.mapping import mapped
+from linkdet.triage.excuses import ByDesign
+
+_BITCODE = (b"BC\xc0\xde", b".gnu.lto_")
+_DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
+
+
+def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
+    yield ByDesign(
+        Directory.name,
+        "pdb:*",
+        "a PDB records the link's directory by design; /pdbsourcepath:PATH replaces it",
+    )
+    yield ByDesign(
+        Directory.name,
+        "pe:*debug* + pe:*CodeView* + pe:*PDB*",
+        "a program records the path of its PDB by design; /pdbaltpath:%_PDB% leaves it out",
+    )
+    debug_map = "macho:*symbol* + macho:*string-table*"
+    yield ByDesign(
+        Directory.name,
+        debug_map,
+        "a debug map records its inputs' paths by design; -oso_prefix . leaves the directory out",
+    )
+    yield ByDesign(
+        Mtime.name,
+        debug_map,
+        "a debug map records its inputs' times by design; ZERO_AR_DATE=1 leaves them out",
+    )
+    if _has_bitcode(stage):
+        yield ByDesign(
+            Directory.name,
+            _DEBUG_SECTIONS,
+            "LTO records the directory in its debug information by design; "
+            "-ffile-prefix-map=$PWD=. at the link replaces it",
+        )
+
+
+def _has_bitcode(stage: Stage) -> bool:
+    for name in (name for name, stamp in stage.listing.items() if stat.S_ISREG(stamp[0])):
+        with mapped(Path(stage.full(name))) as data:
+            if any(data.find(mark) >= 0 for mark in _BITCODE):
+                return True
+    return False

@@ -1,0 +1,30 @@
+"""The first round joins the conditions that each known kind of fault needs, whatever the seed."""
+
+import pytest
+
+from linkdet.conditions.catalogue import Catalogue
+from linkdet.linkers.profile import built_in_profiles
+from linkdet.triage.planners.rotation import Rotation
+
+
+@pytest.mark.parametrize("profile", built_in_profiles(), ids=lambda profile: profile.kind)
+def test_the_first_round_has_the_known_combinations(profile):
+    conditions = Catalogue().conditions
+    values = {name: each for name in conditions if (each := conditions[name].values(profile))}
+    for seed in range(20):
+        rotation, mixes = Rotation(values, str(seed)), []
+        for mix in rotation.first_round():
+            mixes.append(mix)
+            if rotation.is_complete:
+                break
+        assert len(mixes) <= 26
+        assert all(
+            any(mix.get(n) == v for mix in mixes) for n in ("heap", "cpus") for v in values[n]
+        )
+        stale = [mix for mix in mixes if mix.get("stale-output") == "longer"]
+        assert any("threads" not in mix and "heap" in mix for mix in stale)
+        for backing in [None, *profile.backings]:
+            ways = [mix for mix in stale if mix.get("backing") == backing]
+            assert any("threads" in mix or not profile.threads for mix in ways)
+            hashed = (mix.get("backing") == backing and "build-id" in mix for mix in mixes)
+            assert any(hashed) or not profile.build_id
