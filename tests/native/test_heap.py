@@ -39,3 +39,8 @@ def test_gnu_ld_uses_malloc(under, tmp_path):
     (tmp_path / "data").write_text("data")
     effects = under("preload", {"heap": 0xA5}, need("ld.bfd"), "-r", "-b", "binary", "data")[1]
     assert Heap().ineffective("0xa5", effects) is None
+
+
+def test_the_loaders_errors_survive_any_shuffle(under, compiled):
+    for seed in range(30):
+        assert under("preload", {"heap": 0x5A, "seed": seed}, compiled("loader_errors.c"))[0].ok

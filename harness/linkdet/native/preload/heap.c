@@ -65,18 +65,24 @@ void prepare_heap(void) {
 
 /* ---- The allocator's interface ---- */
 
-/* dlsym may call calloc and free, and gets by without them. */
-static PER_THREAD int is_looking_up;
-#define ALLOCATOR(name)                   \
-  ({                                      \
-    static __typeof__(name) *next;        \
-    if (!next && !is_looking_up) {        \
-      is_looking_up = 1;                  \
-      next = find_next(#name);            \
-      is_looking_up = 0;                  \
-    }                                     \
-    next;                                 \
-  })
+#define FUNCTIONS(each) \
+  each(malloc) each(free) each(calloc) each(realloc) each(aligned_alloc) each(posix_memalign) \
+  each(memalign) each(valloc) each(pvalloc)
+#define DECLARE(name) __typeof__(name) *name;
+#define LOOK_UP(name) allocator.name = find_next(#name);
+
+static struct { FUNCTIONS(DECLARE) } allocator;
+
+/* All at once, on the first call. Later ones may come from inside the loader while it holds an
+   error, which dlsym would free under it. dlsym itself gets by without calloc and free. */
+static void find_allocator(void) {
+  static int has_begun;
+  if (has_begun) return;
+  has_begun = 1;
+  FUNCTIONS(LOOK_UP)
+}
+
+#define ALLOCATOR(name) (find_allocator(), allocator.name)
 
 /* Fills a block from `start` to its true end. */
 static void *fill(void *block, size_t start, size_t size) {
@@ -107,7 +113,7 @@ void *pvalloc(size_t size) { return DIRTY(pvalloc, size); }
 
 int posix_memalign(void **result, size_t alignment, size_t size) {
   int error = 0;
-  void *made, *kept = SHUFFLED(size, (error = REAL(posix_memalign)(&made, alignment, size)) ? 0 : made);
+  void *made, *kept = SHUFFLED(size, (error = ALLOCATOR(posix_memalign)(&made, alignment, size)) ? 0 : made);
   if (!kept && error) return error;
   *result = fill(kept, 0, size);
   return 0;
