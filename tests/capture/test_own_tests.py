@@ -74,6 +74,13 @@ def test_every_call_is_a_case_or_is_listed(tree):
     }
 
 
+def test_gccs_own_random_names_are_not_held_against_the_linker(tree):
+    write_files(tree, {"a.c": "int answer(void) { return 42; }"})
+    done, cases = run(tree, "ld.bfd", "gcc -fuse-ld=bfd -flto -r a.c -o partial.o")
+    assert done.returncode == 0, done.stdout
+    assert "-frandom-seed" in cases["partial.o"]["notes"][0]
+
+
 def test_a_fault_is_found_in_what_goes_to_dev_null(tree):
     linker = planted(tree, "threads > 1")
     done, cases = run(tree, linker, f"{linker} a.o -o /dev/null; true")

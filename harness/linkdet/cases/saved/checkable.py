@@ -8,12 +8,13 @@ from linkdet.command.arguments import parse, words_of
 from linkdet.command.options import Role
 
 _NULL_OUTPUT = "null.out"
+_PARTIAL = {"-r", "-i", "-Ur", "--relocatable"}
 # An option that asks for something new each time, and what takes its place.
 _BY_DESIGN = {
     r"(--?build-id)=uuid": rf"\1=0x{'0123456789abcdef' * 2}",
     r"(--?shuffle-sections)": r"\1=1",
     r"(--?shuffle-sections=(.*=)?)0": r"\g<1>1",
-    r"-random_uuid|--?(perf|stats|print-memory-usage-stats|time(=.*)?)|-print_statistics": "",
+    r"-random_uuid|--?(perf|stats|time(=.*)?)|-print_statistics": "",
     r"(?i)/time": "",
 }
 
@@ -43,4 +44,9 @@ def without_chance(frozen: Frozen) -> tuple[Frozen, list[str]]:
         args += filter(None, [new])
         change = f"replaced by {new}" if new else "left out"
         notes.append(f"{old} gives something new each time by design, and was {change}")
-    return dataclasses.replace(frozen, args=args), notes
+    env = dict(frozen.env)
+    is_partial = not _PARTIAL.isdisjoint(args)
+    if is_partial and "-frandom-seed" not in env.get("COLLECT_GCC_OPTIONS", "-frandom-seed"):
+        env["COLLECT_GCC_OPTIONS"] += " '-frandom-seed=1'"
+        notes.append("GCC gives new bytecode random names, so it got -frandom-seed=1")
+    return dataclasses.replace(frozen, args=args, env=env), notes
