@@ -128,6 +128,12 @@ def test_a_copy_that_does_not_link_is_listed_and_not_blamed(tree):
     assert cases["needy"]["reason"].startswith("not kept: the test's link worked, but its copy")
 
 
+def test_a_link_whose_reader_went_away_is_an_ordinary_one(tree):
+    linker = scripted(tree, "if [ $call = 1 ]; then kill -PIPE $$; fi; link")
+    specs = record(tree, "sh", "-c", f"! {linker} a.o -o out", linker=linker)
+    assert specs["out"].keys().isdisjoint({"skip", "link_fails"})
+
+
 def test_a_failing_command_is_an_error_and_its_links_are_checked(tree):
     done, cases = run(tree, "ld.bfd", "ld.bfd a.o -o out; exit 3")
     assert done.returncode == 2 and "exit status 3" in done.stderr

@@ -43,6 +43,11 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
             "LTO records the directory in its debug information by design; "
             "-ffile-prefix-map=$PWD=. at the link replaces it",
         )
+        yield ByDesign(
+            Directory.name,
+            "*:.gnu.lto_*",
+            "GCC records the directory in the bytecode of a partial link by design",
+        )
 
 
 def _has_bitcode(stage: Stage) -> bool:

@@ -36,6 +36,7 @@ class SeenCall:
     """A call of a linker, and what became of it."""
 
     number: int
+    # In the end it has only the variables that the command did not start with.
     call: Call
     # An absolute path, or a stream such as "-".
     output: str = ""
@@ -56,6 +57,11 @@ class SeenCall:
     is_script: bool = False
     # A wrapper script stands for the link only if no linker is seen below it.
     has_inner_link: bool = False
+
+    @property
+    def lost_its_reader(self) -> bool:
+        """As in `ld -M ... | grep -q`. It says nothing about the link."""
+        return self.status in (-signal.SIGPIPE, 128 + signal.SIGPIPE)
 
     @property
     def crashed(self) -> bool:
@@ -115,6 +121,9 @@ class BuildRecorder:
             seen.error = str(error)
         finally:
             self._running.pop(call.pid, None)
+        start = self._recording.env
+        own = {name: value for name, value in call.env.items() if value != start.get(name)}
+        seen.call = seen.call._replace(env=own)
         self._recording.calls.append(seen)
 
     def _linker_of(self, call: Call) -> tuple[str, ...] | None:

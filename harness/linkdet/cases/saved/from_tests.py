@@ -94,7 +94,7 @@ class _Saver:
     def _save(self, name: str, seen: SeenCall, recorded: Recorded) -> Path:
         assert seen.frozen and seen.draft
         frozen, recorded.changes = without_chance(with_real_output(seen.frozen))
-        env = _set_by_test(seen.call.env, self._recording.env) | frozen.env
+        env = _set_by_test(seen.call.env) | frozen.env
         frozen = dataclasses.replace(frozen, env=env)
         content = _content(frozen, seen.draft)
         recorded.same_as = self._first_with.get(content)
@@ -104,7 +104,7 @@ class _Saver:
             frozen,
             self._linker.kind,
             f"The link of {seen.output}",
-            link_fails=bool(seen.status) and not seen.crashed,
+            link_fails=bool(seen.status) and not (seen.crashed or seen.lost_its_reader),
             timeout=max(Spec().timeout, min(round(20 * seen.seconds), 86400)),
             recorded=recorded,
         )
@@ -117,19 +117,19 @@ def _why_not_kept(seen: SeenCall) -> str | None:
         return seen.error
     if seen.is_query or not seen.call.args or (seen.status == 0 and not seen.has_inputs):
         return f"it links nothing: `{shlex.join(seen.call.args)[-100:]}`"
-    if seen.status is None or (seen.status < 0 and not seen.crashed):
+    if seen.status is None or (seen.status < 0 and not (seen.crashed or seen.lost_its_reader)):
         return "it was stopped before it ended"
     assert seen.frozen
     pipe = next((name for name in seen.frozen.missing if name.startswith(_PIPES)), None)
     return pipe and f"it reads from a pipe, {pipe}"
 
 
-def _set_by_test(env: Mapping[str, str], start: Mapping[str, str]) -> dict[str, str]:
+def _set_by_test(env: Mapping[str, str]) -> dict[str, str]:
     """Return the switches that a test gave the linker. A path would lead out of the case."""
     return {
         name: value
         for name, value in env.items()
-        if value != start.get(name) and re.fullmatch(r"[\w .,=+-]{0,200}", value, re.A)
+        if re.fullmatch(r"[\w .,=+-]{0,200}", value, re.A)
         if name.isidentifier() and not (SECRET.search(name) or _NOT_FOR_THE_LINKER.search(name))
     }
 
