@@ -8,8 +8,9 @@ from support import need, write_files
 
 
 def test_the_recorder_of_a_case(tmp_path):
-    from linkdet.capture.record import Recorder
     from linkdet.capture.shim import Call
+
+    from linkdet.capture.record import Recorder
 
     stage = write_files(tmp_path / "stage", {"a.s": SOURCE})
     recorder = Recorder(stage, tmp_path, (need("ld.bfd"),))

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkdet.cases.spec import Spec, listed
-from linkdet.cases.spec_file import SPEC_NAME as SPEC_NAME
-from linkdet.cases.spec_file import read_spec
+from linkdet.cases.spec_file import SPEC_NAME, read_spec
 from linkdet.report.model import Location
 
 

@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from linkdet.cases.case import SPEC_NAME, Case, load_cases
+from linkdet.cases.case import Case, load_cases
+from linkdet.cases.spec_file import SPEC_NAME
 from linkdet.report.model import Shard
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches

@@ -4,9 +4,10 @@ import time
 from typing import NamedTuple
 
 from linkdet.bundle.write import save_bundle
-from linkdet.cases.case import SPEC_NAME, Case
+from linkdet.cases.case import Case
 from linkdet.cases.first_links import FailedAsExpected, LinkerHung
 from linkdet.cases.spec import listed
+from linkdet.cases.spec_file import SPEC_NAME
 from linkdet.cases.workspace import Workspace
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
