@@ -14,6 +14,7 @@ from linkdet.capture.freeze import ROOT, Frozen, freeze
 from linkdet.cases.case import Case
 from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
+from linkdet.conditions.schedule import unfixed
 from linkdet.relink.observation import CONTROLS, CRASH, STOPPED_CLOCK
 from linkdet.relink.relinker import Relinker
 from linkdet.session import Session
@@ -39,7 +40,7 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
         linker=relinker.linker.info(),
         seed=session.options.seed,
         symptom=symptom if symptom.startswith("/") else f"{ROOT}/{symptom}",
-        smallest=without(fault.trigger.mix, *CONTROLS),
+        smallest=without(unfixed(fault.trigger.mix), *CONTROLS),
         strongest=without(strongest, *CONTROLS),
         rate=history.count(fault.site, strongest).rate,
         stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.verdict.faults),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from linkdet.linkers.profile import Profile, split_variation
 from linkdet.native.effects import Effects
+from linkdet.native.schedules import Probe, Schedule
 
 # condition: its value. A condition that is absent is held still.
 Mix = dict[str, str]
@@ -26,6 +27,9 @@ class Launch:
     moved: bool = False
     # The time to give every input, in seconds since 1970.
     input_time: int | None = None
+    # With one, the link runs under the scheduler.
+    schedule: Schedule | None = None
+    probe: Probe | None = None
 
     def add_variation(self, text: str) -> None:
         flags, variables = split_variation(text)

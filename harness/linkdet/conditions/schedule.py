@@ -1,12 +1,17 @@
-"""Pausing threads at random points, so that two cores see the orders of a large machine."""
+"""The order in which threads run: real threads that are delayed, or one at a time, by a schedule."""
 
-from linkdet.conditions.base import Condition, Launch
+from linkdet.conditions.base import Condition, Launch, Mix
 from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
+from linkdet.native.schedules import SUPPORTED
 
 EVEN = "delays"
 # Long pauses between a comparison and its store: see native/preload/aim.c.
 AIMED = "aimed delays"
+# Each link gets another schedule, from triage/schedules/explore.py.
+EXPLORED = "the scheduler"
+# With a digest after it, this is one schedule, which the relinker holds.
+FIXED = "a fixed schedule"
 
 
 class Schedule(Condition):
@@ -14,10 +19,23 @@ class Schedule(Condition):
     native = True
 
     def values(self, profile: Profile) -> list[str]:
-        return [EVEN, AIMED]
+        return [EVEN, EXPLORED if SUPPORTED else AIMED]
 
     def apply(self, value: str, launch: Launch, profile: Profile) -> None:
-        launch.request |= {"delay": 200, "aim": 5000 if value == AIMED else 0}
+        if value in (EVEN, AIMED):
+            launch.request |= {"delay": 200, "aim": 5000 if value == AIMED else 0}
+
+    def describe(self, value: str) -> str:
+        return FIXED if value.startswith(FIXED) else value
 
     def ineffective(self, value: str, effects: Effects) -> str | None:
         return effects.unreached or (None if effects.threads else "the linker started no thread")
+
+
+def is_fixed(mix: Mix) -> bool:
+    return mix.get(Schedule.name, "").startswith(FIXED)
+
+
+def unfixed(mix: Mix) -> Mix:
+    """A fixed schedule fits only one link and one build of the linker."""
+    return {**mix, Schedule.name: EXPLORED} if is_fixed(mix) else mix

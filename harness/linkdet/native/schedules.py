@@ -3,6 +3,7 @@
 The scheduler itself is in scheduler/, which says how a schedule is carried out.
 """
 
+import hashlib
 import os
 import platform
 from collections.abc import Mapping, Sequence
@@ -26,17 +27,23 @@ class Point(Struct, frozen=True, order=True, array_like=True):
     # As in the ELF file, whatever address it is loaded at.
     address: int
     hit: int = 1
+    # It first runs this many more instructions.
+    steps: int = 0
 
 
 class Schedule(Struct, frozen=True, omit_defaults=True):
     # The time of day, in seconds since 1970. Some hash tables are seeded with it.
     time: int
+    # How many CPUs the linker sees, unless that is varied. 0 for those of this machine.
+    cpus: int = 0
     points: tuple[Point, ...] = ()
-    # Whether a thread runs as soon as it is woken, where the seed does not decide.
-    eager: bool = False
     seed: int = 0
     # The seed makes the decisions from the first number up to the second.
     decides: tuple[int, int] = (0, 0)
+
+
+def schedule_digest(schedule: Schedule) -> str:
+    return hashlib.sha256(repr(schedule).encode()).hexdigest()[:12]
 
 
 class Probe(NamedTuple):
@@ -83,7 +90,6 @@ def schedule_text(schedule: Schedule, probe: Probe) -> bytes:
     """Return the file that scheduler/files.c reads."""
     lines = [
         f"time {schedule.time}",
-        f"eager {schedule.eager:d}",
         f"seed {schedule.seed} decides {schedule.decides[0]} {schedule.decides[1]}",
         f"focus {probe.focus if isinstance(probe.focus, int) else -1} stop {probe.stop:d}",
     ]
@@ -91,9 +97,9 @@ def schedule_text(schedule: Schedule, probe: Probe) -> bytes:
         sites = dict.fromkeys(probe.watched.get(module, ()), "")
         for point in schedule.points:
             if point.module == module:
-                sites[point.address] = f" pause {point.hit} {point == probe.focus:d}"
+                sites[point.address] = f" pause {point.hit} {point.steps} {point == probe.focus:d}"
         lines.append("module " + module.replace("\n", "\\012"))  # as /proc spells it
-        lines += [f"{address:#x}{sites[address]}" for address in sorted(sites)]
+        lines += [hex(address) + sites[address] for address in sorted(sites)]
     return os.fsencode("\n".join(lines) + "\n")
 
 

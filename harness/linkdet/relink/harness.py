@@ -20,6 +20,8 @@ class LinkerFacts:
     refusals: dict[tuple[str, ...], str | None] = field(default_factory=dict)
     # Whether it leaves an idle process behind, which is then not waited for again.
     lingers: bool = False
+    # The files with its own code, once a scheduled link has told.
+    modules: list[str] = field(default_factory=list)
 
 
 @dataclass

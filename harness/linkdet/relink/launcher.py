@@ -40,7 +40,8 @@ class Launcher:
         env["LINKDET_STAGE"] = self.stage.path
         if launch.other_home:
             env["HOME"] = self.stage.full(OTHER_HOME)
-        prefix, variables = self.helpers.reach(self.route, launch.request, env)
+        route: Route = "tracer" if launch.schedule else self.route
+        prefix, variables = self.helpers.reach(route, launch.request, env)
         env |= variables
         self._effects.clear()
         with self.stage.arranged(launch, sizes) as path:
@@ -62,4 +63,4 @@ class Launcher:
                     os.sched_setaffinity(0, allowed)
         self.lingers |= outcome.lingered
         unreached = self.helpers.missing or NOT_REACHED
-        return outcome, self._effects.read(self.route == "tracer", unreached)
+        return outcome, self._effects.read(route == "tracer", unreached)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from linkdet.conditions.base import Mix
 from linkdet.conditions.variations import BuildId
 from linkdet.native.effects import Effects
+from linkdet.native.schedules import Schedule, Trace
 from linkdet.system.process import Outcome
 
 # Names that no file has: the two streams, and how the link ended.
@@ -75,6 +76,9 @@ class Observation:
     # Whether writes outside the stage were watched.
     watched_outside: bool = False
     effects: Effects = field(default_factory=Effects)
+    # Under the scheduler: the schedule, less the points that no thread paused at, and its trace.
+    schedule: Schedule | None = None
+    trace: Trace | None = None
     # condition: why it took no effect
     ineffective: Mapping[str, str] = field(default_factory=dict)
     # Why this call says nothing about the linker: a refused flag, or the machine's own limit.

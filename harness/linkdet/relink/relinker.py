@@ -8,13 +8,14 @@ from pathlib import Path
 import msgspec
 
 from linkdet.conditions.base import Launch, Mix, cores, without
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import OWN_CHOICE, Threads
 from linkdet.conditions.variations import BuildId
 from linkdet.linkers.failures import check_disk
 from linkdet.linkers.identify import Linker
 from linkdet.linkers.trivial_link import steady_error
+from linkdet.native import schedules
 from linkdet.native.helpers import Route
 from linkdet.relink.collector import Collector, Written
 from linkdet.relink.contents import Contents
@@ -32,6 +33,7 @@ from linkdet.relink.observation import (
     family_of,
 )
 from linkdet.relink.obstacles import Obstacle, Obstacles
+from linkdet.relink.scheduling import Scheduling, with_trace
 from linkdet.relink.stage import OUTSIDE, Stage
 from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.system.process import Outcome
@@ -64,6 +66,7 @@ class Relinker:
         # Of the files that every link is expected to write.
         self.sizes: dict[str, int] = {}
         self._proofs = Obstacles(harness, linker, self._with_flags)
+        self.scheduling = Scheduling(harness.helpers)
         self._seeds = random.Random(harness.seed)
         self._expected = ending_of(Outcome(stage.link.status))
         self._has_hung = False
@@ -160,9 +163,12 @@ class Relinker:
             shown = one_line(stage.shown(stage.main_output))
             raise LinkdetError(f"the linker exited with status 0 but wrote no output {shown}")
 
-    def launch(self, mix: Mix) -> Launch:
+    def launch(self, mix: Mix, schedule: schedules.Schedule | None = None) -> Launch:
         launch = self.harness.catalogue.launch(mix, self.profile, int(mix.get(STOPPED_CLOCK, 0)))
         launch.flags *= int(mix.get(REPEATED_FLAGS, 1))
+        launch.schedule = self.scheduling.fixed[mix[Schedule.name]] if is_fixed(mix) else schedule
+        if launch.schedule:
+            launch.request.setdefault("cpus", launch.schedule.cpus)
         return launch
 
     def usable(self, mix: Mix) -> Mix:
@@ -170,14 +176,27 @@ class Relinker:
         if self._expected != OK:
             # A refused flag would look just like the failure that is expected.
             self._add_obstacles(self._proofs.refused(mix))
+        if mix.get(Schedule.name) == EXPLORED and (why := self.scheduling.why_not()):
+            self._add_obstacles([Obstacle(Schedule.name, EXPLORED, why)])
         kept = {name: value for name, value in mix.items() if (name, value) not in self.obstacles}
         return kept if self.profile.threads else without(kept, Threads.name)
 
-    def relink(self, mix: Mix, role: Role = "relink") -> Observation:
-        observation = self._call(mix, role)
-        if not self.ended_as_expected(observation):
+    def relink(
+        self, mix: Mix, role: Role = "relink", schedule: schedules.Schedule | None = None
+    ) -> Observation:
+        """`schedule` is for a mix that explores schedules."""
+        observation = self._call(mix, role, self.launch(mix, schedule))
+        if observation.trace:
+            endings = {OK, self._expected, *(e.ending for e in self.observations if not e.void)}
+            observation = replace(observation, void=self.scheduling.why_void(observation, endings))
+        elif not self.ended_as_expected(observation):
             observation = replace(observation, void=self._why_void(observation))
         return self._log(observation)
+
+    def probe(self, mix: Mix, schedule: schedules.Schedule, probe: schedules.Probe) -> Observation:
+        """Its outputs prove nothing: in a stripped linker, a watched address can be a bad guess."""
+        seen = self._call(mix, "control", replace(self.launch(mix, schedule), probe=probe))
+        return self._log(replace(seen, void="it only looked at the linker's code"))
 
     def watched(self, mix: Mix, variables: dict[str, str]) -> Observation:
         """A link under the tracer's watchpoints. The heap is filled, to tell unwritten bytes."""
@@ -194,7 +213,12 @@ class Relinker:
     def _call(self, mix: Mix, role: Role, launch: Launch | None = None) -> Observation:
         launch = launch or self.launch(mix)
         seed = launch.request.setdefault("seed", self._seeds.randrange(1 << 30))
-        outcome, effects = self.launcher.run(launch, self.sizes, self._limit(mix))
+        limit, files = self._limit(mix), None
+        if launch.schedule:
+            files = schedules.ScheduleFiles(self.folder, launch.schedule, launch.probe)
+            launch = replace(launch, env=launch.env | files.variables)
+            limit = min(limit, 20 + 30 * self.seconds)
+        outcome, effects = self.launcher.run(launch, self.sizes, limit)
         self.facts.lingers |= outcome.lingered
         if not outcome.ok:
             check_disk(outcome, self.folder, sum(self.sizes.values()))
@@ -214,6 +238,8 @@ class Relinker:
             effects=effects,
             ineffective=self.harness.catalogue.ineffective(mix, effects),
         )
+        if files and launch.schedule:
+            observation = with_trace(observation, launch.schedule, files.read())
         return _with_written(observation, written)
 
     def _log(self, observation: Observation) -> Observation:

@@ -136,6 +136,9 @@ def check_link(
     now, soak = time.monotonic(), bool(session.options.budget)
     until = now + (until - now) * share_of_time(reach, soak=soak)
     check = LinkCheck(session, relinker, result.name, conditions, known)
+    if reach:
+        check.history.explorer.survey().functions = reach.trace
+        check.history.explorer.favoured = reach.changed
     try:
         if hurry:
             is_worth_more = reach and (reach.is_new or reach.changed)

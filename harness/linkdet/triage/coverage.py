@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.cpus import PINNED, Cpus
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.schedule import Schedule, is_fixed
 from linkdet.conditions.threads import Threads
 from linkdet.relink.observation import AS_WRITTEN, Observation
 from linkdet.relink.relinker import Relinker
@@ -42,7 +42,7 @@ def add_coverage(coverage: Coverage, history: History, on: Sequence[str]) -> Non
         mark_not_applied(coverage, name if whole else f"{name}={value}", obstacle.why)
     coverage.off = [name for name in conditions if name not in on]
     coverage.masks = sorted({*coverage.masks, *_masks(history)})
-    coverage.caps = sorted({*coverage.caps, *history.caps})
+    coverage.caps = sorted({*coverage.caps, *history.caps, *relinker.scheduling.failures[:1]})
 
 
 def count_relink(coverage: Coverage, seen: Observation, on: Sequence[str]) -> None:
@@ -55,7 +55,9 @@ def count_relink(coverage: Coverage, seen: Observation, on: Sequence[str]) -> No
         elif name in on:
             coverage.not_applied.pop(name, None)
             coverage.conditions[name] = coverage.conditions.get(name, 0) + 1
-            if value not in (values := coverage.settings.setdefault(name, [])):
+            if not is_fixed({name: value}) and value not in (
+                values := coverage.settings.setdefault(name, [])
+            ):
                 values.append(value)
 
 
@@ -65,6 +67,8 @@ def _is_concurrent(seen: Observation) -> bool:
 
 def _kind_of_race(seen: Observation) -> str:
     """A race that one kind of mix shows often, another may never show."""
+    if seen.trace:
+        return "the scheduler"
     if Schedule.name in seen.mix and Schedule.name not in seen.ineffective:
         return "paused threads"
     return "threads on one CPU" if seen.mix.get(Cpus.name) == PINNED else "threads side by side"

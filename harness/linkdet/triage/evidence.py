@@ -1,6 +1,7 @@
 """The counts that a finding gives for its trigger."""
 
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.conditions.threads import Threads
 from linkdet.conditions.variations import BuildId
 from linkdet.relink.observation import family_of
@@ -16,12 +17,13 @@ _MOST_CONTROLS = 3
 
 def strongest_mix(history: History, fault: Fault) -> Mix:
     """The mix that shows the fault most often, with no more than its trigger needs."""
-    smallest = fault.trigger.mix
+    smallest = unfixed(fault.trigger.mix)
     mixes = {hit.observation.key: hit.observation.mix for hit in fault.hits}.values()
     alike = [
         mix
         for mix in mixes
         if needs_of(mix) == needs_of(smallest) and family_of(mix) == family_of(smallest)
+        if not is_fixed(mix)
     ]
 
     def rate(mix: Mix) -> float:

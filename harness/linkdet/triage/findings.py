@@ -13,17 +13,17 @@ from linkdet.explain import explain, first_difference
 from linkdet.relink.observation import CRASH, STREAMS
 from linkdet.relink.stage import OUTSIDE, Stage
 from linkdet.report.faults import joined_key, kind_of, same_fault
-from linkdet.report.model import Finding, Level
+from linkdet.report.model import Finding, Level, Source
 from linkdet.system.text import one_line
 from linkdet.triage.advice import advice
-from linkdet.triage.evidence import evidence
+from linkdet.triage.evidence import evidence, tally
 from linkdet.triage.history import History
 from linkdet.triage.hits import EXTRA, LATE, MISSING, RENAMED, Hit
 from linkdet.triage.masks import PATHS, TEMPORARY_NAMES
+from linkdet.triage.schedules.race import Race
 from linkdet.triage.verdict import Fault
 
 _LONGEST_COMMAND = 200
-_PRESENCE = (MISSING, EXTRA)
 # mask: the key, the trigger and the excuse of its notice
 _MASK_NOTICES = {
     TEMPORARY_NAMES: (
@@ -49,6 +49,7 @@ class Explained:
     # Each is None where that side has no such file.
     reference: Path | None = None
     divergent: Path | None = None
+    race: Race | None = None
 
 
 def allow(config: Config, case_name: str, finding: Finding) -> bool:
@@ -120,6 +121,15 @@ def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -
     if fault.excuse:
         finding.level, finding.excused = "notice", fault.excuse
     return result
+
+
+def add_race(history: History, explained: Explained, race: Race) -> None:
+    finding, counted = explained.finding, tally(history, explained.faults[0].site, race.mix)
+    explained.race, finding.exact = race, True
+    finding.evidence.append(counted)
+    finding.source = Source(raced=race.frames) if race.frames else None
+
+
 
 
 def _clearest_hit(history: History, fault: Fault) -> Hit:

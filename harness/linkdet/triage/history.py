@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from linkdet.conditions.base import Mix
+from linkdet.conditions.schedule import EXPLORED, Schedule
 from linkdet.relink.observation import MixKey, Observation, Role, family_of, mix_key
 from linkdet.relink.relinker import Relinker
 from linkdet.triage.comparer import Comparer
@@ -19,6 +20,7 @@ from linkdet.triage.hits import (
     plainest_by_flags,
     references,
 )
+from linkdet.triage.schedules.explore import Explorer
 from linkdet.triage.statistics import Count
 from linkdet.triage.verdict import Verdict, judge
 
@@ -37,6 +39,7 @@ class History:
         self.caps: set[str] = set()
         # The value of STOPPED_CLOCK in every mix that has it.
         self.stopped_at = str(int(time.time()))
+        self.explorer = Explorer(relinker, int(self.stopped_at))
         self._by_mix: defaultdict[MixKey, list[Observation]] = defaultdict(list)
         self._indexed = 0
         self._verdict: Verdict | None = None
@@ -60,7 +63,8 @@ class History:
     def _add(self, mix: Mix, role: Role) -> Observation | None:
         if self.relinker.usable(mix) != mix:
             return None
-        seen = self.relinker.relink(mix, role)
+        explores = mix.get(Schedule.name) == EXPLORED
+        seen = self.explorer.relink(mix) if explores else self.relinker.relink(mix, role)
         self._catch_up()
         return None if seen.void else seen
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from linkdet.conditions.base import Mix
+from linkdet.conditions.schedule import Schedule
 from linkdet.relink.observation import CRASH, Observation
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import key_matches, same_fault
@@ -13,13 +14,14 @@ from linkdet.session import Session
 from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.triage.by_design import recorded_by_design
 from linkdet.triage.excuses import Excuses
-from linkdet.triage.findings import Explained, explain_faults, output_name, together
+from linkdet.triage.findings import Explained, add_race, explain_faults, output_name, together
 from linkdet.triage.history import History
 from linkdet.triage.hits import Site
 from linkdet.triage.planners.baseline import Answer, ask_baseline
-from linkdet.triage.planners.blame import Blame
+from linkdet.triage.planners.blame import Blame, is_racing
 from linkdet.triage.planners.command_line import CommandLine
 from linkdet.triage.planners.detect import Detection
+from linkdet.triage.schedules.race import Race, trace_race
 from linkdet.triage.verdict import Fault
 
 # The key of each finding whose trigger need not be narrowed again, and its triggers.
@@ -55,10 +57,12 @@ class LinkCheck:
         values = {name: catalogue.conditions[name].values(relinker.profile) for name in conditions}
         seed = f"{session.options.seed} {case_name}"
         self._detection = Detection(self.history, {n: v for n, v in values.items() if v}, seed)
+        self._schedules = Schedule.name in conditions
         self._command_line = CommandLine(self.history)
         self._blamed: set[object] = set()
         self._blames = self._read_at = 0
         self._answers: dict[object, Answer] = {}
+        self._races: dict[object, Race | None] = {}
         self._is_red = False
 
     def run(self, until: float) -> None:
@@ -70,16 +74,30 @@ class LinkCheck:
             self._link(detection.spare_time(until, bool(options.budget), lambda: self._is_red))
         if not options.relinks or any(fault.excuse for fault in self.history.verdict.faults):
             self._link(detection.second_look())
-        self._relinker.check_inputs()
+        self._finish()
 
     def run_briefly(self, until: float) -> None:
         """A few relinks, and then as much of the usual work as fits before `until`."""
         self._follow_up()
         self._link(self._detection.all_at_once())
+        self._link(self._until(until, self._detection.scheduled()))
         self._link(self._until(until, self._detection.first_round(None)))
         if any(fault.excuse for fault in self.history.verdict.faults):
             self._link(self._detection.second_look())
+        self._finish()
+
+    def _finish(self) -> None:
+        for faults in together(self.history.verdict.unexcused)[:_MOST_BLAMED]:
+            if not self._is_known(faults[0].site):
+                self._race(faults[0])
+        self._follow_up()
         self._relinker.check_inputs()
+
+    def _race(self, fault: Fault) -> Race | None:
+        if _question(fault) not in self._races:
+            may_race = self._relinker.threaded and is_racing(fault.trigger.mix) and self._schedules
+            self._races[_question(fault)] = trace_race(self.history, fault) if may_race else None
+        return self._races[_question(fault)]
 
     def _until(self, until: float, mixes: Iterable[Mix]) -> Iterator[Mix]:
         for mix in mixes:
@@ -187,6 +205,8 @@ class LinkCheck:
         found = []
         for faults in together(self.history.verdict.faults):
             explained = explain_faults(self.history, faults, self._session.options.config.messages)
+            if race := next(filter(None, (self._races.get(_question(f)) for f in faults)), None):
+                add_race(self.history, explained, race)
             answer = self._answers.get(_question(faults[0]))
             if answer and not answer.is_old and not explained.finding.excused:
                 explained.finding.notes.append(answer.why)

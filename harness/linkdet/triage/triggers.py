@@ -8,6 +8,7 @@ from linkdet.conditions.base import Mix, without
 from linkdet.conditions.catalogue import BUILT_IN, REPEAT
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.cpus import Cpus
+from linkdet.conditions.schedule import is_fixed
 from linkdet.conditions.variations import Backing, BuildId
 from linkdet.relink.observation import CONTROLS, STOPPED_CLOCK, MixKey
 from linkdet.report.faults import RACE_CONDITIONS
@@ -94,7 +95,7 @@ def _share_out(
         follows_cpus = racing == [Cpus.name] and len(by_mix[key]) == links[key] > 1
         race = not follows_cpus, len(racing), [*map(_rank, racing)]
         others = sorted(_rank(name) for name, _ in needs[key] - {_RACE})
-        return len(needs[key]), others, not as_needed, race, -len(by_mix[key])
+        return len(needs[key]), others, not as_needed, is_fixed(mix), race, -len(by_mix[key])
 
     shares, singles, left = [], [], sorted(by_mix, key=size)
     while left:

@@ -23,16 +23,15 @@ static void add_site(struct site site) {
 static void read_line(char *line) {
   char *rest;
   uint64_t address = strtoul(line, &rest, 16);
-  int hit, focused;
+  int hit, steps, focused;
   if (!strncmp(line, "0x", 2)) {
     struct site site = {.address = address, .watched = 1};
-    if (sscanf(rest, " pause %d %d", &hit, &focused) == 2)
-      site = (struct site){.address = address, .hits_left = hit, .focused = focused};
+    if (*rest == ' ' && sscanf(rest, " pause %d %d %d", &hit, &steps, &focused) == 3)
+      site = (struct site){.address = address, .hits_left = hit, .steps = steps, .focused = focused};
     add_site(site);
   } else if (!strncmp(line, "module ", 7) && schedule.module_count < MOST_MODULES) {
     schedule.modules[schedule.module_count++].path = strndup(line + 7, strcspn(line + 7, "\n"));
   } else if (sscanf(line, "seed %lu decides %ld %ld", &schedule.seed, &schedule.first, &schedule.end) != 3 &&
-             sscanf(line, "eager %d", &schedule.eager) != 1 &&
              sscanf(line, "time %ld", &schedule.time_of_day) != 1 &&
              sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &schedule.stop_at_focus) != 2) {
     fprintf(stderr, "linkdet: the schedule has a line that cannot be read: %s", line);
@@ -93,7 +92,7 @@ void read_schedule(void) {
 void finish_trace(void) {}
 int trap_scheduled_calls(void) { return 0; }
 void start_scheduler(pid_t linker) { (void)linker; }
-pid_t wait_and_watch(int *status) { return *status = -1; }
+pid_t wait_and_watch(int *status, int ended) { return (void)ended, *status = -1; }
 int scheduler_takes(struct task *task, int status) { return (void)task, (void)status, 0; }
 void scheduler_loses(pid_t id) { (void)id; }
 #endif

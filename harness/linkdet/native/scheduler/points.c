@@ -124,6 +124,18 @@ static void hit_without_company(struct site *site) {
   hit_alone[hit_alone_count++] = site;
 }
 
+static void pause_at(struct thread *thread, struct site *site) {
+  thread->sliding_from = 0;
+  trace("pause %x %lx %x 1", site->module, site->address, thread->number);
+  if (site->focused) reach_focus(thread);
+  give_way(thread, PAUSED);
+}
+
+void after_step(struct thread *thread) {
+  if (thread->sliding_from && !--thread->steps_left) pause_at(thread, thread->sliding_from);
+  else go_on(thread);
+}
+
 static void hit(struct thread *thread, struct site *site) {
   int company = has_company(thread);
   if (site->watched && (company || !site->times_alone))
@@ -136,9 +148,8 @@ static void hit(struct thread *thread, struct site *site) {
     thread->stepping_over = site;
   } else {
     site->done = 1;
-    trace("pause %x %lx %x 1", site->module, site->address, thread->number);
-    if (site->focused) reach_focus(thread);
-    return give_way(thread, PAUSED);
+    if (!site->steps) return pause_at(thread, site);
+    thread->sliding_from = site, thread->steps_left = site->steps;
   }
   after_waking(thread, 0);
 }

@@ -20,6 +20,7 @@ enum { PAGE = 4096, BREAKPOINT = 0xcc, MOST_MODULES = 32 };
 struct site {
   uint64_t address;   /* as in the ELF file */
   int hits_left;      /* until the pause */
+  int steps;          /* from that hit to the pause */
   uint8_t module;
   uint8_t original;   /* the byte under the breakpoint; BREAKPOINT until it is known */
   uint8_t watched, focused, done;
@@ -36,7 +37,6 @@ struct module {
 struct schedule {
   uint64_t seed;
   long first, end; /* the seed makes the decisions with these numbers */
-  int eager;       /* elsewhere: whether a thread runs as soon as it is woken */
   long time_of_day;
   long focused_decision;
   int stop_at_focus;
@@ -63,6 +63,8 @@ struct thread {
   int unborn;   /* its first stop has not come yet */
   int spinning;
   struct site *stepping_over;
+  struct site *sliding_from; /* it pauses after `steps_left` more instructions */
+  int steps_left;
 
   /* The system call that we answer when it runs again. */
   int in_call;
@@ -141,6 +143,7 @@ void stop_at_entry(struct process *process, uint64_t entry);
 void plant_in_new_modules(struct process *process);
 void replant_for_company(struct process *process);
 void finish_step(struct thread *thread);
+void after_step(struct thread *thread);
 int at_breakpoint(struct thread *thread);
 void remove_breakpoints(struct process *process);
 

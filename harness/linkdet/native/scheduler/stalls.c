@@ -19,6 +19,7 @@ enum {
   TICKS_UNTIL_LOOSE = 5,
   TICKS_BETWEEN_WAKES = 25,
   WAKES_UNTIL_STUCK = 40,
+  SECONDS_FOR_CHILDREN = 5,
 };
 
 static volatile sig_atomic_t ticked;
@@ -137,7 +138,7 @@ static int waits_for_outside(struct thread *thread) {
 
 static void watch_running(struct thread *thread) {
   struct stall *stall = &thread->process->stall;
-  if (++stall->ticks < stall->next_look || stall->ticks == 1 || thread->unborn || thread->stepping_over) return;
+  if (++stall->ticks < stall->next_look || stall->ticks == 1 || thread->unborn) return;
   if (!has_company(thread) && !has_deadline(thread->process)) return;
   long cpu;
   char state = read_state(thread, &cpu);
@@ -168,7 +169,10 @@ static void watch_waiting(struct process *process) {
   if (process->running && process->threads_started > 1) inexact("the linker waited for something outside it");
 }
 
-pid_t wait_and_watch(int *status) {
+pid_t wait_and_watch(int *status, int linker_has_ended) {
+  static long ticks_since_end;
+  if (linker_has_ended && ticked && ++ticks_since_end > SECONDS_FOR_CHILDREN * TICKS_A_SECOND)
+    return trace("failed the linker leaves a process running"), -1;
   pid_t id = ticked ? 0 : waitpid(-1, status, __WALL);
   if (id > 0 || (id < 0 && errno != EINTR)) return id;
   ticked = 0;

@@ -59,7 +59,7 @@ static void interrupted(struct thread *thread, int signal) {
   if (thread->unborn) {
     thread->unborn = 0;
     if (thread->state == RUNNING) go_on(thread);
-  } else if (thread->state == RUNNING && signal == SIGTRAP && !thread->stepping_over) {
+  } else if (thread->state == RUNNING && signal == SIGTRAP && !thread->stepping_over && !thread->sliding_from) {
     look_for_spin(thread);
   } else {
     go_on(thread);
@@ -71,7 +71,7 @@ static int trapped(struct thread *thread) {
   if (ptrace(PTRACE_GETSIGINFO, thread->id, 0, &signal)) return 1;
   if (signal.si_code == SI_KERNEL) return at_breakpoint(thread);
   if (signal.si_code != TRAP_TRACE && signal.si_code != TRAP_BRKPT) return 0;
-  go_on(thread);
+  after_step(thread);
   return 1;
 }
 
@@ -90,11 +90,14 @@ int scheduler_takes(struct task *task, int status) {
   int event = status >> 16, signal = WSTOPSIG(status);
   struct thread *thread = thread_of(task->id);
   if (!thread) return takes_stranger(task, event);
-  if (event == PTRACE_EVENT_STOP) return interrupted(thread, signal), 1;
+  if (event == PTRACE_EVENT_STOP) return undo_interruption(task), interrupted(thread, signal), 1;
   if (thread->stepping_over) finish_step(thread);
   if (thread->state == LOOSE) inexact("a thread waited in the kernel for another");
   switch (event) {
-  case PTRACE_EVENT_SECCOMP: return answer_call(thread);
+  case PTRACE_EVENT_SECCOMP:
+    if (answer_call(thread)) return 1;
+    thread->sliding_from = 0; /* the main loop does not step */
+    return 0;
   case PTRACE_EVENT_EXEC: return started_program(task, thread), 1;
   case PTRACE_EVENT_FORK:
   case PTRACE_EVENT_VFORK:

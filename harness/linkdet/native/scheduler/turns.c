@@ -70,7 +70,7 @@ void go_on(struct thread *thread) {
     thread->registers.rax = thread->result;
     ptrace(PTRACE_SETREGS, thread->id, 0, &thread->registers);
   }
-  resume(thread->id, thread->stepping_over ? PTRACE_SINGLESTEP : PTRACE_CONT, 0);
+  resume(thread->id, thread->stepping_over || thread->sliding_from ? PTRACE_SINGLESTEP : PTRACE_CONT, 0);
 }
 
 static void run(struct thread *thread) {
@@ -91,13 +91,12 @@ static void run(struct thread *thread) {
   go_on(thread);
 }
 
-/* The plain way is the first thread, or the last if the schedule is eager. */
+/* The plain way is the thread that was started first. */
 static struct thread *choose_ready(struct process *process, struct thread *previous) {
   int count = 0;
   for (struct thread *thread = process->threads; thread; thread = thread->next)
     count += thread->state == READY;
   int chosen = decide(previous, count);
-  if (schedule.eager) chosen = count - 1 - chosen;
   for (struct thread *thread = process->threads; thread; thread = thread->next)
     if (thread->state == READY && !chosen--) return thread;
   return 0;
@@ -154,7 +153,7 @@ void give_way(struct thread *thread, enum state state) {
 
 void after_waking(struct thread *thread, struct thread *woken) {
   if (thread->state != RUNNING) return give_way(thread, READY);
-  if (woken && decide(thread, 2) != schedule.eager) {
+  if (woken && decide(thread, 2)) {
     enter_state(thread, READY);
     return run(woken);
   }

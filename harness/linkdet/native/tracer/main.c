@@ -102,11 +102,9 @@ int main(int argc, char **argv) {
   sigprocmask(SIG_BLOCK, &children, 0);
   prctl(PR_SET_TIMERSLACK, 1000);
 
-  int status, result = 0;
-  long give_up = 0;
-  for (pid_t id; (id = scheduled ? wait_and_watch(&status) : waitpid(-1, &status, __WALL | WNOHANG)) >= 0;) {
+  int status, result = 0, ended = 0;
+  for (pid_t id; (id = scheduled ? wait_and_watch(&status, ended) : waitpid(-1, &status, __WALL | WNOHANG)) >= 0;) {
     if (id == 0) {
-      if (give_up && now() > give_up) break;
       if (scheduled) continue;
       long sleep = request.delay ? shuffle_threads() : 100000;
       sigtimedwait(&children, 0, &(struct timespec){0, sleep * 1000});
@@ -117,9 +115,9 @@ int main(int argc, char **argv) {
       if (scheduled) scheduler_loses(id);
       if (id != linker) continue;
       if (watching) finish_watch();
-      linker_ended(result = status);
-      /* A straggler must not keep the trace from being written. */
-      if (scheduled) give_up = now() + 1000000;
+      result = status, ended = 1;
+      /* A trace is read when we have ended, so it has to be whole by then. */
+      if (!scheduled) linker_ended(status);
     }
   }
   finish_trace();

@@ -72,7 +72,7 @@ void read_schedule(void);
 int trap_scheduled_calls(void);
 void start_scheduler(pid_t linker);
 /* Like waitpid, but returns 0 every few milliseconds. */
-pid_t wait_and_watch(int *status);
+pid_t wait_and_watch(int *status, int linker_has_ended);
 int scheduler_takes(struct task *task, int status);
 void scheduler_loses(pid_t id);
 void finish_trace(void);

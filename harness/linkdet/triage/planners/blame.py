@@ -9,6 +9,7 @@ import time
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.clock import SHIFTS, Clock
 from linkdet.conditions.cpus import Cpus
+from linkdet.conditions.schedule import unfixed
 from linkdet.conditions.threads import Threads
 from linkdet.relink.observation import CRASH, STOPPED_CLOCK, family_of
 from linkdet.report.faults import RACE_CONDITIONS
@@ -56,7 +57,7 @@ class Blame:
 
     def _as_relink(self, mix: Mix) -> Mix:
         kept = {STOPPED_CLOCK: mix[STOPPED_CLOCK]} if STOPPED_CLOCK in mix else {}
-        return self._relinker.usable({**self._catalogue.ordered(mix), **kept})
+        return self._relinker.usable({**self._catalogue.ordered(unfixed(mix)), **kept})
 
     def _with_clock_stopped(self, mix: Mix) -> Mix:
         """While the clock runs, a passing second would be blamed on whatever else was varied."""

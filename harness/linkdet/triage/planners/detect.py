@@ -21,7 +21,7 @@ MOST_EXTRA = 150
 # And none for a link that takes longer than this at one thread.
 CHEAP_SECONDS = 0.5
 SECOND_LOOK = 16
-_FEWEST = 2
+_FEWEST, _FEWEST_SCHEDULED = 2, 4
 _COSTLY = (BuildId.name, Schedule.name)
 # The recipe with many threads on many CPUs.
 _CROWDED = -2
@@ -36,7 +36,7 @@ class Detection:
 
     def first_round(self, relinks: int | None) -> Iterator[Mix]:
         relinker, rotation = self._history.relinker, self._rotation
-        mixes = self._mixes = rotation.first_round()
+        mixes = self._mixes = rotation.first_round(lambda: relinker.threaded)
         for done in itertools.count():
             usual = FIRST_ROUND if relinker.threaded else FIRST_ROUND_UNTHREADED
             if done >= (relinks or usual) and (relinks or rotation.is_complete):
@@ -52,6 +52,11 @@ class Detection:
         for place in range(_FEWEST):
             mix = {name: choices[place % len(choices)] for name, choices in values.items()}
             yield mix if place else {**mix, **self.recipes[_CROWDED]}
+
+    def scheduled(self) -> Iterator[Mix]:
+        """A tiny link is over before real threads meet, so only these can show its race."""
+        if self._history.relinker.threaded and Schedule.name in self.recipes[-1]:
+            yield from [self.recipes[-1]] * _FEWEST_SCHEDULED
 
     def spare_time(self, until: float, soak: bool, is_red: Callable[[], bool]) -> Iterator[Mix]:
         """A link with a known fault gets more too, since a second one tends to be rarer."""

@@ -6,12 +6,13 @@ or a pair, so between recipes come dense mixes that cover as many new pairs as t
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from linkdet.conditions.base import Mix, many
 from linkdet.conditions.cpus import PINNED
-from linkdet.conditions.schedule import AIMED, EVEN
 from linkdet.conditions.threads import OWN_CHOICE
+from linkdet.conditions.schedule import EVEN, EXPLORED
+from linkdet.triage.schedules.survey import TEAM
 
 _CANDIDATES = 6
 # The chance that a dense mix has a condition. Delays are slow, and hide some races.
@@ -19,14 +20,17 @@ _CANDIDATES = 6
 _DENSITY = {"schedule": 0.2, "threads": 0.85, "mtime": 0.1}
 _USUAL_DENSITY = 0.7
 # Places in the rotation at which the recipes come, in their own order.
-_RECIPE_PLACES = (1, 2, 4, 6, 8, 10)
+_RECIPE_PLACES = (1, 2, 4, 6, 8)
+# Those of the last recipe, which gives each link another schedule.
+_SCHEDULER_PLACES = (3, 5, 10, 13, 16, 19, 22)
 
 
 class Rotation:
     def __init__(self, values: dict[str, list[str]], seed: str) -> None:
         """`values` has the conditions that are on, each with the values that it can take."""
-        if "threads" in values and "schedule" in values:
-            # Aimed delays double a link's CPU, so they are left to the recipes.
+        # The scheduler, or aimed delays where there is none. That is left to the recipes.
+        self._thorough = values.get("schedule", [EVEN])[-1]
+        if "schedule" in values:
             values = {**values, "schedule": [EVEN]}
         self._values = values
         self._random = random.Random(seed)
@@ -60,30 +64,35 @@ class Rotation:
     def recipes(self) -> list[Mix]:
         counts = self._values.get("threads", [])
         crowd = str(many())
+        team = TEAM if self._thorough == EXPLORED else {"threads": crowd, "cpus": crowd}
         wanted: list[Mix] = [
             *({"threads": count} for count in counts[:2]),
             {"threads": crowd, "cpus": PINNED},
             {"threads": crowd, "cpus": crowd, "schedule": EVEN},
             {"threads": crowd, "cpus": crowd},
-            {"threads": crowd, "cpus": crowd, "schedule": AIMED},
+            {**team, "schedule": self._thorough},
         ]
         return [{name: mix[name] for name in mix if name in self._values} for mix in wanted]
 
-    def first_round(self) -> Iterator[Mix]:
-        recipes = dict(zip(_RECIPE_PLACES, self.recipes(), strict=False))
+    def first_round(self, is_threaded: Callable[[], bool] = lambda: False) -> Iterator[Mix]:
+        *others, scheduled = self.recipes()
+        recipes = dict(zip(_RECIPE_PLACES, others, strict=False))
         yield {}
         for place in itertools.count(1):
+            if place in _SCHEDULER_PLACES and "schedule" in scheduled and is_threaded():
+                yield scheduled
+                continue
             # Without a thread flag there may be no threads; dense mixes will tell.
             yield (recipes.get(place) if "threads" in self._values else None) or self._dense()
 
     def race_hunt(self) -> Iterator[Mix]:
         """Mixes for spare time, once threads have been seen."""
-        *plain, delayed, crowded, aimed = self.recipes()
+        *plain, delayed, crowded, scheduled = self.recipes()
         few_delayed = {**plain[-2 if len(plain) > 1 else 0], **delayed}
         if "threads" in few_delayed:
             few_delayed["threads"] = self._values["threads"][1]
         for other in itertools.cycle([delayed, plain[-1], few_delayed, crowded, *plain[:-1]]):
-            yield from (aimed, other, self._dense())
+            yield from (scheduled, other, self._dense())
 
     def _dense(self) -> Mix:
         fixed = self._ways[self._dense_count % len(self._ways)]

@@ -4,12 +4,12 @@ import time
 from functools import cache
 from pathlib import Path
 
-from linkdet.conditions.threads import Threads
-from linkdet.native.schedules import SUPPORTED, Probe, Schedule, ScheduleFiles, Trace
+from linkdet.native.schedules import SUPPORTED
 from linkdet.relink.relinker import Relinker
 from linkdet.session import Session
 from linkdet.triage.reach.diff import read_diff
 from linkdet.triage.reach.record import LinkReach, ReachRecord
+from linkdet.triage.schedules.survey import Survey, plain_schedule
 
 # Of a link's usual spare time: for one that runs changed code, new code, or neither.
 _SHARES_WITH_CHANGES = 2.5, 1.0, 0.5
@@ -36,7 +36,7 @@ def measure(session: Session, relinker: Relinker) -> LinkReach | None:
         return None
     for _ in range(_MOST_SURVEYS):
         watched = _watched(record)
-        trace = _survey(relinker, watched)
+        trace = Survey(relinker, {}, plain_schedule(int(time.time()))).watch(watched)
         reach = record.add(trace)
         # Only a link tells which files the linker is made of.
         if trace.failed or watched.keys() == _watched(record).keys():
@@ -63,9 +63,3 @@ def _watched(record: ReachRecord) -> dict[str, list[int]]:
         for module in record.modules()
         if (counted := record.is_counted(module)) or module.changed_at
     }
-
-
-def _survey(relinker: Relinker, watched: dict[str, list[int]]) -> Trace:
-    files = ScheduleFiles(relinker.folder, Schedule(int(time.time())), Probe(watched))
-    relinker.watched(relinker.usable({Threads.name: "4"}), files.variables)
-    return files.read()

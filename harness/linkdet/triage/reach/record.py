@@ -4,9 +4,8 @@ import fcntl
 import hashlib
 import mmap
 import os
-import re
 from collections.abc import Collection
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -16,10 +15,7 @@ from linkdet.native.schedules import Trace
 from linkdet.system.text import one_line
 from linkdet.triage.reach.changes import ModuleChanges, module_changes
 from linkdet.triage.reach.diff import Diff
-from linkdet.triage.source.libraries import is_library_module
-
-# LLVM's shared library is left out, as it is mostly a compiler.
-_LINKER_LIBRARY = re.compile(r"lib(?:bfd|lld|\w*link)")
+from linkdet.triage.source.libraries import is_library_module, is_linker_library
 
 
 class Module:
@@ -59,6 +55,7 @@ class LinkReach(NamedTuple):
     changed: frozenset[tuple[str, int]] = frozenset()
     # Whether the diff changes any function at all.
     has_changes: bool = False
+    trace: Trace | None = None
 
 
 class _Stored(msgspec.Struct):
@@ -86,7 +83,8 @@ class ReachRecord:
         if trace.modules:
             self._file(trace.modules[0], "program").touch()
         changed = ((v.module, v.address) for v in visits if v.address in own[v.module].changed_at)
-        return LinkReach(is_new, frozenset(changed), any(each.changed_at for each in own.values()))
+        has_changes = any(each.changed_at for each in own.values())
+        return LinkReach(is_new, frozenset(changed), has_changes, trace)
 
     def add_problem(self, why: str) -> None:
         """Note that a link could not be followed."""
@@ -105,7 +103,7 @@ class ReachRecord:
     def is_counted(self, module: Module) -> bool:
         """Whether it is the linker itself, and not one of the libraries that it uses."""
         is_program = self._file(module.path, "program").exists()
-        return is_program or bool(_LINKER_LIBRARY.match(PurePath(module.path).name))
+        return is_program or is_linker_library(module.path)
 
     def _file(self, name: str, kind: str) -> Path:
         return self._folder / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.{kind}"

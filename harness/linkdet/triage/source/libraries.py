@@ -8,6 +8,8 @@ _MODULES = re.compile(
     r"|lib(?:c|m|dl|rt|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|unwind|atomic|gomp|omp|tbb\w*"
     r"|mimalloc|jemalloc|tcmalloc\w*|[atm]san|std-\w+)(?:-[\d.]+)?)\.so\b"
 )
+# LLVM's shared library is left out, as it is mostly a compiler.
+_LINKER_LIBRARY = re.compile(r"lib(?:bfd|lld|\w*link)")
 _FILES = re.compile(
     r"^/rustc/|^/rust/deps/|/lib/rustlib/|^/usr/include/(?!llvm|lld)|/include/c\+\+/|/lib/gcc/"
     r"|/lib/clang/|/(?:one)?tbb/|/mimalloc/|/sysdeps/|/glibc-[\d.]+/"
@@ -41,6 +43,10 @@ def is_allocator(short_name: str) -> bool:
 
 def is_library_module(module: str) -> bool:
     return bool(_MODULES.match(PurePath(module).name))
+
+
+def is_linker_library(module: str) -> bool:
+    return bool(_LINKER_LIBRARY.match(PurePath(module).name))
 
 
 def is_library_file(file: str) -> bool:

@@ -1,0 +1,72 @@
+"""The instructions inside a function before which a pause is most likely to lose a race.
+
+A race on who wins reads shared memory, compares, and stores without a lock. A race on order takes a
+number or a lock with an atomic instruction. Neither needs a call, so neither shows at an entry.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from linkdet.binary.blob import Malformed
+from linkdet.binary.functions import function_entries
+from linkdet.binary.program import opened_program
+
+_LONGEST_FUNCTION = 1 << 16
+_MEMORY = re.compile(r"(?<![fg]s:)\[(?!rsp)[^]]*\]")
+# Stores this soon after a conditional jump count as depending on it.
+_SOON = 3
+
+
+def race_sites(path: str, entries: Iterable[int]) -> set[int]:
+    """Return the sites of the functions that start at `entries`."""
+    functions, sites = function_entries(path), set[int]()
+    with suppress(Malformed, OSError), opened_program(Path(path)) as program:
+        for entry in entries:
+            index = functions.index_at(entry)
+            if index is not None and functions.addresses[index] == entry:
+                size = min(functions.sizes[index], _LONGEST_FUNCTION)
+                sites |= _cached_sites(program.at(entry).read(0, size), entry)
+    return sites
+
+
+@lru_cache(maxsize=8192)
+def _cached_sites(code: bytes, start: int) -> frozenset[int]:
+    return frozenset(sites_in(code, start))
+
+
+def instructions(code: bytes, start: int) -> Iterator[tuple[int, str, str]]:
+    """Decode up to the first doubt: a breakpoint inside an instruction would change the program."""
+    import capstone
+
+    decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    for address, _, name, operands in decoder.disasm_lite(code, start):
+        if code[address - start] == 0 and operands == "byte ptr [rax], al":
+            return  # zeros, which may be padding of an odd length
+        yield address, name, operands
+
+
+def sites_in(code: bytes, start: int) -> Iterator[int]:
+    decoded = list(instructions(code, start))
+    read = set()
+    stores = []
+    after_jump = {start}
+    for index, (address, name, operands) in enumerate(decoded):
+        memory = _MEMORY.search(operands)
+        if name.startswith("j") and name != "jmp":
+            after_jump |= {following for following, _, _ in decoded[index + 1 : index + 2]}
+            after_jump |= {int(operands, 16)} if operands.startswith("0x") else set()
+        elif not memory or name in ("lea", "nop"):
+            continue
+        elif name.startswith("lock") or name == "xchg":
+            yield address
+        elif name.startswith(("mov", "vmov")) and memory.end() <= operands.find(","):
+            stores.append((index, memory[0]))
+        else:
+            read.add(memory[0])
+    for index, place in stores:
+        recent = decoded[max(0, index - _SOON + 1) : index + 1]
+        if place in read or "rip" in place or any(at in after_jump for at, _, _ in recent):
+            yield decoded[index][0]

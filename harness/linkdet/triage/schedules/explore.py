@@ -1,0 +1,71 @@
+"""Choosing the next schedule for a link, guided by the pauses that were tried.
+
+No one kind of schedule finds every race. Many pauses hide some races that a few pauses show, and
+any pause can hide a race on which thread wakes first. So the kinds take turns.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from linkdet.conditions.base import Mix, without
+from linkdet.native.schedules import ALL_DECISIONS, Point, Trace
+from linkdet.relink.observation import MixKey, Observation, mix_key
+from linkdet.relink.relinker import Relinker
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.triage.schedules.survey import Survey, plain_schedule
+from linkdet.triage.source.frames import Address
+
+# For each kind: how many of the usual places get a pause, and whether the seed decides.
+_KINDS = ((100, False), (0, True), (150, False), (40, False), (100, False), (100, True))
+# Which hit of a place pauses. Each earlier one costs about as much as a pause.
+_HITS = (1, 1, 1, 2, 2, 3, 5, 9)
+_MOST_FAVOURED = 40
+
+
+class Explorer:
+    def __init__(self, relinker: Relinker, time: int) -> None:
+        self._relinker = relinker
+        self.plain = plain_schedule(time)
+        self._random = random.Random(f"{relinker.harness.seed} {relinker.stage.main_output}")
+        self._surveys: dict[MixKey, Survey] = {}
+        self._turns: Counter[MixKey] = Counter()
+        self._chosen: Counter[Address] = Counter()
+        self._paused: Counter[Address] = Counter()
+        # Places that half of the schedules pause at, such as those in changed code.
+        self.favoured: Collection[Address] = ()
+
+    def survey(self, mix: Mix | None = None) -> Survey:
+        rest = without(mix or {}, *RACE_CONDITIONS)
+        if mix_key(rest) not in self._surveys:
+            self._surveys[mix_key(rest)] = Survey(self._relinker, rest, self.plain)
+        return self._surveys[mix_key(rest)]
+
+    def relink(self, mix: Mix) -> Observation:
+        """Link under a schedule that has not been tried."""
+        count, seeded = _KINDS[self._turns[mix_key(mix)] % len(_KINDS)]
+        self._turns[mix_key(mix)] += 1
+        points = self._points(mix, count) if count else ()
+        schedule = replace(
+            self.plain,
+            points=points,
+            seed=self._random.randrange(1 << 32) if seeded else 0,
+            decides=(0, ALL_DECISIONS if seeded else 0),
+        )
+        seen = self._relinker.relink(mix, schedule=schedule)
+        self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
+        return seen
+
+    def _points(self, mix: Mix, count: int) -> tuple[Point, ...]:
+        places, draw = self.survey(mix).places(), self._random
+        least_tried = sorted(places.usual, key=lambda place: self._chosen[place] + draw.random())
+        usual = least_tried[: min(count, (len(places.usual) + 1) // 2)]
+        self._chosen.update(usual)
+        favoured = sorted(self.favoured)
+        usual += draw.sample(favoured, min(_MOST_FAVOURED, (len(favoured) + 1) // 2))
+        # A place that every pause leads to, such as the code that steals work, is soon left out.
+        unusual = [p for p in places.unusual if draw.random() * (1 + self._paused[p]) < 1]
+        hits = dict.fromkeys(unusual, 1) | {place: draw.choice(_HITS) for place in usual}
+        return tuple(Point(module, address, hit) for (module, address), hit in hits.items())

@@ -1,0 +1,107 @@
+"""From a fault that needs threads to a schedule that shows it, and to the code that races."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from linkdet.conditions.base import Mix, cores, without
+from linkdet.conditions.schedule import EXPLORED
+from linkdet.conditions.schedule import Schedule as Scheduled
+from linkdet.conditions.threads import Threads
+from linkdet.native.schedules import Point, Schedule
+from linkdet.relink.observation import AS_WRITTEN, Observation
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.report.model import Frame
+from linkdet.triage.history import History
+from linkdet.triage.schedules.access import racing_access
+from linkdet.triage.schedules.shrink import decisive, smallest_schedule
+from linkdet.triage.schedules.survey import TEAM
+from linkdet.triage.schedules.trials import LINKS_TO_CONFIRM, Trials
+from linkdet.triage.source.frames import frames
+from linkdet.triage.verdict import Fault
+
+SECONDS = 30
+OUT_OF_TIME = "time ran out while a race was being traced to its code"
+_MOST_EXPLORED = 30
+_MOST_SHRUNK = 3
+# The links after the search: confirming, the control and the stack.
+_LAST_LINKS = LINKS_TO_CONFIRM + 5
+
+
+@dataclass(frozen=True)
+class Race:
+    """A schedule under which every link shows a fault."""
+
+    # It stands for the schedule, and has the other conditions.
+    mix: Mix
+    schedule: Schedule
+    # The pause, or the number of the decision, without which the output is the reference's.
+    decisive: Point | int | None = None
+    frames: list[Frame] = field(default_factory=list)
+
+
+def trace_race(history: History, fault: Fault) -> Race | None:
+    # Reading debug information and comparing outputs take time too.
+    until = time.monotonic() + SECONDS * 0.8 - 2 * _LAST_LINKS * history.relinker.seconds
+    best = None
+    for mix in _mixes(history, fault):
+        trials = Trials(history, fault.site, mix, until)
+        for race in _races(trials, fault):
+            if race.frames:
+                return race
+            best = best or race
+    if time.monotonic() > until:
+        history.caps.add(OUT_OF_TIME)
+    return best
+
+
+def _mixes(history: History, fault: Fault) -> Iterator[Mix]:
+    """Some linkers write other bytes when they see more CPUs, so the real ones are tried too."""
+    rest = without(fault.trigger.mix, *RACE_CONDITIONS, AS_WRITTEN)
+    for team in (TEAM, {Threads.name: str(min(max(cores(), 2), 8))}):
+        mix = history.relinker.usable({**rest, **team, Scheduled.name: EXPLORED})
+        if Scheduled.name in mix:
+            yield mix
+
+
+def _races(trials: Trials, fault: Fault) -> Iterator[Race]:
+    plain = trials.history.explorer.plain
+    if trials.history.shows(fault.site, trials.link(plain)):
+        # The mere number of threads is enough, so there is no decision to name.
+        if trials.is_exact(plain):
+            yield Race(trials.mix_with(plain), plain)
+        return
+    for _, seen in zip(range(_MOST_SHRUNK), _hits(trials, fault), strict=False):
+        assert seen.schedule and seen.trace
+        schedule = smallest_schedule(trials, seen.schedule, seen.trace.decisions)
+        if trials.is_exact(schedule):
+            yield _named(trials, schedule)
+        if not trials.has_time:
+            return
+
+
+def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
+    """Pauses come first: a decision of the seed is often made far from the code that races."""
+    known = [hit.observation for hit in fault.hits if hit.observation.mix == trials.mix]
+    known = [seen for seen in known if seen.schedule and seen.trace and not seen.trace.inexact]
+    seeded = [seen for seen in known if seen.schedule and seen.schedule.seed]
+    yield from (seen for seen in known if seen not in seeded)
+    give_up = (time.monotonic() + trials.until) / 2
+    for done in range(_MOST_EXPLORED):
+        if time.monotonic() > give_up or (seeded and done >= _MOST_EXPLORED // 5):
+            break
+        seen = trials.history.relink(trials.mix)
+        if seen and seen.schedule and trials.history.shows(fault.site, seen):
+            if seen.schedule.seed:
+                seeded.append(seen)
+            else:
+                yield seen
+    yield from seeded
+
+
+def _named(trials: Trials, schedule: Schedule) -> Race:
+    focus = decisive(trials, schedule)
+    stack = [] if focus is None else frames(trials.stack_at(schedule, focus))
+    if isinstance(focus, Point) and any(frame.line for frame in stack):
+        focus, stack = racing_access(trials, schedule, focus) or (focus, stack)
+    return Race(trials.mix_with(schedule), schedule, focus, stack)
