@@ -6,6 +6,8 @@ from collections import Counter
 
 from linkdet.bundle.opened import OpenBundle, with_clock
 from linkdet.conditions.base import without
+from linkdet.conditions.schedule import unfixed
+from linkdet.native.schedules import Schedule
 from linkdet.relink.observation import CRASH
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import RACE_CONDITIONS
@@ -13,8 +15,10 @@ from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.triage.history import History
 from linkdet.triage.planners.command_line import CommandLine
 from linkdet.triage.planners.rotation import Rotation
+from linkdet.triage.schedules.stored import Restored
 
 _HITS = 3
+_EXPLORED = 6
 # Smaller links race less. Below this rate, a reduced case would be a poor regression test.
 _RACE_RATE = 0.15
 _LOWEST_RATE = 0.02
@@ -24,6 +28,7 @@ class CandidateTest:
     def __init__(self, bundle: OpenBundle) -> None:
         self._bundle, record = bundle, bundle.record
         self._mixes = [record.strongest]
+        self._schedule: Schedule | None = None
         self._rate = max(record.rate / 2, _LOWEST_RATE)
         if record.strongest.keys() & RACE_CONDITIONS:
             self._rate = min(self._rate, _RACE_RATE)
@@ -48,9 +53,27 @@ class CandidateTest:
         relinker.start()
         return True
 
+    def _shows_under_scheduler(self, history: History, restored: Restored, effort: int) -> bool:
+        """One link is proof. A smaller link may need another schedule, which then comes first."""
+        command_line, mix_with = CommandLine(history), history.relinker.scheduling.mix_with
+        fixed = mix_with(restored.mix, self._schedule) if self._schedule else restored.mix
+        for mix in [fixed, *[unfixed(fixed)] * (effort * _EXPLORED)]:
+            seen = history.relink(mix)
+            command_line.explains_more()
+            if seen and seen in self._bundle.hits(history):
+                self._schedule = seen.schedule
+                return True
+        return False
+
     def _shows(self, relinker: Relinker, effort: int) -> bool:
         bundle, history = self._bundle, History(relinker)
         command_line = CommandLine(history)
+        if restored := bundle.restored(history):
+            if self._shows_under_scheduler(history, restored, effort):
+                return True
+            # Real threads get their turn only where the answer matters most.
+            if effort == 1 and self._schedule:
+                return False
         best, *others = self._mixes
         turns = [each for other in others for each in (best, other)] or [best]
         hits: Counter[int] = Counter()

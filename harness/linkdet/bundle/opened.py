@@ -26,6 +26,7 @@ from linkdet.system.errors import CaseSkipped, LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.triage.history import History
 from linkdet.triage.hits import name_pattern
+from linkdet.triage.schedules.stored import Restored, restore
 from linkdet.triage.verdict import Fault
 
 
@@ -56,6 +57,14 @@ class OpenBundle:
             if fault.site.output in (self.symptom, name_pattern(self.symptom))
             and same_fault(fault.site.key, self.record.finding.key)
         ]
+
+    def restored(self, history: History) -> Restored | None:
+        """The bundle's schedule, as it applies to the history's linker."""
+        found = restore(history, self.record.schedule) if self.record.schedule else None
+        if not found:
+            return None
+        mix = with_clock(found.mix, self.record, history)
+        return found._replace(mix=history.relinker.scheduling.mix_with(mix, found.schedule))
 
     @contextlib.contextmanager
     def relinker(self, args: list[str]) -> Iterator[Relinker]:
@@ -93,8 +102,9 @@ def open_bundle(record: Record, case: Case, linker: str | None = None) -> Iterat
         )
     config = Config(linker=record.profiles, condition=record.conditions, pass_env=record.pass_env)
     options = Options(linker=linker or record.linker.path, seed=record.seed, config=config)
+    scheduled = record.schedule.mix if record.schedule else {}
     with open_session(options) as session, scratch_folder(session.scratch) as scratch:
-        session.catalogue.enabled([*record.smallest, *record.strongest])
+        session.catalogue.enabled([*record.smallest, *record.strongest, *scheduled])
         try:
             workspace = session.workspace(case, scratch)
             compile_inputs(workspace)

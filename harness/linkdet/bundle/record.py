@@ -8,6 +8,7 @@ from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.profile import Profile
 from linkdet.report.model import Finding, LinkerInfo
 from linkdet.system.errors import LinkdetError
+from linkdet.triage.schedules.stored import StoredSchedule
 
 RECORD_NAME = "finding.json"
 CASE_FOLDER = "case"
@@ -27,6 +28,8 @@ class Record(msgspec.Struct, kw_only=True):
     smallest: dict[str, str]
     strongest: dict[str, str]
     rate: float = 0.0
+    # Under it, every link of the same build shows the finding.
+    schedule: StoredSchedule | None = None
     # Whether the clock stands still in both, because the output follows the time of day as well.
     stopped_clock: bool = False
     # The exit status of a link that is meant to fail.

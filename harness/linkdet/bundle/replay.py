@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from linkdet.bundle.opened import OpenBundle, with_clock
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.relink.observation import CONTROLS, CRASH, family_of, mix_key
 from linkdet.report.model import Coverage, Finding, Tally
 from linkdet.system.errors import CaseFailed, LinkdetError
@@ -16,6 +17,7 @@ from linkdet.triage.planners.command_line import CommandLine
 from linkdet.triage.statistics import links_to_rule_out
 
 _LEAST_TO_CLEAR, _MOST_TO_CLEAR = 60, 600
+_EXPLORED = 24
 
 
 @dataclass
@@ -59,6 +61,20 @@ def _link(
         label = bundle.session.catalogue.describe(mix)
         return Tally(mix=label, hits=hits, links=history.links(mix))
 
+    evidence = []
+    if restored := bundle.restored(history):
+        for _ in range(links or 1):
+            if history.relink(restored.mix):
+                command_line.explains_more()
+            on_link(tally(restored.mix).hits, history.links(restored.mix))
+        evidence.append(tally(restored.mix))
+        if evidence[0].hits:
+            return [tally(family_of(restored.mix)), *evidence]
+        # Another build may need other pauses. The explorer now favours the same functions.
+        if (explored := unfixed(restored.mix)) != trigger:
+            for _ in range(links or _EXPLORED):
+                history.relink(usable(explored))
+            evidence.append(tally(explored))
     for _ in range(least - history.links(family_of(trigger))):
         history.relink(usable(family_of(trigger)))
     for _ in range(most + len(trigger)):
@@ -68,7 +84,8 @@ def _link(
         command_line.explains_more()
         on_link(tally(mix).hits, history.links(mix))
     mix = usable(trigger)
-    return [tally(each) for each in ([mix] if family_of(mix) == mix else [family_of(mix), mix])]
+    *control, varied = [mix] if family_of(mix) == mix else [family_of(mix), mix]
+    return [*map(tally, control), *evidence, tally(varied)]
 
 
 def _conclude(bundle: OpenBundle, history: History, evidence: list[Tally]) -> Replay:
@@ -82,6 +99,10 @@ def _conclude(bundle: OpenBundle, history: History, evidence: list[Tally]) -> Re
         result.finding = finding = explain_faults(history, faults, "failure").finding
         finding.output, finding.triggers = record.finding.output, record.finding.triggers
         finding.evidence, finding.level = evidence, "failure"
+        fixed = {seen for seen in relinker.observations if is_fixed(seen.mix)}
+        finding.exact = bool(fixed) and fixed <= bundle.hits(history)
+        if relinker.linker.sha256 == record.linker.sha256:
+            finding.source = record.finding.source
         return result
     if crash := next((fault.hits[0] for fault in others if fault.site.output == CRASH), None):
         raise LinkdetError(f"under the trigger, the link {crash.observation.outcome.describe()}")

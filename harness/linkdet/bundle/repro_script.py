@@ -7,15 +7,21 @@ from pathlib import Path
 from linkdet.bundle.opened import with_clock
 from linkdet.bundle.record import CASE_FOLDER, Record
 from linkdet.capture.freeze import ROOT, Frozen
-from linkdet.conditions.base import Launch
+from linkdet.conditions.base import Launch, many
+from linkdet.conditions.cpus import Cpus
+from linkdet.conditions.schedule import AIMED, EXPLORED, Schedule
 from linkdet.conditions.stale_output import stale_size
+from linkdet.conditions.threads import Threads
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
 from linkdet.native.helpers import Route, request_variables, runtime_variables
+from linkdet.native.schedules import Probe, schedule_text
 from linkdet.relink.observation import CRASH, family_of
 from linkdet.relink.relinker import Relinker
+from linkdet.system.digests import file_digest
 from linkdet.system.text import one_line
 from linkdet.triage.history import History
 from linkdet.triage.hits import COMMAND_LINE
+from linkdet.triage.schedules.race import Race
 from linkdet.triage.statistics import links_to_rule_out
 
 _SCRIPT = """\
@@ -45,11 +51,13 @@ mkdir "$work/tmp" "$work/home" || exit 125
 {build}
 # Runs its arguments, then the linker with the link's own arguments and "$flags".
 link() {{
-  eval 'set -- "$@" timeout -s KILL {timeout} {tracer}"$linker" '"$words {flavour}$arguments $flags"
+  eval 'set -- "$@" timeout -s KILL {timeout} ${{tracer:+"$tracer"}} "$linker" '"$command $flags"
   env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" LC_ALL=C HOME="$work" TMPDIR="$work/tmp" \\
     "$@" > "$work/stdout" 2> "$work/stderr"{expected}
 }}
 arguments={arguments}
+command="$words {flavour}$arguments"
+tracer={tracer}
 
 reference() (
 {reference}
@@ -58,10 +66,10 @@ reference() (
 varied() (
 {varied}
 )
-
+{scheduled}
 reference || {first_failure}
 cp {result} "$work/reference" 2> /dev/null
-try=0
+{try_schedule}try=0
 while [ "$try" -lt "$tries" ]; do
   try=$((try + 1))
   if ! varied; then
@@ -70,12 +78,25 @@ while [ "$try" -lt "$tries" ]; do
 done
 echo "not shown in $tries links"
 """
+_TRY_SCHEDULE = """\
+# The schedule holds addresses, which fit only the files in which it was found.
+if {same_files}(cd "$bundle/native" && cc -o "$work/scheduler" {recipe}) && scheduled &&
+  ! cmp "$work/reference" {result}; then
+  echo "the link under the schedule differs"; exit 1
+fi
+"""
 _SHOWN = 'echo "link $try of $tries {}"; exit 1'
 
 
-def write_repro_script(bundle: Path, history: History, frozen: Frozen, record: Record) -> None:
+def write_repro_script(
+    bundle: Path, history: History, frozen: Frozen, record: Record, race: Race | None = None
+) -> None:
     relinker, linker = history.relinker, history.relinker.linker
     mix, route = with_clock(record.strongest, record, history), relinker.launcher.route
+    if mix.get(Schedule.name) == EXPLORED:
+        # Choosing schedules takes linkdet.
+        crowd = {name: str(many()) for name in (Threads.name, Cpus.name)}
+        mix = relinker.usable({**mix, **crowd, Schedule.name: AIMED})
     varied, reference = relinker.launch(mix), relinker.launch(family_of(mix))
     recording = {hit.name for hit in history.verdict.masked if hit.mask == COMMAND_LINE}
     if record.symptom.removeprefix(f"{ROOT}/") in recording:
@@ -88,14 +109,19 @@ def write_repro_script(bundle: Path, history: History, frozen: Frozen, record: R
     failed = 'cat "$work/stderr" >&2; '
     is_crash = record.symptom == CRASH
     differs = f'elif ! cmp "$work/reference" {result} && [ -e "$work/reference" -o -e {result} ]'
+    scheduled = try_schedule = ""
+    if race and not is_crash and not recording:
+        scheduled, try_schedule = _schedule_lines(bundle, relinker, frozen, race, result)
     script = _SCRIPT.format(
+        scheduled=scheduled,
+        try_schedule=try_schedule,
         description=one_line(f"{record.case}: {record.finding.output}, {record.finding.key}"),
         linker=_quoted_twice(list(linker.words)),
         tries=max(20, links_to_rule_out(record.rate / 2, 0.001, 400)),
         case=CASE_FOLDER,
         build=_build_lines(bundle, route),
         timeout=relinker.timeout,
-        tracer=f'"$work/{TRACER}" ' * (route == "tracer"),
+        tracer=f'"$work/{TRACER}"' * (route == "tracer"),
         flavour="".join(f"{word} " for word in linker.command[len(linker.words) :]),
         expected=f" || [ $? -eq {record.link_status} ]" if record.link_status else "",
         arguments=_quoted_twice(frozen.args),
@@ -108,6 +134,23 @@ def write_repro_script(bundle: Path, history: History, frozen: Frozen, record: R
     )
     (bundle / "repro.sh").write_bytes(os.fsencode(script))
     (bundle / "repro.sh").chmod(0o755)
+
+
+def _schedule_lines(
+    bundle: Path, relinker: Relinker, frozen: Frozen, race: Race, result: str
+) -> tuple[str, str]:
+    """Return the function that links under the race's schedule, and the lines that call it."""
+    copy_sources(bundle / "native")
+    (bundle / "schedule").write_bytes(schedule_text(race.schedule, Probe()))
+    steps = _steps(relinker.launch(race.mix), relinker, frozen, "tracer")
+    same_files = "".join(
+        f'[ "$(sha256sum 2> /dev/null < {shlex.quote(path)})" = "{file_digest(path)}  -" ] &&\n  '
+        for path in sorted({point.module for point in race.schedule.points})
+    )
+    return (
+        f'\nscheduled() (\n  tracer="$work/scheduler"\n{steps}\n)\n',
+        _TRY_SCHEDULE.format(same_files=same_files, recipe=RECIPES[TRACER], result=result),
+    )
 
 
 def _quoted_twice(words: list[str]) -> str:
@@ -152,6 +195,7 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
         words += [shlex.quote(f"{name}={value}") for name, value in settings]
         words += ['LINKDET_SEED="$try"']
         words += [f'LD_PRELOAD="$work/{PRELOAD}"'] * (route == "preload")
+    words += ['LINKDET_SCHEDULE="$bundle/schedule"'] * bool(launch.schedule)
     if launch.pinned:
         words.append("""taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')\"""")
     return "\n".join(f"  {step}" for step in [*steps, " ".join(["link", *words])])

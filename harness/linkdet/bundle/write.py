@@ -25,6 +25,7 @@ from linkdet.system.text import one_line
 from linkdet.triage.evidence import strongest_mix
 from linkdet.triage.findings import Explained
 from linkdet.triage.history import History
+from linkdet.triage.schedules.stored import store
 
 
 def save_bundle(session: Session, history: History, case: Case, explained: Explained) -> None:
@@ -43,6 +44,7 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
         smallest=without(unfixed(fault.trigger.mix), *CONTROLS),
         strongest=without(strongest, *CONTROLS),
         rate=history.count(fault.site, strongest).rate,
+        schedule=store(history, explained.race) if explained.race else None,
         stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.verdict.faults),
         changed=sorted({hit.structure for each in explained.faults for hit in each.hits} - {""}),
         link_status=stage.link.status,
@@ -67,7 +69,7 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
 def _fill(draft: Path, history: History, explained: Explained, record: Record, room: int) -> None:
     relinker, stage = history.relinker, history.relinker.stage
     frozen = save_case(relinker, stage.args, stage.path, draft / CASE_FOLDER, record)
-    write_repro_script(draft, history, frozen, record)
+    write_repro_script(draft, history, frozen, record, explained.race)
     sides = {"reference": explained.reference, "divergent": explained.divergent}
     kept = {side: path for side, path in sides.items() if path}
     if _size(draft) + sum(map(os.path.getsize, kept.values())) < room - (1 << 20):

@@ -21,11 +21,24 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--relinks",
         type=values.positive,
         metavar="N",
-        help="links under the trigger (default: 20 if it shows, else 60 to 600)",
+        help="links under the trigger (default: 1 if it is exact, 20 if it shows, else 60 to 600)",
+    )
+    add("--debug", action="store_true", help="leave the linker stopped at the decisive pause")
+
+
+def _print_how_to_attach(process: int, thread: int) -> None:
+    print(
+        f"The linker, process {process}, is stopped at the decisive pause, in thread {thread}.",
+        "In another terminal (with sudo, if this system refuses to attach):",
+        f"  gdb -p {process} -ex 'thread find {thread}'",
+        "linkdet waits until the linker ends. Ctrl-C ends both.",
+        sep="\n",
+        flush=True,
     )
 
 
 def main(args: Namespace) -> int:
+    from linkdet.bundle.debug import debug
     from linkdet.bundle.opened import open_bundle, read_bundle
     from linkdet.bundle.replay import replay
     from linkdet.report.terminal import Terminal, finding_lines
@@ -40,6 +53,9 @@ def main(args: Namespace) -> int:
             linker = bundle.session.linker
             same = "the same" if linker.sha256 == record.linker.sha256 else "not the same"
             terminal.print([(f"{linker.version}: {same} binary as in the finding", "bold")])
+            if args.debug:
+                debug(bundle, _print_how_to_attach)
+                return 0
             result = replay(
                 bundle, args.relinks, lambda hits, links: terminal.progress(f"{hits} of {links}")
             )

@@ -1,12 +1,11 @@
-"""The order in which threads run: real threads that are delayed, or one at a time, by a schedule."""
+"""The order in which threads run: side by side with delays, or one at a time by a schedule."""
 
 from linkdet.conditions.base import Condition, Launch, Mix
 from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
-from linkdet.native.schedules import SUPPORTED
 
 EVEN = "delays"
-# Long pauses between a comparison and its store: see native/preload/aim.c.
+# Long pauses between a comparison and its store, for where there is no scheduler.
 AIMED = "aimed delays"
 # Each link gets another schedule, from triage/schedules/explore.py.
 EXPLORED = "the scheduler"
@@ -19,7 +18,7 @@ class Schedule(Condition):
     native = True
 
     def values(self, profile: Profile) -> list[str]:
-        return [EVEN, EXPLORED if SUPPORTED else AIMED]
+        return [EVEN, EXPLORED]
 
     def apply(self, value: str, launch: Launch, profile: Profile) -> None:
         if value in (EVEN, AIMED):

@@ -6,6 +6,7 @@ The scheduler itself is in scheduler/, which says how a schedule is carried out.
 import hashlib
 import os
 import platform
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -136,6 +137,14 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
         said.get("inexact"),
         failed,
     )
+
+
+def stopped_thread(folder: Path) -> tuple[int, int] | None:
+    """The ids of the process and the thread, once a probe with `stop` has come to its focus."""
+    with suppress(OSError):
+        if found := re.search(rb"^stopped (\d+) (\d+)\n", (folder / "trace").read_bytes(), re.M):
+            return int(found[1]), int(found[2])
+    return None
 
 
 class ScheduleFiles:

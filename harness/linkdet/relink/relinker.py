@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from linkdet.conditions.base import Launch, Mix, cores, without
-from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed
+from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed, unfixed
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import OWN_CHOICE, Threads
 from linkdet.conditions.variations import BuildId
@@ -41,6 +41,7 @@ from linkdet.system.text import one_line
 
 _AS_USERS_LINK = {Threads.name: OWN_CHOICE}
 _ATTEMPTS = 4
+_A_WEEK = 7 * 24 * 3600
 _UNWRITTEN_HEAP = 0xA5
 _KEPT_OF_MESSAGES = 1 << 16
 
@@ -163,7 +164,10 @@ class Relinker:
             shown = one_line(stage.shown(stage.main_output))
             raise LinkdetError(f"the linker exited with status 0 but wrote no output {shown}")
 
-    def launch(self, mix: Mix, schedule: schedules.Schedule | None = None) -> Launch:
+    def launch(self, mix: Mix) -> Launch:
+        return self._launch(mix, None)
+
+    def _launch(self, mix: Mix, schedule: schedules.Schedule | None) -> Launch:
         launch = self.harness.catalogue.launch(mix, self.profile, int(mix.get(STOPPED_CLOCK, 0)))
         launch.flags *= int(mix.get(REPEATED_FLAGS, 1))
         launch.schedule = self.scheduling.fixed[mix[Schedule.name]] if is_fixed(mix) else schedule
@@ -185,7 +189,7 @@ class Relinker:
         self, mix: Mix, role: Role = "relink", schedule: schedules.Schedule | None = None
     ) -> Observation:
         """`schedule` is for a mix that explores schedules."""
-        observation = self._call(mix, role, self.launch(mix, schedule))
+        observation = self._call(mix, role, self._launch(mix, schedule) if schedule else None)
         if observation.trace:
             endings = {OK, self._expected, *(e.ending for e in self.observations if not e.void)}
             observation = replace(observation, void=self.scheduling.why_void(observation, endings))
@@ -195,12 +199,12 @@ class Relinker:
 
     def probe(self, mix: Mix, schedule: schedules.Schedule, probe: schedules.Probe) -> Observation:
         """Its outputs prove nothing: in a stripped linker, a watched address can be a bad guess."""
-        seen = self._call(mix, "control", replace(self.launch(mix, schedule), probe=probe))
+        seen = self._call(mix, "control", replace(self._launch(mix, schedule), probe=probe))
         return self._log(replace(seen, void="it only looked at the linker's code"))
 
     def watched(self, mix: Mix, variables: dict[str, str]) -> Observation:
         """A link under the tracer's watchpoints. The heap is filled, to tell unwritten bytes."""
-        launch, route = self.launch(mix), self.launcher.route
+        launch, route = self.launch(unfixed(mix)), self.launcher.route
         launch.env |= variables
         launch.request.setdefault("heap", _UNWRITTEN_HEAP)
         self.launcher.route = "tracer"
@@ -217,7 +221,8 @@ class Relinker:
         if launch.schedule:
             files = schedules.ScheduleFiles(self.folder, launch.schedule, launch.probe)
             launch = replace(launch, env=launch.env | files.variables)
-            limit = min(limit, 20 + 30 * self.seconds)
+            is_debugged = launch.probe and launch.probe.stop
+            limit = _A_WEEK if is_debugged else min(limit, 20 + 30 * self.seconds)
         outcome, effects = self.launcher.run(launch, self.sizes, limit)
         self.facts.lingers |= outcome.lingered
         if not outcome.ok:

@@ -55,9 +55,8 @@ def count_relink(coverage: Coverage, seen: Observation, on: Sequence[str]) -> No
         elif name in on:
             coverage.not_applied.pop(name, None)
             coverage.conditions[name] = coverage.conditions.get(name, 0) + 1
-            if not is_fixed({name: value}) and value not in (
-                values := coverage.settings.setdefault(name, [])
-            ):
+            values = coverage.settings.setdefault(name, [])
+            if value not in values and not is_fixed({name: value}):
                 values.append(value)
 
 

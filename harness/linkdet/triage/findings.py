@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkdet.conditions.catalogue import REPEAT
@@ -49,7 +49,7 @@ class Explained:
     # Each is None where that side has no such file.
     reference: Path | None = None
     divergent: Path | None = None
-    race: Race | None = None
+    race: Race | None = field(default=None, kw_only=True)
 
 
 def allow(config: Config, case_name: str, finding: Finding) -> bool:

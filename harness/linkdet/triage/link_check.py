@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from linkdet.conditions.base import Mix
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.schedule import AIMED, EVEN, EXPLORED, Schedule
 from linkdet.relink.observation import CRASH, Observation
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import key_matches, same_fault
@@ -55,6 +55,8 @@ class LinkCheck:
         )
         self.history = History(relinker, excuses)
         values = {name: catalogue.conditions[name].values(relinker.profile) for name in conditions}
+        if Schedule.name in values and not relinker.usable({Schedule.name: EXPLORED}):
+            values[Schedule.name] = [EVEN, AIMED]
         seed = f"{session.options.seed} {case_name}"
         self._detection = Detection(self.history, {n: v for n, v in values.items() if v}, seed)
         self._schedules = Schedule.name in conditions
@@ -186,7 +188,8 @@ class LinkCheck:
                 False, f"new: the baseline cannot link {output_name(stage, CRASH)} at all"
             )
         old.excuse(recorded=self.history.excuses.recorded)
-        return ask_baseline(self.history, old, fault, self._detection.recipes)
+        race = functools.partial(self._race, fault)
+        return ask_baseline(self.history, old, fault, self._detection.recipes, race)
 
     @cached_property
     def _baseline(self) -> History | None:

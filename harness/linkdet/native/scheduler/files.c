@@ -33,7 +33,7 @@ static void read_line(char *line) {
     schedule.modules[schedule.module_count++].path = strndup(line + 7, strcspn(line + 7, "\n"));
   } else if (sscanf(line, "seed %lu decides %ld %ld", &schedule.seed, &schedule.first, &schedule.end) != 3 &&
              sscanf(line, "time %ld", &schedule.time_of_day) != 1 &&
-             sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &schedule.stop_at_focus) != 2) {
+             sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &debugging) != 2) {
     fprintf(stderr, "linkdet: the schedule has a line that cannot be read: %s", line);
     exit(CANNOT_TRACE);
   }
@@ -84,6 +84,7 @@ void finish_trace(void) {
 
 void reach_focus(struct thread *thread) {
   if (trace_file) save_snapshot(thread->id, snapshot_file);
+  if (debugging) leave_stopped(thread);
 }
 #else
 void read_schedule(void) {

@@ -17,7 +17,7 @@
 #define LOADER 0x6f0000000000UL
 #define STACK 0x6f0100000000UL
 #define STACK_SIZE (1UL << 30)
-enum { MOST_RANGES = 64, USER_CODE_64 = 0x33, SYSCALL_INSTRUCTION = 0x050f, ROOM_FOR_VECTORS = 8 << 20 };
+enum { MOST_RANGES = 64, USER_CODE_64 = 0x33, ROOM_FOR_VECTORS = 8 << 20 };
 
 struct range {
   uint64_t start, end;

@@ -12,7 +12,7 @@
 #ifdef __x86_64__
 #include <sys/user.h>
 
-enum { PAGE = 4096, BREAKPOINT = 0xcc, MOST_MODULES = 32 };
+enum { PAGE = 4096, BREAKPOINT = 0xcc, SYSCALL_INSTRUCTION = 0x050f, MOST_MODULES = 32 };
 #define SECOND 1000000000L
 #define CLOCK_AT_START (1000 * SECOND)
 
@@ -39,7 +39,6 @@ struct schedule {
   long first, end; /* the seed makes the decisions with these numbers */
   long time_of_day;
   long focused_decision;
-  int stop_at_focus;
   struct module modules[MOST_MODULES];
   int module_count;
 };
@@ -68,6 +67,7 @@ struct thread {
 
   /* The system call that we answer when it runs again. */
   int in_call;
+  int at_call; /* for debugging.c: it is stopped at the start of one */
   struct user_regs_struct registers;
   uint64_t futex;
   uint32_t futex_bits;
@@ -135,6 +135,7 @@ int has_children(struct process *process);
 int depends_on_others(struct process *process);
 
 /* waits.c */
+int is_answered(long call);
 int answer_call(struct thread *thread);
 void wake_all(struct process *process, int only_shared);
 
@@ -149,6 +150,9 @@ void remove_breakpoints(struct process *process);
 
 /* layout.c: returns the entry point, or 0 for a program that is not for x86-64. */
 uint64_t fix_layout(struct process *process);
+
+/* debugging.c */
+void leave_stopped(struct thread *focused);
 
 /* stalls.c */
 void start_ticks(void);

@@ -55,9 +55,9 @@ static char read_state(struct thread *thread, long *cpu) {
 
 /* Takes one step. Returns 0, with any new stop left to the main loop, if something else happened. */
 static int step(struct thread *thread, struct user_regs_struct *registers) {
-  uint8_t code[2];
-  if (!load(thread->process, registers->rip, code, sizeof code) || code[0] == BREAKPOINT ||
-      (code[0] == 0x0f && code[1] == 0x05))
+  uint16_t code;
+  if (!load(thread->process, registers->rip, &code, sizeof code) || (uint8_t)code == BREAKPOINT ||
+      code == SYSCALL_INSTRUCTION)
     return go_on(thread), 0;
   siginfo_t signal;
   return !ptrace(PTRACE_SINGLESTEP, thread->id, 0, 0) && wait_for_stop(thread->id) == SIGTRAP &&

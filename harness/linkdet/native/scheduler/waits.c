@@ -17,8 +17,15 @@ static const int answered[] = {
 /* As on an older kernel. With rseq a thread could read the number of its CPU from memory. */
 static const int unknown[] = {SYS_rseq, FUTEX_WAITV};
 
+enum { ANSWERED = sizeof answered / sizeof *answered, CALLS = ANSWERED + sizeof unknown / sizeof *unknown };
+
+int is_answered(long call) {
+  for (int i = 0; i < CALLS; i++)
+    if (call == (i < ANSWERED ? answered[i] : unknown[i - ANSWERED])) return 1;
+  return 0;
+}
+
 int trap_scheduled_calls(void) {
-  enum { ANSWERED = sizeof answered / sizeof *answered, CALLS = ANSWERED + sizeof unknown / sizeof *unknown };
   struct sock_filter code[CALLS + 6] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, CALLS + 1),
@@ -222,6 +229,8 @@ int answer_call(struct thread *thread) {
   case SYS_getcpu: tell_cpu(thread); break;
   case SYS_tgkill: send_signal(thread, thread_of(call->rsi)); break;
   case SYS_tkill: send_signal(thread, thread_of(call->rdi)); break;
+  case SYS_rseq:
+  case FUTEX_WAITV: answer(thread, -ENOSYS); break;
   case SYS_exit_group: process->ending = 1, thread->in_call = 0, go_on(thread); break;
   default: return thread->in_call = 0;
   }

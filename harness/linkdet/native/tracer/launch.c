@@ -45,7 +45,8 @@ pid_t launch(char **command) {
   if (!child) {
     char go;
     close(attached[1]);
-    if (read(attached[0], &go, 1) != 1 || trap_calls() || (scheduled && trap_scheduled_calls())) _exit(CANNOT_TRACE);
+    if (read(attached[0], &go, 1) != 1) _exit(CANNOT_TRACE);
+    if (!debugging && (trap_calls() || (scheduled && trap_scheduled_calls()))) _exit(CANNOT_TRACE);
     execvp(command[0], command);
     perror(command[0]);
     _exit(127);

@@ -18,6 +18,7 @@ static void pause_task(struct task *task, long longest) {
 }
 
 static void stopped(struct task *task, int status) {
+  if (debugging && !as_filtered(task, &status)) return;
   int event = status >> 16, signal = WSTOPSIG(status), how = PTRACE_CONT;
   if (watching && writer_takes(task, status)) return;
   if (scheduled && scheduler_takes(task, status)) return;
@@ -43,7 +44,7 @@ static void stopped(struct task *task, int status) {
     leave_call(task);
   } else {
     undo_interruption(task);
-    ptrace(PTRACE_CONT, task->id, 0, signal);
+    resume(task->id, PTRACE_CONT, signal);
     return;
   }
   resume(task->id, how, 0);

@@ -14,7 +14,10 @@ struct task *find(pid_t id) {
 
 void forget(struct task *task) { *task = tasks[--task_count]; }
 
-void resume(pid_t id, int how, int signal) { ptrace(how, id, 0, signal); }
+void resume(pid_t id, int how, int signal) {
+  if (debugging) resume_for_debugging(id, how, signal);
+  else ptrace(how, id, 0, signal);
+}
 
 long peek(pid_t id, uint64_t address) { return ptrace(PTRACE_PEEKDATA, id, address, 0); }
 

@@ -67,7 +67,7 @@ int enter_call(struct task *task);
 void leave_call(struct task *task);
 
 /* ../scheduler/ */
-extern int scheduled;
+extern int scheduled, debugging;
 void read_schedule(void);
 int trap_scheduled_calls(void);
 void start_scheduler(pid_t linker);
@@ -76,6 +76,9 @@ pid_t wait_and_watch(int *status, int linker_has_ended);
 int scheduler_takes(struct task *task, int status);
 void scheduler_loses(pid_t id);
 void finish_trace(void);
+void resume_for_debugging(pid_t id, int how, int signal);
+/* Turns a stop into the one that the filters would give. Returns 0 if they would give none. */
+int as_filtered(struct task *task, int *status);
 
 /* ../writer/ */
 extern int watching;

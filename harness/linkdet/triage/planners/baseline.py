@@ -2,14 +2,18 @@
 
 import itertools
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from linkdet.conditions.base import Mix, without
-from linkdet.relink.observation import AS_WRITTEN
+from linkdet.conditions.schedule import unfixed
+from linkdet.relink.observation import AS_WRITTEN, family_of
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.triage.evidence import strongest_mix
 from linkdet.triage.history import History
 from linkdet.triage.planners.blame import is_racing
+from linkdet.triage.schedules.race import Race
+from linkdet.triage.schedules.stored import restore, store
 from linkdet.triage.statistics import (
     Count,
     about_as_frequent,
@@ -38,17 +42,23 @@ class _Counts:
     old: Count = Count()  # noqa: RUF009
 
 
-def ask_baseline(new: History, old: History, fault: Fault, recipes: list[Mix]) -> Answer:
+def ask_baseline(
+    new: History,
+    old: History,
+    fault: Fault,
+    recipes: list[Mix],
+    race: Callable[[], Race | None] = lambda: None,
+) -> Answer:
     """Both linkers do the same mixes in turns, so that the machine's load is the same for both."""
     if len(fault.hits) == 1 and (hits := _hits_under_trigger(old, fault)):
         return _old(Count(hits, len(old.relinker.observations)))
-    site, smallest = fault.site, without(fault.trigger.mix, AS_WRITTEN)
+    site, smallest = fault.site, without(unfixed(fault.trigger.mix), AS_WRITTEN)
     strongest = without(strongest_mix(new, fault), AS_WRITTEN)
     # Only the trigger itself can show that the fault is old: a larger mix may bring out another.
     narrow_mixes = [strongest, strongest, smallest]
     # But the fault may have become frequent only where more is varied.
     wide_mixes = itertools.cycle(
-        without(hit.observation.mix, AS_WRITTEN) for hit in fault.hits[:30]
+        without(unfixed(hit.observation.mix), AS_WRITTEN) for hit in fault.hits[:30]
     )
     narrow, wide = _Counts(), _Counts()
 
@@ -87,7 +97,21 @@ def ask_baseline(new: History, old: History, fault: Fault, recipes: list[Mix]) -
         return _old(narrow.old)
     if hits := _hits_under_trigger(old, fault):
         return _old(Count(hits, len(old.relinker.observations)))
+    if (found := race()) and (count := _under_same_pauses(new, old, fault, found)).hits:
+        return _old(count)
     return _new(narrow)
+
+
+def _under_same_pauses(new: History, old: History, fault: Fault, race: Race) -> Count:
+    """A race too rare for the counts may still be the baseline's too."""
+    count = Count()
+    if restored := restore(old, store(new, race)):
+        mix = {**family_of(race.mix), **restored.mix}
+        fixed = old.relinker.scheduling.mix_with(mix, restored.schedule)
+        for each in [fixed, *[unfixed(fixed)] * _ROUND]:
+            if not count.hits:
+                count = count.plus(old.shows(fault.site, old.relink(each)))
+    return count
 
 
 def _old(count: Count) -> Answer:

@@ -1,0 +1,49 @@
+/* Leaves the linker stopped, and no longer traced, so that a debugger can take it over.
+
+   A seccomp filter cannot be taken off again, and without us it would fail the calls that it traps.
+   So a link that is to be debugged has none, and stops at every system call instead. */
+#include "scheduler.h"
+
+int debugging;
+
+#ifdef __x86_64__
+void resume_for_debugging(pid_t id, int how, int signal) {
+  long counter = ptrace(PTRACE_PEEKUSER, id, offsetof(struct user, regs.rip), 0);
+  struct thread *thread = thread_of(id);
+  int enters_call = (uint16_t)peek(id, counter) == SYSCALL_INSTRUCTION && thread && !thread->at_call;
+  if (thread) thread->at_call = 0;
+  ptrace(how == PTRACE_SINGLESTEP && !enters_call ? how : PTRACE_SYSCALL, id, 0, signal);
+}
+
+int as_filtered(struct task *task, int *status) {
+  if (WSTOPSIG(*status) != (SIGTRAP | 0x80)) return 1;
+  struct __ptrace_syscall_info call = call_of(task->id);
+  struct thread *thread = thread_of(task->id);
+  if (call.op != PTRACE_SYSCALL_INFO_ENTRY) {
+    if (task->in_call) return 1;
+  } else if (thread && (is_answered(call.entry.nr) || call.entry.nr == SYS_openat ||
+                        call.entry.nr == SYS_sched_getaffinity || call.entry.nr == SYS_sched_setaffinity)) {
+    thread->at_call = 1;
+    return *status = PTRACE_EVENT_SECCOMP << 16 | SIGTRAP << 8 | 0x7f;
+  }
+  resume(task->id, PTRACE_CONT, 0);
+  return 0;
+}
+
+/* A thread whose call we have not answered yet makes it in the kernel, once it goes on. */
+void leave_stopped(struct thread *focused) {
+  struct process *process = focused->process;
+  remove_breakpoints(process);
+  close(process->memory);
+  process->memory = -1;
+  process->ending = 1;
+  kill(process->id, SIGSTOP);
+  for (struct thread *thread = process->threads; thread; thread = thread->next)
+    if (!thread->unborn || wait_for_stop(thread->id)) ptrace(PTRACE_DETACH, thread->id, 0, 0);
+  trace("stopped %d %d", process->id, focused->id);
+  finish_trace();
+}
+#else
+void resume_for_debugging(pid_t id, int how, int signal) { ptrace(how, id, 0, signal); }
+int as_filtered(struct task *task, int *status) { return task && status; }
+#endif
