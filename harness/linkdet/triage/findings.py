@@ -24,6 +24,7 @@ from linkdet.triage.schedules.race import Race
 from linkdet.triage.verdict import Fault
 
 _LONGEST_COMMAND = 200
+_PRESENCE = (MISSING, EXTRA)
 # mask: the key, the trigger and the excuse of its notice
 _MASK_NOTICES = {
     TEMPORARY_NAMES: (
@@ -128,8 +129,6 @@ def add_race(history: History, explained: Explained, race: Race) -> None:
     explained.race, finding.exact = race, True
     finding.evidence.append(counted)
     finding.source = Source(raced=race.frames) if race.frames else None
-
-
 
 
 def _clearest_hit(history: History, fault: Fault) -> Hit:

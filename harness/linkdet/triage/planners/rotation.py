@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 
 from linkdet.conditions.base import Mix, many
 from linkdet.conditions.cpus import PINNED
-from linkdet.conditions.threads import OWN_CHOICE
 from linkdet.conditions.schedule import EVEN, EXPLORED
+from linkdet.conditions.threads import OWN_CHOICE
 from linkdet.triage.schedules.survey import TEAM
 
 _CANDIDATES = 6

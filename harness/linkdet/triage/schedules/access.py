@@ -30,7 +30,11 @@ def racing_access(
     found = []
     for moved in _accesses(trials, schedule, point):
         stack = trials.stack_at(moved_pause(schedule, moved), moved)
-        if not _hands_out_work(stack) and (own := frames(stack)) and own[0].line:
+        own = frames(stack)
+        # Without lines, handing out the loop's work and racing within it have the same name.
+        if own and not any(frame.line for frame in own):
+            return moved, own
+        if own and own[0].line and not _hands_out_work(stack):
             found.append((moved, own))
         if len(found) == 2:
             break

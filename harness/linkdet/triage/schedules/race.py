@@ -59,7 +59,8 @@ def _mixes(history: History, fault: Fault) -> Iterator[Mix]:
     """Some linkers write other bytes when they see more CPUs, so the real ones are tried too."""
     rest = without(fault.trigger.mix, *RACE_CONDITIONS, AS_WRITTEN)
     for team in (TEAM, {Threads.name: str(min(max(cores(), 2), 8))}):
-        mix = history.relinker.usable({**rest, **team, Scheduled.name: EXPLORED})
+        varied = without(team, *history.excuses.off)
+        mix = history.relinker.usable({**rest, **varied, Scheduled.name: EXPLORED})
         if Scheduled.name in mix:
             yield mix
 
@@ -102,6 +103,6 @@ def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
 def _named(trials: Trials, schedule: Schedule) -> Race:
     focus = decisive(trials, schedule)
     stack = [] if focus is None else frames(trials.stack_at(schedule, focus))
-    if isinstance(focus, Point) and any(frame.line for frame in stack):
+    if isinstance(focus, Point):
         focus, stack = racing_access(trials, schedule, focus) or (focus, stack)
     return Race(trials.mix_with(schedule), schedule, focus, stack)
