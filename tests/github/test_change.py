@@ -101,3 +101,10 @@ def test_lines_are_followed_through_a_change(tmp_path):
     old, new = (server.commit({"a": "\n".join(text) + "\n"}) for text in ("abcdefg", "aXYbcZfh"))
     changes = hunks(Checkout(server.folder), old, new, "a")
     assert [moved_line(line, changes) for line in range(1, 8)] == [1, 4, 5, 6, 6, 7, 8]
+
+
+def test_a_run_without_a_change_has_nothing_to_reach(tmp_path):
+    job = Job(tmp_path, container="false", mode="run", linker="ld")
+    job.on("schedule", {"schedule": "0 0 * * *"})
+    result = job.run(require_reach="true")
+    assert (result.status, result.commands) == (0, []), result.log

@@ -213,3 +213,8 @@ def test_the_check_run_leads_to_the_run_the_artifact_and_a_replay(run, api, monk
     ) in summary
     monkeypatch.setenv("LINKDET_ARTIFACT_URL", f"{address}/artifacts/5")
     assert f"({address}/artifacts/5)" in run.publish()["output"]["summary"]
+
+
+def test_a_fault_that_many_cases_show_is_annotated_once(run):
+    run.test(report(*(case(name, finding(key="elf:.dynsym:reordered")) for name in "abc")))
+    assert len(run.publish()["annotations"]) == 1

@@ -106,9 +106,10 @@ def test_a_script_of_several_words_finds_what_it_names(job, tmp_path):
     """
     tool = write_files(tmp_path / "o p t", {"scripts/tool": script}) / "scripts/tool"
     tool.chmod(0o755)
-    result = job.run(linker=f"'{tool}' ld")
+    result = job.run(linker=f"'{tool}' ld", relinks="12")
     assert (result.status, result.commands) == (0, []), result.log
     assert "LLD 22." in result.report["linker"]["version"]
+    assert result.report["cases"][0]["coverage"]["not_applied"] == {}
 
 
 def test_a_missing_library_is_named(job, tmp_path):

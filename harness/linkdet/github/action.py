@@ -90,8 +90,9 @@ def _run(inputs: Inputs, out: Path) -> tuple[Report, Origin]:
     checkouts = find_checkouts(workspace, event, workspace / inputs.command("linker")[0])
     refuse_other_code(tested_commit(checkouts, event), event)
     with runner.scratch_folder() as scratch:
-        change = None if inputs.text("diff") else _change(inputs, checkouts, event)
-        inputs = _with_diff(inputs, change, scratch / "change.diff")
+        change = None
+        if not inputs.text("diff"):
+            inputs, change = _with_change(inputs, checkouts, event, scratch / "change.diff")
         if inputs.text("tests"):
             # Bad input is refused before the tests take their time.
             inputs.run_arguments(out)
@@ -100,25 +101,24 @@ def _run(inputs: Inputs, out: Path) -> tuple[Report, Origin]:
     return report, origin_here(report, workspace, event, checkouts, change)
 
 
-def _change(inputs: Inputs, checkouts: list[Checkout], event: Event) -> Change | None:
+def _with_change(
+    inputs: Inputs, checkouts: list[Checkout], event: Event, file: Path
+) -> tuple[Inputs, Change | None]:
+    change = None
     try:
         if event.base and not checkouts and inputs.flag("require-reach"):
             raise LinkdetError("the workspace has no checkout of this repository")
-        return find_change(checkouts[0], event) if checkouts else None
+        change = find_change(checkouts[0], event) if checkouts else None
+        if change and (text := change.text()):
+            file.write_bytes(os.fsencode(text))
+            return inputs.replacing("diff", str(file)), change
     except LinkdetError as error:
         message = f"Cannot tell whether the changed code ran: {error}"
         if inputs.flag("require-reach"):
             raise LinkdetError(message) from error
         runner.annotate("notice", message, title="linkdet")
-        return None
-
-
-def _with_diff(inputs: Inputs, change: Change | None, file: Path) -> Inputs:
-    if change and (text := change.text()):
-        file.write_bytes(os.fsencode(text))
-        return inputs.replacing("diff", str(file))
     # A scheduled run has no change, and so none that went unreached.
-    return inputs if inputs.text("diff") else inputs.replacing("require-reach", "false")
+    return inputs.replacing("require-reach", "false"), change
 
 
 def _with_tests(inputs: Inputs, folder: Path) -> Inputs:

@@ -1,5 +1,6 @@
 """The change that a pull request, a push or a merge queue brings, worked out without a token."""
 
+import os
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from linkdet.github.event import Event
 from linkdet.github.repository.checkout import Checkout
 from linkdet.system.errors import LinkdetError
+from linkdet.triage.reach.diff import MOST_BYTES
 
 # How far back to look for the commit that a branch started from. To git, the last means "all".
 _DEPTHS = (32, 1024, 2**31 - 1)
@@ -30,9 +32,13 @@ class Change:
     base: str
 
     def text(self) -> str:
-        text = self.checkout.git(*_DIFF, *_PREFIXES, self.base, "HEAD", "--")
+        text = self.checkout.git(*_DIFF, *_PREFIXES, "--diff-filter=d", self.base, "HEAD", "--")
         if text is None:
             raise LinkdetError(f"git cannot compare {self.base} with the checked-out commit")
+        if len(os.fsencode(text)) > MOST_BYTES:
+            raise LinkdetError(
+                f"the diff is over {MOST_BYTES >> 20} MiB; give a part of it as `diff`"
+            )
         return text
 
 

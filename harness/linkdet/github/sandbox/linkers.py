@@ -1,5 +1,6 @@
 """Bringing the linker and the baseline into the container, with all that they need to start."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ from linkdet.github.sandbox.loader import COMMANDS, IMAGE_LOADER, LIBRARY_LIST, 
 from linkdet.github.sandbox.mounts import is_system, refuse_covering
 from linkdet.github.sandbox.needs import Needs, is_program, system_libraries
 from linkdet.github.sandbox.probe import Probe
+from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
 
 _LINKER_NAMES = ("ld", "ld.*", "lld*", "mold*", "wild", "qld")
@@ -75,8 +77,12 @@ class Linkers:
             done |= pending
             for path in sorted(pending):
                 # The system's scripts name hundreds of programs, and the image has its own.
-                if not (is_system(path) and _is_script(path)):
-                    self._needs.add_program(path, behind_link=not self._is_shown(path.resolve()))
+                if is_system(path) and _is_script(path):
+                    continue
+                linked = path in self._needs.programs and path.is_symlink()
+                # A word that names a program is no proof that the script starts it.
+                with contextlib.suppress(LinkdetError):
+                    self._needs.add_program(path, linked and not self._is_shown(path.resolve()))
 
     def _place_linker(self, role: str, words: list[str], program: Path | None) -> None:
         if not program and "/" in words[0]:
@@ -113,6 +119,8 @@ class Linkers:
     def _place_named_programs(self) -> None:
         for path in sorted(self._needs.programs):
             self._place(path)
+            if path in self._in_image and _is_linker_name(path.name) and not self._is_images(path):
+                self.mounts[path] = path.resolve()
             if self._is_shown(path) and path.is_symlink():
                 self._place(Path(os.path.normpath(path.parent / path.readlink())))
         for name, path in sorted(self._needs.commands.items()):
