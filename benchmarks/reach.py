@@ -13,7 +13,7 @@ from linkdet.triage.reach.changes import module_changes
 from linkdet.triage.reach.diff import ChangedFile
 
 LINKERS = ("ld.bfd", "ld.lld-22", "mold-2.40.4", "wild")
-EVERY_NTH_CASE = 12
+EVERY_NTH_CASE = 25
 QLD_FILES = ("src/elf/write.rs", "src/elf/dynsym.rs", "src/elf/symtab.rs", "src/elf/link.rs")
 
 

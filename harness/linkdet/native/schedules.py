@@ -81,6 +81,8 @@ class Trace(NamedTuple):
     # Why the link says nothing about the linker.
     failed: str | None = None
     snapshot: bytes = b""
+    # The files with code in any process: wrappers and helpers too.
+    all_modules: tuple[str, ...] = ()
 
 
 def _modules(schedule: Schedule, probe: Probe) -> list[str]:
@@ -109,6 +111,7 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
     events: dict[str, list[Visit]] = {"visit": [], "pause": []}
     code: list[str] = []
     linker: list[str] = []
+    programs: list[list[str]] = []
     threaded = False
     said: dict[str, str] = {}
     for line in text.split("\n"):
@@ -118,7 +121,7 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
                 module, address, thread, beside = (int(field, 16) for field in rest.split())
                 events[word].append(Visit(modules[module], address, thread, bool(beside)))
         elif word == "program":
-            code = [rest[2:]]
+            programs.append(code := [rest[2:]])
             # Scripts and wrappers run before the linker.
             if rest.startswith("1") or not threaded:
                 linker, threaded = code, rest.startswith("1")
@@ -136,6 +139,7 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
         turns,
         said.get("inexact"),
         failed,
+        all_modules=tuple(dict.fromkeys(path for program in programs for path in program)),
     )
 
 

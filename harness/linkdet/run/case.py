@@ -130,7 +130,7 @@ def check_link(
     assert result.coverage
     # A diff asks what was reached. Without one, a run that is late has no time to give for it.
     is_late = hurry and not hurry.seconds_if_new and not session.options.diff
-    reach = None if is_late else measure(session, relinker)
+    reach = None if is_late else measure(session, relinker, conditions)
     if is_late and session.options.reach:
         result.coverage.caps.append(_NOT_MEASURED)
     now, soak = time.monotonic(), bool(session.options.budget)

@@ -43,6 +43,10 @@ void discarded() {
   for (int at = 0; at < 1000; at++) counter = counter * at; // [discarded]
 }
 
+APART void map_output() {
+  counter = counter ^ 5; // [backing]
+}
+
 APART void scan() {
   std::thread worker([] {
     counter = counter - 4; // [closure]
@@ -57,12 +61,15 @@ int main(int count, char **words) {
   for (int at = 1; at < count; at++) {
     if (!strcmp(words[at], "--version")) return puts("planted 1.0") < 0;
     if (!strcmp(words[at - 1], "-o")) output = words[at];
+    if (!strcmp(words[at], "--mapped")) toy::map_output();
     if (!strcmp(words[at], "--icf")) toy::fold_sections();
     if (!strcmp(words[at], "--32")) toy::relocate<char>(count), toy::write_map(words[at]);
   }
   toy::only_calls();
   toy::relocate<long>(count);
   toy::write_map(count);
+#ifndef NO_THREAD
   toy::scan();
+#endif
   return fputs("linked", fopen(output, "w")) < 0;
 }

@@ -5,7 +5,7 @@ import pytest
 from core.planting import SPEC, check
 from triage.reach.changing import FILE, build, diff_of, line_of
 
-LABELS = ["inlined", "generic", "one overload", "other overload", "closure"]
+LABELS = ["inlined", "generic", "one overload", "other overload", "closure", "backing"]
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +51,15 @@ def test_without_debug_information_required_reach_is_never_green(tmp_path):
     done, _ = run(tmp_path, linker, diff_of("generic"), "--require-reach")
     assert done.returncode == 2
     assert "toy has no debug information" in done.stderr
+
+
+def test_a_linker_is_measured_also_if_it_starts_another_program(tmp_path):
+    front = tmp_path / "front"
+    front.write_text(f'#!/bin/sh\n{build(tmp_path, "-g -DNO_THREAD")} "$@" && /bin/true\n')
+    front.chmod(0o755)
+    done, report = run(tmp_path, front, diff_of("generic"), "--require-reach")
+    assert done.returncode == 0, done.stdout
+    assert [each["reached"] for each in report["reach"]["changed"]] == [True]
 
 
 def test_a_bad_diff_stops_the_run_before_any_link(linker, tmp_path):

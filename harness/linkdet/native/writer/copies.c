@@ -54,8 +54,10 @@ void find_copy_source(struct task *task, uint64_t target, struct step *step) {
   if (ptrace(PTRACE_GETREGS, task->id, 0, &at)) return;
   uint64_t distance = at.rsi - at.rdi;
   step->string_instruction = at.rdi > target && is_string_copy(task->id, &at);
-  if (step->string_instruction) step->equal_bytes = equal_bytes(task->id, target, target + distance);
-  else distance = guess_distance(task->id, target, &at, &step->equal_bytes);
+  if (step->string_instruction)
+    step->equal_bytes = equal_bytes(task->id, target, target + distance);
+  else
+    distance = guess_distance(task->id, target, &at, &step->equal_bytes);
   if (distance) name_source(task, target + distance, step);
 }
 #else

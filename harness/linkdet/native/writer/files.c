@@ -55,7 +55,8 @@ static int64_t start_of_write(pid_t id, int descriptor, int64_t size) {
 
 /* The address of the byte that is `skipped` bytes into an array of `struct iovec`. */
 static uint64_t in_vectors(pid_t id, uint64_t vectors, uint64_t skipped) {
-  for (struct iovec each; read_memory(id, vectors, &each, sizeof each) > 0; vectors += sizeof each) {
+  struct iovec each;
+  for (; read_memory(id, vectors, &each, sizeof each) > 0; vectors += sizeof each) {
     if (skipped < each.iov_len) return (uint64_t)each.iov_base + skipped;
     skipped -= each.iov_len;
   }
@@ -64,7 +65,8 @@ static uint64_t in_vectors(pid_t id, uint64_t vectors, uint64_t skipped) {
 
 enum origin { BUFFER, VECTORS, OTHER_FILE };
 
-static void wrote(struct task *task, int descriptor, int64_t start, int64_t size, enum origin origin) {
+static void wrote(struct task *task, int descriptor, int64_t start, int64_t size,
+                  enum origin origin) {
   if (start == FROM_POSITION) start = start_of_write(task->id, descriptor, size);
   if (start > wanted_offset || wanted_offset - start >= size) return;
   struct step step = {.kind = BY_KERNEL, .value = -1};
@@ -83,7 +85,8 @@ static void mapped(struct task *task, uint64_t start) {
   /* A fixed mapping fills in part of a region that was reserved earlier. */
   if (!(flags & MAP_FIXED)) region_mapped(task, start, length, !(flags & MAP_ANONYMOUS));
   uint64_t skipped = wanted_offset - arguments[5];
-  if (flags & MAP_SHARED && !(flags & MAP_ANONYMOUS) && arguments[2] & PROT_WRITE && skipped < length)
+  int writes_file = flags & MAP_SHARED && !(flags & MAP_ANONYMOUS) && arguments[2] & PROT_WRITE;
+  if (writes_file && skipped < length)
     watch_mapping(task, start + skipped, history_of_descriptor(task->id, arguments[4]));
 }
 

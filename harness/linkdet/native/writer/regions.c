@@ -74,8 +74,8 @@ void program_started(struct task *task) {
   struct layout at = layout_of(task->id);
   add(task, (struct region){0, at.heap, at.heap + LONGEST_HEAP, at.heap, IN_HEAP, 0, 0});
   /* A static program's heap is not always next to it. */
-  add(task, (struct region){0, at.code, at.heap > at.code ? at.heap : at.code + (1ul << 32), at.code,
-                            IN_PROGRAM, 0, 1});
+  uint64_t program_end = at.heap > at.code ? at.heap : at.code + (1ul << 32);
+  add(task, (struct region){0, at.code, program_end, at.code, IN_PROGRAM, 0, 1});
   add(task, (struct region){0, at.stack - LONGEST_STACK, at.stack, at.stack, IN_STACK, 0, 0});
 }
 

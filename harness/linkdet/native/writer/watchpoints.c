@@ -1,4 +1,4 @@
-/* The processor's debug registers. Each thread has its own, and ptrace sets them without privilege. */
+/* The processor's debug registers. Each thread has its own; ptrace needs no privilege for them. */
 #include "writer.h"
 
 #include <sys/user.h>
@@ -35,7 +35,7 @@ void arm(struct task *task) {
     /* Enabled, for writes to one byte. */
     control |= 1ul << 2 * slot | 1ul << (16 + 4 * slot);
   }
-  if (!failed) failed = ptrace(PTRACE_POKEUSER, task->id, debug_register(CONTROL_REGISTER), control);
+  failed = failed || ptrace(PTRACE_POKEUSER, task->id, debug_register(CONTROL_REGISTER), control);
   if (!failed) task->armed_version = version;
   else if (errno != ESRCH) refused = 1;
 }

@@ -42,6 +42,8 @@ class ChangedCode(Struct, kw_only=True):
 
 class ModuleChanges(Struct, kw_only=True):
     functions: list[ChangedCode] = []
+    # Whether any changed file was compiled into it.
+    has_files: bool = False
     # Whether its own code has debug information.
     has_lines: bool = False
     # Why that could not be read.
@@ -66,10 +68,15 @@ def module_changes(module: str, diff: Diff) -> ModuleChanges:
     if not symbolizer():
         return ModuleChanges(trouble="reading its debug information needs llvm-symbolizer")
     try:
-        functions = _changed_code(module, diff)
+        files = {
+            path: _File(module, name, diff[name], code)
+            for path, (name, code) in code_of_files(module, diff).items()
+        }
+        functions = _changed_code(module, files)
     except (Malformed, OSError) as damage:
         return ModuleChanges(trouble=one_line(str(damage)))
-    return ModuleChanges(functions=functions, has_lines=bool(functions) or _has_own_lines(module))
+    has_lines = bool(files) or _has_own_lines(module)
+    return ModuleChanges(functions=functions, has_files=bool(files), has_lines=has_lines)
 
 
 def _has_own_lines(module: str) -> bool:
@@ -81,11 +88,7 @@ def _has_own_lines(module: str) -> bool:
     return 3 * len(lines_at(module, samples)) >= len(samples)
 
 
-def _changed_code(module: str, diff: Diff) -> list[ChangedCode]:
-    files = {
-        path: _File(module, name, diff[name], code)
-        for path, (name, code) in code_of_files(module, diff).items()
-    }
+def _changed_code(module: str, files: dict[str, "_File"]) -> list[ChangedCode]:
     for question in (_File.samples, _File.around_lines_without_code):
         wanted = {address for file in files.values() for address in question(file)}
         answers = lines_at(module, sorted(wanted))

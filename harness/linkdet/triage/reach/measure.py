@@ -1,10 +1,15 @@
 """Finding out what one link runs, and how much of the spare time that makes it worth."""
 
 import time
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from linkdet.native.schedules import SUPPORTED
+from linkdet.conditions.base import Mix
+from linkdet.conditions.stale_output import StaleOutput
+from linkdet.conditions.threads import Threads
+from linkdet.conditions.variations import Backing, BuildId
+from linkdet.native.schedules import SUPPORTED, Trace
 from linkdet.relink.relinker import Relinker
 from linkdet.session import Session
 from linkdet.triage.reach.diff import read_diff
@@ -15,6 +20,9 @@ from linkdet.triage.schedules.survey import Survey, plain_schedule
 _SHARES_WITH_CHANGES = 2.5, 1.0, 0.5
 _SHARE_WITHOUT_NEW_CODE = 0.75
 _MOST_SURVEYS = 2
+_CONDITIONS_THAT_CHOOSE_CODE = Threads.name, StaleOutput.name, Backing.name, BuildId.name
+# In each worker. What these conditions make a linker run hardly depends on the link.
+_LINKS_UNDER_CONDITIONS = 3
 
 
 def record_of(session: Session) -> ReachRecord:
@@ -27,7 +35,7 @@ def _record(folder: Path, diff: Path | None, required: bool) -> ReachRecord:
     return ReachRecord(folder, read_diff(diff) if diff else None, required=required)
 
 
-def measure(session: Session, relinker: Relinker) -> LinkReach | None:
+def measure(session: Session, relinker: Relinker, conditions: Sequence[str]) -> LinkReach | None:
     if not session.options.reach or relinker.stage.link.tool:
         return None
     record = record_of(session)
@@ -36,14 +44,37 @@ def measure(session: Session, relinker: Relinker) -> LinkReach | None:
         return None
     for _ in range(_MOST_SURVEYS):
         watched = _watched(record)
-        trace = Survey(relinker, {}, plain_schedule(int(time.time()))).watch(watched)
+        trace = _survey(relinker, {}, watched)
         reach = record.add(trace)
         # Only a link tells which files the linker is made of.
         if trace.failed or watched.keys() == _watched(record).keys():
             break
     if trace.failed:
         record.add_problem(trace.failed)
-    return None if trace.failed else reach
+        return None
+    if reach.has_changes and record.links_under_conditions < _LINKS_UNDER_CONDITIONS:
+        record.links_under_conditions += 1
+        _look_under_conditions(record, relinker, conditions)
+    return reach
+
+
+def _look_under_conditions(
+    record: ReachRecord, relinker: Relinker, conditions: Sequence[str]
+) -> None:
+    """Some changed code runs only with a flag that a condition adds, or over an old output."""
+    for name in (name for name in _CONDITIONS_THAT_CHOOSE_CODE if name in conditions):
+        values = relinker.harness.catalogue.conditions[name].values(relinker.profile)
+        for value in ["1"] if name == Threads.name and values else values:
+            missing = {
+                each.path: at for each in record.modules() if (at := each.unreached_changes())
+            }
+            if not missing:
+                return
+            record.add(_survey(relinker, {name: value}, missing))
+
+
+def _survey(relinker: Relinker, mix: Mix, watched: dict[str, list[int]]) -> Trace:
+    return Survey(relinker, mix, plain_schedule(int(time.time()))).watch(watched)
 
 
 def share_of_time(reach: LinkReach | None, *, soak: bool) -> float:

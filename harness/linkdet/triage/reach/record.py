@@ -4,7 +4,6 @@ import fcntl
 import hashlib
 import mmap
 import os
-from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,8 @@ from linkdet.native.schedules import Trace
 from linkdet.system.text import one_line
 from linkdet.triage.reach.changes import ModuleChanges, module_changes
 from linkdet.triage.reach.diff import Diff
-from linkdet.triage.source.libraries import is_library_module, is_linker_library
+from linkdet.triage.schedules.survey import own_modules
+from linkdet.triage.source.libraries import is_library_module
 
 
 class Module:
@@ -47,6 +47,10 @@ class Module:
         marks = self._marks[beside * self._count :][: self._count]
         return {index for index, mark in enumerate(marks) if mark}
 
+    def unreached_changes(self) -> list[int]:
+        reached = self.reached()
+        return [at for at, indexes in self.changed_at.items() if not reached.issuperset(indexes)]
+
 
 class LinkReach(NamedTuple):
     # Whether it ran a function that no link had, or none beside another thread.
@@ -67,21 +71,20 @@ class ReachRecord:
     def __init__(self, folder: Path, diff: Diff | None = None, *, required: bool = False) -> None:
         self._folder, self.diff, self.required = folder, diff, required
         self._modules: dict[str, Module] = {}
+        self.links_under_conditions = 0
         folder.mkdir(exist_ok=True)
 
-    def changed_addresses(self, module: str) -> Collection[int]:
-        """The instructions to watch besides the entries of functions."""
-        return () if is_library_module(module) else self._module(module).changed_at.keys()
-
     def add(self, trace: Trace) -> LinkReach:
-        own = {path: self._module(path) for path in trace.modules if not is_library_module(path)}
+        own = {
+            path: self._module(path) for path in trace.all_modules if not is_library_module(path)
+        }
         visits = [visit for visit in trace.visits if visit.module in own]
         is_new = False
         for visit in visits:
             for index in own[visit.module].indexes_at(visit.address):
                 is_new |= own[visit.module].mark(index, visit.beside)
-        if trace.modules:
-            self._file(trace.modules[0], "program").touch()
+        for path in own_modules(trace.modules):
+            self._file(path, "counted").touch()
         changed = ((v.module, v.address) for v in visits if v.address in own[v.module].changed_at)
         has_changes = any(each.changed_at for each in own.values())
         return LinkReach(is_new, frozenset(changed), has_changes, trace)
@@ -101,9 +104,8 @@ class ReachRecord:
         return [self._module(path) for path in sorted(os.fsdecode(each.path) for each in stored)]
 
     def is_counted(self, module: Module) -> bool:
-        """Whether it is the linker itself, and not one of the libraries that it uses."""
-        is_program = self._file(module.path, "program").exists()
-        return is_program or is_linker_library(module.path)
+        """Whether it is the linker itself, and not a library or helper that it uses."""
+        return module.changes.has_files or self._file(module.path, "counted").exists()
 
     def _file(self, name: str, kind: str) -> Path:
         return self._folder / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.{kind}"

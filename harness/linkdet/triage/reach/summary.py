@@ -23,7 +23,7 @@ def summarise(record: ReachRecord) -> Reach:
     for why, links in Counter(record.problems()).most_common(3):
         reach.notes.append(f"what {plural(links, 'link')} ran is not known: {why}")
     if record.diff:
-        reach.unknown = _why_unknown(reach, linker, modules)
+        reach.unknown = _why_unknown(linker, modules)
     if reach.unknown:
         reach.notes.append(f"which changed functions ran could not be told: {reach.unknown}")
     elif record.diff is not None and not reach.changed:
@@ -59,12 +59,13 @@ def _changed(modules: list[Module]) -> list[ChangedFunction]:
     ]
 
 
-def _why_unknown(reach: Reach, linker: list[Module], modules: list[Module]) -> str | None:
+def _why_unknown(linker: list[Module], modules: list[Module]) -> str | None:
     if not linker:
         return "no link could be followed"
     for module in modules:
         if module.changes.trouble:
             return f"{one_line(PurePath(module.path).name)}: {module.changes.trouble}"
-    if reach.changed or not (bare := [each for each in linker if not each.changes.has_lines]):
+    bare = [each for each in linker if not each.changes.has_lines]
+    if not bare or any(each.changes.has_files for each in linker):
         return None
     return f"{one_line(PurePath(bare[0].path).name)} has no debug information; {_BUILD_FLAGS}"

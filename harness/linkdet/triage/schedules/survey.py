@@ -47,7 +47,7 @@ def own_modules(loaded: Sequence[str]) -> list[str]:
 
 class Survey:
     def __init__(self, relinker: Relinker, rest: Mix, plain: schedules.Schedule) -> None:
-        """`rest` has the conditions of the links other than threads, CPUs and schedule."""
+        """`rest` has the conditions of the links, but for the schedule. Threads default to TEAM."""
         self._relinker, self._rest, self._plain = relinker, rest, plain
         # Of a link that watched the entries of functions. Measuring reach gives one.
         self.functions: Trace | None = None
@@ -80,7 +80,7 @@ class Survey:
 
     def watch(self, watched: Mapping[str, Sequence[int]]) -> Trace:
         relinker = self._relinker
-        mix = relinker.usable({**self._rest, **TEAM, Schedule.name: EXPLORED})
+        mix = relinker.usable({**TEAM, **self._rest, Schedule.name: EXPLORED})
         if Schedule.name not in mix:
             return Trace(failed=relinker.obstacles[Schedule.name, EXPLORED].why)
         return relinker.probe(mix, self._plain, Probe(watched)).trace or Trace()

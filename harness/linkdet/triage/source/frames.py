@@ -81,7 +81,7 @@ def innermost_name(lines: Sequence[Line]) -> str:
         return _UNNAMED
     text = names.demangled(lines[0].function)
     name = _own_name(text) or names.short_name(text)
-    if name not in ("", "operator"):
+    if name not in ("", names.CALL_OPERATOR):
         return name
     return _name_of_closure(lines)
 
@@ -110,7 +110,7 @@ def _name_of_closure(lines: Sequence[Line]) -> str:
         if name is None or is_library_file(line.file or ""):
             if owner := _closure_owner(line):
                 return owner
-        elif name not in ("", "operator"):
+        elif name not in ("", names.CALL_OPERATOR):
             written_in_it = line.file == lines[0].file and line.function_line <= (
                 lines[0].line or 0
             )

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import multi_demangle
 
+# All the name that an inlined C++ closure has in line tables.
+CALL_OPERATOR = "operator()"
 _LONGEST_SYMBOL = 20_000
 _WITHOUT_RETURN_TYPE = multi_demangle.DemangleOptions(return_type=False, parameters=False)
 # What compilers add to a copy of a function: .cold, .isra.0, .llvm.123.
@@ -14,6 +16,9 @@ _OPERATOR = re.compile(r"\boperator ?(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?)|->
 _CLOSURE = re.compile(r"::(?:\{lambda|\{\{closure|\{closure|\$_\d|'lambda)")
 _NESTED_NAME = re.compile(r"_ZZ*N?[KVRO]*(St)?L?")
 _OPENING, _CLOSING = "<({[", ">)}]"
+# The brackets in an operator's name must not be matched with those of templates.
+_HIDE_BRACKETS = str.maketrans("<>()[]", "\1\2\3\4\5\6")
+_SHOW_BRACKETS = {hidden: bracket for bracket, hidden in _HIDE_BRACKETS.items()}
 
 
 def is_address(name: str) -> bool:
@@ -29,8 +34,7 @@ def demangled(symbol: str) -> str:
     text: str = multi_demangle.demangle_symbol(symbol, _WITHOUT_RETURN_TYPE)
     text = _leading_names(text) or text
     text = text.replace("(anonymous namespace)::", "")
-    # Without their brackets, operators cannot upset the matching of those of templates.
-    return _OPERATOR.sub(lambda match: "operator" if match[0] != "->" else " ", text)
+    return _OPERATOR.sub(lambda match: match[0].translate(_HIDE_BRACKETS), text)
 
 
 def short_name(text: str) -> str:
@@ -43,9 +47,9 @@ def short_name(text: str) -> str:
             part = implementing_type(part).rpartition("::")[2]
         elif part.startswith("<") and index == 0:
             part = implementing_type(part)
-        if name := re.match(r"[^<({\[]*", part)[0].strip():  # type: ignore[index]
+        if name := re.split(r"[<({\[]", part)[0].strip().removesuffix(" const"):
             parts.append(name)
-    return "::".join(parts)
+    return "::".join(parts).translate(_SHOW_BRACKETS)
 
 
 def implementing_type(part: str) -> str:
@@ -63,7 +67,7 @@ def implemented_trait(text: str) -> str:
 
 def is_closure(text: str) -> bool:
     scopes = split_outside_brackets(text, "::")
-    return scopes[0].startswith("operator") or any(_CLOSURE.match(f"::{each}") for each in scopes)
+    return short_name(text) == CALL_OPERATOR or any(_CLOSURE.match(f"::{each}") for each in scopes)
 
 
 def closure_owners(text: str) -> Iterator[str]:
