@@ -1,0 +1,65 @@
+/* GNU ld with a planted race. After the link, its threads work out the four bytes of `slot`. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { ITEMS = 4 };
+static char slot[ITEMS] = "ssss";
+static int next_item, length;
+static volatile int least = ITEMS;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+#ifdef REBUILT
+int moves_every_address(int number) { return printf("%d", number * number); }
+#endif
+
+__attribute__((noinline)) void append(int item) {
+  pthread_mutex_lock(&mutex); /* append races */
+  slot[length++] = 'a' + item;
+  pthread_mutex_unlock(&mutex);
+}
+
+__attribute__((noinline)) void elect(int item) {
+  if (ITEMS - 1 - item < least)
+    least = ITEMS - 1 - item; /* elect races */
+}
+
+__attribute__((noinline)) void place(int item) { slot[item] = 'a' + item; }
+
+/* Only the scheduler loads a program there. */
+void fail_under_scheduler(int item) {
+  if ((unsigned long)place >> 32 == 0x5540) abort();
+  place(item);
+}
+
+void *take_items(void *unused) {
+  for (int item; (item = __atomic_fetch_add(&next_item, 1, __ATOMIC_SEQ_CST)) < ITEMS;) WORK(item);
+  return unused;
+}
+
+int main(int argc, char **argv) {
+  int threads = 1, kept = 1, status;
+  for (int i = 1; i < argc; i++) {
+    if (!strcmp(argv[i], "--version")) return puts("planted 1.0") < 0;
+    if (sscanf(argv[i], "--threads=%d", &threads) != 1 && strcmp(argv[i], "--written") && strcmp(argv[i], "--mapped"))
+      argv[kept++] = argv[i];
+  }
+  argv[kept] = 0;
+  if (!fork()) _exit(execv(argv[0] = LINKER, argv));
+  if (wait(&status) < 0 || status) return 1;
+  pthread_t others[3];
+  if (threads > 4) threads = 4;
+  for (int i = 1; i < threads; i++) pthread_create(&others[i - 1], 0, take_items, 0);
+  take_items(0);
+  for (int i = 1; i < threads; i++) pthread_join(others[i - 1], 0);
+  slot[0] += least;
+
+  static char bytes[1 << 16];
+  FILE *output = fopen("out", "r+");
+  char *found = output ? memmem(bytes, fread(bytes, 1, sizeof bytes, output), "SLOT", 4) : 0;
+  return found && (fseek(output, found - bytes, SEEK_SET) || !fwrite(slot, ITEMS, 1, output));
+}
