@@ -7,7 +7,17 @@ import tempfile
 from pathlib import Path
 
 RATIOS = ["speed", "explain", "capture", "reach"]
-LONG = ["own_tests", "detection", "clean", "baseline", "reduce", "suite", "qld", "action"]
+LONG = [
+    "own_tests",
+    "scheduler",
+    "detection",
+    "clean",
+    "baseline",
+    "reduce",
+    "suite",
+    "qld",
+    "action",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(RATIOS + LONG))

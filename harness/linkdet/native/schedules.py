@@ -28,6 +28,8 @@ class Point(Struct, frozen=True, order=True, array_like=True):
     # As in the ELF file, whatever address it is loaded at.
     address: int
     hit: int = 1
+    # Of the paused threads, the one with the lowest rank goes on first.
+    rank: int = 0
     # It first runs this many more instructions.
     steps: int = 0
 
@@ -100,7 +102,8 @@ def schedule_text(schedule: Schedule, probe: Probe) -> bytes:
         sites = dict.fromkeys(probe.watched.get(module, ()), "")
         for point in schedule.points:
             if point.module == module:
-                sites[point.address] = f" pause {point.hit} {point.steps} {point == probe.focus:d}"
+                numbers = point.hit, point.rank, point.steps, int(point == probe.focus)
+                sites[point.address] = " pause {} {} {} {}".format(*numbers)
         lines.append("module " + module.replace("\n", "\\012"))  # as /proc spells it
         lines += [hex(address) + sites[address] for address in sorted(sites)]
     return os.fsencode("\n".join(lines) + "\n")

@@ -51,7 +51,7 @@ def test_a_race_on_order_is_named_at_its_lock(found):
 
 
 def test_a_race_between_two_instructions_is_named_at_its_store(tmp_path):
-    done, _, (finding,) = run(tmp_path, racing(tmp_path, "elect", "-static"))
+    done, _, (finding,) = run(tmp_path, racing(tmp_path, "elect", "-static"), "--relinks", 60)
     first = finding["source"]["raced"][0]
     assert (done.returncode, finding["exact"]) == (1, True)
     assert (first["function"], first["line"]) == ("elect", line_of("elect races"))

@@ -23,11 +23,11 @@ static void add_site(struct site site) {
 static void read_line(char *line) {
   char *rest;
   uint64_t address = strtoul(line, &rest, 16);
-  int hit, steps, focused;
+  int hit, rank, steps, focused;
   if (!strncmp(line, "0x", 2)) {
     struct site site = {.address = address, .watched = 1};
-    if (*rest == ' ' && sscanf(rest, " pause %d %d %d", &hit, &steps, &focused) == 3)
-      site = (struct site){.address = address, .hits_left = hit, .steps = steps, .focused = focused};
+    if (*rest == ' ' && sscanf(rest, " pause %d %d %d %d", &hit, &rank, &steps, &focused) == 4)
+      site = (struct site){.address = address, .hits_left = hit, .rank = rank, .steps = steps, .focused = focused};
     add_site(site);
   } else if (!strncmp(line, "module ", 7) && schedule.module_count < MOST_MODULES) {
     schedule.modules[schedule.module_count++].path = strndup(line + 7, strcspn(line + 7, "\n"));

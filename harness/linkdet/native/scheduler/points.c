@@ -126,6 +126,7 @@ static void hit_without_company(struct site *site) {
 
 static void pause_at(struct thread *thread, struct site *site) {
   thread->sliding_from = 0;
+  thread->rank = site->rank;
   trace("pause %x %lx %x 1", site->module, site->address, thread->number);
   if (site->focused) reach_focus(thread);
   give_way(thread, PAUSED);

@@ -20,6 +20,7 @@ enum { PAGE = 4096, BREAKPOINT = 0xcc, SYSCALL_INSTRUCTION = 0x050f, MOST_MODULE
 struct site {
   uint64_t address;   /* as in the ELF file */
   int hits_left;      /* until the pause */
+  int rank;           /* a pause outlasts those of lower rank */
   int steps;          /* from that hit to the pause */
   uint8_t module;
   uint8_t original;   /* the byte under the breakpoint; BREAKPOINT until it is known */
@@ -61,6 +62,7 @@ struct thread {
   long since;   /* the turn at which it entered that state */
   int unborn;   /* its first stop has not come yet */
   int spinning;
+  int rank;     /* of its pause */
   struct site *stepping_over;
   struct site *sliding_from; /* it pauses after `steps_left` more instructions */
   int steps_left;

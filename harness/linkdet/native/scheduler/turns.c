@@ -102,6 +102,13 @@ static struct thread *choose_ready(struct process *process, struct thread *previ
   return 0;
 }
 
+static struct thread *first_to_go_on(struct process *process) {
+  struct thread *found = oldest(process, 1 << PAUSED, 1);
+  for (struct thread *thread = process->threads; thread; thread = thread->next)
+    if (thread->state == PAUSED && thread->rank < found->rank) found = thread;
+  return found;
+}
+
 /* Ends the waits whose time has come. Returns the next deadline, or 0. */
 static long end_timed_waits(struct process *process) {
   long next = 0;
@@ -123,7 +130,7 @@ static struct thread *choose(struct process *process, struct thread *previous) {
   struct thread *thread;
   if (++process->choices % FAIR_TURN == 0 && (thread = oldest(process, ANY_RUNNABLE, 1))) return thread;
   if ((thread = choose_ready(process, previous))) return thread;
-  struct thread *paused = oldest(process, 1 << PAUSED, 1);
+  struct thread *paused = first_to_go_on(process);
   if (paused) return process->patience-- > 0 && (thread = oldest(process, 1 << IDLE, 0)) ? thread : paused;
   if ((thread = oldest(process, 1 << IDLE, 1))) {
     /* They may be waiting for a sleeper, so time passes ever faster. */

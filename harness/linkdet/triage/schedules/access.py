@@ -19,7 +19,7 @@ from linkdet.triage.source.libraries import is_library_file, is_library_module
 from linkdet.triage.source.symbolizer import lines_at
 
 _LEAPS = (1, 16, 128, 1024, 8192)
-_MOST_ACCESSES = 16
+_MOST_ACCESSES, _ENOUGH_ACCESSES = 16, 4
 _THREAD_POOL = re.compile(r"/rayon|/tbb/(?:parallel_|task|partitioner)|/Parallel\.|/ThreadPool\.")
 
 
@@ -36,7 +36,7 @@ def racing_access(
             return moved, own
         if own and own[0].line and not _hands_out_work(stack):
             found.append((moved, own))
-        if len(found) == 2:
+        if len(found) == _ENOUGH_ACCESSES:
             break
     # Taking a lock and leaving it both count. Taking it is the statement to show.
     alike = [each for each in found if each[1][0].function == found[0][1][0].function]

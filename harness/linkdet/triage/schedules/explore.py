@@ -4,6 +4,7 @@ No one kind of schedule finds every race. Many pauses hide some races that a few
 any pause can hide a race on which thread wakes first. So the kinds take turns.
 """
 
+import math
 import random
 from collections import Counter
 from collections.abc import Collection
@@ -23,6 +24,10 @@ _KINDS = ((100, False), (0, True), (150, False), (40, False), (100, False), (100
 # Which hit of a place pauses. Each earlier one costs about as much as a pause.
 _HITS = (1, 1, 1, 2, 2, 3, 5, 9)
 _MOST_FAVOURED = 40
+# A linker with fewer places than this gets fewer pauses, in proportion.
+_MANY_PLACES = 400
+# If all pauses were equal, each would be cut short by the next.
+_RANKS = 8
 
 
 class Explorer:
@@ -61,11 +66,13 @@ class Explorer:
     def _points(self, mix: Mix, count: int) -> tuple[Point, ...]:
         places, draw = self.survey(mix).places(), self._random
         least_tried = sorted(places.usual, key=lambda place: self._chosen[place] + draw.random())
-        usual = least_tried[: min(count, (len(places.usual) + 1) // 2)]
+        usual = least_tried[: min(count, math.ceil(count * len(least_tried) / _MANY_PLACES))]
         self._chosen.update(usual)
         favoured = sorted(self.favoured)
         usual += draw.sample(favoured, min(_MOST_FAVOURED, (len(favoured) + 1) // 2))
         # A place that every pause leads to, such as the code that steals work, is soon left out.
         unusual = [p for p in places.unusual if draw.random() * (1 + self._paused[p]) < 1]
-        hits = dict.fromkeys(unusual, 1) | {place: draw.choice(_HITS) for place in usual}
-        return tuple(Point(module, address, hit) for (module, address), hit in hits.items())
+        points = {place: Point(*place, rank=_RANKS + draw.randrange(_RANKS)) for place in unusual}
+        for place in usual:
+            points[place] = Point(*place, draw.choice(_HITS), draw.randrange(_RANKS))
+        return tuple(points.values())

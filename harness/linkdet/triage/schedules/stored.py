@@ -24,6 +24,7 @@ _MOST_NAMESAKES = 8
 class StoredPoint(Struct, kw_only=True):
     name: CodeName
     hit: int = 1
+    rank: int = 0
     # Of its module. The address holds only in a file with this SHA-256.
     digest: str
     in_program: bool = True
@@ -56,6 +57,7 @@ def store(history: History, race: Race) -> StoredSchedule:
             StoredPoint(
                 name=name_of(point.module, point.address),
                 hit=point.hit,
+                rank=point.rank,
                 digest=digests[point.module],
                 in_program=point.module in program,
             )
@@ -85,7 +87,7 @@ def restore(history: History, stored: StoredSchedule) -> Restored | None:
             addresses = nearby = [point.name.address]
         else:
             addresses, nearby = _in_another_build(point.name, module)
-        points += [Point(module, address, point.hit) for address in addresses]
+        points += [Point(module, address, point.hit, point.rank) for address in addresses]
         if addresses and stored.decisive_point and stored.decisive_point[0] == index:
             decisive = replace(points[-len(addresses)], steps=stored.decisive_point[1] * is_same)
         favoured |= {(module, address) for address in nearby}

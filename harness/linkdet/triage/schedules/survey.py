@@ -13,7 +13,11 @@ from linkdet.native import schedules
 from linkdet.native.schedules import MOST_MODULES, Probe, Trace
 from linkdet.relink.relinker import Relinker
 from linkdet.triage.source.frames import Address
-from linkdet.triage.source.libraries import is_library_module, is_linker_library
+from linkdet.triage.source.libraries import (
+    is_library_function,
+    is_library_module,
+    is_linker_library,
+)
 
 # Three threads can lose races that two cannot. More only make each pause cost more.
 TEAM = {Threads.name: "4", Cpus.name: "4"}
@@ -45,6 +49,13 @@ def own_modules(loaded: Sequence[str]) -> list[str]:
     return [*loaded[:1], *own][:MOST_MODULES]
 
 
+def _is_of_c_library(module: str, address: int) -> bool:
+    """A static linker holds these. A pause in their caller does as much."""
+    functions = function_entries(module)
+    index = functions.index_at(address)
+    return index is not None and is_library_function(functions.symbol(index).decode("latin-1"))
+
+
 class Survey:
     def __init__(self, relinker: Relinker, rest: Mix, plain: schedules.Schedule) -> None:
         """`rest` has the conditions of the links, but for the schedule. Threads default to TEAM."""
@@ -65,6 +76,7 @@ class Survey:
             watched: dict[str, list[int]] = {}
             for module in dict.fromkeys(visit.module for visit in entries):
                 ran = [visit.address for visit in entries if visit.module == module]
+                ran = [address for address in ran if not _is_of_c_library(module, address)]
                 watched[module] = sorted({*ran, *race_sites(module, ran)})
             visits = self.watch(watched).visits if watched else ()
             usual = [(visit.module, visit.address) for visit in visits if visit.beside]

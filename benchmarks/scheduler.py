@@ -1,0 +1,135 @@
+"""What the scheduler finds sooner, what it costs, and whether its findings replay exactly."""
+
+import contextlib
+import itertools
+import os
+import resource
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.inputs import known_bug
+from benchmarks.known_bugs import AFFECTED
+from benchmarks.measure import LINKDET, check, measure, say
+from linkdet.cases.case import Case, load_cases
+from linkdet.cases.discover import bundled_folder, discover
+from linkdet.conditions.schedule import AIMED, EVEN, EXPLORED, Schedule
+from linkdet.conditions.threads import Threads
+from linkdet.relink.relinker import Relinker
+from linkdet.relink.stage import Stage
+from linkdet.run.linking import link_fitted
+from linkdet.session import Options, Session, open_session
+from linkdet.system import process
+from linkdet.system.errors import CaseFailed, CaseSkipped
+from linkdet.system.folders import scratch_folder
+from linkdet.triage.history import History
+from linkdet.triage.planners.detect import Detection
+from linkdet.triage.schedules.race import trace_race
+from linkdet.triage.schedules.survey import TEAM
+
+RACES = [name for name in AFFECTED if name not in ("libpython", "mold-stale-text-padding")]
+SEEDS = int(os.environ.get("SEEDS", "10"))
+REPLAYS = 20
+# Of the bundled cases, every so many are measured.
+EVERY = 8
+
+
+def run(folder: Path) -> None:
+    process.contain()
+    for part in (first_difference, replays, cost):
+        part(folder)
+
+
+@contextlib.contextmanager
+def history_of(session: Session, case: Case) -> Iterator[History]:
+    with scratch_folder(session.scratch) as scratch:
+        workspace = link_fitted(session, case, scratch, session.linker)
+        link = next(link for link in workspace.links if not link.tool)
+        stage = Stage(workspace.stage, workspace.recorder.pristine, link, case.spec.env)
+        relinker = Relinker(session.harness, session.linker, stage, workspace.private / "r", 60)
+        relinker.start(with_first_call=False)
+        yield History(relinker)
+
+
+def first_difference(folder: Path, races: list[str] = RACES) -> None:
+    for name in races:
+        case, linker = load_cases(known_bug(folder, name))[0][0], AFFECTED[name][0]
+        for thorough in (AIMED, EXPLORED):
+            searches = [search(case, linker, seed, thorough) for seed in range(SEEDS)]
+            links, seconds, blame, named = zip(*searches, strict=True)
+            found = sum(count < float("inf") for count in links)
+            say(
+                f"{name}, with {thorough}",
+                f"{found} of {SEEDS} found; median {statistics.median(links):.0f} links"
+                f" (most {max(links):.0f}), {statistics.median(seconds):.1f} s",
+            )
+            if thorough == EXPLORED:
+                counts = {each: named.count(each) for each in sorted(set(named))}
+                say("", f"blame at most {max(blame):.1f} s: {counts}")
+
+
+def search(case: Case, linker: str, seed: int, thorough: str) -> tuple[float, float, float, str]:
+    """Return the links and seconds to the first difference, those of blame, and what it named."""
+    with open_session(Options(linker=linker, seed=seed)) as session:
+        conditions, profile = session.catalogue.conditions, session.linker.profile
+        values = {name: conditions[name].values(profile) for name in session.catalogue.enabled([])}
+        values[Schedule.name] = [EVEN, thorough]
+        with history_of(session, case) as history:
+            relinker, started = history.relinker, time.monotonic()
+            before = relinker.launcher.calls
+            plan = Detection(history, {n: v for n, v in values.items() if v}, str(seed))
+            spare = plan.spare_time(started + 40, soak=False, is_red=lambda: False)
+            for mix in itertools.chain(plan.first_round(None), spare):
+                seen = history.relink(relinker.usable(mix))
+                if faults := history.verdict.faults:
+                    break
+            else:
+                return float("inf"), float("inf"), 0, "not found"
+            found, links = time.monotonic(), seen.number if seen else before
+            race = trace_race(history, faults[0]) if thorough == EXPLORED else None
+            named = " < ".join(f.function for f in race.frames[:2]) if race else "not exact"
+            return max(1, links - before), found - started, time.monotonic() - found, named
+
+
+def replays(folder: Path, races: list[str] = RACES) -> None:
+    for name in races:
+        out = folder / f"{name}.out"
+        report = check(AFFECTED[name][0], "--fixtures", known_bug(folder, name), out=out)[1]
+        finding = next(finding for _, finding in report.findings())
+        command = LINKDET, "replay", out / str(finding.bundle)
+        said = (measure(*command, allowed=(0, 1)).output for _ in range(REPLAYS))
+        first = sum("1 of 1 with" in text for text in said)
+        say(name, f"exact: {finding.exact}; {first} of {REPLAYS} replays on the first link")
+
+
+def cpu_of(history: History, mix: dict[str, str], links: int) -> float:
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = used()
+    for _ in range(links):
+        history.relink(history.relinker.usable(mix))
+    return (used() - before) / links
+
+
+def cost(_folder: Path, linkers: tuple[str, ...] = ("ld.lld-22", "mold-2.40.4", "ld.gold")) -> None:
+    for linker in linkers:
+        pairs = []
+        with open_session(Options(linker=linker)) as session:
+            for case in discover([bundled_folder()])[0][::EVERY]:
+                with (
+                    contextlib.suppress(CaseSkipped, CaseFailed),
+                    history_of(session, case) as each,
+                ):
+                    each.explorer.survey().places()
+                    scheduled = cpu_of(each, {**TEAM, Schedule.name: EXPLORED}, 6)
+                    each.relinker.launcher.route = "none"
+                    pairs.append((scheduled, cpu_of(each, {Threads.name: "4"}, 3)))
+        total = sum(ours for ours, _ in pairs) / sum(bare for _, bare in pairs)
+        worst = max(ours / bare for ours, bare in pairs)
+        say(
+            f"{linker}: a scheduled link's CPU over a bare one's",
+            f"{total:.2f}× over {len(pairs)} bundled cases; at most {worst:.1f}×",
+        )
