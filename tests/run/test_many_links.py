@@ -1,5 +1,7 @@
 """The plan for the many links of a linker's own tests."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from capture.capturing import shell
@@ -7,7 +9,7 @@ from core.planting import PROFILE, SOURCE, planted
 from linkdet.cases.case import Case
 from linkdet.cases.spec import Recorded, Spec
 from linkdet.run import many_links
-from linkdet.run.many_links import MANY, ManyLinks
+from linkdet.run.many_links import MANY, Hurry, ManyLinks
 from support import linkdet, read_report, write_files
 
 
@@ -25,6 +27,15 @@ def test_time_goes_to_what_is_new_and_only_while_the_run_is_ahead(tmp_path, monk
     assert plan.hurry(case("a.o --icf=all")) == (0, 0)
 
 
+def test_the_first_link_to_run_a_changed_line_gets_time_in_a_late_run(monkeypatch):
+    def seconds(*addresses):
+        changed = frozenset(("ld", address) for address in addresses)
+        return Hurry(0, 0).seconds_for(SimpleNamespace(is_new=False, changed=changed))
+
+    monkeypatch.setattr(many_links, "_first_in_changes", [])
+    assert [seconds(), seconds(1), seconds(1), seconds(1, 2), seconds(2)] == [0, 10, 0, 10, 0]
+
+
 @pytest.mark.slow
 def test_two_relinks_find_a_fault_and_every_cut_is_reported(tmp_path):
     linker = planted(tmp_path, 'threads > 1 && !access("rare.o", F_OK)')
@@ -39,5 +50,5 @@ def test_two_relinks_find_a_fault_and_every_cut_is_reported(tmp_path):
     assert [name for name, case in cases.items() if case["status"] != "deterministic"] == ["rare"]
     assert cases["twin"]["notes"] == ["checked as out1, which is the same link"]
     coverage = cases["out9"]["coverage"]
-    assert coverage["relinks"] < 10 and "fewer relinks" in coverage["caps"][0]
+    assert coverage["relinks"] < 10 and "fewer relinks" in " ".join(coverage["caps"])
     assert {"threads", "clock", "stale-output", "environment"} <= coverage["conditions"].keys()

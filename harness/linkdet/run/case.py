@@ -1,7 +1,6 @@
 """One case from start to end: compile, link, verify, then relink each of its links."""
 
 import time
-from typing import NamedTuple
 
 from linkdet.bundle.write import save_bundle
 from linkdet.cases.case import Case
@@ -14,6 +13,7 @@ from linkdet.relink.stage import Stage
 from linkdet.report.faults import same_fault
 from linkdet.report.model import CaseResult, Coverage, Status
 from linkdet.run.linking import link_against_baseline
+from linkdet.run.many_links import Hurry
 from linkdet.session import Session
 from linkdet.system.errors import CaseFailed, CaseSkipped, Interrupted, LinkdetError
 from linkdet.system.folders import scratch_folder
@@ -28,14 +28,6 @@ from linkdet.triage.source.finding_writer import add_writer
 HUNG = "the linker hangs: "
 _NOT_MEASURED = "the run was short of time, so reach leaves out some links"
 _SEEN_BEFORE = "a fault that several cases had shown was not narrowed down and bundled again"
-
-
-class Hurry(NamedTuple):
-    """The time of a link that is one of very many. It gets a few relinks in any case."""
-
-    seconds: float
-    # If it turns out to reach code that no other link has, or changed code.
-    seconds_if_new: float
 
 
 def check_case(
@@ -141,8 +133,7 @@ def check_link(
         check.history.explorer.favoured = reach.changed
     try:
         if hurry:
-            is_worth_more = reach and (reach.is_new or reach.changed)
-            check.run_briefly(now + (hurry.seconds_if_new if is_worth_more else hurry.seconds))
+            check.run_briefly(now + hurry.seconds_for(reach))
         else:
             check.run(until)
     finally:

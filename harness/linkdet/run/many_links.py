@@ -8,6 +8,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,23 +16,45 @@ from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
 from linkdet.command.arguments import parse
 from linkdet.report.model import CaseResult
-from linkdet.run.case import Hurry
 from linkdet.triage.link_check import KnownFindings
+from linkdet.triage.reach.record import LinkReach
 
 # Up to this many recorded links are checked like any other case.
 MANY = 50
 # What they may take together, without --budget.
-SECONDS = 180
+SECONDS = 200
 # The part of the time that may be spent at once. The rest comes free as links are done.
 _ADVANCE = 0.15
-# A link with nothing new may take this part of an equal share. A new one may take this part of
-# the time that the run is ahead.
-_USUAL_PART, _NEW_PART = 0.4, 0.1
-_MOST_SECONDS = 20
+# Of the time that the run is ahead, the next so many links with nothing new share this part.
+_USUAL_PART, _LINKS_IN_VIEW = 0.5, 500
+# And a new one gets this part, within these limits.
+_NEW_PART, _LEAST_SECONDS, _MOST_SECONDS = 0.1, 0.5, 20
+# The first links to run a changed line get their time even if the run is late.
+_SECONDS_FOR_FIRST, _MOST_FIRSTS = 10, 5
 # A fault that has shown in this many cases is not narrowed down and bundled again.
 _ENOUGH_EXAMPLES = 3
 # The options whose value chooses the code that runs.
 _SWITCHES = ("z", "m", "icf", "build-id", "hash-style", "oformat", "pack-dyn-relocs")
+
+
+# What the links of this worker have reached of the changed code, for each that reached more of it.
+_first_in_changes: list[frozenset[tuple[str, int]]] = []
+
+
+class Hurry(NamedTuple):
+    """The time of a link that is one of very many. It gets a few relinks in any case."""
+
+    seconds: float
+    # If it turns out to reach changed code, or code that no other link has.
+    seconds_if_new: float
+
+    def seconds_for(self, reach: LinkReach | None) -> float:
+        if not (reach and (reach.is_new or reach.changed)):
+            return self.seconds
+        if reach.changed.difference(*_first_in_changes) and len(_first_in_changes) < _MOST_FIRSTS:
+            _first_in_changes.append(reach.changed)
+            return max(self.seconds_if_new, _SECONDS_FOR_FIRST)
+        return self.seconds_if_new
 
 
 class ManyLinks:
@@ -51,8 +74,11 @@ class ManyLinks:
         free = _ADVANCE + (1 - _ADVANCE) * self._handed_out / self._count
         self._handed_out += 1
         ahead = (self._started + free * self._seconds - time.monotonic()) * self._jobs
-        usual = _USUAL_PART * self._seconds * self._jobs / self._count if ahead > 0 else 0
-        if_new = max(usual, min(_NEW_PART * ahead, _MOST_SECONDS))
+        left = self._count - self._handed_out + 1
+        usual = if_new = 0.0
+        if ahead > 0:
+            usual = min(_USUAL_PART * ahead / min(left, _LINKS_IN_VIEW), _MOST_SECONDS)
+            if_new = min(max(_NEW_PART * ahead, _LEAST_SECONDS, usual), _MOST_SECONDS)
         features = _features_of(case)
         is_new = not features <= self._features
         self._features |= features

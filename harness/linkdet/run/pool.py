@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from linkdet.cases.case import Case
 from linkdet.report.model import CaseResult
-from linkdet.run.case import Hurry, check_case
+from linkdet.run.case import check_case
+from linkdet.run.many_links import Hurry
 from linkdet.session import Session
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, interrupt, stop_signals
