@@ -40,6 +40,8 @@ def test_a_race_under_clang_replays_on_the_host_after_a_trip_through_zip(job, tm
     assert "LLD 19." in result.report["linker"]["version"]
     finding = result.report["cases"][0]["findings"][0]
     assert finding["cause"]["section"] == ".rela.dyn"
+    # The scheduler needs ptrace, and gets no privilege for it.
+    assert finding["exact"]
 
     # Like an artifact, this keeps neither links nor run bits.
     shutil.unpack_archive(
