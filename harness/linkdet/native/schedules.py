@@ -28,7 +28,7 @@ class Point(Struct, frozen=True, order=True, array_like=True):
     # As in the ELF file, whatever address it is loaded at.
     address: int
     hit: int = 1
-    # Of the paused threads, the one with the lowest rank goes on first.
+    # Of the paused threads, the one with the lowest rank goes on first, and the others lose one.
     rank: int = 0
     # It first runs this many more instructions.
     steps: int = 0

@@ -79,6 +79,8 @@ static void run(struct thread *thread) {
     process->patience = PATIENCE;
     /* It may hold the lock that they spin on. */
     for (struct thread *other = process->threads; other; other = other->next) other->spinning = 0;
+    /* Otherwise a worker with a high rank would sit out the whole link. */
+    for (struct thread *other = process->threads; other; other = other->next) other->rank -= other->rank > 0;
   }
   if (thread->state != IDLE) process->idle_turns = 0;
   thread->spinning = 0;

@@ -23,11 +23,11 @@ from linkdet.triage.source.frames import Address
 _KINDS = ((100, False), (0, True), (150, False), (40, False), (100, False), (100, True))
 # Which hit of a place pauses. Each earlier one costs about as much as a pause.
 _HITS = (1, 1, 1, 2, 2, 3, 5, 9)
-_MOST_FAVOURED = 40
+_MOST_FAVOURED = _MOST_UNUSUAL = 40
 # A linker with fewer places than this gets fewer pauses, in proportion.
 _MANY_PLACES = 400
 # If all pauses were equal, each would be cut short by the next.
-_RANKS = 8
+_RANKS = (0, 0, 1, 2)
 
 
 class Explorer:
@@ -70,9 +70,10 @@ class Explorer:
         self._chosen.update(usual)
         favoured = sorted(self.favoured)
         usual += draw.sample(favoured, min(_MOST_FAVOURED, (len(favoured) + 1) // 2))
-        # A place that every pause leads to, such as the code that steals work, is soon left out.
-        unusual = [p for p in places.unusual if draw.random() * (1 + self._paused[p]) < 1]
-        points = {place: Point(*place, rank=_RANKS + draw.randrange(_RANKS)) for place in unusual}
+        # These are free until they pause a thread. Of those that have, the rarest stay.
+        unusual = sorted(places.unusual, key=lambda place: self._paused[place] + draw.random())
+        kept = sum(not self._paused[place] for place in unusual) + _MOST_UNUSUAL
+        points = {place: Point(*place, rank=max(_RANKS)) for place in unusual[:kept]}
         for place in usual:
-            points[place] = Point(*place, draw.choice(_HITS), draw.randrange(_RANKS))
+            points[place] = Point(*place, draw.choice(_HITS), draw.choice(_RANKS))
         return tuple(points.values())
