@@ -68,11 +68,16 @@ def _spelt(value: Strings) -> str:
 
 
 class Expectation(Struct, kw_only=True):
-    """Cases that are known not to be tested."""
+    """Cases that are known not to be tested, or not in full."""
 
-    status: Literal["skipped", "failed"]
+    status: Literal["skipped", "failed", "partial"]
     reason: Annotated[str, Meta(min_length=1)]
     cases: list[str]
+    # For "partial": the options and inputs that the linker does not take.
+    left_out: list[str] = []
+
+    def covers(self, case: str, status: str) -> bool:
+        return self.status == status and any(matches(case, pattern) for pattern in self.cases)
 
 
 class Config(Struct, kw_only=True):
@@ -90,8 +95,7 @@ class Config(Struct, kw_only=True):
     sanitizer_skip: list[SkipRule] = []
 
     def expects(self, case: str, status: str) -> bool:
-        entries = (entry for entry in self.expect if entry.status == status)
-        return any(matches(case, pattern) for entry in entries for pattern in entry.cases)
+        return any(entry.covers(case, status) for entry in self.expect)
 
 
 def load_config(path: Path | None) -> Config:

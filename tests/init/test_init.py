@@ -68,6 +68,21 @@ def test_a_case_that_starts_to_be_skipped_fails(tmp_path):
     assert done.returncode == 1 and "does not expect that" in done.stdout
 
 
+def test_a_bundled_case_that_starts_to_lose_an_option_fails(tmp_path):
+    def ending(name, rejected, *args):
+        refusal = f'case "$*" in *{rejected}*) echo "unknown option {rejected}" >&2; exit 1;; esac'
+        linker = scripted(tmp_path, f"{refusal}; link")
+        options = ("--only", "gc-sections", "--relinks", 1, *args)
+        return linkdet(name, "--linker", linker, *options, cwd=tmp_path)
+
+    assert ending("init", "--nothing").returncode == 0
+    lost = ending("run", "--gc-sections")
+    assert lost.returncode == 1 and "rejects --gc-sections" in lost.stdout
+    assert ending("init", "--gc-sections", "--update").returncode == 0
+    assert "--gc-sections" in config_of(tmp_path)["expect"][-1]["left_out"]
+    assert ending("run", "--gc-sections").returncode == 0
+
+
 def test_a_case_that_fails_today_is_reported_until_it_works(tmp_path):
     small_case(tmp_path / "cases/plain")
     small_case(tmp_path / "cases/broken", SPEC.replace("-o out", "--gc-sections -o out"))

@@ -65,7 +65,7 @@ def main(args: Namespace) -> int:
         allow, expect = known.allowances(), known.expectations()
         _write(DEFAULT_PATH, with_entries(text, allow, expect))
         untested = plural(sum(len(entry.cases) for entry in expect), "case")
-        added = f"{plural(len(allow), 'known finding')}, {untested} that cannot be tested"
+        added = f"{plural(len(allow), 'known finding')}, {untested} not tested in full"
         terminal.print(
             [
                 ("", ""),

@@ -12,10 +12,10 @@ from linkdet.system.errors import LinkdetError
 
 _HEADINGS = {
     "allow": "# Known findings. Each is a notice; delete its entry when it is fixed.\n",
-    "expect": "# Cases that cannot be tested today. Any other that is skipped is a failure.\n",
+    "expect": "# What cannot be tested today. Any other skip, or lost option, is a failure.\n",
 }
 _WIDTH = 100
-_FIELD_ORDER = ("case", "output", "key", "trigger", "status", "reason", "cases")
+_FIELD_ORDER = ("case", "output", "key", "trigger", "status", "reason", "left_out", "cases")
 
 
 def with_entries(text: str, allow: list[Allowance], expect: list[Expectation]) -> str:
@@ -26,6 +26,8 @@ def with_entries(text: str, allow: list[Allowance], expect: list[Expectation]) -
             fields = msgspec.structs.asdict(entry)
             given = {name: fields[name] for name in _FIELD_ORDER if fields.get(name) is not None}
             heading = "" if number or _HEADINGS[table] in text else _HEADINGS[table]
+            if given.get("left_out") == []:
+                del given["left_out"]
             lines = (_assignment(name, value) for name, value in given.items())
             parts.append(f"{heading}[[{table}]]\n{''.join(lines)}")
     return "\n".join(parts)

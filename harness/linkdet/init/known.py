@@ -8,10 +8,11 @@ from typing import NamedTuple
 from linkdet.config import Allowance, Config, Expectation
 from linkdet.report.faults import RACE_CONDITIONS, joined_key, kind_of, place_keys
 from linkdet.report.model import CaseResult, Finding
-from linkdet.run.expectations import is_notable_skip
+from linkdet.run.expectations import is_notable_skip, unexpected_parts
 from linkdet.system.text import one_line
 
 _RACE = RACE_CONDITIONS[0]
+_REJECTED = "the linker does not take these"
 
 
 class _Scope(NamedTuple):
@@ -34,6 +35,8 @@ class Known:
         self._faults: dict[_Scope, _Fault] = {}
         # A case's name: its status and the reason.
         self._untested: dict[str, tuple[str, str]] = {}
+        # A case's name: the parts of its links that the linker does not take.
+        self._left_out: defaultdict[str, set[str]] = defaultdict(set)
 
     def add(self, case: CaseResult) -> list[Finding]:
         """Take one round's result of a case. Return the findings that needed an allowance."""
@@ -41,6 +44,7 @@ class Known:
         if is_untested and not self._config.expects(case.name, case.status):
             reason = one_line((case.reason or case.status).partition("\n")[0], 200)
             self._untested.setdefault(case.name, (case.status, reason))
+        self._left_out[case.name].update(unexpected_parts(self._config, case))
         new = [finding for finding in case.findings if finding.level != "notice"]
         earlier = {scope: [*fault.keys] for scope, fault in self._faults.items()}
         for finding in new:
@@ -76,8 +80,16 @@ class Known:
             )
             for (status, why), names in cases.items()
         ]
+        lacking: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name, parts in sorted(self._left_out.items()):
+            lacking[tuple(sorted(parts))].append(_literal(name))
+        listed += [
+            Expectation(status="partial", reason=_REJECTED, cases=names, left_out=[*parts])
+            for parts, names in lacking.items()
+            if parts
+        ]
         if not any(each.status == "skipped" for each in (*listed, *self._config.expect)):
-            listed.append(Expectation(status="skipped", reason="every case runs", cases=[]))
+            listed.append(Expectation(status="skipped", reason="no case is skipped", cases=[]))
         return listed
 
 
