@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import resource
+import shutil
 import statistics
 import time
 from collections.abc import Iterator
@@ -32,7 +33,8 @@ RACES = [name for name in AFFECTED if name not in ("libpython", "mold-stale-text
 SEEDS = int(os.environ.get("SEEDS", "10"))
 REPLAYS = 20
 # Of the bundled cases, every so many are measured.
-EVERY = 8
+EVERY = 12
+LINKERS = ("ld.lld-22", "mold-2.40.4", "ld.gold", "wild", "qld")
 
 
 def run(folder: Path) -> None:
@@ -114,22 +116,30 @@ def cpu_of(history: History, mix: dict[str, str], links: int) -> float:
     return (used() - before) / links
 
 
-def cost(_folder: Path, linkers: tuple[str, ...] = ("ld.lld-22", "mold-2.40.4", "ld.gold")) -> None:
-    for linker in linkers:
-        pairs = []
+def cost(_folder: Path, linkers: tuple[str, ...] = LINKERS) -> None:
+    for offset, linker in enumerate(filter(shutil.which, linkers)):
+        pairs, remarks = [], []
         with open_session(Options(linker=linker)) as session:
-            for case in discover([bundled_folder()])[0][::EVERY]:
-                with (
-                    contextlib.suppress(CaseSkipped, CaseFailed),
-                    history_of(session, case) as each,
-                ):
-                    each.explorer.survey().places()
-                    scheduled = cpu_of(each, {**TEAM, Schedule.name: EXPLORED}, 6)
-                    each.relinker.launcher.route = "none"
-                    pairs.append((scheduled, cpu_of(each, {Threads.name: "4"}, 3)))
+            for case in discover([bundled_folder()])[0][offset::EVERY]:
+                with contextlib.suppress(CaseSkipped, CaseFailed), history_of(session, case) as one:
+                    one.explorer.survey().places()
+                    scheduled = cpu_of(one, {**TEAM, Schedule.name: EXPLORED}, 6)
+                    remarks += [f"{case.name}: {remark}" for remark in remarks_on(one)]
+                    one.relinker.launcher.route = "none"
+                    pairs.append((scheduled, cpu_of(one, {Threads.name: "4"}, 3)))
         total = sum(ours for ours, _ in pairs) / sum(bare for _, bare in pairs)
         worst = max(ours / bare for ours, bare in pairs)
         say(
             f"{linker}: a scheduled link's CPU over a bare one's",
             f"{total:.2f}× over {len(pairs)} bundled cases; at most {worst:.1f}×",
         )
+        say("", "; ".join(remarks) or "no difference, failure or inexact link")
+
+
+def remarks_on(history: History) -> set[str]:
+    traces = [seen.trace for seen in history.relinker.observations if seen.trace]
+    return {
+        *(fault.site.key for fault in history.verdict.faults),
+        *history.relinker.scheduling.failures,
+        *(trace.inexact for trace in traces if trace.inexact),
+    }
