@@ -1,9 +1,11 @@
 """nvcc's links, which need no GPU."""
 
+import shutil
+
 import pytest
 
 from gpu.stand_ins import faulty, gpu_driver, run
-from support import linkdet, need
+from support import ROOT, linkdet, need
 
 pytestmark = pytest.mark.usefixtures("toolkit")
 FEW = ("--relinks", "3")
@@ -41,6 +43,17 @@ def test_a_planted_difference_in_the_device_link_names_nvlink(tmp_path, toolkit)
     [finding] = cases["cuda-plain"]["findings"]
     assert (finding["tool"], finding["output"]) == ("nvlink", "reduce_dlink.sm_75.cubin")
     assert "nvlink: " in done.stdout
+
+
+@pytest.mark.slow
+def test_source_times_in_device_lto_are_a_notice(tmp_path):
+    case = shutil.copytree(ROOT / "fixtures/cuda-lto", tmp_path / "lines")
+    spec = case / "test.toml"
+    spec.write_text(spec.read_text().replace("-dlto", "-dlto -lineinfo"))
+    options = ("--fixtures", case, "--relinks", "8")
+    done, cases = run(tmp_path / "out", need("ld.bfd"), *options, env=NO_GPU)
+    [finding] = cases["lines"]["findings"]
+    assert (done.returncode, finding["level"], finding["triggers"]) == (0, "notice", ["mtime"])
 
 
 def test_junk_fails_even_where_the_program_cannot_run(tmp_path):

@@ -36,6 +36,13 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
         debug_map,
         "a debug map records its inputs' times by design; ZERO_AR_DATE=1 leaves them out",
     )
+    if stage.link.tool == "nvlink":
+        yield ByDesign(
+            Mtime.name,
+            "elf:.debug_line:*",
+            "device LTO records its sources' times in the line table by design; "
+            "leave out -lineinfo and -G",
+        )
     if _has_bitcode(stage):
         yield ByDesign(
             Directory.name,
