@@ -15,6 +15,7 @@ LONG = [
     "baseline",
     "reduce",
     "suite",
+    "breadth",
     "qld",
     "action",
 ]

@@ -11,7 +11,7 @@ from linkdet.cases.generators import KINDS, generate, validate
 from linkdet.system.errors import CaseSkipped, LinkdetError
 from support import need
 
-ELF_MACHINES = ("x86_64", "i686", "aarch64", "arm", "riscv64")
+ELF_MACHINES = ("x86_64", "i686", "aarch64", "arm", "riscv64", "riscv32", "powerpc64le", "s390x")
 COFF = "lld-link-22 /dll /noentry /out:out.dll"
 MACHO = "ld64.lld-22 -dylib -platform_version macos 11.0 11.0 -o out.dylib -arch"
 FAR = "--section-start=.text=0x400000 --section-start=.far=0x20000000"
@@ -56,6 +56,7 @@ def contents(path):
 @pytest.mark.parametrize(("format", "machine"), LINKS)
 def test_all_generators_link_together(tmp_path, format, machine):
     kinds = [kind for kind in KINDS if KINDS[kind].supports(machine, format)]
+    kinds = [kind for kind in kinds if kind != "circles" or machine == "x86_64"]
     for kind in kinds:
         smallest = {"libraries": 1} if kind in ("archives", "imports") else {}
         make(tmp_path, kind, machine, format, objects=2, count=12, **smallest)
@@ -63,7 +64,7 @@ def test_all_generators_link_together(tmp_path, format, machine):
     if format == "elf":
         inputs.append("--version-script versions.map")
     if format == "macho":
-        inputs.append("@imports-lib0.rsp")
+        inputs.append("@imports-lib0.rsp stubs-lib0.tbd stubs-lib1.tbd libSystem.tbd")
     run(tmp_path, " ".join([LINKS[format, machine], *inputs]))
     assert next(tmp_path.glob("out.*")).stat().st_size > 0
 
@@ -71,6 +72,8 @@ def test_all_generators_link_together(tmp_path, format, machine):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_seed_alone_decides_the_bytes(tmp_path, kind):
     keys = {"objects": 2, "count": 20, "machine": "aarch64" if kind == "errata" else "x86_64"}
+    if kind == "stubs":
+        keys["format"] = "macho"
     if kind == "program":
         keys["flags"] = ["-g"]
     first = make(tmp_path / "first", kind, seed=1, **keys)
@@ -131,6 +134,28 @@ def test_the_linker_has_to_add_code(tmp_path, kind, machine, option, mark):
     make(tmp_path, kind, machine, objects=2, count=12)
     run(tmp_path, f"ld.lld-22 {option} @{kind}.rsp -o out")
     assert sum(mark in name for name, _ in symbols(tmp_path / "out")) >= 4
+
+
+def test_libraries_in_a_circle_use_the_programs_symbols(tmp_path):
+    make(tmp_path, "circles", objects=3, count=40, libraries=3)
+    run(tmp_path, "ld -pie --as-needed @circles.rsp @circles-libs.rsp -o out")
+    exported = [name for name, value in symbols(tmp_path / "out", ".dynsym") if value]
+    assert sum(name.startswith("circles_") for name in exported) >= 5
+    needed = run(tmp_path, "readelf -d out")
+    assert ("libcircles0" in needed, "libcircles2" in needed) == (True, False)
+
+
+def test_riscv_attributes_differ_and_are_merged(tmp_path):
+    make(tmp_path, "notes", "riscv64", objects=4, count=1)
+    run(tmp_path, "ld.lld-22 @notes.rsp -o out")
+    names = ("out", "notes-01.o", "notes-02.o")
+    assert len({run(tmp_path, f"readelf -A {name}") for name in names}) == 3
+
+
+def test_a_crowd_overflows_the_section_count(tmp_path):
+    make(tmp_path, "crowds", objects=1, count=65300)
+    with (tmp_path / "crowds-01.o").open("rb") as file:
+        assert ELFFile(file)["e_shnum"] == 0
 
 
 def test_direct_imports_need_copies(tmp_path):

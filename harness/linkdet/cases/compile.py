@@ -114,7 +114,12 @@ def _build(workspace: Workspace, commands: list[str]) -> None:
     from linkdet.cases.generators.machines import CLANG_TARGETS
 
     for table in case.spec.generate:
-        generators.generate(table, workspace.root, target.machine, target.format)
+        try:
+            generators.generate(table, workspace.root, target.machine, target.format)
+        except generators.ToolFailed as failure:
+            if case.bundled and not case.generated:
+                raise CaseSkipped(str(failure)) from None
+            raise
     env = {
         "LINKDET_TRIPLE": CLANG_TARGETS.get((target.format, target.machine), target.triple),
         # Toolchain managers such as rustup keep their compilers there.

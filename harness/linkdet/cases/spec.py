@@ -83,6 +83,8 @@ class Spec(Struct, kw_only=True, omit_defaults=True):
     vary: Strings = []
     # This case's weight when spare time for hunting races is shared out.
     effort: Annotated[float, Meta(gt=0, le=100)] = 1.0
+    # For a slow link: its relinks, in place of the usual rounds. `--relinks` overrides it.
+    relinks: Annotated[int, Meta(ge=2)] | None = None
     # Whether the compiled inputs may be cached. Bundled cases always are.
     cache: bool = False
     cuda: Cuda | None = None

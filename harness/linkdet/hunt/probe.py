@@ -1,16 +1,16 @@
 """Asking the linker which machines and options it takes, so that few random cases are wasted."""
 
-import shlex
 from pathlib import Path
 
 from linkdet.cases.case import Case
 from linkdet.cases.compile import compile_inputs
+from linkdet.cases.fit.search import objection
 from linkdet.cases.spec import Spec
 from linkdet.cases.workspace import Workspace
 from linkdet.hunt.dialects import dialects
 from linkdet.linkers.machines import HOST, Format
 from linkdet.session import Session
-from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
 
 _SECONDS = 10
 
@@ -44,12 +44,14 @@ class Probe:
         if question not in self._answers:
             workspace, dialect = self._workspaces[format, machine], dialects()[format]
             line = f"{dialect.machines[machine]} {dialect.modes[mode]} {options} @calls.rsp"
-            outcome = workspace.run(
-                [*workspace.linker.command, *shlex.split(workspace.expand(line))]
-            )
-            self._answers[question] = outcome.ok
-            if not outcome.ok:
-                self._first_problem = self._first_problem or f"a tiny link {outcome.describe()}"
+            try:
+                refusal = objection(workspace, line)
+            except CaseFailed:
+                # The hunt is to meet this crash again, in a case that it reports.
+                refusal = None
+            self._answers[question] = refusal is None
+            if refusal:
+                self._first_problem = self._first_problem or f"a tiny link {refusal.describe()}"
         return self._answers[question]
 
     def _prepare(self, format: Format, machine: str) -> bool:
@@ -62,6 +64,7 @@ class Probe:
         try:
             workspace = self._session.workspace(case, folder)
             compile_inputs(workspace)
+            workspace.recorder.start()
         except CaseSkipped as skip:
             self._first_problem = self._first_problem or str(skip)
             return False

@@ -32,11 +32,13 @@ class Profile(Struct, kw_only=True):
     # The variable that names a folder in which it keeps its own runtime library.
     cache_variable: str = ""
 
-    # How the bundled cases are spelt for it: the words that come first; what stands for each
-    # argument that matches a pattern, where nothing leaves it out; whether the rest need -Wl.
+    # How the bundled cases are spelt for it: the words that come first, and any variables; what
+    # stands for each argument that matches a pattern, if anything; whether the rest need -Wl.
     prefix: str = ""
     respell: dict[str, str] = {}
     is_driver: bool = False
+    # Its makers say that it is unfinished: a bundled case that it crashes on is skipped.
+    is_experimental: bool = False
     # Other linkers in the same program, each chosen by its `prefix`.
     flavors: list["Profile"] = []
 
@@ -59,8 +61,11 @@ class Profile(Struct, kw_only=True):
         return next((each for each in self.flavors if format in each.formats), self)
 
     def for_arguments(self, args: Sequence[str]) -> "Profile":
-        start = " ".join(args[:8])
-        return next((each for each in self.flavors if start.startswith(each.prefix)), self)
+        for flavor in self.flavors:
+            words, _ = split_variation(flavor.prefix)
+            if tuple(args[: len(words)]) == words:
+                return flavor
+        return self
 
     def threads_variation(self, count: int) -> str:
         return (

@@ -32,6 +32,7 @@ MODULES = {
     "capture.scripts": "command.scripts",
     "capture.snapshot": "system.snapshot",
     "capture.source": "command.source",
+    "cases.generators.workshop": "cases.generators.builder",
     "check.attribution": "released.check.trials",
     "check.baseline": "released.check.trials",
     "check.bundle": "released.check.findings",
@@ -86,6 +87,8 @@ MODULES = {
 
 # "old module:name": "module:name", for what has left its module or has another name.
 NAMES = {
+    "cases.generators.dynamic:Imports": "cases.generators.libraries:Imports",
+    "cases.generators.workshop:Workshop": "cases.generators.builder:Builder",
     "capture.freeze:why_impossible": "capture.freeze.gcc_lto:why_impossible",
     "capture.hook:Call": "capture.record.listener:Call",
     "capture.hook:LINKER_NAMES": "capture.record.hook:LINKER_NAMES",

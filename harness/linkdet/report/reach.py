@@ -24,6 +24,10 @@ def packed(indices: Iterable[int]) -> str:
     return _pack(int.from_bytes(bitmap, "little"))
 
 
+def unpacked(text: str) -> set[int]:
+    return {index for index, bit in enumerate(reversed(f"{_unpack(text):b}")) if bit == "1"}
+
+
 def _pack(bits: int) -> str:
     bitmap = bits.to_bytes((bits.bit_length() + 7) // 8, "little")
     return base64.b64encode(zlib.compress(bitmap)).decode()

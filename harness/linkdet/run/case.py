@@ -135,7 +135,7 @@ def check_link(
         if hurry:
             check.run_briefly(now + hurry.seconds_for(reach))
         else:
-            check.run(until)
+            check.run(until, case.spec.relinks)
     finally:
         # Whatever stopped it, what the links have shown so far is reported.
         found = check.findings()

@@ -44,6 +44,17 @@ def link_fitted(
     session: Session, case: Case, scratch: Path, linker: Linker, result: CaseResult | None = None
 ) -> Workspace:
     """The workspace's own `case` says what was left out."""
+    try:
+        return _link_what_is_taken(session, case, scratch, linker, result)
+    except CaseFailed as failure:
+        if case.bundled and linker.profile.for_format(case.spec.format or "elf").is_experimental:
+            raise CaseSkipped(f"its {case.spec.format} is experimental, and {failure}") from None
+        raise
+
+
+def _link_what_is_taken(
+    session: Session, case: Case, scratch: Path, linker: Linker, result: CaseResult | None
+) -> Workspace:
     workspace = session.workspace(respelled(case, linker.profile), scratch, linker, result)
     try:
         return _link_and_verify(session, workspace)
@@ -51,8 +62,6 @@ def link_fitted(
         smaller = fitted(workspace) if case.bundled and not case.uses_gpu else None
         if not smaller:
             raise
-        if smaller.spec.link == workspace.case.spec.link:
-            raise CaseFailed("a link failed several times in a row, and then worked") from None
     return _link_and_verify(session, session.workspace(smaller, scratch / "fit", linker, result))
 
 

@@ -1,5 +1,6 @@
 """Checking one link: running the planners in turn, and reporting the verdict."""
 
+import dataclasses
 import functools
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ from linkdet.triage.planners.baseline import Answer, ask_baseline
 from linkdet.triage.planners.blame import Blame, is_racing
 from linkdet.triage.planners.command_line import CommandLine
 from linkdet.triage.planners.detect import Detection
+from linkdet.triage.released_faults import released_faults
 from linkdet.triage.schedules.race import Race, trace_race
 from linkdet.triage.verdict import Fault
 
@@ -47,7 +49,7 @@ class LinkCheck:
         self._session, self._relinker, self._known = session, relinker, known or {}
         catalogue, stage = session.catalogue, relinker.stage
         excuses = Excuses(
-            allowances=session.options.config.allow,
+            allowances=[*session.options.config.allow, *released_faults(relinker.linker)],
             case=case_name,
             shown=functools.partial(output_name, stage),
             off=frozenset(catalogue.conditions.keys() - conditions),
@@ -67,9 +69,12 @@ class LinkCheck:
         self._races: dict[object, Race | None] = {}
         self._is_red = False
 
-    def run(self, until: float) -> None:
+    def run(self, until: float, own_relinks: int | None = None) -> None:
         """Time that is left before `until` goes to more relinks."""
         options, detection = self._session.options, self._detection
+        if own_relinks and not options.relinks:
+            options = dataclasses.replace(options, relinks=own_relinks)
+            self.history.caps.add("a slow link gets only the relinks that its test.toml asks for")
         self._follow_up()
         self._link(detection.first_round(options.relinks))
         if options.budget or not options.relinks:

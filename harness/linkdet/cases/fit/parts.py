@@ -14,7 +14,7 @@ from linkdet.cases.spec import listed
 from linkdet.command import options
 from linkdet.command.arguments import parse
 from linkdet.command.options import Role
-from linkdet.linkers.profile import Profile
+from linkdet.linkers.profile import Profile, split_variation
 
 # These say what kind of link it is, so a linker that lacks one cannot do the link at all.
 _ESSENTIAL = {"m", "r", "shared", "arch", "platform_version", "dylib", "dll", "machine", "flavor"}
@@ -80,9 +80,10 @@ def respelled(case: Case, profile: Profile) -> Case:
     profile = profile.for_format(case.spec.format or "elf")
     if not case.bundled or case.spec.driver or not (profile.prefix or profile.respell):
         return case
+    prefix, variables = split_variation(profile.prefix)
     lines, left_out = [], []
     for line in listed(case.spec.link):
-        words = shlex.split(profile.prefix)
+        words = list(prefix)
         for argument in parse(shlex.split(line), case.spec.format or "elf"):
             text = " ".join(argument.words)
             own = next(
@@ -96,4 +97,5 @@ def respelled(case: Case, profile: Profile) -> Case:
             else:
                 words += argument.words
         lines.append(shlex.join(words))
-    return with_lines(case, lines, left_out)
+    spec = msgspec.structs.replace(case.spec, env={**case.spec.env, **dict(variables)})
+    return with_lines(replace(case, spec=spec), lines, left_out)

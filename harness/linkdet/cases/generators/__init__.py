@@ -10,13 +10,15 @@ from typing import Any
 import msgspec
 
 from linkdet.cases.generators.base import Generator
+from linkdet.cases.generators.builder import Builder
+from linkdet.cases.generators.builder import ToolFailed as ToolFailed
 from linkdet.cases.generators.code import Branches, Calls, Errata, Twins
 from linkdet.cases.generators.data import Bulk, Literals, Pointers
-from linkdet.cases.generators.dynamic import Imports, Slots, Tls, Versions
+from linkdet.cases.generators.dynamic import Slots, Tls, Versions
+from linkdet.cases.generators.libraries import SYSTEM_LIBRARY, Circles, Imports, Stubs
 from linkdet.cases.generators.program import Program
-from linkdet.cases.generators.sections import Initializers, Notes, Sections
+from linkdet.cases.generators.sections import Crowds, Initializers, Notes, Sections
 from linkdet.cases.generators.symbols import Archives, Names, Rivals
-from linkdet.cases.generators.workshop import Workshop
 from linkdet.system.errors import LinkdetError
 
 KINDS: dict[str, type[Generator]] = {
@@ -25,8 +27,9 @@ KINDS: dict[str, type[Generator]] = {
         *(Calls, Twins, Branches, Errata),
         *(Literals, Pointers, Bulk),
         *(Rivals, Archives, Names),
-        *(Slots, Tls, Versions, Imports),
-        *(Sections, Initializers, Notes),
+        *(Slots, Tls, Versions),
+        *(Imports, Circles, Stubs),
+        *(Sections, Crowds, Initializers, Notes),
         Program,
     )
 }
@@ -65,5 +68,7 @@ def generate(table: dict[str, Any], folder: Path, machine: str, format: str) -> 
             f"generate: {table['kind']} cannot write {format} inputs for {machine};"
             " change `kind`, `format` or `machine`"
         )
-    shop = Workshop(folder, generator.name, generator.seed, machine, format)
+    shop = Builder(folder, generator.name, generator.seed, machine, format)
     shop.write_lines(".rsp", generator.write(shop))
+    if format == "macho":
+        (folder / "libSystem.tbd").write_text(SYSTEM_LIBRARY)

@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
+from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.machines import INSTRUCTIONS
-from linkdet.cases.generators.workshop import Workshop
 
 Objects = Annotated[int, Meta(ge=1, le=2000)]
 Count = Annotated[int, Meta(ge=1, le=200_000)]
@@ -45,7 +45,7 @@ class Generator(Struct, kw_only=True):
             and (not cls.machines or machine in cls.machines)
         )
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         """Write the inputs, and return those for the response file."""
         raise NotImplementedError
 

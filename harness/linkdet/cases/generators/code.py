@@ -5,15 +5,18 @@ from typing import Annotated
 from msgspec import Meta
 
 from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Objects, Share
+from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.units import UNWIND_STYLES, Binding
-from linkdet.cases.generators.workshop import Workshop
 
 BINDINGS: tuple[Binding, ...] = ("global", "global", "hidden", "protected", "weak", "local")
 PAGE = 4096
 
 
 class Calls(Generator, kw_only=True):
-    """A random call graph across objects, with aliases, and local names that every object uses."""
+    """A random call graph across objects, with aliases, and local names that every object uses.
+
+    `NAME.symbols` lists half of the functions, and `NAME.edges` has calls of equal weight.
+    """
 
     # Functions that nothing live calls.
     dead: Share = 0.3
@@ -26,7 +29,7 @@ class Calls(Generator, kw_only=True):
     profile: bool = False
     split: bool = True
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         plans = [self._plan(shop, number) for number in range(self.objects)]
         visible = [item for plan in plans for item in plan if item[1] != "local"]
         every = [name for name, _, _ in visible]
@@ -50,10 +53,14 @@ class Calls(Generator, kw_only=True):
             own = [name for name, _, is_live in plans[number] if is_live]
             unit.root(f"{self.name}_root", map(shop.code.call.format, own[::4]))
             objects.append(shop.assemble(unit))
-        shop.write_lines(".symbols", shop.shuffled(live)[::2])
+        listed = shop.shuffled(live)
+        shop.write_lines(".symbols", listed[::2])
+        shop.write_lines(
+            ".edges", (f"{a} {b} 10" for a, b in zip(listed, listed[1::3], strict=False))
+        )
         return objects
 
-    def _plan(self, shop: Workshop, number: int) -> list[tuple[str, Binding, bool]]:
+    def _plan(self, shop: Builder, number: int) -> list[tuple[str, Binding, bool]]:
         """Return each function's name and binding, and whether live code may call it."""
         plan = []
         for index in range(self.count):
@@ -62,7 +69,7 @@ class Calls(Generator, kw_only=True):
             plan.append((f"{self.name}_{owner}_{index}", binding, not shop.chance(self.dead)))
         return plan
 
-    def _callees(self, shop: Workshop, candidates: list[str]) -> list[str]:
+    def _callees(self, shop: Builder, candidates: list[str]) -> list[str]:
         callees = shop.random.choices(candidates, k=shop.random.randint(1, 3)) if candidates else []
         if shop.chance(self.undefined):
             callees.append(f"{self.name}_missing{shop.random.randrange(self.count)}")
@@ -84,7 +91,7 @@ class Twins(Generator, kw_only=True):
     # Whether copies differ in binding and alignment, which the survivor must reconcile.
     varied: bool = True
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         indices = range(self.count)
         data = {index for index in indices if shop.chance(self.data)}
         functions = [index for index in indices if index not in data]
@@ -125,16 +132,19 @@ class Branches(ElfGenerator, kw_only=True):
     count: Count = 100
     # Filler after each object's code, to put branches within `.text` out of range.
     gap_kib: Annotated[int, Meta(ge=0, le=65536)] = 0
+    # Executable space that takes no room in any file, for linkers that add thunks only to
+    # programs of a certain size. Another 8 MiB come with it, which nothing keeps.
+    reserved_mib: Annotated[int, Meta(ge=0, le=1024)] = 0
 
     def items(self) -> int:
         return self.objects * (self.count + self.gap_kib)
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         objects = []
         for number, unit in shop.units(self.objects, split=False):
             for index in range(self.count):
                 unit.emit('.section .far,"ax",%progbits' if shop.chance(0.3) else ".text")
-                if shop.machine == "arm":
+                if shop.machine.startswith("arm"):
                     unit.emit(shop.random.choice((".arm", ".thumb")))
                 body = [
                     branch.format(self._other(shop, number))
@@ -142,11 +152,15 @@ class Branches(ElfGenerator, kw_only=True):
                 ]
                 unit.place(f"{self.name}_{number}_{index}", "text", body, "hidden")
             unit.emit(".text", f".fill {self.gap_kib * 1024}, 1, 0")
-            unit.root(f"{self.name}_root", [shop.code.call.format(f"{self.name}_{number}_0")])
+            if number == 0 and self.reserved_mib:
+                unit.emit('.section .reserved,"awxR",%nobits', f".zero {self.reserved_mib << 20}")
+                unit.emit('.section .unused,"awx",%nobits', f".zero {8 << 20}")
+            callees = [f"{self.name}_{number}_{index}" for index in range(0, self.count, 8)]
+            unit.root(f"{self.name}_root", map(shop.code.call.format, callees))
             objects.append(shop.assemble(unit))
         return objects
 
-    def _other(self, shop: Workshop, number: int) -> str:
+    def _other(self, shop: Builder, number: int) -> str:
         # Few targets, so that callers share thunks; in another object, so that a relocation stays.
         other = (number + shop.random.randint(1, max(self.objects - 1, 1))) % self.objects
         return f"{self.name}_{other}_{shop.random.randrange(self.count // 4 + 1)}"
@@ -163,7 +177,7 @@ class Errata(ElfGenerator, kw_only=True):
     def items(self) -> int:
         return self.objects * self.count * PAGE // 1024
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         objects = []
         for number, unit in shop.units(self.objects):
             datum = f"{self.name}_datum{number}"

@@ -1,8 +1,8 @@
 """Generators of data: literals to merge, pointers to relocate, and sheer size."""
 
 from linkdet.cases.generators.base import Count, Generator, Objects, Share
+from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.units import Area, Binding, Unit
-from linkdet.cases.generators.workshop import Workshop
 
 SYLLABLES = ("an", "bel", "cor", "du", "esh", "fi", "gon", "hu")
 
@@ -17,7 +17,7 @@ class Literals(Generator, kw_only=True):
     # ELF: also put the strings in `.debug_str`, and some in `.comment`.
     debug: bool = False
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         pool = [self._literal(shop) for _ in range(self.count * 3)]
         objects = []
         for _, unit in shop.units(self.objects):
@@ -36,7 +36,7 @@ class Literals(Generator, kw_only=True):
             objects.append(shop.assemble(unit))
         return objects
 
-    def _literal(self, shop: Workshop) -> tuple[str, int, bool]:
+    def _literal(self, shop: Builder) -> tuple[str, int, bool]:
         if shop.chance(self.constants):
             width = shop.random.choice((4, 8, 16, 32))
             return f".fill {width // 4}, 4, {shop.random.randrange(self.count)}", width, False
@@ -62,7 +62,7 @@ class Pointers(Generator, kw_only=True):
     # Tables that start at an odd address, which packed relocations cannot describe.
     unaligned: Share = 0.0
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         bindings: tuple[Binding, ...] = ("local", "hidden", "global", "weak")
         areas: tuple[Area, ...] = ("data", "relro")
         objects = []
@@ -95,7 +95,7 @@ class Bulk(Generator, kw_only=True):
     # ELF: put the bytes in a debug section.
     debug: bool = False
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         objects = []
         for number, unit in shop.units(self.objects):
             blob = shop.folder / f"{self.name}.bin"

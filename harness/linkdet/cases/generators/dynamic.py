@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Objects, Share
+from linkdet.cases.generators.base import Count, ElfGenerator, Objects, Share
+from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.units import Area, Binding, Unit
-from linkdet.cases.generators.workshop import Workshop
 
 TlsModel = Literal["global-dynamic", "local-dynamic", "initial-exec", "local-exec", "descriptor"]
 
@@ -20,7 +20,7 @@ class Slots(ElfGenerator, kw_only=True):
     # Weak references that nothing satisfies.
     undefined: Share = 0.2
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         names = [f"{self.name}_{index}" for index in range(self.count)]
         missing = {name for name in names if shop.chance(self.undefined)}
         ways = (shop.code.got, shop.code.call)
@@ -48,7 +48,7 @@ class Tls(ElfGenerator, kw_only=True):
         default_factory=lambda: ["global-dynamic", "local-dynamic", "initial-exec"]
     )
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         names = [f"{self.name}_{index}" for index in range(self.count)]
         objects = []
         for number, unit in shop.units(self.objects):
@@ -65,7 +65,7 @@ class Tls(ElfGenerator, kw_only=True):
             objects.append(shop.assemble(unit))
         return objects
 
-    def _define(self, shop: Workshop, unit: Unit, name: str, binding: Binding) -> None:
+    def _define(self, shop: Builder, unit: Unit, name: str, binding: Binding) -> None:
         area: Area = shop.random.choice(("tdata", "tbss"))
         body = [f".fill {shop.random.randint(1, 13)}, 1, {int(area == 'tdata')}"]
         unit.define(name, area, body, binding, align=shop.random.choice((0, 0, 2, 3, 6)))
@@ -78,7 +78,7 @@ class Versions(ElfGenerator, kw_only=True):
     count: Count = 600
     versions: Annotated[int, Meta(ge=1, le=200)] = 4
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         nodes = [f"{self.name.upper()}_{number}" for number in range(self.versions)]
         objects = []
         for number, unit in shop.units(self.objects, split=False):
@@ -100,85 +100,3 @@ class Versions(ElfGenerator, kw_only=True):
         ]
         shop.write_lines(".map", script)
         return objects
-
-
-class Imports(Generator, kw_only=True):
-    """Shared libraries that export some of the same names, and objects that use them.
-
-    Library N is listed in `NAME-libN.rsp`, for an earlier link of the case to build. With it comes
-    a version script `NAME-libN.map` for ELF, or a list of exports `NAME-libN.def` for PE.
-    """
-
-    objects: Objects = 8
-    count: Count = 300
-    libraries: Annotated[int, Meta(ge=1, le=50)] = 2
-    # Refer to imports as if they were not: copy relocations and canonical PLT entries in an ELF
-    # executable that is not position-independent, automatic imports under MinGW.
-    direct: bool = False
-    # If false, only functions are exported, as delayed loading requires.
-    data: bool = True
-
-    def items(self) -> int:
-        return (self.objects + self.libraries) * self.count
-
-    def _indices(self) -> range:
-        return range(self.count) if self.data else range(1, 2 * self.count, 2)
-
-    def write(self, shop: Workshop) -> list[str]:
-        for library in range(self.libraries):
-            self._library(shop, library)
-        objects = []
-        for _, unit in shop.units(self.objects):
-            body = [self._use(shop, index) for index in shop.shuffled(self._indices())]
-            unit.root(f"{self.name}_root", body)
-            objects.append(shop.assemble(unit))
-        return objects
-
-    def _names(self, index: int) -> list[str]:
-        """Return a symbol and its aliases. Even ones are data, which a copy must move as one."""
-        name = f"{self.name}_{index}"
-        return [name, f"{name}_b", f"{name}_a"] if index % 4 == 0 else [name]
-
-    def _library(self, shop: Workshop, library: int) -> None:
-        unit = shop.unit(split=False)
-        if shop.format == "mingw":
-            unit.add_entry()
-        exports = []
-        for index in shop.shuffled(self._indices()):
-            if index // 2 % self.libraries != library and shop.chance(0.6):
-                continue
-            name, *aliases = self._names(index)
-            if index % 2:
-                unit.function(name)
-            else:
-                area: Area = shop.random.choice(("data", "rodata", "bss"))
-                body = [f".zero {shop.random.randint(1, 40)}"]
-                align = shop.random.choice((0, 3, 5))
-                unit.define(name, area, body, align=align, aliases=aliases)
-            exports += [(symbol, index) for symbol in (name, *aliases)]
-        stem = f"-lib{library}"
-        shop.write_lines(f"{stem}.rsp", [shop.assemble(unit)])
-        if shop.format == "elf":
-            # Libraries share version names, so that a name alone does not order them.
-            nodes = (
-                f"V{node} {{ {self.name}_none{node}_*; "
-                + "".join(f"{name}; " for name, index in exports if index % 5 == node)
-                + "};"
-                for node in range(5)
-            )
-            shop.write_lines(f"{stem}.map", nodes)
-        elif shop.format != "macho":
-            entries = (name if index % 2 else f"{name} DATA" for name, index in exports)
-            shop.write_lines(f"{stem}.def", ["EXPORTS", *entries])
-
-    def _use(self, shop: Workshop, index: int) -> str:
-        name = shop.random.choice(self._names(index))
-        if index % 2 and shop.chance(0.7):
-            return shop.code.call.format(name)
-        if self.direct and shop.format == "mingw":
-            return f"{shop.code.word} {name}"
-        if shop.format in ("coff", "mingw"):
-            return shop.code.address.format(f"__imp_{name}")
-        if self.direct and shop.format == "elf":
-            return shop.code.absolute.format(name)
-        return shop.code.got.format(name)

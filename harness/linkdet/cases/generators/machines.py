@@ -23,6 +23,8 @@ class Instructions:
     # An address fixed at link time: against a shared library it needs a copy or a canonical PLT.
     absolute: str = ""
     tls: dict[str, str] = field(default_factory=dict)
+    # What each ELF object starts with.
+    prologue: str = ""
 
     @property
     def word(self) -> str:
@@ -130,12 +132,106 @@ RISCV64 = Instructions(
     },
 )
 
+
+_IN_READ_ONLY_DATA = ".pushsection .rodata\n.p2align 3\n.quad {0}\n.popsection"
+
+
+def _pooled(section: str, value: str) -> str:
+    """Put a word into another section, with the label 1."""
+    return f'.pushsection {section},"aw"\n.p2align 3\n1: .quad {value}\n.popsection\n'
+
+
+def _powerpc_tls_call(model: str) -> str:
+    slot = f"{{0}}@got@{model}"
+    return f"addis 3, 2, {slot}@ha\naddi 3, 3, {slot}@l\nbl __tls_get_addr({{0}}@{model})\nnop"
+
+
+POWERPC64 = Instructions(
+    word_size=8,
+    code_align=2,
+    ret="blr",
+    call="bl {0}\nnop",
+    jump="b {0}",
+    halves="lis 3, {1}\nori 3, 3, {0}",
+    address="addis 3, 2, {0}@toc@ha\naddi 3, 3, {0}@toc@l",
+    got=_pooled(".toc", "{0}") + "addis 3, 2, 1b@toc@ha\nld 3, 1b@toc@l(3)",
+    absolute=_IN_READ_ONLY_DATA,
+    tls={
+        "global-dynamic": _powerpc_tls_call("tlsgd"),
+        "local-dynamic": _powerpc_tls_call("tlsld"),
+        "initial-exec": "addis 3, 2, {0}@got@tprel@ha\nld 3, {0}@got@tprel@l(3)\nadd 3, 3, {0}@tls",
+        "local-exec": "addis 3, 13, {0}@tprel@ha\naddi 3, 3, {0}@tprel@l",
+    },
+    prologue=".abiversion 2",
+)
+
+
+def _s390_literal(value: str) -> str:
+    return _pooled(".data.rel.ro", value) + "lgrl %r2, 1b"
+
+
+S390X = Instructions(
+    word_size=8,
+    code_align=1,
+    ret="br %r14",
+    call="brasl %r14, {0}@PLT",
+    jump="jg {0}@PLT",
+    halves="lgfi %r2, {1}*65536+{0}",
+    address=_s390_literal("{0}"),
+    got="lgrl %r2, {0}@GOT",
+    absolute=_IN_READ_ONLY_DATA,
+    tls={
+        "global-dynamic": _s390_literal("{0}@TLSGD")
+        + "\nbrasl %r14, __tls_get_offset@PLT:tls_gdcall:{0}",
+        "initial-exec": "larl %r1, {0}@INDNTPOFF",
+        "local-exec": _s390_literal("{0}@NTPOFF"),
+    },
+)
+
+LOONGARCH64 = Instructions(
+    word_size=8,
+    code_align=2,
+    ret="ret",
+    call="bl %plt({0})",
+    jump="b %plt({0})",
+    halves="li.w $a0, {1}*65536+{0}",
+    address="la.pcrel $a0, {0}",
+    got="la.got $a0, {0}",
+    absolute="la.pcrel $a0, {0}",
+    tls={
+        "global-dynamic": "la.tls.gd $a0, {0}\nbl %plt(__tls_get_addr)",
+        "initial-exec": "la.tls.ie $a0, {0}",
+        "local-exec": "la.tls.le $a0, {0}",
+    },
+)
+
+X32 = replace(
+    X86_64,
+    word_size=4,
+    got="movl {0}@GOTPCREL(%rip), %eax",
+    tls={
+        **X86_64.tls,
+        "global-dynamic": X86_64.tls["global-dynamic"].removeprefix(".byte 0x66\n"),
+        "descriptor": X86_64.tls["initial-exec"],
+    },
+)
+_PE_I686 = replace(X86_64, word_size=4, address=X86_64.absolute)
+
 INSTRUCTIONS = {
     ("elf", "x86_64"): X86_64,
     ("elf", "i686"): I686,
     ("elf", "aarch64"): AARCH64,
     ("elf", "arm"): ARM,
     ("elf", "riscv64"): RISCV64,
+    ("elf", "riscv32"): replace(RISCV64, word_size=4, got=RISCV64.got.replace("ld a0", "lw a0")),
+    ("elf", "x32"): X32,
+    ("elf", "armeb"): ARM,
+    ("elf", "powerpc64"): POWERPC64,
+    ("elf", "powerpc64le"): POWERPC64,
+    ("elf", "s390x"): S390X,
+    ("elf", "loongarch64"): LOONGARCH64,
+    ("coff", "i686"): _PE_I686,
+    ("mingw", "i686"): _PE_I686,
     ("coff", "x86_64"): X86_64,
     ("coff", "aarch64"): AARCH64,
     ("mingw", "x86_64"): X86_64,
@@ -155,6 +251,15 @@ CLANG_TARGETS = {
     ("elf", "aarch64"): "aarch64-linux-gnu",
     ("elf", "arm"): "armv7a-linux-gnueabihf",
     ("elf", "riscv64"): "riscv64-linux-gnu",
+    ("elf", "riscv32"): "riscv32-linux-gnu",
+    ("elf", "x32"): "x86_64-linux-gnux32",
+    ("elf", "armeb"): "armebv7a-linux-gnueabihf",
+    ("elf", "powerpc64"): "powerpc64-linux-musl",
+    ("elf", "powerpc64le"): "powerpc64le-linux-gnu",
+    ("elf", "s390x"): "s390x-linux-gnu",
+    ("elf", "loongarch64"): "loongarch64-linux-gnu",
+    ("coff", "i686"): "i686-pc-windows-msvc",
+    ("mingw", "i686"): "i686-w64-windows-gnu",
     ("coff", "x86_64"): "x86_64-pc-windows-msvc",
     ("coff", "aarch64"): "aarch64-pc-windows-msvc",
     ("mingw", "x86_64"): "x86_64-w64-windows-gnu",

@@ -9,9 +9,9 @@ from typing import Literal
 from msgspec import field
 
 from linkdet.cases.generators.base import Count, Generator, Objects
+from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.machines import CLANG_TARGETS
 from linkdet.cases.generators.units import ENTRY
-from linkdet.cases.generators.workshop import Workshop
 from linkdet.system.errors import CaseSkipped
 
 # Each piece is formatted with p (the prefix), k (an item), j (another item) and n (the object).
@@ -33,6 +33,27 @@ int {p}_same{n}_{k}(int x) {{ return x ^ {j}; }}
 int {p}_call{n}_{k}(int x) {{
   {p}_private{k}.values[0] += {p}_hook{n}_{k}(x) + {p}_text{n}_{k}[x];
   return x ? {p}_call{other}_{k}(x - 1) + {p}_helper{k}(x) + {extra} : {p}_same{n}_{k}(x);
+}}
+"""
+VARIETY = """
+{weak} __thread int {p}_own{k} = {n};
+static __thread int {p}_zeroed{k};
+#if defined __ELF__ && !defined __cplusplus
+__attribute__((common)) char {p}_common{k}[{n} % 3 + 1];
+__attribute__((weak)) int {p}_absent{j}(int);
+#define {p}_MORE{k} ({p}_common{k}[x] + ({p}_absent{j} ? {p}_absent{j}(x) : 0))
+#else
+#define {p}_MORE{k} 0
+#endif
+int {p}_vary{n}_{k}(int x) {{
+  switch (x) {{
+    case 0: return {p}_own{k}++;
+    case 1: return {p}_zeroed{k}++;
+    case 2: return x * {j}.25;
+    case 3: return L"wide {j}"[x];
+    case 4: return {p}_MORE{k};
+  }}
+  return 0;
 }}
 """
 CLASSES = """
@@ -77,12 +98,16 @@ class Program(Generator, kw_only=True):
     # gcc compiles for the host alone.
     compiler: Literal["clang", "gcc"] = "clang"
     flags: list[str] = field(default_factory=list)
+    # Put all objects but the first into an archive.
+    archived: bool = False
+    # Add thread-local, common and undefined weak symbols, jump tables and floating-point constants.
+    varied: bool = False
 
     @classmethod
     def supports(cls, machine: str, format: str) -> bool:
         return (format, machine) in CLANG_TARGETS
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         command = [*self._compiler(shop), *self.flags, "-c", "-x", self.language]
         partners = [shop.random.randrange(self.count) for _ in range(self.count)]
         headers = [f"{self.name}-{part}.h" for part in range(min(self.count, 8))]
@@ -97,11 +122,14 @@ class Program(Generator, kw_only=True):
             shop.write_lines(f"-{number}.src", source)
             objects.append(shop.next_object())
             shop.run([*command, f"{self.name}-{number}.src", "-o", objects[-1]])
+        if self.archived:
+            tool = "llvm-ar" if self.compiler == "clang" else "gcc-ar"
+            objects[1:] = [shop.archive("", objects[1:], tool=tool)]
         if shop.format != "wasm":
             objects += [shop.assemble(unit) for _, unit in shop.units(1)]
         return objects
 
-    def _compiler(self, shop: Workshop) -> list[str]:
+    def _compiler(self, shop: Builder) -> list[str]:
         if self.compiler == "clang":
             command = [*shop.clang(), "-fdebug-compilation-dir=."]
         elif shop.is_native:
@@ -115,7 +143,7 @@ class Program(Generator, kw_only=True):
             command += ["-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics"]
         return command
 
-    def _definitions(self, shop: Workshop, number: int, partners: list[int]) -> list[str]:
+    def _definitions(self, shop: Builder, number: int, partners: list[int]) -> list[str]:
         declarations, expression = EXTRAS[self.language]
         # PE allows no two weak definitions of a function.
         weak = "static" if shop.format in ("coff", "mingw") else "__attribute__((weak))"
@@ -127,6 +155,9 @@ class Program(Generator, kw_only=True):
                 pieces.append(OBJECTIVE_C_OWNER.format(**values))
             other = shop.random.randrange(self.objects)
             extra = expression.format(**values)
+            if self.varied:
+                pieces.append(VARIETY.format(**values, weak=weak))
+                extra += f" + {self.name}_vary{number}_{k}(x)"
             pieces.append(FUNCTIONS.format(**values, other=other, extra=extra, weak=weak))
         calls = "".join(f"{self.name}_call{number}_{k}(1); " for k in range(0, self.count, 2))
         priority = "" if shop.format == "macho" else f"({shop.random.choice((101, 200))})"

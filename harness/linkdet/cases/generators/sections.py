@@ -1,8 +1,12 @@
 """Generators for layout: sections whose names, ranks or priorities tie, and gaps between them."""
 
-from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Share
+from typing import Annotated
+
+from msgspec import Meta
+
+from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Objects, Share
+from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.units import Unit
-from linkdet.cases.generators.workshop import Workshop
 
 # ELF (flags, type). Neighbours are near enough that linkers let them share a name.
 ATTRIBUTES = (
@@ -12,6 +16,7 @@ ATTRIBUTES = (
     ("aw", "nobits"),
     ("", "progbits"),
 )
+_TEXT_PREFIXES = (".text.", ".text.hot.", ".text.", ".text.unlikely.", ".text.startup.", ".text.")
 
 
 class Sections(Generator, kw_only=True):
@@ -30,7 +35,7 @@ class Sections(Generator, kw_only=True):
     # ELF: refer to the `__start_` and `__stop_` symbols of the output sections.
     bounds: bool = False
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         standard = [shop.chance(self.standard) for _ in range(self.count)]
         objects = []
         for _, unit in shop.units(self.objects):
@@ -42,7 +47,7 @@ class Sections(Generator, kw_only=True):
             objects.append(shop.assemble(unit))
         return objects
 
-    def _section(self, shop: Workshop, unit: Unit, index: int, standard: bool) -> list[str]:
+    def _section(self, shop: Builder, unit: Unit, index: int, standard: bool) -> list[str]:
         """Add one section, and return the symbols to refer to."""
         name, rank = f"{self.name}_{index}", index % len(ATTRIBUTES)
         if not standard and rank < 4 and shop.chance(self.clashing):
@@ -69,7 +74,8 @@ class Sections(Generator, kw_only=True):
     def _directive(self, format: str, index: int, rank: int, standard: bool) -> str:
         if format == "elf":
             flags, kind = ATTRIBUTES[rank]
-            prefix = (".text.", ".rodata.", ".data.", ".bss.", ".")[rank] if standard else ""
+            text = _TEXT_PREFIXES[index % len(_TEXT_PREFIXES)]
+            prefix = (text, ".rodata.", ".data.", ".bss.", ".")[rank] if standard else ""
             return f'.section {prefix}{self.name}_{index},"{flags}",%{kind}'
         # PE and Mach-O allow few output sections, with short names.
         group = index % 40
@@ -82,6 +88,33 @@ class Sections(Generator, kw_only=True):
         return f'.section {section}${index % 7},"{("xr", "dr", "dw", "dw", "dr")[rank]}"'
 
 
+class Crowds(ElfGenerator, kw_only=True):
+    """Sections of one byte, each with its own name and symbols.
+
+    From 65,280 sections on, an index no longer fits into a header or a symbol. Some linkers sort
+    and number symbols in parallel only when there are more than a hundred thousand.
+    """
+
+    objects: Objects = 2
+    count: Count = 500
+    # Global symbols in each section. Every other object defines them too, weakly.
+    symbols: Annotated[int, Meta(ge=1, le=8)] = 1
+    # Whether all objects after the first have only a sample of the sections.
+    sampled: bool = False
+
+    def write(self, shop: Builder) -> list[str]:
+        objects = []
+        for number, unit in shop.units(self.objects):
+            indices = shop.shuffled(range(self.count))
+            for index in indices[:: 200 if self.sampled and number else 1]:
+                unit.emit(f'.section {self.name}{index:x},"a",%progbits')
+                for symbol in (f"{self.name}{index:x}_{each}" for each in range(self.symbols)):
+                    unit.emit(f"{'.weak' if number else '.globl'} {symbol}", f"{symbol}:")
+                unit.emit(f".byte {number % 256}")
+            objects.append(shop.assemble(unit))
+        return objects
+
+
 class Initializers(ElfGenerator, kw_only=True):
     """Constructors and destructors with only a few priorities between them."""
 
@@ -89,7 +122,7 @@ class Initializers(ElfGenerator, kw_only=True):
     # Entries in `.ctors` and `.dtors`, which some linkers move into the arrays, reversed.
     legacy: Share = 0.3
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         # One priority has two spellings, and 65535 is what no suffix means.
         suffixes = ("", ".101", ".00101", ".200", ".1000", ".65434", ".65535")
         objects = []
@@ -108,11 +141,11 @@ class Initializers(ElfGenerator, kw_only=True):
 
 
 class Notes(ElfGenerator, kw_only=True):
-    """Notes of both alignments, and GNU properties that the linker combines into one."""
+    """Notes of both alignments; GNU properties and build attributes, for the linker to combine."""
 
     count: Count = 12
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         objects = []
         for number, unit in shop.units(self.objects):
             for index in shop.shuffled(range(self.count)):
@@ -127,8 +160,22 @@ class Notes(ElfGenerator, kw_only=True):
             ]
             if properties:
                 self._note(unit, "gnu.property", "GNU", 5, properties, shop.code.word_size)
+            unit.emit(*self._attributes(shop))
             objects.append(shop.assemble(unit))
         return objects
+
+    def _attributes(self, shop: Builder) -> list[str]:
+        if shop.machine.startswith("riscv"):
+            extensions = [name for name in _RISCV_EXTENSIONS if shop.chance(0.3)]
+            base = f"rv{8 * shop.code.word_size}imafdc"
+            return [
+                f'.attribute arch, "{"_".join([base, *extensions])}"',
+                f".attribute unaligned_access, {shop.random.randrange(2)}",
+                ".attribute stack_align, 16",
+            ]
+        if shop.machine.startswith("arm"):
+            return [f".eabi_attribute {tag}, {shop.random.randint(1, 2)}" for tag in _ARM_TAGS]
+        return []
 
     def _note(
         self, unit: Unit, section: str, owner: str, kind: int, payload: list[str], align: int
@@ -146,3 +193,18 @@ _PROPERTIES = {
     "i686": _X86_PROPERTIES,
     "aarch64": ((0xC0000000, 1, (0, 2)),),
 }
+_RISCV_EXTENSIONS = (
+    "zfh",
+    "zba",
+    "zbb",
+    "zbc",
+    "zbkb",
+    "zbkx",
+    "zbs",
+    "zknd",
+    "zkne",
+    "zksh",
+    "zkt",
+)
+# The floating-point unit, Neon, denormal numbers, the number model and the goal of optimisation.
+_ARM_TAGS = (10, 12, 20, 23, 30)

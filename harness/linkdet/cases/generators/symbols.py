@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from linkdet.cases.generators.base import Count, Generator, Objects, Share
+from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.units import Area, Binding, Unit
-from linkdet.cases.generators.workshop import Workshop
 
 Rivalry = Literal["weak", "comdat", "common", "unique", "linkonce", "global"]
 
@@ -23,7 +23,7 @@ class Rivals(Generator, kw_only=True):
     # If false, all groups hold sections of one name, and only their signatures tell them apart.
     split: bool = True
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         rivalries = shop.random.choices(self.bindings, k=self.count)
         objects = []
         for number, unit in shop.units(self.objects, self.split):
@@ -38,7 +38,7 @@ class Rivals(Generator, kw_only=True):
             objects.append(shop.assemble(unit))
         return objects
 
-    def _define(self, shop: Workshop, unit: Unit, index: int, rivalry: Rivalry, mark: int) -> str:
+    def _define(self, shop: Builder, unit: Unit, index: int, rivalry: Rivalry, mark: int) -> str:
         name = f"{self.name}_{index}"
         align = shop.random.choice((0, 2, 3, 4))
         if rivalry == "common":
@@ -73,7 +73,7 @@ class Archives(Generator, kw_only=True):
     def items(self) -> int:
         return self.objects * self.count * self.libraries
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         offered = [f"{self.name}_{index}" for index in range(self.objects * self.count)]
         inputs = []
         for _, unit in shop.units(2):
@@ -96,7 +96,7 @@ class Archives(Generator, kw_only=True):
             shop.write_lines("-members.rsp", loose)
         return inputs
 
-    def _member(self, shop: Workshop, names: list[str], offered: list[str], library: int) -> str:
+    def _member(self, shop: Builder, names: list[str], offered: list[str], library: int) -> str:
         unit = shop.unit()
         for name in names:
             body = [shop.code.constant(library)]
@@ -115,7 +115,7 @@ class Names(Generator, kw_only=True):
     objects: Objects = 8
     count: Count = 1000
 
-    def write(self, shop: Workshop) -> list[str]:
+    def write(self, shop: Builder) -> list[str]:
         names = shop.shuffled(map(self._name, range(self.objects * self.count)))
         bindings: tuple[Binding, ...] = ("global", "global", "global", "hidden", "local")
         objects = []

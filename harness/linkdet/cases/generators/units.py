@@ -119,6 +119,7 @@ class ElfUnit(Unit):
     runtime = (
         "__tls_get_addr",
         "___tls_get_addr",
+        "__tls_get_offset",
         "__aeabi_unwind_cpp_pr0",
         "__aeabi_unwind_cpp_pr1",
     )
@@ -126,6 +127,7 @@ class ElfUnit(Unit):
     def __init__(self, machine: str, format: str, split: bool) -> None:
         super().__init__(machine, format, split)
         self.emit('.file "generated.s"', '.section .note.GNU-stack,"",%progbits')
+        self.emit(self.code.prologue)
 
     def open_section(self, name: str, area: Area, binding: Binding) -> None:
         base, flags, kind, letters = _ELF_AREAS[area]
@@ -174,7 +176,7 @@ class ElfUnit(Unit):
         self.emit(f".balign {self.code.word_size}", self.pointer(name))
 
     def with_unwind(self, name: str, code: list[str], style: int) -> list[str]:
-        if self.machine == "arm":
+        if self.machine.startswith("arm"):
             frame = ".cantunwind" if style == 1 else f".pad #{8 * style}"
             table = [f".personality {_ELF_PERSONALITIES[0]}"] if style == UNWIND_STYLES else []
             return [".fnstart", frame, *code, *table, ".fnend"]
@@ -203,11 +205,13 @@ class ElfUnit(Unit):
 
 
 class CoffUnit(Unit):
-    runtime = ("_pei386_runtime_relocator", "__delayLoadHelper2")
+    runtime = ("_pei386_runtime_relocator", "__pei386_runtime_relocator", "__delayLoadHelper2")
 
     def __init__(self, machine: str, format: str, split: bool) -> None:
         super().__init__(machine, format, split)
         self.literals: set[str] = set()
+        if machine == "i686":
+            self.emit(".set @feat.00, 1")
 
     def open_section(self, name: str, area: Area, binding: Binding) -> None:
         section, flags = _COFF_AREAS[area]
@@ -225,9 +229,12 @@ class CoffUnit(Unit):
             self.emit(f".globl {name}")
 
     def keep(self, name: str) -> None:
-        self.emit('.section .ctors,"dw"', ".p2align 3", self.pointer(name))
+        self.emit('.section .ctors,"dw"', f".balign {self.code.word_size}", self.pointer(name))
 
     def with_unwind(self, name: str, code: list[str], style: int) -> list[str]:
+        if self.machine == "i686":
+            # It has no unwind records, only a sorted table of handlers.
+            return [*code, f".safeseh {name}"]
         if style % 2:
             reserve = "sub sp, sp, #{}" if self.machine == "aarch64" else "subq ${}, %rsp"
             prologue = [reserve.format(16 * style), f".seh_stackalloc {16 * style}"]

@@ -1,4 +1,4 @@
-"""Where a generator works: its folder, its random numbers, and the tools that make objects."""
+"""What a generator builds with: its folder, its random numbers, and the tools that make objects."""
 
 import os
 import platform
@@ -20,7 +20,11 @@ T = TypeVar("T")
 TOOL_TIMEOUT = 600
 
 
-class Workshop:
+class ToolFailed(LinkdetError):
+    """A compiler or an assembler refused what a generator gave it."""
+
+
+class Builder:
     def __init__(self, folder: Path, name: str, seed: int, machine: str, format: str) -> None:
         self.folder = folder.resolve()
         self.name = name
@@ -69,15 +73,21 @@ class Workshop:
 
     def clang(self) -> list[str]:
         command = ["clang", f"--target={CLANG_TARGETS[self.format, self.machine]}"]
+        if self.machine == "loongarch64":
+            # It came with clang 16, which is often installed beside an older default.
+            names = (f"clang-{version}" for version in range(30, 17, -1))
+            command[0] = next(filter(shutil.which, names), "clang")
+            command += ["-Xclang", "-target-feature", "-Xclang", "+relax"]
         if self.format in ("coff", "mingw"):
             # Otherwise each object holds the time of day.
             command.append("-mno-incremental-linker-compatible")
         return command
 
-    def archive(self, suffix: str, members: Sequence[str], thin: bool = False) -> str:
+    def archive(
+        self, suffix: str, members: Sequence[str], thin: bool = False, tool: str = "ar"
+    ) -> str:
         output = f"{self.name}{suffix}.a"
-        tool = "ar"
-        if self.format != "elf":
+        if self.format != "elf" or tool == "llvm-ar":
             tool = self.run(["clang", "-print-prog-name=llvm-ar"]).strip()
         (self.folder / output).unlink(missing_ok=True)
         self.run([tool, "rcsDT" if thin else "rcsD", output, *members])
@@ -111,6 +121,8 @@ class Workshop:
             return done.stdout
         if "No available targets" in done.stderr or "unknown target triple" in done.stderr:
             raise CaseSkipped(f"this clang cannot compile for {self.machine}")
-        raise LinkdetError(
+        if "No space left" in done.stderr:
+            raise LinkdetError(f"no space left on the disk that holds {self.folder}")
+        raise ToolFailed(
             f"generate: {self.name}: {command[0]} failed: {printable(done.stderr.strip(), 600)}"
         )

@@ -1,0 +1,71 @@
+"""How much of each linker the bundled suite uses: its options, and its functions.
+
+"Before" is the suite of the first release, run by today's harness.
+"""
+
+import os
+import re
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks import options
+from benchmarks.measure import check, say
+from linkdet.binary.functions import function_entries
+from linkdet.linkers.identify import Linker, identify
+from linkdet.report.model import Report
+from linkdet.report.reach import unpacked
+
+LINKERS = "ld.lld-22 mold-2.40.4 wild qld"
+FIRST_RELEASE = "5b2345f"
+# What a link reaches does not depend on how often it is repeated.
+_QUICK = ("--relinks", 2, "--gpu", "off")
+_OWN_CODE = re.compile(r"<?(libwild|linker_utils|qld)::(?!.* as core::fmt::Debug)")
+
+
+def run(folder: Path) -> None:
+    root = Path(__file__).parents[1]
+    unpack = f"git -C '{root}' archive {FIRST_RELEASE} fixtures | tar x"
+    subprocess.run(unpack, shell=True, cwd=folder, check=True)
+    for name in os.environ.get("LINKERS", LINKERS).split():
+        linker = identify(name)
+        after = check(name, *_QUICK)[1]
+        say_options(linker, after)
+        say_reach(linker, "before", check(name, *_QUICK, "--fixtures", folder / "fixtures")[1])
+        say_reach(linker, "after", after)
+
+
+def say_options(linker: Linker, report: Report) -> None:
+    passed = options.passed(linker, report)
+    counted = [each for each in options.documented(linker) if not options.reason("inert", each)]
+    unused = [names for names in counted if not names & passed]
+    used = len(counted) - len(unused)
+    label = f"{linker.kind}: options that can change an output, used"
+    say(label, f"{used} of {len(counted)} ({used / len(counted):.0%})")
+    by_reason = defaultdict(list)
+    for names in unused:
+        by_reason[options.reason("unused", names) or "NO REASON"].append(max(names, key=len))
+    for why, listed in by_reason.items():
+        print(f"  {why}: {', '.join(sorted(listed))}")
+
+
+def say_reach(linker: Linker, when: str, report: Report) -> None:
+    if not (reach := report.reach) or not reach.functions:
+        return
+    share = f"{reach.reached:,} of {reach.functions:,} ({reach.reached / reach.functions:.0%})"
+    say(f"{linker.kind}: functions reached, {when}", share)
+    if own := _own_functions(linker.path, unpacked(reach.reached_set)):
+        unreached = sum(not ran for ran in own.values())
+        share = f"{unreached} of {len(own):,} ({unreached / len(own):.0%})"
+        say(f"{linker.kind}: its own functions not reached, {when}", share)
+
+
+def _own_functions(path: str, reached: set[int]) -> dict[str, bool]:
+    """Whether each function of a Rust linker's own crates ran, in any of its instances."""
+    functions = function_entries(os.path.realpath(path))
+    listing = subprocess.run(["nm", "-C", path], capture_output=True, text=True).stdout
+    own: dict[str, bool] = defaultdict(bool)
+    for address, name in re.findall(r"(?m)^(\w+) [tT] (.*?)(?:::h\w{16})?(?:\.llvm.*)?$", listing):
+        if _OWN_CODE.match(name):
+            own[name] |= functions.index_at(int(address, 16)) in reached
+    return own

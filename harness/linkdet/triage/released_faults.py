@@ -1,0 +1,35 @@
+"""Faults of released linkers that are shown as notices, so that a first run can pass.
+
+Each is as narrow as an allowance can be, and names a bundled case. docs/findings.md lists them.
+"""
+
+import re
+
+from linkdet.config import Allowance
+from linkdet.linkers.identify import Linker
+
+
+class ReleasedFault(Allowance, kw_only=True):
+    # Matches the whole version line of the releases that have it, and of no later build.
+    version: str
+
+    @property
+    def excuse(self) -> str:
+        return f"a known fault of this release: {self.reason}"
+
+
+_FAULTS = [
+    ReleasedFault(
+        version=r"GNU ld (\(.*\) |version )2\.(3\d|4[0-5])(\.\d)?(-.*)?",
+        case=case,
+        output="*.dll.a",
+        key="ar:member-header:timestamp",
+        trigger="clock",
+        reason="GNU ld dates the members of an import library, even with --no-insert-timestamp",
+    )
+    for case in ("mingw-exports", "mingw-import-libraries")
+]
+
+
+def released_faults(linker: Linker) -> list[ReleasedFault]:
+    return [fault for fault in _FAULTS if re.fullmatch(fault.version, linker.version)]

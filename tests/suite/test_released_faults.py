@@ -1,0 +1,28 @@
+"""A released linker's known fault is a notice on that release and in the bundled case alone."""
+
+import pytest
+
+from core.planting import findings
+from support import KNOWN_BUGS, linkdet, need, read_report
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("version", "cases", "level"),
+    [
+        ("2.40", ("--only", "mingw-exports"), "notice"),
+        ("2.40.50.20230201", ("--only", "mingw-exports"), "failure"),
+        ("2.40", ("--fixtures", KNOWN_BUGS / "implib-dates"), "failure"),
+    ],
+)
+def test_dated_import_libraries(tmp_path, version, cases, level):
+    linker = tmp_path / "ld"
+    linker.write_text(
+        f'#!/bin/sh\n[ "$1" != --version ] || exec echo "GNU ld (GNU Binutils) {version}"\n'
+        f'exec {need("ld.bfd")} "$@"\n'
+    )
+    linker.chmod(0o755)
+    done = linkdet("run", "--linker", linker, *cases, "--relinks", 8, cwd=tmp_path)
+    (finding,) = findings(read_report(tmp_path / "linkdet-out"))
+    assert (finding["output"], finding["level"]) == ("out.dll.a", level)
+    assert done.returncode == (level == "failure")
