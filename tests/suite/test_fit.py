@@ -43,7 +43,7 @@ def check(folder, linker, link=LINK, bundled=True, baseline=None):
         ("now|--gc-sections", ["--gc-sections", "-z now"]),
         ("--entry=*", []),
         ("@*", ["@FILE"]),
-        ("@right.rsp|right-*", ["@FILE", "@right.rsp"]),
+        ("@right.rsp|right-*", ["@right.rsp"]),
     ],
 )
 def test_only_the_refused_part_is_left_out(tmp_path, pattern, left_out):
@@ -54,6 +54,11 @@ def test_only_the_refused_part_is_left_out(tmp_path, pattern, left_out):
 def test_a_refusal_that_names_nothing_is_searched_for(tmp_path):
     linker = picky(tmp_path, "now|--gc-sections", "echo no >&2; exit 1")
     assert check(tmp_path, linker).coverage.left_out == ["--gc-sections", "-z now"]
+
+
+def test_a_linker_may_refuse_response_files_without_naming_one(tmp_path):
+    linker = picky(tmp_path, "@*", "echo no >&2; exit 1")
+    assert check(tmp_path, linker).coverage.left_out == ["@FILE"]
 
 
 def test_one_link_of_several_may_be_lost_but_not_all(tmp_path):

@@ -49,6 +49,18 @@ class _Search:
 
     def fit(self, parts: list[Part]) -> list[Part]:
         """Return no parts if nothing of this link can be done."""
+        was_proven = RESPONSE_FILES in self.left_out
+        kept = self._most_of(parts)
+        if RESPONSE_FILES in self.left_out and not was_proven:
+            self.left_out.remove(RESPONSE_FILES)
+            if kept and not self._passes(kept):
+                self.left_out.append(RESPONSE_FILES)
+        if kept:
+            # Later links need this one's outputs.
+            self.link(kept)
+        return self._expanded(kept)
+
+    def _most_of(self, parts: list[Part]) -> list[Part]:
         unwanted = self._enough_to_leave_out(parts)
         if unwanted is None:
             return []
@@ -57,10 +69,7 @@ class _Search:
         while sum(self._put_back(spelt, unwanted, place) for place in sorted(unwanted)):
             pass
         self.left_out += [str(parts[place]) for place in sorted(unwanted)]
-        kept = self._expanded(_without(spelt, unwanted))
-        # Later links need this one's outputs.
-        self.link(kept)
-        return kept
+        return _without(spelt, unwanted)
 
     def like_earlier_links(self, parts: list[Part]) -> list[Part]:
         """For a link that is meant to fail, and so cannot be tried."""
@@ -71,8 +80,8 @@ class _Search:
         if RESPONSE_FILES not in self.left_out:
             return list(parts)
         return [
-            part._replace(words=tuple((self._workspace.cwd / name[1:]).read_text().split()))
-            if (name := part.words[0]).startswith("@")
+            part._replace(words=tuple((self._workspace.cwd / str(part)[1:]).read_text().split()))
+            if _is_response_file(part)
             else part
             for part in parts
         ]
@@ -87,7 +96,8 @@ class _Search:
             ]
             if named := {at for at in optional if parts[at].is_named_in(errors)}:
                 unwanted |= named
-            elif RESPONSE_FILES not in self.left_out and _names_a_response_file(parts, errors):
+            elif RESPONSE_FILES not in self.left_out and any(map(_is_response_file, parts)):
+                # A guess, which `fit` checks in the end.
                 self.left_out.append(RESPONSE_FILES)
             else:
                 guesses = (unwanted | places for places in _guesses(parts, optional))
@@ -97,11 +107,14 @@ class _Search:
     def _put_back(self, parts: list[Part], unwanted: set[int], place: int) -> bool:
         for spelling in parts[place].spellings():
             trial = _without([*parts[:place], spelling, *parts[place + 1 :]], unwanted - {place})
-            if any(self.link(trial).ok for _ in range(_TRIES)):
+            if self._passes(trial):
                 parts[place] = spelling
                 unwanted.remove(place)
                 return True
         return False
+
+    def _passes(self, parts: list[Part]) -> bool:
+        return any(self.link(parts).ok for _ in range(_TRIES))
 
     def link(self, parts: list[Part]) -> Outcome:
         line = joined(self._expanded(parts))
@@ -117,8 +130,8 @@ def _errors(outcome: Outcome) -> str:
     return "\n".join([line for line in lines if "warning" not in line.lower()] or lines)
 
 
-def _names_a_response_file(parts: list[Part], errors: str) -> bool:
-    return any(part.words[0][:1] == "@" and part.words[0] in errors for part in parts)
+def _is_response_file(part: Part) -> bool:
+    return part.words[0].startswith("@")
 
 
 def _guesses(parts: list[Part], optional: list[int]) -> Iterator[set[int]]:
