@@ -86,6 +86,7 @@ def test_an_old_file_that_only_some_links_change(tmp_path, check):
         ("link; (echo same > side) & wait", ""),
         ("link; echo $$ > $TMPDIR/left.$$", "left behind"),
         ("link; mkdir -p $HOME/.cache; echo $$ > $HOME/.cache/$$", "$HOME/.cache"),
+        ("[ ! -e out ] || mv out out.delete; link", "an old output"),
         ('link; echo $$ >> "$0.log"', ".log is kept"),
     ],
 )

@@ -1,5 +1,7 @@
 """The first round joins the conditions that each known kind of fault needs, whatever the seed."""
 
+import itertools
+
 import pytest
 
 from linkdet.conditions.catalogue import Catalogue
@@ -13,7 +15,7 @@ def test_the_first_round_has_the_known_combinations(profile):
     values = {name: each for name in conditions if (each := conditions[name].values(profile))}
     for seed in range(20):
         rotation, mixes = Rotation(values, str(seed)), []
-        for mix in rotation.first_round():
+        for mix in itertools.islice(rotation.first_round(), 40):
             mixes.append(mix)
             if rotation.is_complete:
                 break

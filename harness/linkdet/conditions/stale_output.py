@@ -28,3 +28,10 @@ def write_stale(path: str, size: int) -> None:
     with open(path, "xb", buffering=0) as file:
         while size > 0:
             size -= file.write(memoryview(_FILL)[:size])
+
+
+def is_stale(path: str) -> bool:
+    """Whether the file is one that `write_stale` made, and nothing has written to since."""
+    with open(path, "rb") as file:
+        chunks = iter(lambda: file.read(len(_FILL)), b"")
+        return all(_FILL.startswith(chunk) for chunk in chunks) and file.tell() > 0

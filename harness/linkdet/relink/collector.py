@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from linkdet.conditions.stale_output import is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
 from linkdet.relink.observation import STDERR, STDOUT, Content
@@ -22,6 +24,7 @@ class Written:
     outputs: dict[str, Content] = field(default_factory=dict)
     late: set[str] = field(default_factory=set)
     state: set[str] = field(default_factory=set)
+    moved_aside: set[str] = field(default_factory=set)
 
 
 class Collector:
@@ -42,12 +45,17 @@ class Collector:
             self._add(written, name, path if os.path.lexists(path) else None, may_move=False)
         return written
 
-    def relink(self, outcome: Outcome, effects: Effects, thorough: bool) -> Written:
-        """Afterwards the stage is as it was before the call."""
+    def relink(
+        self, outcome: Outcome, effects: Effects, thorough: bool, stale: Collection[str] = ()
+    ) -> Written:
+        """`stale` had old outputs in their way. Afterwards the stage is as it was before."""
         stage, written = self._stage, self._streams(outcome.stdout, outcome.stderr)
         changes = stage.changes(thorough or not outcome.ok, self._rewritten)
         try:
             for name in stage.files_among(changes) if outcome.ok else ():
+                if stale and name not in stale and _is_old_output(stage.full(name)):
+                    written.moved_aside.add(name)
+                    continue
                 if name in stage.listing:
                     self._rewritten.add(name)
                 if _changed_after(stage.full(name), outcome.ended_at):
@@ -88,6 +96,11 @@ class Collector:
             # Another worker's link may take it away.
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 self._add(written, name, path, may_move=False)
+
+
+def _is_old_output(path: str) -> bool:
+    """wild renames an old output and deletes it in the background, which its exit can cut short."""
+    return not not_a_file(path) and is_stale(path)
 
 
 def _changed_after(path: str, moment: int) -> bool:

@@ -73,6 +73,8 @@ class Observation:
     late: frozenset[str] = frozenset()
     # Files that the linker keeps between its calls, such as a log or a cache.
     state: frozenset[str] = frozenset()
+    # Old outputs that the linker left under another name.
+    moved_aside: frozenset[str] = frozenset()
     # Whether writes outside the stage were watched.
     watched_outside: bool = False
     effects: Effects = field(default_factory=Effects)

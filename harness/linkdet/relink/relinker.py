@@ -229,7 +229,8 @@ class Relinker:
             check_disk(outcome, self.folder, sum(self.sizes.values()))
             self.stage.refuse_deleted_inputs()
         stored = self.contents.size
-        written = self._collector.relink(outcome, effects, thorough=role == "control")
+        stale = self.sizes if launch.stale_quarters else ()
+        written = self._collector.relink(outcome, effects, role == "control", stale)
         if self.contents.size > stored:
             check_disk(outcome, self.folder)
         observation = Observation(
@@ -315,7 +316,8 @@ class Relinker:
 
 def _with_written(observation: Observation, written: Written) -> Observation:
     late, state = frozenset(written.late), frozenset(written.state)
-    return replace(observation, outputs=written.outputs, late=late, state=state)
+    aside = frozenset(written.moved_aside)
+    return replace(observation, outputs=written.outputs, late=late, state=state, moved_aside=aside)
 
 
 def _is_hopeless(failures: list[Observation]) -> bool:

@@ -39,7 +39,7 @@ class Comparer:
         pair = self.pair(name, reference, seen)
         found = [Difference("masked", mask=mask) for mask in pair.masks]
         if (both := pair[:2]) not in self._places:
-            self._places[both] = explain(*map(self._contents.path, both)).places
+            self._places[both] = explain(*map(self._contents.path, both), brief=True).places
         flags = _differing_flags(reference, seen)
         for place in self._places[both]:
             mask = COMMAND_LINE if flags and self._only_flags(place, pair, flags) else None

@@ -79,6 +79,8 @@ def _masks(history: History) -> Iterator[str]:
         yield f"{output_name(stage, output)} {mask}"
     for name in frozenset().union(*(each.state for each in observations)):
         yield f"{output_name(stage, name)} is kept from one link to the next"
+    if any(each.moved_aside for each in observations):
+        yield "the linker leaves an old output behind under another name"
     if any(AS_WRITTEN in each.mix for each in observations):
         yield "the first link has a cache or trace option that relinks leave out"
     if any(each.outcome.lingered for each in observations):

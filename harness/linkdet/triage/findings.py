@@ -198,7 +198,9 @@ def _describe_bytes(history: History, result: Explained) -> None:
     else:
         finding.cause, finding.offset = seen.cause, seen.offset
         finding.echoes, finding.picture = seen.echoes, seen.picture
-    finding.inputs = [finding.cause.input] if finding.cause and finding.cause.input else []
+    finding.inputs = finding.cause.inputs if finding.cause else []
+    if result.faults[0].excuse and seen.unchecked:
+        finding.notes.append(f"a second fault could hide in {', '.join(seen.unchecked)}")
     finding.advice = advice(stage, finding)
 
 

@@ -54,7 +54,7 @@ class Rotation:
         for backing in backings:
             # Each way to write the output leaves other bytes unwritten, and hashes them otherwise.
             ways.append({**dirty, "threads": crowd, "backing": backing, "build-id": ""})
-            ways += [{"backing": backing, "build-id": build_id}] * bool(build_id)
+            ways.append({"backing": backing, "build-id": build_id})
         return [{name: v for name, v in way.items() if name in self._values} for way in ways]
 
     @property
