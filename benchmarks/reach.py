@@ -21,7 +21,8 @@ def run(_folder: Path) -> None:
     for linker in filter(shutil.which, LINKERS):
         # Fills the cache of compiled inputs.
         cpu_of_run(linker, relinks=1, reach=False)
-        without, with_reach = (cpu_of_run(linker, FIRST_ROUND, reach) for reach in (False, True))
+        runs = [cpu_of_run(linker, FIRST_ROUND, reach) for reach in (False, True) * 2]
+        without, with_reach = min(runs[::2]), min(runs[1::2])
         say(f"{linker}: a run with reach over one without", f"{with_reach / without:.2f}×")
     if qld := shutil.which("qld"):
         lines = set(range(100, 600))

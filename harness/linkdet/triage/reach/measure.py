@@ -42,12 +42,14 @@ def measure(session: Session, relinker: Relinker, conditions: Sequence[str]) -> 
     if why := session.helpers.why_no_tracing() if SUPPORTED else "only x86-64 is supported":
         record.add_problem(why)
         return None
+    # The scheduler needs all that a link runs. Reach only needs what no other link has run.
+    may_race = bool(relinker.threaded or relinker.profile.threads)
     for _ in range(_MOST_SURVEYS):
-        watched = _watched(record)
+        watched = _watched(record, may_race)
         trace = _survey(relinker, {}, watched)
         reach = record.add(trace)
         # Only a link tells which files the linker is made of.
-        if trace.failed or watched.keys() == _watched(record).keys():
+        if trace.failed or watched.keys() == _watched(record, may_race).keys():
             break
     if trace.failed:
         record.add_problem(trace.failed)
@@ -55,7 +57,7 @@ def measure(session: Session, relinker: Relinker, conditions: Sequence[str]) -> 
     if reach.has_changes and record.links_under_conditions < _LINKS_UNDER_CONDITIONS:
         record.links_under_conditions += 1
         _look_under_conditions(record, relinker, conditions)
-    return reach
+    return reach if may_race else reach._replace(trace=None)
 
 
 def _look_under_conditions(
@@ -88,9 +90,11 @@ def share_of_time(reach: LinkReach | None, *, soak: bool) -> float:
     return share / changed if soak else share
 
 
-def _watched(record: ReachRecord) -> dict[str, list[int]]:
-    return {
-        module.path: [*(module.functions.addresses if counted else ()), *module.changed_at]
-        for module in record.modules()
-        if (counted := record.is_counted(module)) or module.changed_at
+def _watched(record: ReachRecord, every_function: bool) -> dict[str, list[int]]:
+    watched = {
+        module.path: [*module.changed_at] for module in record.modules() if module.changed_at
     }
+    for module in filter(record.is_counted, record.modules()):
+        entries = module.functions.addresses if every_function else module.unreached_entries()
+        watched.setdefault(module.path, []).extend(entries)
+    return watched

@@ -4,12 +4,13 @@ import fcntl
 import hashlib
 import mmap
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from linkdet.binary.functions import function_entries
+from linkdet.binary.functions import Functions, function_entries
 from linkdet.native.schedules import Trace
 from linkdet.system.text import one_line
 from linkdet.triage.reach.changes import ModuleChanges, module_changes
@@ -22,16 +23,27 @@ class Module:
     """Its functions go by their indexes. Those of the changed ones follow all others."""
 
     def __init__(self, path: str, changes: ModuleChanges, marks: Path) -> None:
-        self.path, self.changes, self.functions = path, changes, function_entries(path)
-        self._count = len(self.functions) + len(changes.functions)
-        with marks.open("a+b") as file:
-            # A byte for each function that ran, and then one for each that ran beside a thread.
-            file.truncate(2 * self._count + 1)
-            self._marks = mmap.mmap(file.fileno(), 0)
+        self.path, self.changes, self._marks_file = path, changes, marks
         self.changed_at: dict[int, list[int]] = {}
-        for index, function in enumerate(changes.functions, len(self.functions)):
+        for number, function in enumerate(changes.functions):
             for address in function.addresses:
-                self.changed_at.setdefault(address, []).append(index)
+                self.changed_at.setdefault(address, []).append(len(self.functions) + number)
+
+    @cached_property
+    def functions(self) -> Functions:
+        """Most of a linker's libraries are never watched, and some are huge."""
+        return function_entries(self.path)
+
+    @property
+    def _count(self) -> int:
+        return len(self.functions) + len(self.changes.functions)
+
+    @cached_property
+    def _marks(self) -> mmap.mmap:
+        """A byte for each function that ran, and then one for each that ran beside a thread."""
+        with self._marks_file.open("a+b") as file:
+            file.truncate(2 * self._count + 1)
+            return mmap.mmap(file.fileno(), 0)
 
     def indexes_at(self, address: int) -> list[int]:
         index = self.functions.index_at(address)
@@ -47,8 +59,12 @@ class Module:
         marks = self._marks[beside * self._count :][: self._count]
         return {index for index, mark in enumerate(marks) if mark}
 
-    def unreached_changes(self) -> list[int]:
+    def unreached_entries(self) -> list[int]:
         reached = self.reached()
+        return [at for index, at in enumerate(self.functions.addresses) if index not in reached]
+
+    def unreached_changes(self) -> list[int]:
+        reached = self.reached() if self.changed_at else set()
         return [at for at, indexes in self.changed_at.items() if not reached.issuperset(indexes)]
 
 

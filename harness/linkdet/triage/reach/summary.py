@@ -48,7 +48,7 @@ def _count(reach: Reach, modules: list[Module]) -> None:
 def _changed(modules: list[Module]) -> list[ChangedFunction]:
     """A header's function may be in several modules."""
     ran: dict[tuple[str, int, str], bool] = {}
-    for module in modules:
+    for module in (module for module in modules if module.changed_at):
         reached = module.reached()
         for index, code in enumerate(module.changes.functions, len(module.functions)):
             identity = code.file, code.line, code.function
