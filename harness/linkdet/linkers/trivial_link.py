@@ -26,8 +26,11 @@ _TRIES = 3
 
 
 class TrivialLink:
-    def __init__(self, linker: Linker, env: Mapping[str, str], folder: Path) -> None:
+    def __init__(
+        self, linker: Linker, env: Mapping[str, str], folder: Path, formats: Sequence[str] = ()
+    ) -> None:
         self._linker, self._folder = linker, folder
+        self._formats = formats or linker.profile.formats
         self._env = {**env, "HOME": str(folder), "TMPDIR": str(folder)}
 
     @property
@@ -37,7 +40,7 @@ class TrivialLink:
     @cached_property
     def _arguments(self) -> list[str] | None:
         (self._folder / "tiny.c").write_text(_SOURCE)
-        for format in self._linker.profile.formats:
+        for format in self._formats:
             compiler, rest = _RECIPES[format]
             arguments = ["tiny.o", *rest.split()]
             compiled = self._run([*compiler.split(), "-c", "tiny.c", "-o", "tiny.o"], 60)

@@ -35,8 +35,11 @@ class Harness:
     routes: dict[tuple[str, ...], Route] = field(default_factory=dict)
     _facts: dict[tuple[str, ...], LinkerFacts] = field(default_factory=dict)
 
-    def facts(self, linker: Linker) -> LinkerFacts:
-        if linker.command not in self._facts:
+    def facts(self, linker: Linker, format: str = "") -> LinkerFacts:
+        """One program may take other flags for each format, as lld does for MinGW."""
+        formats = [each for each in linker.profile.formats[1:] if each == format]
+        key = (*linker.command, *formats)
+        if key not in self._facts:
             folder = Path(tempfile.mkdtemp(dir=self.scratch))
-            self._facts[linker.command] = LinkerFacts(TrivialLink(linker, self.env, folder))
-        return self._facts[linker.command]
+            self._facts[key] = LinkerFacts(TrivialLink(linker, self.env, folder, formats))
+        return self._facts[key]

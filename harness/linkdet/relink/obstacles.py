@@ -27,11 +27,15 @@ class Obstacle:
 
 class Obstacles:
     def __init__(
-        self, harness: Harness, linker: Linker, own_link: Callable[[tuple[str, ...]], Outcome]
+        self,
+        harness: Harness,
+        linker: Linker,
+        own_link: Callable[[tuple[str, ...]], Outcome],
+        format: str = "",
     ) -> None:
         """`own_link` does the case's link with added flags, for where no trivial one works."""
         self._harness, self._linker, self._own_link = harness, linker, own_link
-        self._facts = harness.facts(linker)
+        self._facts = harness.facts(linker, format)
 
     def refused(self, mix: Mix) -> list[Obstacle]:
         """Return the values whose flags the linker does not take."""

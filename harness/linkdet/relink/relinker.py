@@ -55,7 +55,7 @@ class Relinker:
         folder.mkdir()
         self.harness, self.linker, self.stage, self.folder = harness, linker, stage, folder
         self.profile, self.timeout = linker.profile.for_arguments(stage.link.args), timeout
-        self.facts = harness.facts(linker)
+        self.facts = harness.facts(linker, stage.format)
         self.launcher = Launcher(linker.command, stage, harness.helpers, folder)
         self.contents = Contents(folder / "contents")
         # Only ever appended to.
@@ -66,7 +66,7 @@ class Relinker:
         self.seconds = 0.0
         # Of the files that every link is expected to write.
         self.sizes: dict[str, int] = {}
-        self._proofs = Obstacles(harness, linker, self._with_flags)
+        self._proofs = Obstacles(harness, linker, self._with_flags, stage.format)
         self.scheduling = Scheduling(harness.helpers)
         self._seeds = random.Random(harness.seed)
         self._expected = ending_of(Outcome(stage.link.status))

@@ -40,7 +40,8 @@ class Stage:
         self.other_path = str(path.with_name(path.name[::-1].swapcase()))
         self._pristine, self._saved = pristine, snapshot.scan(link.saved)
         self.format = detect_format(link.args)
-        expanded = parse(response.expand(link.args, Source(link.cwd), self.format), self.format)
+        readable = [self._saved_copy(word) for word in link.args]
+        expanded = parse(response.expand(readable, Source(link.cwd), self.format), self.format)
         self.args = words_of(
             argument for argument in parse(link.args, self.format) if argument.role != Role.RUN_ONLY
         )
@@ -68,6 +69,12 @@ class Stage:
         """Whether the recorded link found one of its outputs in place."""
         before = self._pristine.keys() | self._saved.keys()
         return any(name in before and name not in self.read for name in self.link.written)
+
+    def _saved_copy(self, word: str) -> str:
+        """A driver has deleted its response file by now."""
+        if word.startswith("@") and (name := self.name_of(word[1:])) in self._saved:
+            return f"@{self.link.saved}/{name}"
+        return word
 
     def name_of(self, path: str) -> str:
         return os.path.relpath(os.path.join(self.link.cwd, path), self.path)

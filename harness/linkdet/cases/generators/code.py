@@ -143,7 +143,8 @@ class Branches(ElfGenerator, kw_only=True):
         objects = []
         for number, unit in shop.units(self.objects, split=False):
             for index in range(self.count):
-                unit.emit('.section .far,"ax",%progbits' if shop.chance(0.3) else ".text")
+                # Writable, so that it gets its own segment and the distance is not in the file.
+                unit.emit('.section .far,"awx",%progbits' if shop.chance(0.3) else ".text")
                 if shop.machine.startswith("arm"):
                     unit.emit(shop.random.choice((".arm", ".thumb")))
                 body = [
