@@ -33,7 +33,7 @@ C_FILES = {
 
 
 def reduced(folder, linker, spec, remove=()):
-    _, report = check(folder, linker, "--relinks", 12, spec=spec)
+    _, report = check(folder, linker, "--relinks", 30, spec=spec)
     bundle = folder / "linkdet-out" / findings(report)[0]["bundle"]
     for name in remove:
         shutil.rmtree(bundle / name)
@@ -63,7 +63,7 @@ def test_piped_assembly_becomes_a_short_source_with_a_script(tmp_path, healthy):
     assert "SLOT" in source and "nop" not in source
     assert len((case / "test.sh").read_text().splitlines()) <= 16
     assert (script_status(case, linker), script_status(case, healthy)) == (1, 0)
-    done = linkdet("run", "--linker", linker, "--fixtures", case, "--relinks", 12, cwd=tmp_path)
+    done = linkdet("run", "--linker", linker, "--fixtures", case, "--relinks", 30, cwd=tmp_path)
     assert done.returncode == 1
 
 
