@@ -12,7 +12,9 @@ from pathlib import Path
 
 from benchmarks.inputs import known_bug
 from benchmarks.known_bugs import AFFECTED
-from benchmarks.measure import LINKDET, check, measure, say
+from benchmarks.measure import check, say
+from linkdet.bundle.opened import open_bundle, read_bundle
+from linkdet.bundle.replay import replay
 from linkdet.cases.case import Case, load_cases
 from linkdet.cases.discover import bundled_folder, discover
 from linkdet.conditions.schedule import AIMED, EVEN, EXPLORED, Schedule
@@ -99,10 +101,14 @@ def replays(folder: Path, races: list[str] = RACES) -> None:
         out = folder / f"{name}.out"
         report = check(AFFECTED[name][0], "--fixtures", known_bug(folder, name), out=out)[1]
         finding = next(finding for _, finding in report.findings())
-        command = LINKDET, "replay", out / str(finding.bundle)
-        said = (measure(*command, allowed=(0, 1)).output for _ in range(REPLAYS))
-        first = sum("1 of 1 with" in text for text in said)
+        first = sum(shows_at_once(out / str(finding.bundle)) for _ in range(REPLAYS))
         say(name, f"exact: {finding.exact}; {first} of {REPLAYS} replays on the first link")
+
+
+def shows_at_once(bundle: Path) -> bool:
+    with open_bundle(*read_bundle(bundle)) as opened:
+        finding = replay(opened).finding
+    return bool(finding and finding.exact)
 
 
 def cpu_of(history: History, mix: dict[str, str], links: int) -> float:

@@ -20,20 +20,26 @@ static void add_site(struct site site) {
   module->sites[module->count++] = site;
 }
 
-static void read_line(char *line) {
+static struct site read_site(const char *line) {
   char *rest;
-  uint64_t address = strtoul(line, &rest, 16);
-  int hit, rank, steps, focused;
+  struct site site = {.address = strtoul(line, &rest, 16)};
+  site.watched = *rest != ' ' || sscanf(rest, " pause %d %d %d %hhu", &site.hits_left, &site.rank,
+                                        &site.steps, &site.focused) != 4;
+  return site;
+}
+
+static int read_setting(const char *line) {
+  return sscanf(line, "seed %lu decides %ld %ld", &schedule.seed, &schedule.first, &schedule.end) == 3 ||
+         sscanf(line, "time %ld", &schedule.time_of_day) == 1 ||
+         sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &debugging) == 2;
+}
+
+static void read_line(const char *line) {
   if (!strncmp(line, "0x", 2)) {
-    struct site site = {.address = address, .watched = 1};
-    if (*rest == ' ' && sscanf(rest, " pause %d %d %d %d", &hit, &rank, &steps, &focused) == 4)
-      site = (struct site){.address = address, .hits_left = hit, .rank = rank, .steps = steps, .focused = focused};
-    add_site(site);
+    add_site(read_site(line));
   } else if (!strncmp(line, "module ", 7) && schedule.module_count < MOST_MODULES) {
     schedule.modules[schedule.module_count++].path = strndup(line + 7, strcspn(line + 7, "\n"));
-  } else if (sscanf(line, "seed %lu decides %ld %ld", &schedule.seed, &schedule.first, &schedule.end) != 3 &&
-             sscanf(line, "time %ld", &schedule.time_of_day) != 1 &&
-             sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &debugging) != 2) {
+  } else if (!read_setting(line)) {
     fprintf(stderr, "linkdet: the schedule has a line that cannot be read: %s", line);
     exit(CANNOT_TRACE);
   }

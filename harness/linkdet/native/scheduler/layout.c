@@ -46,7 +46,8 @@ static void call(struct layout *layout, long number, const uint64_t arguments[6]
   while (!ptrace(PTRACE_SINGLESTEP, id, 0, 0) && (stop = wait_for_stop(id)) && stop != SIGTRAP)
     if (stop < NSIG) held_signal = stop;
   if (held_signal) kill(id, held_signal);
-  layout->failed |= (unsigned long)ptrace(PTRACE_PEEKUSER, id, offsetof(struct user, regs.rax), 0) > -4096UL;
+  uint64_t result = ptrace(PTRACE_PEEKUSER, id, offsetof(struct user, regs.rax), 0);
+  layout->failed |= result > -4096UL;
 }
 #define CALL(layout, number, ...) call(layout, number, (uint64_t[6]){__VA_ARGS__})
 
@@ -90,9 +91,10 @@ static void move_modules(struct layout *layout) {
     /* The loader lies above the program, unless that is linked to a high address. */
     int of_loader = loader_start && range->start >= loader_start;
     if (!of_loader && !program_seen++ && range->start >> 40) program_distance = PROGRAM - range->start;
-    uint64_t distance = of_loader ? LOADER - loader_start : program_distance, size = range->end - range->start;
+    uint64_t distance = of_loader ? LOADER - loader_start : program_distance;
+    uint64_t size = range->end - range->start, target = range->start + distance;
     if (!distance) continue;
-    CALL(layout, SYS_mremap, range->start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, range->start + distance);
+    CALL(layout, SYS_mremap, range->start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target);
     if (layout->failed) return;
     if (layout->registers.rip - range->start < size) layout->registers.rip += distance;
   }

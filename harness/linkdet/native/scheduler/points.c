@@ -28,7 +28,8 @@ static void patch(struct process *process, int index, struct mapping *code, int 
   struct module *module = &schedule.modules[index];
   uint64_t bias = process->bias[index];
   static uint8_t bytes[CHUNK];
-  for (struct site *first = module->sites, *end = first + module->count, *after; first < end; first = after) {
+  struct site *end = module->sites + module->count, *after;
+  for (struct site *first = module->sites; first < end; first = after) {
     uint64_t start = bias + first->address;
     after = first + 1;
     if (start < code->start || start >= code->end) continue;
@@ -65,7 +66,8 @@ static void patch_modules(struct process *process, int plant) {
   for (FILE *mappings = open_mappings(process->id); next_mapping(mappings, &mapping);) {
     if (*mapping.path != '/') continue;
     /* Several segments of a small file can start in its first page. */
-    if (!mapping.offset && (mapping.start != header.end || strcmp(mapping.path, header.path))) header = mapping;
+    if (!mapping.offset && (mapping.start != header.end || strcmp(mapping.path, header.path)))
+      header = mapping;
     if (strcmp(mapping.path, header.path)) continue;
     header.end = mapping.end;
     if (mapping.rights[2] != 'x') continue;
@@ -103,7 +105,8 @@ static struct site *site_at(struct process *process, uint64_t address) {
   for (int i = 0; i < schedule.module_count; i++) {
     struct module *module = &schedule.modules[i];
     uint64_t in_file = address - process->bias[i];
-    struct site *site = process->loaded[i] ? bsearch(&in_file, module->sites, module->count, sizeof *site, by_address) : 0;
+    if (!process->loaded[i]) continue;
+    struct site *site = bsearch(&in_file, module->sites, module->count, sizeof *site, by_address);
     if (site && site->original != BREAKPOINT) return site;
   }
   return 0;

@@ -129,6 +129,7 @@ extern long decisions;
 int decide(struct thread *thread, int options);
 void enter_state(struct thread *thread, enum state state);
 int has_company(struct thread *thread);
+int is_stepping(struct thread *thread);
 void go_on(struct thread *thread);
 void give_way(struct thread *thread, enum state state);
 void after_waking(struct thread *thread, struct thread *woken);

@@ -16,6 +16,8 @@ enum {
   MOST_TICKS_BETWEEN_LOOKS = 16,
   LONGEST_SPIN = 200, /* instructions */
   NEAR = 512,         /* bytes */
+  LONGEST_LOOP = 50,  /* hundredths of a second of CPU */
+  LONGEST_TURN = 500,
   TICKS_UNTIL_LOOSE = 5,
   TICKS_BETWEEN_WAKES = 25,
   WAKES_UNTIL_STUCK = 40,
@@ -48,7 +50,8 @@ static char read_state(struct thread *thread, long *cpu) {
   long user = 0, system = 0;
   read_about(thread, "stat", text);
   char *name_end = strrchr(text, ')');
-  if (name_end) sscanf(name_end, ") %c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %ld %ld", &state, &user, &system);
+  if (name_end)
+    sscanf(name_end, ") %c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %ld %ld", &state, &user, &system);
   *cpu = 1 + user + system;
   return state;
 }
@@ -111,7 +114,8 @@ void look_for_spin(struct thread *thread) {
   if (!stall->cpu_at_start) stall->cpu_at_start = cpu;
   if (!stayed) stall->cpu_at_loop = cpu;
   /* A spin that counts its rounds looks like work, until it has gone on for too long. */
-  if (found == WORKS && (cpu - stall->cpu_at_loop > (preempted ? 1 : 50) || cpu - stall->cpu_at_start > 500)) {
+  int loops_too_long = cpu - stall->cpu_at_loop > (preempted ? 1 : LONGEST_LOOP);
+  if (found == WORKS && (loops_too_long || cpu - stall->cpu_at_start > LONGEST_TURN)) {
     inexact("a thread ran for so long that its turn was taken away");
     preempted = found = SPINS;
   }
@@ -166,7 +170,8 @@ static void watch_waiting(struct process *process) {
     }
   }
   next_turn(process);
-  if (process->running && process->threads_started > 1) inexact("the linker waited for something outside it");
+  if (process->running && process->threads_started > 1)
+    inexact("the linker waited for something outside it");
 }
 
 pid_t wait_and_watch(int *status, int linker_has_ended) {

@@ -59,7 +59,7 @@ static void interrupted(struct thread *thread, int signal) {
   if (thread->unborn) {
     thread->unborn = 0;
     if (thread->state == RUNNING) go_on(thread);
-  } else if (thread->state == RUNNING && signal == SIGTRAP && !thread->stepping_over && !thread->sliding_from) {
+  } else if (thread->state == RUNNING && signal == SIGTRAP && !is_stepping(thread)) {
     look_for_spin(thread);
   } else {
     go_on(thread);

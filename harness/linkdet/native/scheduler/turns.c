@@ -62,6 +62,8 @@ int depends_on_others(struct process *process) {
   return has_children(process) || oldest(process, 1 << LOOSE, 1);
 }
 
+int is_stepping(struct thread *thread) { return thread->stepping_over || thread->sliding_from; }
+
 void go_on(struct thread *thread) {
   if (thread->unborn) return;
   if (thread->in_call) {
@@ -70,17 +72,17 @@ void go_on(struct thread *thread) {
     thread->registers.rax = thread->result;
     ptrace(PTRACE_SETREGS, thread->id, 0, &thread->registers);
   }
-  resume(thread->id, thread->stepping_over || thread->sliding_from ? PTRACE_SINGLESTEP : PTRACE_CONT, 0);
+  resume(thread->id, is_stepping(thread) ? PTRACE_SINGLESTEP : PTRACE_CONT, 0);
 }
 
 static void run(struct thread *thread) {
   struct process *process = thread->process;
   if (thread->state == PAUSED) {
     process->patience = PATIENCE;
-    /* It may hold the lock that they spin on. */
-    for (struct thread *other = process->threads; other; other = other->next) other->spinning = 0;
-    /* Otherwise a worker with a high rank would sit out the whole link. */
-    for (struct thread *other = process->threads; other; other = other->next) other->rank -= other->rank > 0;
+    for (struct thread *other = process->threads; other; other = other->next) {
+      other->spinning = 0;            /* it may hold the lock that they spin on */
+      other->rank -= other->rank > 0; /* or a worker could sit out the whole link */
+    }
   }
   if (thread->state != IDLE) process->idle_turns = 0;
   thread->spinning = 0;

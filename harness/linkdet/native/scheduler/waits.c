@@ -19,9 +19,11 @@ static const int unknown[] = {SYS_rseq, FUTEX_WAITV};
 
 enum { ANSWERED = sizeof answered / sizeof *answered, CALLS = ANSWERED + sizeof unknown / sizeof *unknown };
 
+static int nth_call(int i) { return i < ANSWERED ? answered[i] : unknown[i - ANSWERED]; }
+
 int is_answered(long call) {
   for (int i = 0; i < CALLS; i++)
-    if (call == (i < ANSWERED ? answered[i] : unknown[i - ANSWERED])) return 1;
+    if (call == nth_call(i)) return 1;
   return 0;
 }
 
@@ -35,8 +37,8 @@ int trap_scheduled_calls(void) {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
   };
   for (int i = 0; i < CALLS; i++) {
-    int call = i < ANSWERED ? answered[i] : unknown[i - ANSWERED];
-    code[3 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, CALLS - i + (i >= ANSWERED), 0);
+    int distance = CALLS - i + (i >= ANSWERED);
+    code[3 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nth_call(i), distance, 0);
   }
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){CALLS + 6, code});
@@ -171,11 +173,11 @@ static void answer_futex(struct thread *thread) {
   struct user_regs_struct *call = &thread->registers;
   struct thread *woken = 0;
   int command = call->rsi & FUTEX_CMD_MASK, most = (int)call->rdx > 1 ? (int)call->rdx : 1;
+  clockid_t clock = call->rsi & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   thread->result = command == FUTEX_CMP_REQUEUE ? compare_word(thread, call->rdi, call->r9) : 0;
   switch (command) {
   case FUTEX_WAIT: return wait_on_futex(thread, ~0, -thread->process->clock);
-  case FUTEX_WAIT_BITSET:
-    return wait_on_futex(thread, call->r9, call->rsi & FUTEX_CLOCK_REALTIME ? origin_of(CLOCK_REALTIME) : 0);
+  case FUTEX_WAIT_BITSET: return wait_on_futex(thread, call->r9, origin_of(clock));
   case FUTEX_WAKE: woken = wake(thread, call->rdi, ~0, most); break;
   case FUTEX_WAKE_BITSET: woken = wake(thread, call->rdi, call->r9, most); break;
   case FUTEX_WAKE_OP: woken = wake_and_change(thread); break;

@@ -104,7 +104,9 @@ int main(int argc, char **argv) {
   prctl(PR_SET_TIMERSLACK, 1000);
 
   int status, result = 0, ended = 0;
-  for (pid_t id; (id = scheduled ? wait_and_watch(&status, ended) : waitpid(-1, &status, __WALL | WNOHANG)) >= 0;) {
+  for (;;) {
+    pid_t id = scheduled ? wait_and_watch(&status, ended) : waitpid(-1, &status, __WALL | WNOHANG);
+    if (id < 0) break;
     if (id == 0) {
       if (scheduled) continue;
       long sleep = request.delay ? shuffle_threads() : 100000;
