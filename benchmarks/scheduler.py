@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import resource
 import shutil
@@ -56,17 +57,22 @@ def history_of(session: Session, case: Case) -> Iterator[History]:
         yield History(relinker)
 
 
+def cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def first_difference(folder: Path, races: list[str] = RACES) -> None:
     for name in races:
         case, linker = load_cases(known_bug(folder, name))[0][0], AFFECTED[name][0]
         for thorough in (AIMED, EXPLORED):
             searches = [search(case, linker, seed, thorough) for seed in range(SEEDS)]
             links, seconds, blame, named = zip(*searches, strict=True)
-            found = sum(count < float("inf") for count in links)
+            found = sum(count < math.inf for count in links)
             say(
                 f"{name}, with {thorough}",
                 f"{found} of {SEEDS} found; median {statistics.median(links):.0f} links"
-                f" (most {max(links):.0f}), {statistics.median(seconds):.1f} s",
+                f" (most {max(links):.0f}), {statistics.median(seconds):.1f} s of CPU",
             )
             if thorough == EXPLORED:
                 counts = {each: named.count(each) for each in sorted(set(named))}
@@ -80,20 +86,21 @@ def search(case: Case, linker: str, seed: int, thorough: str) -> tuple[float, fl
         values = {name: conditions[name].values(profile) for name in session.catalogue.enabled([])}
         values[Schedule.name] = [EVEN, thorough]
         with history_of(session, case) as history:
-            relinker, started = history.relinker, time.monotonic()
+            relinker, started = history.relinker, cpu_seconds()
             before = relinker.launcher.calls
             plan = Detection(history, {n: v for n, v in values.items() if v}, str(seed))
-            spare = plan.spare_time(started + 40, soak=False, is_red=lambda: False)
+            spare = plan.spare_time(math.inf, soak=False, is_red=lambda: False)
             for mix in itertools.chain(plan.first_round(None), spare):
                 seen = history.relink(relinker.usable(mix))
                 if faults := history.verdict.faults:
                     break
             else:
-                return float("inf"), float("inf"), 0, "not found"
-            found, links = time.monotonic(), seen.number if seen else before
+                return math.inf, math.inf, 0, "not found"
+            seconds, found = cpu_seconds() - started, time.monotonic()
+            links = seen.number if seen else before
             race = trace_race(history, faults[0]) if thorough == EXPLORED else None
             named = " < ".join(f.function for f in race.frames[:2]) if race else "not exact"
-            return max(1, links - before), found - started, time.monotonic() - found, named
+            return max(1, links - before), seconds, time.monotonic() - found, named
 
 
 def replays(folder: Path, races: list[str] = RACES) -> None:
@@ -112,14 +119,10 @@ def shows_at_once(bundle: Path) -> bool:
 
 
 def cpu_of(history: History, mix: dict[str, str], links: int) -> float:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = used()
+    before = cpu_seconds() - time.process_time()
     for _ in range(links):
         history.relink(history.relinker.usable(mix))
-    return (used() - before) / links
+    return (cpu_seconds() - time.process_time() - before) / links
 
 
 def cost(_folder: Path, linkers: tuple[str, ...] = LINKERS) -> None:

@@ -8,6 +8,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Collection
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,8 +20,18 @@ from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.triage.schedules.survey import Survey, plain_schedule
 from linkdet.triage.source.frames import Address
 
-# For each kind: how many of the usual places get a pause, and whether the seed decides.
-_KINDS = ((100, False), (0, True), (150, False), (40, False), (100, False), (100, True))
+
+class Kind(NamedTuple):
+    # How many of the usual places get a pause.
+    usual: int = 0
+    unusual: bool = False
+    seeded: bool = False
+
+
+_FEW, _MANY, _SEED = Kind(30), Kind(100, unusual=True), Kind(seeded=True)
+TO_DETECT = (_MANY, _SEED, Kind(150, unusual=True), _FEW, _MANY, Kind(100, True, seeded=True))
+# For a race that is known. Few pauses are sooner cut down to one.
+TO_BLAME = (_FEW, _FEW, _MANY, _FEW, _SEED, _FEW, _FEW, _MANY)
 # Which hit of a place pauses. Each earlier one costs about as much as a pause.
 _HITS = (1, 1, 1, 2, 2, 3, 5, 9)
 _MOST_FAVOURED = _MOST_UNUSUAL = 40
@@ -35,6 +46,7 @@ class Explorer:
         self._relinker = relinker
         self.plain = plain_schedule(time)
         self._random = random.Random(f"{relinker.harness.seed} {relinker.stage.main_output}")
+        self.kinds: tuple[Kind, ...] = TO_DETECT
         self._surveys: dict[MixKey, Survey] = {}
         self._turns: Counter[MixKey] = Counter()
         self._chosen: Counter[Address] = Counter()
@@ -50,21 +62,20 @@ class Explorer:
 
     def relink(self, mix: Mix) -> Observation:
         """Link under a schedule that has not been tried."""
-        count, seeded = _KINDS[self._turns[mix_key(mix)] % len(_KINDS)]
+        kind = self.kinds[self._turns[mix_key(mix)] % len(self.kinds)]
         self._turns[mix_key(mix)] += 1
-        points = self._points(mix, count) if count else ()
         schedule = replace(
             self.plain,
-            points=points,
-            seed=self._random.randrange(1 << 32) if seeded else 0,
-            decides=(0, ALL_DECISIONS if seeded else 0),
+            points=self._points(mix, kind) if kind.usual else (),
+            seed=self._random.randrange(1 << 32) if kind.seeded else 0,
+            decides=(0, ALL_DECISIONS if kind.seeded else 0),
         )
         seen = self._relinker.relink(mix, schedule=schedule)
         self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
         return seen
 
-    def _points(self, mix: Mix, count: int) -> tuple[Point, ...]:
-        places, draw = self.survey(mix).places(), self._random
+    def _points(self, mix: Mix, kind: Kind) -> tuple[Point, ...]:
+        places, draw, count = self.survey(mix).places(), self._random, kind.usual
         least_tried = sorted(places.usual, key=lambda place: self._chosen[place] + draw.random())
         usual = least_tried[: min(count, math.ceil(count * len(least_tried) / _MANY_PLACES))]
         self._chosen.update(usual)
@@ -73,7 +84,9 @@ class Explorer:
         # These are free until they pause a thread. Of those that have, the rarest stay.
         unusual = sorted(places.unusual, key=lambda place: self._paused[place] + draw.random())
         kept = sum(not self._paused[place] for place in unusual) + _MOST_UNUSUAL
-        points = {place: Point(*place, rank=max(_RANKS)) for place in unusual[:kept]}
+        points = {
+            place: Point(*place, rank=max(_RANKS)) for place in unusual[: kept * kind.unusual]
+        }
         for place in usual:
             points[place] = Point(*place, draw.choice(_HITS), draw.choice(_RANKS))
         return tuple(points.values())

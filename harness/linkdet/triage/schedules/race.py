@@ -14,6 +14,7 @@ from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.report.model import Frame
 from linkdet.triage.history import History
 from linkdet.triage.schedules.access import racing_access
+from linkdet.triage.schedules.explore import TO_BLAME, TO_DETECT
 from linkdet.triage.schedules.shrink import decisive, smallest_schedule
 from linkdet.triage.schedules.survey import TEAM
 from linkdet.triage.schedules.trials import LINKS_TO_CONFIRM, Trials
@@ -22,8 +23,9 @@ from linkdet.triage.verdict import Fault
 
 SECONDS = 30
 OUT_OF_TIME = "time ran out while a race was being traced to its code"
-_MOST_EXPLORED = 30
+_MOST_EXPLORED = 40
 _MOST_SHRUNK = 3
+_SHARE_FOR_SHRINKING = 0.4
 # The links after the search: confirming, the control and the stack.
 _LAST_LINKS = LINKS_TO_CONFIRM + 5
 
@@ -41,8 +43,16 @@ class Race:
 
 
 def trace_race(history: History, fault: Fault) -> Race | None:
+    history.explorer.kinds = TO_BLAME
+    try:
+        return _best_race(history, fault)
+    finally:
+        history.explorer.kinds = TO_DETECT
+
+
+def _best_race(history: History, fault: Fault) -> Race | None:
     # Reading debug information and comparing outputs take time too.
-    until = time.monotonic() + SECONDS * 0.8 - 2 * _LAST_LINKS * history.relinker.seconds
+    until = time.monotonic() + SECONDS * 0.9 - 2 * _LAST_LINKS * history.relinker.seconds
     best = None
     for mix in _mixes(history, fault):
         trials = Trials(history, fault.site, mix, until)
@@ -87,7 +97,7 @@ def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
     known = [seen for seen in known if seen.schedule and seen.trace and not seen.trace.inexact]
     seeded = [seen for seen in known if seen.schedule and seen.schedule.seed]
     yield from (seen for seen in known if seen not in seeded)
-    give_up = (time.monotonic() + trials.until) / 2
+    give_up = trials.until - (trials.until - time.monotonic()) * _SHARE_FOR_SHRINKING
     for done in range(_MOST_EXPLORED):
         if time.monotonic() > give_up or (seeded and done >= _MOST_EXPLORED // 5):
             break
