@@ -9,6 +9,7 @@ import pytest
 
 from capture.capturing import cases_in, shell, spec_of
 from core.planting import PROFILE, SOURCE, planted, scripted
+from linkdet.capture.record.random_names import lasting_parts
 from support import linkdet, need, read_report, write_files
 
 
@@ -147,6 +148,17 @@ def test_a_command_that_never_links_with_it_is_an_error(tree, script):
     assert "never called ld.bfd" in done.stderr
 
 
+def test_a_folder_as_the_output_is_listed_and_is_no_alarm(tree):
+    done, cases = run(tree, "ld.bfd", "ld.bfd a.o -o .; ld.bfd a.o -o ''; ld.bfd a.o -o out")
+    assert done.returncode == 0, done.stdout
+    assert cases.pop("out")["status"] == "deterministic"
+    assert [case["reason"] for case in cases.values()] == ["not kept: its output is a folder"] * 2
+
+
+def test_the_small_process_ids_of_a_container_stay_in_a_name():
+    assert lasting_parts("/absent/exe32.4711", [32, 4711])[-1] == "exe32"
+
+
 def test_a_stray_word_is_not_run(tree):
     done = linkdet("run", "--linker", "ld.bfd", "--only", "a", "touch", "ran", cwd=tree)
     assert done.returncode == 2 and not (tree / "ran").exists()
@@ -154,10 +166,11 @@ def test_a_stray_word_is_not_run(tree):
 
 def test_the_command_gets_no_token_and_the_case_keeps_the_tests_switches(tree):
     env = {"GITHUB_TOKEN": "hunter2", "ACTIONS_RUNTIME_TOKEN": "hunter2", "OUTER": "kept"}
+    env |= {"GH_PAT": "hunter2", "AWS_ACCESS_KEY_ID": "hunter2", "SOME_PATH": "also"}
     script = "env > seen; MY_FEATURE=1 MY_FOLDER=/tmp MY_SECRET=x ld.bfd a.o -o out"
     specs = record(tree, "sh", "-c", script, env=env)
     seen = (tree / "seen").read_text()
-    assert "OUTER=kept" in seen and "hunter2" not in seen
+    assert "OUTER=kept" in seen and "SOME_PATH=also" in seen and "hunter2" not in seen
     assert specs["out"]["env"] == {"MY_FEATURE": "1"}
 
 

@@ -12,12 +12,14 @@ RANDOM_NAME = re.compile(
     r"^(\.tmp[A-Za-z0-9]{6}|tmp\.[A-Za-z0-9]{10}|tmp[a-z0-9_]{8}|(cc|rustc)[A-Za-z0-9]{6})(?=\.|$)"
     r"|-[0-9a-f]{6}(?=\.o$)|^tmpxft_\w+-\d+_"
 )
+# A container's first processes have numbers such as 1, 32 and 64, which are part of many names.
+_LEAST_PID = 100
 
 
 def lasting_parts(path: str, pids: Iterable[int]) -> tuple[str, ...]:
     """Return the parts of the absolute `path` without what is random, or is one of `pids`."""
     own = Path(path)
-    numbers = "|".join(map(str, (os.getpid(), *pids)))
+    numbers = "|".join(str(pid) for pid in (os.getpid(), *pids) if pid >= _LEAST_PID) or "(?!)"
     return tuple(
         ""
         if _is_from_mktemp(each)

@@ -36,6 +36,7 @@ from linkdet.system.text import one_line
 
 COMMAND_CASE = "test-command"
 _PIPES = ("/dev/stdin", "/dev/fd/", "/proc/self/")
+_CREDENTIAL = re.compile(rf"{SECRET.pattern}|_(KEY|PAT)(_|$)", re.IGNORECASE)
 # Variables of runners, shells and drivers; and those that would ask for a log, a reproducer, a
 # crash or a number of threads.
 _NOT_FOR_THE_LINKER = re.compile(
@@ -47,7 +48,7 @@ _NOT_FOR_THE_LINKER = re.compile(
 
 def record_tests(command: Sequence[str], linker: str, out: Path) -> Outcome:
     """Run `command` and fill `out`. Raise LinkdetError if it links nothing with `linker`."""
-    env = {name: value for name, value in own_environment().items() if not SECRET.search(name)}
+    env = {name: text for name, text in own_environment().items() if not _CREDENTIAL.search(name)}
     with CaseFolder(out) as cases:
         only = OneLinker(locate(linker), cases.store)
         recorder = BuildRecorder(cases.draft, cases.store, only, keep_probes=True)
@@ -119,7 +120,10 @@ def _why_not_kept(seen: SeenCall) -> str | None:
         return f"it links nothing: `{shlex.join(seen.call.args)[-100:]}`"
     if seen.status is None or (seen.status < 0 and not (seen.crashed or seen.lost_its_reader)):
         return "it was stopped before it ended"
-    assert seen.frozen
+    assert seen.frozen and seen.draft
+    # Clearing it between relinks would take the inputs in it away.
+    if (seen.draft / seen.frozen.output).is_dir():
+        return "its output is a folder"
     pipe = next((name for name in seen.frozen.missing if name.startswith(_PIPES)), None)
     return pipe and f"it reads from a pipe, {pipe}"
 
@@ -130,7 +134,8 @@ def _set_by_test(env: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in env.items()
         if re.fullmatch(r"[\w .,=+-]{0,200}", value, re.A)
-        if name.isidentifier() and not (SECRET.search(name) or _NOT_FOR_THE_LINKER.search(name))
+        if name.isidentifier()
+        and not (_CREDENTIAL.search(name) or _NOT_FOR_THE_LINKER.search(name))
     }
 
 
