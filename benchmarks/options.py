@@ -15,13 +15,13 @@ from linkdet.linkers.identify import Linker
 from linkdet.report.model import Report
 
 _REASONS = tomli.loads(Path(__file__).with_suffix(".toml").read_text())
-_OPTION = re.compile(r"(?:^|, )(-z [\w-]+|--?plugin-opt=[\w-]*|--?[\w()][\w-]*)")
+_OPTION = re.compile(r"(?:^|, )(-z [\w-]+|--?plugin-opt=-|--?plugin-opt=[\w-]*|--?[\w()][\w-]*)")
 
 
 def name_of(option: str) -> str:
     """Without its dashes and its value."""
     found = _OPTION.match(re.sub(r"^-([lLO])(?!d)\S+", r"-\1", option))
-    return found[1].lstrip("-") if found else ""
+    return re.sub(r"(?<=O)\d$", "", found[1].lstrip("-")) if found else ""
 
 
 def documented(linker: Linker) -> list[set[str]]:
@@ -51,8 +51,8 @@ def _keywords_in_manual(linker: Linker) -> list[str]:
 
 def passed(linker: Linker, report: Report) -> set[str]:
     left_out = {case.name: case.coverage.left_out for case in report.cases if case.coverage}
-    # Compiler drivers pass these.
-    names = {"plugin", "plugin-opt=", "plugin-opt"}
+    # Compiler drivers pass the first three. The others only stand for options that are listed too.
+    names = {"plugin", "plugin-opt", "plugin-opt=", "z", "z KEYWORD"}
     for case in discover([])[0]:
         if case.name not in left_out or case.spec.format not in (None, "elf", "mingw"):
             continue
