@@ -13,6 +13,8 @@ from support import linkdet, need
         ("ld.bfd", "lto-gcc-side-files", 3),
         # lld has no --mmap-output-file for MinGW.
         ("ld.lld-22", "mingw-program", 12),
+        # Its PDB records the thread count.
+        ("ld.lld-22", "mingw-arm64", 5),
     ],
 )
 def test_a_healthy_linker_passes(tmp_path, linker, case, relinks):

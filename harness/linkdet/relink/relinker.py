@@ -169,7 +169,12 @@ class Relinker:
 
     def _launch(self, mix: Mix, schedule: schedules.Schedule | None) -> Launch:
         launch = self.harness.catalogue.launch(mix, self.profile, int(mix.get(STOPPED_CLOCK, 0)))
-        launch.flags *= int(mix.get(REPEATED_FLAGS, 1))
+        times = int(mix.get(REPEATED_FLAGS, 1))
+        launch.flags *= times
+        if self.stage.format == "mingw":
+            # lld's MinGW driver records only the last count, so that one has to grow instead.
+            padded = "--threads=" + "0" * 8 * (times - 1)
+            launch.flags = [flag.replace("--threads=", padded) for flag in launch.flags]
         launch.schedule = self.scheduling.fixed[mix[Schedule.name]] if is_fixed(mix) else schedule
         if launch.schedule:
             launch.request.setdefault("cpus", launch.schedule.cpus)
