@@ -155,6 +155,14 @@ def test_a_folder_as_the_output_is_listed_and_is_no_alarm(tree):
     assert [case["reason"] for case in cases.values()] == ["not kept: its output is a folder"] * 2
 
 
+def test_a_crash_that_the_test_got_over_is_still_told(tree):
+    linker = tree / "flaky"
+    linker.write_text('#!/bin/sh\n[ -z "$CRASH" ] || kill -SEGV $$\nexec ld.bfd "$@"\n')
+    linker.chmod(0o755)
+    _, cases = run(tree, linker, "CRASH=1 ./flaky a.o -o out || true")
+    assert cases["out"]["notes"] == ["the linker crashed when the test made this link"]
+
+
 def test_the_small_process_ids_of_a_container_stay_in_a_name():
     assert lasting_parts("/absent/exe32.4711", [32, 4711])[-1] == "exe32"
 

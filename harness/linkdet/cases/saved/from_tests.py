@@ -95,6 +95,9 @@ class _Saver:
     def _save(self, name: str, seen: SeenCall, recorded: Recorded) -> Path:
         assert seen.frozen and seen.draft
         frozen, recorded.changes = without_chance(with_real_output(seen.frozen))
+        # Only a note, since a test may ask for a crash.
+        if seen.crashed:
+            recorded.changes.append("the linker crashed when the test made this link")
         env = _set_by_test(seen.call.env) | frozen.env
         frozen = dataclasses.replace(frozen, env=env)
         content = _content(frozen, seen.draft)
