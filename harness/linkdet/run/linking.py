@@ -59,9 +59,9 @@ def _link_what_is_taken(
     try:
         return _link_and_verify(session, workspace)
     except LinkRejected:
-        smaller = fitted(workspace) if case.bundled and not case.uses_gpu else None
-        if not smaller:
+        if not case.bundled or case.uses_gpu:
             raise
+        smaller = fitted(workspace)
     return _link_and_verify(session, session.workspace(smaller, scratch / "fit", linker, result))
 
 

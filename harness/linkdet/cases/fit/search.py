@@ -7,7 +7,7 @@ without crashing.
 from collections.abc import Iterator, Sequence
 
 from linkdet.cases.case import Case
-from linkdet.cases.first_links import link_once
+from linkdet.cases.first_links import LinkRejected, link_once
 from linkdet.cases.fit.parts import Part, joined, respelled, split, with_lines
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
@@ -20,15 +20,15 @@ RESPONSE_FILES = "@FILE"
 _TRIES = 3
 
 
-def fitted(workspace: Workspace) -> Case | None:
-    """Return the case as its linker takes it, or None. The workspace is of no use afterwards."""
+def fitted(workspace: Workspace) -> Case:
+    """Return the case as its linker takes it. The workspace is of no use afterwards."""
     case, search = workspace.case, _Search(workspace)
     lines = listed(case.spec.link)
     meant_to_fail = lines[-1:] if case.spec.link_fails else []
     kept = [search.fit(split(line, case)) for line in lines[: len(lines) - len(meant_to_fail)]]
     kept += [search.like_earlier_links(split(line, case)) for line in meant_to_fail]
     if not any(kept):
-        return None
+        raise LinkRejected(f"the linker rejects it: {one_line(search.last_objection)}")
     if kept == [split(line, case) for line in lines]:
         raise CaseFailed("a link failed several times in a row, and then worked")
     lost = [f"link {number} of {case.name}" for number, parts in enumerate(kept, 1) if not parts]
@@ -46,6 +46,8 @@ class _Search:
     def __init__(self, workspace: Workspace, left_out: Sequence[str] = ()) -> None:
         self._workspace = workspace
         self.left_out = list(left_out)
+        # What it said once all that it named was left out.
+        self.last_objection = ""
 
     def fit(self, parts: list[Part]) -> list[Part]:
         """Return no parts if nothing of this link can be done."""
@@ -91,6 +93,7 @@ class _Search:
         unwanted: set[int] = set()
         while not (outcome := self.link(_without(parts, unwanted))).ok:
             errors = _errors(outcome)
+            self.last_objection = errors.strip().partition("\n")[0] or "no message"
             optional = [
                 at for at, part in enumerate(parts) if at not in unwanted and not part.is_essential
             ]
