@@ -3,6 +3,8 @@
 import resource
 import shutil
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
@@ -11,19 +13,18 @@ from linkdet.session import Options, open_session
 from linkdet.triage.planners.detect import FIRST_ROUND
 from linkdet.triage.reach.changes import module_changes
 from linkdet.triage.reach.diff import ChangedFile
+from linkdet.triage.reach.measure import measure
+from linkdet.triage.reach.record import LinkReach
 
 LINKERS = ("ld.bfd", "ld.lld-22", "mold-2.40.4", "wild")
 EVERY_NTH_CASE = 25
 QLD_FILES = ("src/elf/write.rs", "src/elf/dynsym.rs", "src/elf/symtab.rs", "src/elf/link.rs")
 
 
-def run(_folder: Path) -> None:
+def run(folder: Path) -> None:
     for linker in filter(shutil.which, LINKERS):
-        # Fills the cache of compiled inputs.
-        cpu_of_run(linker, relinks=1, reach=False)
-        runs = [cpu_of_run(linker, FIRST_ROUND, reach) for reach in (False, True) * 2]
-        without, with_reach = min(runs[::2]), min(runs[1::2])
-        say(f"{linker}: a run with reach over one without", f"{with_reach / without:.2f}×")
+        share = share_of_reach(linker, folder / linker)
+        say(f"{linker}: what reach adds to a run, at most", f"{share / (1 - share):.1%}")
     if qld := shutil.which("qld"):
         lines = set(range(100, 600))
         diff, before = {file: ChangedFile(lines, lines) for file in QLD_FILES}, cpu_seconds()
@@ -39,9 +40,18 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def cpu_of_run(linker: str, relinks: int, reach: bool) -> float:
-    """Without spare time, which would hide the cost."""
-    cases, before = discover([], [])[0][::EVERY_NTH_CASE], cpu_seconds()
-    with open_session(Options(linker=linker, relinks=relinks, reach=reach, gpu="off")) as session:
+def share_of_reach(linker: str, log: Path) -> float:
+    """Timed within one run, as two runs differ by more. Spare time would make the share smaller."""
+
+    def timed(*arguments: Any) -> LinkReach | None:
+        before, reach = cpu_seconds(), measure(*arguments)
+        with log.open("a") as file:
+            print(cpu_seconds() - before, file=file)
+        return reach
+
+    cases = discover([], [])[0][::EVERY_NTH_CASE]
+    options = Options(linker=linker, relinks=FIRST_ROUND, reach=True, gpu="off")
+    with open_session(options) as session, mock.patch("linkdet.run.case.measure", timed):
+        before = cpu_seconds()
         run_cases(session, cases, new_report(session))
-    return cpu_seconds() - before
+    return sum(map(float, log.read_text().split())) / (cpu_seconds() - before)
