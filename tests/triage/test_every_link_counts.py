@@ -3,11 +3,12 @@
 import pytest
 
 from core.planting import SPEC, findings, planted, scripted
+from support import linkdet
 
 FEW = ("--relinks", 20)
 
 
-@pytest.mark.parametrize("call", [1, 2, 3, 4])
+@pytest.mark.parametrize("call", [1, 2, 3, 5])
 def test_an_output_that_is_odd_in_one_early_call(tmp_path, check, call):
     done, report = check(planted(tmp_path, f"call() == {call}"), *FEW)
     (finding,) = findings(report)
@@ -18,6 +19,11 @@ def test_an_output_that_is_odd_in_one_early_call(tmp_path, check, call):
 def test_a_first_call_that_a_driver_makes_counts_too(tmp_path, check):
     spec = SPEC.replace('link = "', 'driver = "cc"\nlink = "-nostdlib -static ')
     assert check(planted(tmp_path, "call() == 1"), *FEW, spec=spec)[0].returncode == 1
+
+
+def test_a_warm_cache_is_tested_too(tmp_path, check):
+    body = "link; cd $HOME; [ ! -e .cache/warm ] || echo >> $OLDPWD/out; mkdir -p .cache/warm"
+    assert check(scripted(tmp_path, body), "--relinks", 4)[0].returncode == 1
 
 
 def test_a_first_call_that_crashes_once(tmp_path, check):
@@ -70,6 +76,9 @@ def test_everything_written_is_compared(tmp_path, check, body, spec, output, key
     assert done.returncode == 1
     found = {(finding["output"], finding["key"]) for finding in findings(report)}
     assert found == {(output.format(linker=linker), key)}
+    if "$" in output or "{" in output:
+        bundle = tmp_path / "linkdet-out" / findings(report)[0]["bundle"]
+        assert linkdet("replay", bundle, "--relinks", 3).returncode == 1
 
 
 def test_an_old_file_that_only_some_links_change(tmp_path, check):
@@ -86,6 +95,7 @@ def test_an_old_file_that_only_some_links_change(tmp_path, check):
         ("link; (echo same > side) & wait", ""),
         ("link; echo $$ > $TMPDIR/left.$$", "left behind"),
         ("link; mkdir -p $HOME/.cache; echo $$ > $HOME/.cache/$$", "$HOME/.cache"),
+        ("link; echo > $(mktemp -d)/scratch", "left behind"),
         ("[ ! -e out ] || mv out out.delete; link", "an old output"),
         ('link; echo $$ >> "$0.log"', ".log is kept"),
     ],

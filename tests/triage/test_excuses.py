@@ -22,7 +22,7 @@ def allowance(key, trigger="*"):
 def test_a_rarer_fault_behind_an_excused_one(tmp_path, check, excuse, old_fault):
     old = planted(tmp_path, old_fault, name="old-ld")
     args = ["--relinks", 24, *(["--baseline", old] if excuse == "baseline" else [])]
-    config = "" if excuse == "baseline" else allowance("elf:.data:content@slot")
+    config = "" if excuse == "baseline" else allowance("elf:.data:*@slot")
     done, report = check(planted(tmp_path, f"{RARER} || {old_fault}"), *args, config=config)
     assert (done.returncode, levels(report)) == (1, {("slot", "notice"), ("spare", "failure")})
 
@@ -35,6 +35,7 @@ def test_a_rarer_fault_behind_an_excused_one(tmp_path, check, excuse, old_fault)
         ("threads > 1 && call() % 50 == 0", "threads > 1 && call() % 5", 1),
         ("threads > 1 && call() % 7 == 0", "threads > 1 && call() % 5 == 0", 0),
         ("call() == 1", "call() == 1", 0),
+        ("call() % 7 == 0", "call() % 7 == 0 || mapped", 1),
     ],
 )
 def test_an_old_fault_that_became_frequent_is_new(tmp_path, check, old_fault, new_fault, status):
@@ -55,6 +56,11 @@ def test_a_race_is_allowed_under_any_name_that_a_release_gave_it(tmp_path, check
 def test_a_race_that_needs_cpus_as_well_is_named_after_threads(tmp_path, check):
     linker = planted(tmp_path, "threads > 1 && cpus() > 8 && call() % 2")
     assert [f["triggers"] for f in findings(check(linker, "--relinks", 24)[1])] == [["threads"]]
+
+
+def test_an_allowed_crash_does_not_switch_threads_off(tmp_path, check):
+    linker = planted(tmp_path, "threads >= 8 ? (abort(), 0) : threads == 4 && had_output")
+    assert check(linker, "--relinks", 40, config=allowance("crash:*"))[0].returncode == 1
 
 
 def test_an_allowance_for_a_case_that_did_not_run_is_not_called_unused(tmp_path, check):
@@ -158,6 +164,6 @@ def test_a_directory_that_is_recorded_by_design_is_a_notice(check, linker, spec,
 
 @pytest.mark.parametrize(("name", "level"), [("out.map", "notice"), ("notes.txt", "failure")])
 def test_only_a_file_that_an_option_names_may_hold_the_directory(tmp_path, check, name, level):
-    linker = scripted(tmp_path, f"link; pwd -P >> {name}")
+    linker = scripted(tmp_path, f"link; pwd -P > {name}")
     report = check(linker, "--relinks", 12, spec=SPEC.replace("-o out", "-Map=out.map -o out"))[1]
     assert [(f["level"], *f["triggers"]) for f in findings(report)] == [(level, "directory")]

@@ -1,6 +1,7 @@
 """Opening a finding's bundle, so that its link can be repeated outside a run."""
 
 import contextlib
+import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from linkdet.config import Config, refuse_secrets
 from linkdet.linkers.identify import command_words
 from linkdet.relink.observation import STOPPED_CLOCK, Observation
 from linkdet.relink.relinker import Relinker
-from linkdet.relink.stage import Stage
+from linkdet.relink.stage import HOME, TEMPORARY, Stage
 from linkdet.report.faults import same_fault
 from linkdet.session import Options, Session, open_session
 from linkdet.system import snapshot
@@ -44,6 +45,10 @@ class OpenBundle:
     @property
     def symptom(self) -> str:
         name = self.record.symptom
+        if name.startswith("//"):
+            return os.path.relpath(name[1:], self.workspace.stage)
+        if name[1:].startswith((HOME, TEMPORARY)) and name[0] == "/":
+            return name[1:]
         return name if name.startswith("/") else f"{self.workspace.root.name}/{name}"
 
     def hits(self, history: History) -> set[Observation]:

@@ -22,7 +22,8 @@ class Record(msgspec.Struct, kw_only=True):
     finding: Finding
     linker: LinkerInfo
     seed: int = 0
-    # The output's path in the bundle's case, or "/stdout", "/stderr" or "/crash".
+    # The output's path in the bundle's case, or "/stdout", "/stderr" or "/crash". A side file
+    # may be "/tmp/NAME" in $TMPDIR, "/home/NAME" in $HOME, or "/" and an absolute path.
     symptom: str
     # The smallest mix that shows it, the one that shows it most often, and how often that is.
     smallest: dict[str, str]

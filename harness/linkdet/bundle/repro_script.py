@@ -104,7 +104,9 @@ def write_repro_script(
     if not any(varied.request.values()):
         route = "none"
     result = f'"$work"{shlex.quote(record.symptom)}'
-    if not record.symptom.startswith("/"):
+    if record.symptom.startswith("//"):
+        result = shlex.quote(record.symptom[1:])
+    elif not record.symptom.startswith("/"):
         result = f'"$work/case/"{shlex.quote(record.symptom)}'
     failed = 'cat "$work/stderr" >&2; '
     is_crash = record.symptom == CRASH

@@ -17,6 +17,7 @@ from linkdet.conditions.base import without
 from linkdet.conditions.schedule import unfixed
 from linkdet.relink.observation import CONTROLS, CRASH, STOPPED_CLOCK
 from linkdet.relink.relinker import Relinker
+from linkdet.relink.stage import HOME, OUTSIDE, TEMPORARY, Stage
 from linkdet.session import Session
 from linkdet.system import snapshot
 from linkdet.system.errors import LinkdetError
@@ -40,7 +41,7 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
         finding=msgspec.structs.replace(finding, picture=None),
         linker=relinker.linker.info(),
         seed=session.options.seed,
-        symptom=symptom if symptom.startswith("/") else f"{ROOT}/{symptom}",
+        symptom=_stored_name(stage, symptom),
         smallest=without(unfixed(fault.trigger.mix), *CONTROLS),
         strongest=without(strongest, *CONTROLS),
         rate=history.count(fault.site, strongest).rate,
@@ -64,6 +65,15 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
             finding.notes.append(f"no bundle: the run's bundles would pass {limit}")
     except (LinkdetError, OSError, UnicodeError) as error:
         finding.notes.append(f"no bundle: {one_line(str(error))}")
+
+
+def _stored_name(stage: Stage, name: str) -> str:
+    """See `Record.symptom`."""
+    if name.startswith(OUTSIDE):
+        return f"/{stage.full(name)}"
+    if name.startswith((HOME, TEMPORARY)) and name not in stage.named_outputs:
+        return f"/{name}"
+    return name if name.startswith("/") else f"{ROOT}/{name}"
 
 
 def _fill(draft: Path, history: History, explained: Explained, record: Record, room: int) -> None:

@@ -10,11 +10,8 @@ from linkdet.conditions.stale_output import is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
 from linkdet.relink.observation import STDERR, STDOUT, Content
-from linkdet.relink.stage import HOME, OTHER_HOME, OUTSIDE, Stage
+from linkdet.relink.stage import CACHES, HOME, OTHER_HOME, OUTSIDE, Stage
 from linkdet.system.process import Outcome
-
-# By the XDG convention, what is here may come and go at any time.
-_CACHE = f"{HOME}.cache/"
 
 
 @dataclass
@@ -58,7 +55,9 @@ class Collector:
                     continue
                 if name in stage.listing:
                     self._rewritten.add(name)
-                if _changed_after(stage.full(name), outcome.ended_at):
+                if _changed_after(stage.full(name), outcome.ended_at) and not name.startswith(
+                    CACHES
+                ):
                     written.late.add(name)
                 self._add(written, name, stage.full(name), may_move=True)
         finally:
@@ -74,8 +73,8 @@ class Collector:
     def _add(self, written: Written, name: str, path: str | None, may_move: bool) -> None:
         if name.startswith(f"{OTHER_HOME}/"):
             name = HOME + name.partition("/")[2]
-        if name.startswith(_CACHE):
-            written.state.add(_CACHE)
+        if name.startswith(CACHES):
+            written.state.add(CACHES[0])
         elif path:
             written.outputs[name] = self._contents.add_file(name, path, may_move)
         else:

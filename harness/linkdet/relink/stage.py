@@ -19,6 +19,8 @@ from linkdet.system.folders import remove
 from linkdet.system.text import one_line
 
 HOME, OTHER_HOME, TEMPORARY, OUTSIDE = "home/", "other-home", "tmp/", "../"
+# By the XDG convention a cache may come and go, so it stays warm and is not compared.
+CACHES = (f"{HOME}.cache", f"{OTHER_HOME}/.cache")
 _READ = (Role.INPUT, Role.SCRIPT, Role.READ)
 _INPUT_SUFFIXES = (".o", ".obj", ".a", ".so")
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
@@ -114,7 +116,8 @@ class Stage:
 
     def written(self) -> list[str]:
         """Return every file that is new or changed. This reads the whole folder."""
-        return self.files_among(self.changes(thorough=True))
+        names = self.files_among(self.changes(thorough=True))
+        return [name for name in names if not name.startswith(CACHES)]
 
     def changes(self, thorough: bool = False, expected: Iterable[str] = ()) -> list[str]:
         """Return the files and folders that are new or changed, each folder before its content.
@@ -169,6 +172,7 @@ class Stage:
 
     def clear(self, names: list[str]) -> None:
         """Take a link's files away. One that it rewrote in place gets its old content back."""
+        names = [name for name in names if not name.startswith(CACHES)]
         for name in names:
             remove(self.full(name))
         if rewritten := [name for name in names if name in self._saved and name in self.listing]:

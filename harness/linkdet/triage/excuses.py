@@ -1,5 +1,6 @@
 """Why a fault may not count. Each excuse names certain sites, and switches nothing off."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -35,10 +36,12 @@ class Excuses:
     # (site, what its trigger needs): what the baseline showed
     old_faults: Mapping[tuple[Site, MixKey], str] = field(default_factory=dict)
 
-    def of(self, site: Site, trigger: Trigger) -> str | None:
-        names = {*trigger.names, *trigger.mix, *(RACE_CONDITIONS if trigger.is_race else ())}
-        for entry in self.allowances:
-            if entry.names(self.case, self.shown(site.output), site.key, names - {*CONTROLS}):
+    def of(self, site: Site, trigger: Trigger, name: str) -> str | None:
+        """`name` is the output's own, where the site has a pattern for it."""
+        names = {*trigger.names, *(RACE_CONDITIONS if trigger.is_race else ())}
+        names.update(trigger.mix.keys() - {*CONTROLS} if trigger.narrowed else ())
+        for entry, output in itertools.product(self.allowances, (site.output, name)):
+            if entry.names(self.case, self.shown(output), site.key, names):
                 return entry.excuse
         for rule in self.by_design:
             if (rule.condition, "") in trigger.needs and key_matches(site.key, rule.keys):

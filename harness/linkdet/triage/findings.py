@@ -18,7 +18,7 @@ from linkdet.system.text import one_line
 from linkdet.triage.advice import advice
 from linkdet.triage.evidence import evidence, tally
 from linkdet.triage.history import History
-from linkdet.triage.hits import EXTRA, LATE, MISSING, RENAMED, Hit
+from linkdet.triage.hits import EXTRA, LATE, MISSING, RENAMED, Hit, Site
 from linkdet.triage.masks import PATHS, TEMPORARY_NAMES
 from linkdet.triage.schedules.race import Race
 from linkdet.triage.verdict import Fault
@@ -91,6 +91,15 @@ def _read_as_one(a: Fault, b: Fault) -> bool:
     return outline(a) == outline(b) and (a.site == b.site or same_reordering or same_links)
 
 
+def level_of(history: History, site: Site, messages: Level) -> Level:
+    if history.comparer.is_messages(site.output):
+        return messages
+    unnamed = site.output not in history.relinker.stage.named_outputs
+    # Links that run side by side share a path outside the stage.
+    shared = site.output.startswith(OUTSIDE) and unnamed and site.key not in _PRESENCE
+    return "warning" if shared else "failure"
+
+
 def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -> Explained:
     """`messages` is the level of a difference in stdout or stderr."""
     fault, stage = faults[0], history.relinker.stage
@@ -100,7 +109,7 @@ def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -
     is_messages = history.comparer.is_messages(name)
     finding = Finding(
         kind="crash" if name == CRASH else "messages" if is_messages else "output",
-        level=messages if is_messages else "failure",
+        level=level_of(history, site, messages),
         output=output_name(stage, name),
         triggers=fault.trigger.names,
         evidence=evidence(history, fault),
@@ -110,9 +119,7 @@ def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -
     )
     result = Explained(finding, faults, example, *sides_of(history, example))
     _describe(history, result)
-    if name.startswith(OUTSIDE) and name not in stage.named_outputs and site.key not in _PRESENCE:
-        # Links that run side by side share this path.
-        finding.level = "warning"
+    if finding.level == "warning" and not is_messages:
         finding.notes.append("it lies outside the case's folder, and no option names it")
     finding.notes += _notes_on_trigger(fault)
     if build_id := fault.trigger.narrowed and fault.trigger.mix.get(BuildId.name):

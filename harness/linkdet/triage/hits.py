@@ -82,8 +82,13 @@ def _comparable(side: Observation, *both: Observation) -> set[str]:
 
 
 def _unmatched(missing: set[str], extra: set[str]) -> Iterator[tuple[str, str]]:
-    for folder in sorted(set(map(os.path.dirname, missing | extra))):
-        gone, new = (sorted(n for n in s if os.path.dirname(n) == folder) for s in (missing, extra))
+    def folder_of(name: str) -> str:
+        return TEMPORARY if name.startswith(TEMPORARY) else name_pattern(os.path.dirname(name))
+
+    for folder in sorted(set(map(folder_of, missing | extra))):
+        gone, new = (
+            sorted(n for n in names if folder_of(n) == folder) for names in (missing, extra)
+        )
         renamed = len(gone) == len(new)
         yield from ((RENAMED if renamed else MISSING, name) for name in gone)
         yield from ((EXTRA, name) for name in new if not renamed)
@@ -91,7 +96,7 @@ def _unmatched(missing: set[str], extra: set[str]) -> Iterator[tuple[str, str]]:
 
 def name_pattern(name: str) -> str:
     """A name may be a random one, and must not make each link's fault a new one."""
-    folder, base = os.path.split(name)
+    folder, base = os.path.split(name) if name.startswith(OUTSIDE) else ("", name)
     return os.path.join(folder, _RANDOM_WORD.sub("*", base))
 
 

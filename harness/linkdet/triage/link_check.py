@@ -15,10 +15,17 @@ from linkdet.session import Session
 from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.triage.by_design import recorded_by_design
 from linkdet.triage.excuses import Excuses
-from linkdet.triage.findings import Explained, add_race, explain_faults, output_name, together
+from linkdet.triage.findings import (
+    Explained,
+    add_race,
+    explain_faults,
+    level_of,
+    output_name,
+    together,
+)
 from linkdet.triage.history import History
 from linkdet.triage.hits import Site
-from linkdet.triage.planners.baseline import Answer, ask_baseline
+from linkdet.triage.planners.baseline import Answer, ask_about_values, ask_baseline
 from linkdet.triage.planners.blame import Blame, is_racing
 from linkdet.triage.planners.command_line import CommandLine
 from linkdet.triage.planners.detect import Detection
@@ -29,7 +36,7 @@ from linkdet.triage.verdict import Fault
 # The key of each finding whose trigger need not be narrowed again, and its triggers.
 KnownFindings = Mapping[str, list[str]]
 
-_MOST_BLAMED = 12
+_MOST_BLAMED, _MOST_ASKED = 12, 40
 _TOO_MANY_FAULTS = f"only the first {_MOST_BLAMED} faults of a link had their triggers narrowed"
 _TOO_MANY_LINKS = "with so many links, some got fewer relinks than usual; --budget buys more"
 # In a long soak, the verdict is read again when the history has grown by this factor.
@@ -94,6 +101,7 @@ class LinkCheck:
         self._finish()
 
     def _finish(self) -> None:
+        self._ask_again()
         for faults in together(self.history.verdict.unexcused)[:_MOST_BLAMED]:
             if not self._is_known(faults[0].site):
                 self._race(faults[0])
@@ -136,10 +144,8 @@ class LinkCheck:
             pass
         self._read_at = len(self._relinker.observations)
         messages = self._session.options.config.messages
-        self._is_red = any(
-            messages == "failure" or not self.history.comparer.is_messages(fault.site.output)
-            for fault in self.history.verdict.unexcused
-        )
+        levels = (level_of(self.history, f.site, messages) for f in self.history.verdict.unexcused)
+        self._is_red = "failure" in levels
 
     def _blame_one(self) -> bool:
         faults = (f for f in self.history.verdict.faults if not self._is_known(f.site))
@@ -184,10 +190,25 @@ class LinkCheck:
             self.history.excuse(old_faults=old_faults)
         return True
 
+    def _ask_again(self) -> None:
+        """The baseline was asked when a fault first showed, and most links have come since."""
+        history = self.history
+        for fault in history.verdict.faults:
+            old_faults = dict(history.excuses.old_faults)
+            if not (old_faults.pop(_question(fault), None) and not self._relinker.stage.link.tool):
+                continue
+            if self._baseline and (answer := ask_about_values(history, self._baseline, fault)):
+                self._answers[_question(fault)] = answer
+                history.excuse(old_faults=old_faults)
+
     def _ask(self, fault: Fault) -> Answer:
         stage = self._relinker.stage
         if stage.link.tool:
             return Answer(True, f"the baseline uses the same {stage.link.tool}")
+        if len(self._answers) >= _MOST_ASKED:
+            return Answer(
+                False, f"the baseline was asked only about the first {_MOST_ASKED} faults"
+            )
         if not (old := self._baseline):
             return Answer(
                 False, f"new: the baseline cannot link {output_name(stage, CRASH)} at all"

@@ -44,7 +44,7 @@ def judge(observations: Sequence[Observation], between: Between, excuses: Excuse
         (masked if hit.mask else by_site[hit.site]).append(hit)
     links = Counter(each.key for each in observations if not each.void)
     faults = [
-        Fault(site, trigger, share, excuses.of(site, trigger))
+        Fault(site, trigger, share, excuses.of(site, trigger, share[0].name))
         for site, hits in by_site.items()
         for trigger, share in by_trigger(hits, links)
     ]

@@ -2,15 +2,17 @@
 
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.schedule import unfixed
-from linkdet.relink.observation import AS_WRITTEN, family_of
+from linkdet.relink.observation import AS_WRITTEN, CONTROLS, family_of
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.triage.evidence import strongest_mix
 from linkdet.triage.history import History
+from linkdet.triage.hits import Site
 from linkdet.triage.planners.blame import is_racing
 from linkdet.triage.schedules.race import Race
 from linkdet.triage.schedules.stored import restore, store
@@ -27,6 +29,7 @@ _LEAST_LINKS, _MOST_LINKS = 60, 600
 # The counts are judged after every round.
 _ROUND = 12
 _LINKS_BEFORE_RECIPES = 36
+_MOST_VALUES = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Answer:
 class _Counts:
     new: Count = Count()  # noqa: RUF009 (it is a tuple)
     old: Count = Count()  # noqa: RUF009
+
+    def link(self, new: History, old: History, site: Site, mix: Mix) -> None:
+        self.old = self.old.plus(old.shows(site, old.relink(old.relinker.usable(mix))))
+        self.new = self.new.plus(new.shows(site, new.relink(new.relinker.usable(mix))))
 
 
 def ask_baseline(
@@ -62,19 +69,15 @@ def ask_baseline(
     )
     narrow, wide = _Counts(), _Counts()
 
-    def link(mix: Mix, counts: _Counts) -> None:
-        counts.old = counts.old.plus(old.shows(site, old.relink(old.relinker.usable(mix))))
-        counts.new = counts.new.plus(new.shows(site, new.relink(new.relinker.usable(mix))))
-
     # The old linker may well lose the same race less often.
     rate = new.count(site, strongest).rate
     most = max(_LEAST_LINKS, links_to_rule_out(rate / 5, 0.001, _MOST_LINKS))
     deadline = time.monotonic() + 120 + 400 * old.relinker.seconds
     while True:
         for turn in range(_ROUND):
-            link(narrow_mixes[narrow.old.links % len(narrow_mixes)], narrow)
+            narrow.link(new, old, site, narrow_mixes[narrow.old.links % len(narrow_mixes)])
             if turn % 2:
-                link(next(wide_mixes), wide)
+                wide.link(new, old, site, next(wide_mixes))
         for counts in (narrow, wide):
             if clearly_more_frequent(counts.new, counts.old):
                 return _new(counts)
@@ -100,6 +103,33 @@ def ask_baseline(
     if (found := race()) and (count := _under_same_pauses(new, old, fault, found)).hits:
         return _old(count)
     return _new(narrow)
+
+
+def ask_about_values(new: History, old: History, fault: Fault) -> Answer | None:
+    """An old fault's trigger may cover a new one's, which then shows as a value with many hits."""
+    base = without(unfixed(fault.trigger.mix), AS_WRITTEN)
+    for name, value in _values_with_many_hits(new, fault)[:_MOST_VALUES]:
+        counts, mix = _Counts(), {**base, name: value}
+        while counts.old.links < 4 * _ROUND and not about_as_frequent(counts.new, counts.old):
+            for _ in range(_ROUND):
+                counts.link(new, old, fault.site, mix)
+            if clearly_more_frequent(counts.new, counts.old):
+                under = new.relinker.harness.catalogue.describe(mix)
+                return Answer(False, f"{_new(counts).why}, with {under}")
+    return None
+
+
+def _values_with_many_hits(history: History, fault: Fault) -> list[tuple[str, str]]:
+    showing = {hit.observation for hit in fault.hits}
+    observations = history.relinker.observations
+    links = [each for each in observations if not each.void and fault.trigger.covers(each.mix)]
+    counts: defaultdict[tuple[str, str], Count] = defaultdict(Count)
+    for seen in links:
+        for item in without(unfixed(seen.mix), *CONTROLS).items():
+            counts[item] = counts[item].plus(seen in showing)
+    usual = len(showing) / (len(links) or 1)
+    many = [item for item, count in counts.items() if count.hits > 1.5 * usual * count.links]
+    return sorted((item for item in many if counts[item].hits > 1), key=lambda i: -counts[i].rate)
 
 
 def _under_same_pauses(new: History, old: History, fault: Fault, race: Race) -> Count:

@@ -25,6 +25,7 @@ _FEWEST, _FEWEST_SCHEDULED = 2, 4
 _COSTLY = (BuildId.name, Schedule.name)
 # The recipe with many threads on many CPUs.
 _CROWDED = -2
+_CRASHES = "the values under which a link crashes or hangs were left out of later mixes"
 
 
 class Detection:
@@ -90,6 +91,8 @@ class Detection:
         """A link that is sure to fail, or that may hang, shows nothing else."""
         for fault in self._history.verdict.faults:
             trigger, hangs = fault.trigger, fault.site.key == "crash:hang"
-            if fault.site.output == CRASH and trigger.covers(mix) and trigger.narrowed:
-                mix = without(mix, *trigger.mix) if hangs or not trigger.by_chance else mix
+            same_values = trigger.narrowed and trigger.mix.items() <= mix.items()
+            if fault.site.output == CRASH and same_values and (hangs or not trigger.by_chance):
+                mix = without(mix, *trigger.mix)
+                self._history.caps.add(_CRASHES)
         return mix

@@ -35,7 +35,7 @@ class Rotation:
         self._values = values
         self._random = random.Random(seed)
         self._covered: set[tuple[tuple[str, str], ...]] = set()
-        self._untried = {(name, value) for name in values for value in values[name]}
+        self._untried = {(name, value) for name in values for value in values[name] if value}
         self._ways = self._combinations()
         self._dense_count = 0
 
