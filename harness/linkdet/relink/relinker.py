@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from linkdet.binary.functions import function_entries
 from linkdet.conditions.base import Launch, Mix, cores, without
 from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed, unfixed
 from linkdet.conditions.stale_output import StaleOutput
@@ -203,8 +204,11 @@ class Relinker:
         return self._log(observation)
 
     def probe(self, mix: Mix, schedule: schedules.Schedule, probe: schedules.Probe) -> Observation:
-        """Its outputs prove nothing: in a stripped linker, a watched address can be a bad guess."""
+        """It counts like any link, unless a watched address may have been a bad guess."""
         seen = self._call(mix, "control", replace(self._launch(mix, schedule), probe=probe))
+        is_sure = not probe.stop and all(map(_has_symbols, probe.watched))
+        if is_sure and self.ended_as_expected(seen) and seen.trace and not seen.trace.failed:
+            return self._log(seen)
         return self._log(replace(seen, void="it only looked at the linker's code"))
 
     def watched(self, mix: Mix, variables: dict[str, str]) -> Observation:
@@ -323,6 +327,11 @@ def _with_written(observation: Observation, written: Written) -> Observation:
     late, state = frozenset(written.late), frozenset(written.state)
     aside = frozenset(written.moved_aside)
     return replace(observation, outputs=written.outputs, late=late, state=state, moved_aside=aside)
+
+
+def _has_symbols(module: str) -> bool:
+    functions = function_entries(module)
+    return all(map(functions.symbol, range(min(len(functions), 100))))
 
 
 def _is_hopeless(failures: list[Observation]) -> bool:

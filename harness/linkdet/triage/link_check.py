@@ -206,9 +206,7 @@ class LinkCheck:
         if stage.link.tool:
             return Answer(True, f"the baseline uses the same {stage.link.tool}")
         if len(self._answers) >= _MOST_ASKED:
-            return Answer(
-                False, f"the baseline was asked only about the first {_MOST_ASKED} faults"
-            )
+            return Answer(False, f"the baseline was asked about only {_MOST_ASKED} faults")
         if not (old := self._baseline):
             return Answer(
                 False, f"new: the baseline cannot link {output_name(stage, CRASH)} at all"
