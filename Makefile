@@ -1,7 +1,7 @@
 LINKER ?= ld
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test test-fast lint image bench
+.PHONY: run test test-fast lint docs image bench
 
 run:
 	@scripts/setup run
@@ -19,6 +19,10 @@ lint:
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+docs:
+	@scripts/setup test
+	.venv/bin/python -m scripts.reference
 
 image:
 	scripts/build-image

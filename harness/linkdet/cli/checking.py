@@ -43,7 +43,12 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
         metavar="+NAME,-NAME",
         help="switch conditions on and off",
     )
-    add("--config", type=Path, metavar="FILE", help="default: linkdet.toml, if it exists")
+    add(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="your linkers, conditions and known findings (default: linkdet.toml, if it exists)",
+    )
 
 
 def add_case_arguments(parser: ArgumentParser) -> None:
@@ -67,7 +72,7 @@ def add_case_arguments(parser: ArgumentParser) -> None:
         "--relinks",
         type=values.positive,
         metavar="N",
-        help="relinks of each link (default: 18 to 174, by what can matter)",
+        help="relinks of each link (default: 18 to 174; most go to quick, threaded links)",
     )
     add("--bundled", action="store_true", help="run the bundled cases as well as the others")
     add(

@@ -6,7 +6,7 @@ from linkdet.cli import checking, values
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    checking.add_arguments(parser, seed="draws the inputs, flags and delays")
+    checking.add_arguments(parser, seed="seeds the choice of inputs, flags and delays")
     parser.add_argument(
         "--budget",
         required=True,

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    checking.add_arguments(parser, seed="the first round's; each later round takes the next")
+    checking.add_arguments(parser, seed="the first round's seed; each later round takes the next")
     checking.add_case_arguments(parser)
     parser.add_argument(
         "--action",

@@ -17,7 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder that `run` wrote, or a folder of them",
     )
     parser.add_argument(
-        "--check-name", default="linkdet", metavar="NAME", help="default: %(default)s"
+        "--check-name",
+        default="linkdet",
+        metavar="NAME",
+        help="the check run's name (default: %(default)s)",
     )
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="write the merged report.json and junit.xml here"

@@ -9,7 +9,7 @@ from linkdet.cli import values
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
-    add("--linker", metavar="PATH", help="default: the linker that showed the finding")
+    add("--linker", metavar="PATH", help="the linker (default: the one that showed the finding)")
     add("--out", type=Path, metavar="DIR", help="the new case (default: FINDING_DIR/reduced)")
     add(
         "--budget",

@@ -16,14 +16,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
-    add("--linker", metavar="PATH", help="default: the linker that showed the finding")
+    add("--linker", metavar="PATH", help="the linker (default: the one that showed the finding)")
     add(
         "--relinks",
         type=values.positive,
         metavar="N",
         help="links under the trigger (default: 1 if it is exact, 20 if it shows, else 60 to 600)",
     )
-    add("--debug", action="store_true", help="leave the linker stopped at the decisive pause")
+    add("--debug", action="store_true", help="leave the linker stopped where it races, for gdb")
 
 
 def _print_how_to_attach(process: int, thread: int) -> None:

@@ -7,7 +7,7 @@ from linkdet.cli import checking, values
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    checking.add_arguments(parser, seed="draws the mixes and delays")
+    checking.add_arguments(parser, seed="seeds the choice of conditions and delays")
     checking.add_case_arguments(parser)
     add = parser.add_argument
     add(

@@ -24,9 +24,11 @@ class Calls(Generator, kw_only=True):
     empty: Share = 0.0
     # Calls to functions that nothing defines.
     undefined: Share = 0.0
+    # Give the functions unwind tables.
     unwind: bool = False
     # Call counts, with many equal weights, for linkers that lay out code by profile.
     profile: bool = False
+    # Put each function in a section of its own.
     split: bool = True
 
     def write(self, shop: Builder) -> list[str]:
@@ -87,6 +89,7 @@ class Twins(Generator, kw_only=True):
     data: Share = 0.1
     # Twins that a root refers to.
     rooted: Share = 1.0
+    # Give the functions unwind tables.
     unwind: bool = False
     # Whether copies differ in binding and alignment, which the survivor must reconcile.
     varied: bool = True

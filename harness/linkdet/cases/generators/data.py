@@ -11,6 +11,7 @@ class Literals(Generator, kw_only=True):
     """Strings and constants that recur across objects, as tails of each other and realigned."""
 
     count: Count = 1000
+    # Literals that are numbers, and not strings.
     constants: Share = 0.25
     # Strings of 2-byte and 4-byte characters.
     wide: Share = 0.1

@@ -76,6 +76,7 @@ class Versions(ElfGenerator, kw_only=True):
 
     objects: Objects = 6
     count: Count = 600
+    # The versions that the script defines.
     versions: Annotated[int, Meta(ge=1, le=200)] = 4
 
     def write(self, shop: Builder) -> list[str]:

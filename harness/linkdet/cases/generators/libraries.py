@@ -34,6 +34,7 @@ class Imports(Generator, kw_only=True):
 
     objects: Objects = 8
     count: Count = 300
+    # The number of shared libraries.
     libraries: Libraries = 2
     # Refer to imports as if they were not: copy relocations and canonical PLT entries in an ELF
     # executable that is not position-independent, automatic imports under MinGW.
@@ -116,6 +117,7 @@ class Circles(ElfGenerator, kw_only=True):
 
     objects: Objects = 8
     count: Count = 300
+    # The number of shared libraries.
     libraries: Libraries = 8
 
     def items(self) -> int:

@@ -94,9 +94,11 @@ class Program(Generator, kw_only=True):
 
     objects: Objects = 6
     count: Count = 30
+    # The language of the sources.
     language: Literal["c", "c++", "objective-c"] = "c"
     # gcc compiles for the host alone.
     compiler: Literal["clang", "gcc"] = "clang"
+    # Further options for the compiler.
     flags: list[str] = field(default_factory=list)
     # Put all objects but the first into an archive.
     archived: bool = False

@@ -19,6 +19,7 @@ class Rivals(Generator, kw_only=True):
     bindings: Annotated[list[Rivalry], Meta(min_length=1)] = field(
         default_factory=lambda: ["weak", "comdat", "common"]
     )
+    # Give the functions unwind tables.
     unwind: bool = False
     # If false, all groups hold sections of one name, and only their signatures tell them apart.
     split: bool = True
@@ -64,6 +65,7 @@ class Archives(Generator, kw_only=True):
     # Members in each library.
     objects: Objects = 12
     count: Count = 30
+    # The number of archives.
     libraries: Annotated[int, Meta(ge=1, le=50)] = 3
     # "loose" leaves the members as objects, and lists them in `NAME-members.rsp` alone.
     packing: Literal["archive", "thin", "loose"] = "archive"
