@@ -37,11 +37,8 @@ def type_text(info: inspect.Type, is_json: bool) -> str:
             return f"{'object' if is_json else 'table'} of {type_text(value, is_json)}"
         case inspect.StructType(cls=cls):
             return cls.__name__ if is_json else "table"
-        case (
-            inspect.IntType(ge=int(least), le=int(most))
-            | inspect.FloatType(ge=int(least), le=int(most))
-        ):
-            return f"{_PLAIN[type(info)]}, {least} to {most:,}"
+        case inspect.IntType() | inspect.FloatType() if None not in (info.ge, info.le):
+            return f"{_PLAIN[type(info)]}, {info.ge} to {info.le:,}"
     return _PLAIN[type(info)]
 
 
