@@ -52,6 +52,12 @@ def test_line_ends_and_a_byte_order_mark_change_nothing(saved):
     assert parse_diff(saved) == {"x.c": ChangedFile({3}, {3})}
 
 
+def test_the_names_of_two_trees_are_no_part_of_a_path():
+    trees = ONE.replace(b"a/x", b"ld-1.0/src/x").replace(b"b/x", b"ld-1.1/src/x")
+    assert list(parse_diff(trees)) == ["src/x.c"]
+    assert list(parse_diff(b"diff --git moved\n" + trees)) == ["ld-1.1/src/x.c"]
+
+
 @pytest.mark.parametrize(
     "empty", [b"", b"\r\n", b"diff --git a/x b/y\nrename from x\nrename to y\n"]
 )

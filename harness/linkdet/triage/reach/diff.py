@@ -59,10 +59,11 @@ def parse_diff(data: bytes) -> Diff:
     lines = enumerate(data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").split(b"\n"), 1)
     diff: Diff = {}
     old, file, is_diff = None, None, not data.removeprefix(codecs.BOM_UTF8).strip()
+    from_git = False
     for number, line in lines:
         line = line.removesuffix(b"\r")
         if line.startswith(b"+++ ") and old is not None:
-            path = _new_path(old, _path(line))
+            path = _new_path(old, _path(line), from_git)
             if path in diff:
                 raise ValueError(f"it changes {one_line(path)} twice, as a series of commits does")
             file = diff.setdefault(path, ChangedFile()) if path else ChangedFile()
@@ -71,7 +72,8 @@ def parse_diff(data: bytes) -> Diff:
                 raise ValueError(f"line {number:,} starts no hunk that can be read")
             _read_hunk(hunk, lines, file)
         old = _path(line) if line.startswith(b"--- ") else None
-        is_diff |= file is not None or line.startswith((b"diff --git ", b"Binary files "))
+        from_git |= line.startswith(b"diff --git ")
+        is_diff |= file is not None or from_git or line.startswith(b"Binary files ")
     if not is_diff:
         raise ValueError("it has colours" if b"\x1b[" in data else "it names no changed file")
     return {
@@ -116,10 +118,13 @@ def _path(header: bytes) -> str:
     return os.fsdecode(name.partition(b"\t")[0])
 
 
-def _new_path(old: str, new: str) -> str:
+def _new_path(old: str, new: str, from_git: bool) -> str:
     if new == os.devnull:
         return ""
     for old_prefix, new_prefix in _PREFIXES:
         if new.startswith(new_prefix) and (old.startswith(old_prefix) or old == os.devnull):
             return os.path.normpath(new.removeprefix(new_prefix))
-    return os.path.normpath(new)
+    # `diff -ru OLD NEW` starts each path with the name of its tree. In git's, that is a move.
+    inside = new.partition("/")[2]
+    names_trees = not from_git and old != new and inside and old.partition("/")[2] == inside
+    return os.path.normpath(inside if names_trees else new)
