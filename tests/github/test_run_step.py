@@ -158,3 +158,17 @@ def test_the_linkers_own_tests_get_no_token_and_a_failure_is_on_its_tests_file(j
 def test_tests_that_fail_or_link_nothing_are_not_green(job, tests, error):
     result = job.run(fixtures="", tests=tests)
     assert result.status == 2 and error in result.summary, result.log
+
+
+def test_a_recording_that_broke_off_is_not_taken_for_all_the_links(tmp_path, monkeypatch):
+    def killed(_inputs, folder, _log):
+        write_files(folder, {"first/test.toml": ""})
+        return -9
+
+    monkeypatch.setattr(action, "capture_tests", killed)
+    monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    inputs = inputs_with(container="false", mode="run", linker="ld.bfd", tests="true")
+    assert action.run_step(inputs) == 2
+    assert "broke off" in (tmp_path / "summary").read_text()

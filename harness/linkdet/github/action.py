@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from linkdet.cases.saved.from_tests import COMMAND_CASE
 from linkdet.github import names, out_folder, runner
 from linkdet.github.event import Event
 from linkdet.github.host import capture_tests, run_on_host
@@ -127,6 +128,8 @@ def _with_tests(inputs: Inputs, folder: Path) -> Inputs:
     status = capture_tests(inputs, folder, log)
     if not folder.is_dir():
         raise LinkdetError(f"input `tests`: exit status {status}, and no link:\n{log.last_lines()}")
+    if status and not (folder / COMMAND_CASE).is_dir():
+        raise LinkdetError(f"input `tests`: saving its links broke off:\n{log.last_lines()}")
     return inputs.replacing("fixtures", "\n".join([*inputs.lines("fixtures"), str(folder)]))
 
 
