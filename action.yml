@@ -29,7 +29,7 @@ inputs:
   jobs:
     description: Cases to run at once
   vary:
-    description: Conditions to add or drop, such as `+mtime,-clock`
+    description: Conditions to drop or add, such as `-mtime,-clock`
   shard:
     description: "`I/N`: run one of N parts of the cases. Needs `mode: run`"
   gpu:

@@ -1,6 +1,7 @@
 /* GNU ld with a planted fault. It takes a thread flag and two backings, links, and then spoils one
    byte of `slot` if the expression FAULT holds. */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -10,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -34,9 +36,48 @@ static int unset_memory(void) {
   return block[4000];
 }
 
-static long input_time(void) {
-  struct stat input;
-  return stat("a.o", &input) ? 0 : input.st_mtime;
+__attribute__((noinline)) static int unset_stack(void) {
+  volatile char far_down[100000];
+  return far_down[0];
+}
+
+static struct stat input_status(void) {
+  struct stat input = {0};
+  stat("a.o", &input);
+  return input;
+}
+
+static long input_time(void) { return input_status().st_mtime; }
+
+static char *host_name(void) {
+  static char name[256];
+  return gethostname(name, sizeof name) ? "" : name;
+}
+
+static char *node_name(void) {
+  static struct utsname names;
+  return uname(&names) ? "" : names.nodename;
+}
+
+static int soft_limit(int resource) {
+  struct rlimit limit;
+  return getrlimit(resource, &limit) ? 0 : limit.rlim_cur;
+}
+
+static int folder_order(void) {
+  DIR *folder = opendir("/usr");
+  unsigned order = 0;
+  for (struct dirent *entry; (entry = readdir(folder));) order = order * 31 + entry->d_name[0];
+  return order;
+}
+
+static int lists_input(void) {
+  DIR *folder = opendir(".");
+  int times = 0;
+  for (int pass = 0; pass < 2; pass++, rewinddir(folder))
+    for (struct dirent *entry; (entry = readdir(folder));)
+      times += !strcmp(entry->d_name, "a.o") && entry->d_ino == input_status().st_ino;
+  return !closedir(folder) && times == 2;
 }
 
 static long sleeps(void) {

@@ -68,6 +68,7 @@ class OpenBundle:
         found = restore(history, self.record.schedule) if self.record.schedule else None
         if not found:
             return None
+        history.relinker.scheduling.known_endings.add(self.record.finding.key)
         mix = with_clock(found.mix, self.record, history)
         return found._replace(mix=history.relinker.scheduling.mix_with(mix, found.schedule))
 

@@ -1,6 +1,8 @@
 """repro.sh: a finding as a plain shell script, for someone who does not have linkdet."""
 
+import itertools
 import os
+import resource
 import shlex
 from pathlib import Path
 
@@ -47,7 +49,7 @@ work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
 trap 'exit 125' INT TERM
 cp -pR "$bundle/{case}" "$work/case" && chmod -R u+x "$work/case" || exit 125
-mkdir "$work/tmp" "$work/home" || exit 125
+mkdir "$work/tmp" "$work/var" "$work/home" || exit 125
 {build}
 # Runs its arguments, then the linker with the link's own arguments and "$flags".
 link() {{
@@ -168,6 +170,11 @@ def _build_lines(bundle: Path, route: Route) -> str:
     return f'(cd "$bundle/native" && {command}) || exit 125\n'
 
 
+def _ulimit(which: int, limit: int) -> str:
+    flag, value = ("-s", limit >> 10) if which == resource.RLIMIT_STACK else ("-n", limit)
+    return f'ulimit -S {flag} {value} 2> /dev/null || ulimit -S {flag} "$(ulimit -H {flag})"'
+
+
 def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> str:
     steps = ['cd "$work/case" || exit 125', f"umask {launch.umask:03o}"]
     if launch.input_time:
@@ -179,6 +186,10 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
             if launch.stale_quarters and relinker.stage.may_be_stale(name):
                 stale = stale_size(size, launch.stale_quarters)
                 steps.append(f"head -c {stale} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {path}")
+    steps += itertools.starmap(_ulimit, relinker.launcher.limits(launch).items())
+    if launch.linker_prefix is not None:
+        alias = f'"$work/{launch.linker_prefix}${{linker##*/}}"'
+        steps.append(f'ln -sf "$linker" {alias} && linker={alias}')
     if launch.moved:
         moved = '"$work/away"'
         steps += [f'mv "$work/case" {moved}', f"trap 'mv {moved} \"$work/case\"' EXIT"]
@@ -190,6 +201,7 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
             f"{name}=$(printf %0{len(value)}d 0)" if long else shlex.quote(f"{name}={value}")
         )
     words += ['HOME="$work/home"'] * launch.other_home
+    words += ['TMPDIR="$work/var"'] * launch.other_temporary
     if route != "none":
         asked = request_variables(route, launch.request).items()
         words += [f"{name}={int(value)}" for name, value in asked if int(value)]

@@ -30,6 +30,12 @@ class Launch:
     # With one, the link runs under the scheduler.
     schedule: Schedule | None = None
     probe: Probe | None = None
+    other_temporary: bool = False
+    # The soft limit on open files: "few", "most", or "" for this machine's.
+    open_files: str = ""
+    stack_factor: int = 1
+    # With one, the linker is started through a symbolic link that has this before its name.
+    linker_prefix: str | None = None
 
     def add_variation(self, text: str) -> None:
         flags, variables = split_variation(text)
@@ -62,6 +68,26 @@ class Condition:
     def narrower(self, value: str) -> list[str]:
         """Return the parts of a value, to find out which of them matters."""
         return []
+
+
+class Requests(Condition):
+    """A condition that is only switches of the preload library and the tracer."""
+
+    native = True
+    # The field of `struct request`, and how to describe it.
+    requests: tuple[tuple[str, str], ...]
+
+    def values(self, profile: Profile) -> list[str]:
+        return [" ".join(dict(self.requests))]
+
+    def apply(self, value: str, launch: Launch, profile: Profile) -> None:
+        launch.request |= dict.fromkeys(value.split(), 1)
+
+    def describe(self, value: str) -> str:
+        return " and ".join(text for name, text in self.requests if name in value.split())
+
+    def narrower(self, value: str) -> list[str]:
+        return value.split()
 
 
 def cores() -> int:

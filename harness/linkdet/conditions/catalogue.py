@@ -8,6 +8,10 @@ from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.environment import Environment
 from linkdet.conditions.heap import Heap
+from linkdet.conditions.host import Host
+from linkdet.conditions.inodes import Inodes
+from linkdet.conditions.limits import Limits
+from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
 from linkdet.conditions.schedule import Schedule
 from linkdet.conditions.stale_output import StaleOutput
@@ -23,7 +27,7 @@ REPEAT = "repeat"
 # Attribution drops conditions from the end of this list first.
 BUILT_IN: tuple[Condition, ...] = (
     *(Threads(), Cpus(), Schedule(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
-    *(Directory(), Mtime(), BuildId()),
+    *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), BuildId()),
 )
 
 
@@ -36,7 +40,7 @@ class Catalogue:
             self.conditions[entry.name] = OwnCondition(entry)
 
     def enabled(self, switches: Iterable[str]) -> list[str]:
-        """Apply switches such as "+directory,-clock", in order, to the default set."""
+        """Apply switches such as "-mtime,-clock", in order, to the default set."""
         on = {name for name, condition in self.conditions.items() if condition.default}
         known = [*self.conditions, REPEAT]
         for word in (word for switch in switches for word in switch.replace(",", " ").split()):

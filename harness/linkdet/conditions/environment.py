@@ -1,4 +1,4 @@
-"""Another user's shell: time zone, locale, umask, home, and an environment of another size."""
+"""Another user's shell: time zone, locale, umask, home, temporary folder, and its size."""
 
 import functools
 import locale
@@ -6,13 +6,19 @@ import locale
 from linkdet.conditions.base import Condition, Launch
 from linkdet.linkers.profile import Profile
 
+_DESCRIPTIONS = {
+    "user": "another user and home",
+    "tmp": "another temporary folder",
+    "size": "a larger environment",
+}
+
 
 class Environment(Condition):
     name = "environment"
 
     def values(self, profile: Profile) -> list[str]:
         return [
-            f"TZ=EAST-14 locale={_sorting_locale()} umask=077 user=other size=4099",
+            f"TZ=EAST-14 locale={_sorting_locale()} umask=077 user=other tmp=other size=4099",
             "TZ=WEST+11:30 locale=C.UTF-8 umask=002 user=somebody-else size=40001",
         ]
 
@@ -25,6 +31,8 @@ class Environment(Condition):
             elif name == "user":
                 launch.env |= {"USER": setting, "LOGNAME": setting}
                 launch.other_home = True
+            elif name == "tmp":
+                launch.other_temporary = True
             elif name == "size":
                 launch.env["LINKDET_PADDING"] = "x" * int(setting)
             else:
@@ -33,8 +41,7 @@ class Environment(Condition):
     def describe(self, value: str) -> str:
         if " " in value:
             return "another environment"
-        kind = value.partition("=")[0]
-        return {"user": "another user and home", "size": "a larger environment"}.get(kind, value)
+        return _DESCRIPTIONS.get(value.partition("=")[0], value)
 
     def narrower(self, value: str) -> list[str]:
         return value.split()

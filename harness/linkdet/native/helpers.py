@@ -18,7 +18,12 @@ from linkdet.system.text import one_line
 
 # The tracer's exit status where ptrace or seccomp is refused.
 CANNOT_TRACE = 125
-_REQUESTS = ("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed", "survey")
+_REQUESTS = (
+    *("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed", "survey"),
+    *("host_name", "user_id", "inodes", "entries"),
+)
+# The second is for Rust's tikv-jemallocator.
+_JEMALLOC_SETTINGS = ("MALLOC_CONF", "_RJEM_MALLOC_CONF")
 
 # Hardly any machine has just this many CPUs, so the self-test passes only if it was reached.
 _PROBE = {"cpus": 61}
@@ -95,7 +100,10 @@ def runtime_variables(
         # MALLOC_PERTURB_ misses blocks from the thread's cache, and those that grow in place.
         tunables = "glibc.malloc.tcache_count=0:glibc.malloc.top_pad=0"
         settings["GLIBC_TUNABLES"] = tunables if heap else tunables.replace("glibc", "unset")
-    return {name: _joined(env.get(name), value) for name, value in settings.items()}
+    junk = dict.fromkeys(_JEMALLOC_SETTINGS, "junk:alloc" if heap else "junk:false")
+    return {name: _joined(env.get(name), value) for name, value in settings.items()} | {
+        name: env.get(name, value) for name, value in junk.items()
+    }
 
 
 def _joined(*entries: str | None) -> str:

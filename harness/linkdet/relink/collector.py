@@ -10,7 +10,7 @@ from linkdet.conditions.stale_output import is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
 from linkdet.relink.observation import STDERR, STDOUT, Content
-from linkdet.relink.stage import CACHES, HOME, OTHER_HOME, OUTSIDE, Stage
+from linkdet.relink.stage import CACHES, OUTSIDE, USUAL_FOLDERS, Stage
 from linkdet.system.process import Outcome
 
 
@@ -71,8 +71,9 @@ class Collector:
         return Written({STDOUT: add(stdout), STDERR: add(stderr)})
 
     def _add(self, written: Written, name: str, path: str | None, may_move: bool) -> None:
-        if name.startswith(f"{OTHER_HOME}/"):
-            name = HOME + name.partition("/")[2]
+        folder, _, rest = name.partition("/")
+        if rest and folder in USUAL_FOLDERS:
+            name = USUAL_FOLDERS[folder] + rest
         if name.startswith(CACHES):
             written.state.add(CACHES[0])
         elif path:

@@ -1,18 +1,25 @@
 """Calling the linker once, the way a launch describes."""
 
+import contextlib
 import os
+import resource
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkdet.conditions.base import Launch
+from linkdet.conditions.linker_path import alias_of
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
-from linkdet.relink.stage import OTHER_HOME, Stage
+from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY, Stage
 from linkdet.system import process
 
 NOT_REACHED = "neither the preload library nor the tracer can reach this linker"
 # How long a child may go on after the linker has exited.
 SECONDS_FOR_CHILDREN = 10
+# Beyond one for each file of the case. It is the whole limit on macOS.
+_SPARE_FILES = 256
+_MOST_FILES = 1 << 20
 
 
 @dataclass
@@ -40,27 +47,58 @@ class Launcher:
         env["LINKDET_STAGE"] = self.stage.path
         if launch.other_home:
             env["HOME"] = self.stage.full(OTHER_HOME)
+        if launch.other_temporary:
+            env["TMPDIR"] = self.stage.full(OTHER_TEMPORARY)
         route: Route = "tracer" if launch.schedule else self.route
         prefix, variables = self.helpers.reach(route, launch.request, env)
         env |= variables
         self._effects.clear()
-        with self.stage.arranged(launch, sizes) as path:
-            cwd = link.cwd.replace(self.stage.path, path)
-            allowed = os.sched_getaffinity(0)
-            try:
-                if launch.pinned:
-                    os.sched_setaffinity(0, [sorted(allowed)[os.getpid() % len(allowed)]])
-                outcome = process.run(
-                    [*prefix, *self.command, *args, *launch.flags],
-                    env=env,
-                    cwd=cwd,
-                    timeout=timeout,
-                    umask=launch.umask,
-                    grace=0.05 if self.lingers else SECONDS_FOR_CHILDREN,
-                )
-            finally:
-                if launch.pinned:
-                    os.sched_setaffinity(0, allowed)
+        with (
+            self.stage.arranged(launch, sizes) as path,
+            process.soft_limits(self.limits(launch)),
+            _on_one_cpu() if launch.pinned else contextlib.nullcontext(),
+        ):
+            outcome = process.run(
+                [*prefix, self._program(launch), *self.command[1:], *args, *launch.flags],
+                env=env,
+                cwd=link.cwd.replace(self.stage.path, path),
+                timeout=timeout,
+                umask=launch.umask,
+                grace=0.05 if self.lingers else SECONDS_FOR_CHILDREN,
+            )
         self.lingers |= outcome.lingered
         unreached = self.helpers.missing or NOT_REACHED
         return outcome, self._effects.read(route == "tracer", unreached)
+
+    @property
+    def alias_folder(self) -> str:
+        return f"{self.folder}/linker"
+
+    def _program(self, launch: Launch) -> str:
+        if launch.linker_prefix is None:
+            return self.command[0]
+        alias = alias_of(self.command[0], self.alias_folder, launch.linker_prefix)
+        if not os.path.lexists(alias):
+            os.makedirs(self.alias_folder, exist_ok=True)
+            os.symlink(self.command[0], alias)
+        return alias
+
+    def limits(self, launch: Launch) -> dict[int, int]:
+        """Give the soft limit for each resource that the launch changes."""
+        limits = {}
+        if launch.open_files:
+            few = _SPARE_FILES + len(self.stage.listing) + len(self.stage.read)
+            limits[resource.RLIMIT_NOFILE] = few if launch.open_files == "few" else _MOST_FILES
+        if launch.stack_factor > 1 and (stack := resource.getrlimit(resource.RLIMIT_STACK)[0]) > 0:
+            limits[resource.RLIMIT_STACK] = stack * launch.stack_factor
+        return limits
+
+
+@contextlib.contextmanager
+def _on_one_cpu() -> Iterator[None]:
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [sorted(allowed)[os.getpid() % len(allowed)]])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)

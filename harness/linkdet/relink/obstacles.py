@@ -66,6 +66,14 @@ class Obstacles:
             condition.apply(value, launch, self._linker.profile)
         return tuple(launch.flags)
 
+    def why_no_alias(self, is_meant_to_fail: bool) -> str | None:
+        """Return why the linker must be started by its own path."""
+        if is_meant_to_fail:
+            return "the link is meant to fail, so a name that the linker refuses would not show"
+        with open(self._linker.path, "rb") as program:
+            is_script = program.read(2) == b"#!"
+        return "the linker is a script, which may find files by its own path" if is_script else None
+
     def of_machine(self, mix: Mix, launch: Launch, route: Route) -> list[Obstacle]:
         """Return the values under which a known-good program fails too."""
         conditions = self._harness.catalogue.conditions

@@ -3,12 +3,15 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from linkdet.binary.functions import function_entries
 from linkdet.conditions.base import Launch, Mix, cores, without
+from linkdet.conditions.limits import Limits
+from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed, unfixed
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import OWN_CHOICE, Threads
@@ -31,7 +34,6 @@ from linkdet.relink.observation import (
     Observation,
     Role,
     ending_of,
-    family_of,
 )
 from linkdet.relink.obstacles import Obstacle, Obstacles
 from linkdet.relink.scheduling import Scheduling, with_trace
@@ -41,6 +43,8 @@ from linkdet.system.process import Outcome
 from linkdet.system.text import one_line
 
 _AS_USERS_LINK = {Threads.name: OWN_CHOICE}
+# A flat binary has no room for a build id. A linker may choose its flavour by its name.
+_MAY_NOT_FIT = (BuildId.name, LinkerPath.name, Limits.name)
 _ATTEMPTS = 4
 _A_WEEK = 7 * 24 * 3600
 _UNWRITTEN_HEAP = 0xA5
@@ -188,6 +192,8 @@ class Relinker:
             self._add_obstacles(self._proofs.refused(mix))
         if mix.get(Schedule.name) == EXPLORED and (why := self.scheduling.why_not()):
             self._add_obstacles([Obstacle(Schedule.name, EXPLORED, why)])
+        if LinkerPath.name in mix and (why := self._proofs.why_no_alias(self._expected != OK)):
+            self._add_obstacles([Obstacle(LinkerPath.name, mix[LinkerPath.name], why)])
         kept = {name: value for name, value in mix.items() if (name, value) not in self.obstacles}
         return kept if self.profile.threads else without(kept, Threads.name)
 
@@ -285,7 +291,7 @@ class Relinker:
         found = [] if failed.outcome.timed_out else self._proofs.refused(mix)
         found = [each for each in found if (each.condition, each.value) not in self.obstacles]
         found = found or self._proofs.of_machine(mix, self.launch(mix), self.launcher.route)
-        found = found or self._build_id_does_not_fit(mix)
+        found = found or self._not_taken(mix)
         self._add_obstacles(found)
         if not found and STOPPED_CLOCK in mix and failed.outcome.timed_out:
             return "the link waits for a clock that was stopped"
@@ -297,19 +303,23 @@ class Relinker:
             if (obstacle.condition, obstacle.value) == (Threads.name, "1"):
                 self.profile = msgspec.structs.replace(self.profile, threads="", serial="")
 
-    def _build_id_does_not_fit(self, mix: Mix) -> list[Obstacle]:
-        """A flat binary, or a script's memory region, may have no room for the note."""
-        linked = (each for each in self.observations if self.ended_as_expected(each))
-        if BuildId.name not in mix or any(BuildId.name in each.mix for each in linked):
-            return []
-        flags = tuple(self.launch(family_of(mix)).flags)
-        said = steady_error(lambda: self._with_flags(flags, family_of(mix)))
-        return [Obstacle(BuildId.name, mix[BuildId.name], said)] if said else []
+    def _not_taken(self, mix: Mix) -> list[Obstacle]:
+        """Return the values that the link has never passed with, and that alone make it fail."""
+        linked = [each.mix for each in self.observations if self.ended_as_expected(each)]
+        for name in (name for name in _MAY_NOT_FIT if name in mix):
+            alone = {name: mix[name]}
+            has_passed = any(each.get(name) == mix[name] for each in linked)
+            if not has_passed and (said := steady_error(partial(self._ask, alone))):
+                return [Obstacle(name, mix[name], said)]
+        return []
 
-    def _with_flags(self, flags: tuple[str, ...], mix: Mix = _AS_USERS_LINK) -> Outcome:
-        """A call that asks whether the linker takes these flags; its outputs prove nothing."""
-        asked = self._call(mix, "control", Launch(flags=list(flags)))
-        self._log(replace(asked, void="it only asked whether the linker takes a flag"))
+    def _with_flags(self, flags: tuple[str, ...]) -> Outcome:
+        return self._ask(_AS_USERS_LINK, Launch(flags=list(flags)))
+
+    def _ask(self, mix: Mix, launch: Launch | None = None) -> Outcome:
+        """A call that asks whether the linker takes something; its outputs prove nothing."""
+        asked = self._call(mix, "control", launch)
+        self._log(replace(asked, void="it only asked what the linker takes"))
         return asked.outcome
 
     def for_linker(self, linker: Linker) -> "Relinker":

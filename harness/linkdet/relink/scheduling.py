@@ -22,6 +22,8 @@ class Scheduling:
         self.fixed: dict[str, Schedule] = {}
         # Why each link was void.
         self.failures: list[str] = []
+        # The keys of findings from elsewhere: how real threads have failed in another run.
+        self.known_endings: set[str] = set()
 
     def mix_with(self, mix: Mix, schedule: Schedule) -> Mix:
         value = f"{condition.FIXED} {schedule_digest(schedule)}"
@@ -38,7 +40,8 @@ class Scheduling:
     def why_void(self, seen: Observation, known_endings: Container[str]) -> str | None:
         """The scheduler may be why a link fails, unless real threads have failed like that."""
         why = seen.trace.failed if seen.trace else None
-        if seen.outcome.timed_out or seen.ending not in known_endings:
+        is_known = seen.ending in known_endings or seen.ending in self.known_endings
+        if seen.outcome.timed_out or not is_known:
             why = f"it {seen.outcome.describe()}" if not why or seen.outcome.timed_out else why
         if why:
             self.failures.append(why := one_line(f"a link failed under the scheduler: {why}", 200))

@@ -19,6 +19,9 @@ from linkdet.system.folders import remove
 from linkdet.system.text import one_line
 
 HOME, OTHER_HOME, TEMPORARY, OUTSIDE = "home/", "other-home", "tmp/", "../"
+# As long as "tmp", so that an output that names a temporary file keeps its layout.
+OTHER_TEMPORARY = "var"
+USUAL_FOLDERS = {OTHER_HOME: HOME, OTHER_TEMPORARY: TEMPORARY}
 # By the XDG convention a cache may come and go, so it stays warm and is not compared.
 CACHES = (f"{HOME}.cache", f"{OTHER_HOME}/.cache")
 _READ = (Role.INPUT, Role.SCRIPT, Role.READ)
@@ -104,7 +107,8 @@ class Stage:
         for name in self.link.written:
             if name not in self.read:
                 remove(self.full(name))
-        os.makedirs(self.full(OTHER_HOME), exist_ok=True)
+        for name in (OTHER_HOME, OTHER_TEMPORARY):
+            os.makedirs(self.full(name), exist_ok=True)
         self.listing = snapshot.scan(self.path)
         folders = (name for name, stamp in self.listing.items() if stat.S_ISDIR(stamp[0]))
         self._folders = ["", *(f"{name}/" for name in folders)]

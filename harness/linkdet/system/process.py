@@ -109,6 +109,19 @@ def limit_file_size(size: int) -> None:
         _set_soft_limit(resource.RLIMIT_FSIZE, size)
 
 
+@contextlib.contextmanager
+def soft_limits(limits: Mapping[int, int]) -> Iterator[None]:
+    """For the programs that are started meanwhile. Each is cut to its hard limit."""
+    before = {which: resource.getrlimit(which) for which in limits}
+    try:
+        for which, value in limits.items():
+            _set_soft_limit(which, value)
+        yield
+    finally:
+        for which, pair in before.items():
+            resource.setrlimit(which, pair)
+
+
 def _set_soft_limit(which: int, value: int) -> None:
     hard = resource.getrlimit(which)[1]
     resource.setrlimit(which, (value if hard < 0 else min(value, hard), hard))

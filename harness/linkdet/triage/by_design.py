@@ -1,16 +1,18 @@
-"""Where a format records the link's directory or its inputs' times on purpose."""
+"""Where a format records a path, or its inputs' times, on purpose."""
 
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from linkdet.conditions.directory import Directory
+from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
 from linkdet.relink.stage import Stage
 from linkdet.system.mapping import mapped
 from linkdet.triage.excuses import ByDesign
 
 _BITCODE = (b"BC\xc0\xde", b".gnu.lto_")
+_PDB_REFERENCE = "pe:*debug* + pe:*CodeView* + pe:*PDB*"
 _DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
 
 
@@ -22,8 +24,13 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
     )
     yield ByDesign(
         Directory.name,
-        "pe:*debug* + pe:*CodeView* + pe:*PDB*",
+        _PDB_REFERENCE,
         "a program records the path of its PDB by design; /pdbaltpath:%_PDB% leaves it out",
+    )
+    yield ByDesign(
+        LinkerPath.name,
+        f"pdb:* + {_PDB_REFERENCE}",
+        "a PDB records the linker's path by design; only a fixed path avoids it",
     )
     debug_map = "macho:*symbol* + macho:*string-table*"
     yield ByDesign(

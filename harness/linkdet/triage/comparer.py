@@ -27,6 +27,7 @@ class Pair(NamedTuple):
 class Comparer:
     def __init__(self, relinker: Relinker) -> None:
         self._contents, self._stage = relinker.contents, relinker.stage
+        self._own_path = masks.by_own_path(relinker.linker.path, relinker.launcher.alias_folder)
         self._places: dict[tuple[Content, Content], list[Place]] = {}
         self._uses_plugin = any(word.lstrip("-").startswith("plugin") for word in self._stage.words)
 
@@ -81,6 +82,7 @@ class Comparer:
         is_text = self.is_messages(name) or _is_text(self._contents.path(pair.reference))
         if is_text and name in (*STREAMS, *stage.named_outputs) and name != stage.main_output:
             wanted.append((masks.PATHS, masks.at_one_path(stage.path, stage.other_path)))
+            wanted.append((masks.OWN_PATH, self._own_path))
         if self.is_messages(name):
             wanted += [(masks.REMARKS, masks.without_remarks(flags))] if flags else []
             wanted.append((masks.QUOTES, masks.with_plain_quotes))

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from linkdet.conditions.linker_path import LinkerPath
 from linkdet.config import Allowance
 from linkdet.relink.observation import CONTROLS, MixKey
 from linkdet.report.faults import RACE_CONDITIONS, key_matches
@@ -46,6 +47,8 @@ class Excuses:
         for rule in self.by_design:
             if (rule.condition, "") in trigger.needs and key_matches(site.key, rule.keys):
                 return rule.why
+        if site in self.recorded and (LinkerPath.name, "") in trigger.needs:
+            return "this place records the command line, which starts with the linker's path"
         if off := sorted(self.off.intersection(trigger.names)):
             return f"it needs `{off[0]}`, which is switched off"
         return self.old_faults.get((site, trigger.needs))

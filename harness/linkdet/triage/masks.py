@@ -4,8 +4,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from linkdet.conditions.linker_path import PREFIX, alias_of
+from linkdet.relink.stage import OTHER_TEMPORARY
+
 TEMPORARY_NAMES = "holds the compiler's temporary names"
 PATHS = "names files by their absolute paths"
+OWN_PATH = "names the linker by the path that started it"
 REMARKS = "has lines about the flags that linkdet added"
 QUOTES = "has the quotation marks of its locale"
 
@@ -13,12 +17,13 @@ QUOTES = "has the quotation marks of its locale"
 _TEMPORARY = re.compile(
     rb"(?<=/cc)[A-Za-z0-9]{6}(?=\.)|(?<=/tmp/cc)[A-Za-z0-9]{6}(?![\w/])|(?<=/lto-llvm-)[0-9a-f]{6}"
 )
+_OTHER_FOLDER = re.compile(rb"/%s/(?=cc|lto-llvm-)" % OTHER_TEMPORARY.encode())
 
 Mask = Callable[[bytes], bytes]
 
 
 def without_temporary_names(data: bytes) -> bytes:
-    return _TEMPORARY.sub(b"XXXXXX", data)
+    return _TEMPORARY.sub(b"XXXXXX", _OTHER_FOLDER.sub(b"/tmp/", data))
 
 
 def temporary_names(data: bytes) -> list[bytes]:
@@ -27,6 +32,13 @@ def temporary_names(data: bytes) -> list[bytes]:
 
 def at_one_path(path: str, other_path: str) -> Mask:
     return lambda data: data.replace(os.fsencode(other_path), os.fsencode(path))
+
+
+def by_own_path(linker: str, alias_folder: str) -> Mask:
+    name = os.path.basename(linker)
+    plain_name = at_one_path(name, PREFIX + name)
+    own_path = at_one_path(linker, alias_of(linker, alias_folder, ""))
+    return lambda text: own_path(plain_name(text))
 
 
 def with_plain_quotes(text: bytes) -> bytes:

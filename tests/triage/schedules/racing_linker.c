@@ -4,12 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { ITEMS = 4 };
 static char slot[ITEMS] = "ssss";
-static int next_item, length;
+static int threads = 1, next_item, length;
 static volatile int least = ITEMS;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -31,9 +32,25 @@ __attribute__((noinline)) void elect(int item) {
 __attribute__((noinline)) void place(int item) { slot[item] = 'a' + item; }
 
 /* Only the scheduler loads a program there. */
+static int is_scheduled(void) { return (unsigned long)place >> 32 == 0x5540; }
+
 void fail_under_scheduler(int item) {
-  if ((unsigned long)place >> 32 == 0x5540) abort();
+  if (is_scheduled()) abort();
   place(item);
+}
+
+/* With real threads it always crashes, so that the scheduler's crashes count. */
+void crash_on_order(int item) {
+  append(item);
+  if (slot[item] != 'a' + item || (threads > 1 && !is_scheduled())) abort();
+}
+
+/* Whatever the schedule. */
+void by_chance(int item) {
+  unsigned char luck = 0;
+  if (threads > 1 && !item && getrandom(&luck, 1, 0) != 1) abort();
+  place(item);
+  if (luck > 127) slot[item] = '!';
 }
 
 void *take_items(void *unused) {
@@ -42,7 +59,7 @@ void *take_items(void *unused) {
 }
 
 int main(int argc, char **argv) {
-  int threads = 1, kept = 1, status;
+  int kept = 1, status;
   for (int i = 1; i < argc; i++) {
     if (!strcmp(argv[i], "--version")) return puts("planted 1.0") < 0;
     if (sscanf(argv[i], "--threads=%d", &threads) != 1 && strcmp(argv[i], "--written") && strcmp(argv[i], "--mapped"))

@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from core.planting import check, findings
+from linkdet.conditions.catalogue import BUILT_IN
 from linkdet.native.schedules import SUPPORTED
+from linkdet.report.faults import RACE_CONDITIONS
 from support import linkdet, need
 
 SOURCE = Path(__file__).with_name("racing_linker.c")
-ONLY_RACES = "--vary=-backing,-build-id,-heap,-clock,-environment,-stale-output,-directory,-mtime"
+ONLY_RACES = "--vary=" + ",".join(f"-{c.name}" for c in BUILT_IN if c.name not in RACE_CONDITIONS)
 pytestmark = pytest.mark.skipif(not SUPPORTED, reason="the scheduler needs x86-64")
 
 
@@ -67,6 +69,19 @@ def test_a_crash_that_only_the_scheduler_brings_is_reported_but_no_finding(tmp_p
     done, report, seen = run(tmp_path, racing(tmp_path, "fail_under_scheduler"))
     assert (done.returncode, seen) == (0, [])
     assert "SIGABRT" in report["cases"][0]["coverage"]["not_applied"]["schedule=the scheduler"]
+
+
+def test_a_fault_that_comes_by_chance_names_no_line_and_is_not_exact(tmp_path):
+    done, _, seen = run(tmp_path, racing(tmp_path, "by_chance"), "--relinks", 40)
+    assert done.returncode == 1
+    assert not any(each["exact"] or (each["source"] or {}).get("raced") for each in seen)
+
+
+def test_a_crash_replays_under_its_schedule(tmp_path):
+    done, _, seen = run(tmp_path, racing(tmp_path, "crash_on_order"))
+    (crash,) = (each for each in seen if each["kind"] == "crash")
+    assert (done.returncode, crash["exact"]) == (1, True)
+    assert "1 of 1 with" in linkdet("replay", tmp_path / "linkdet-out" / crash["bundle"]).stdout
 
 
 def test_switching_the_condition_off_leaves_the_scheduler_out(tmp_path):

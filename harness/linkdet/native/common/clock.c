@@ -5,7 +5,6 @@
 #include "control.h"
 
 #include <stddef.h>
-#include <sys/stat.h>
 #include <sys/timex.h>
 
 #define READS_BEFORE_RUNNING 16
@@ -80,7 +79,8 @@ int tells_time_of_day(clockid_t clock) {
 }
 
 void show_clock(struct call *call) {
-  enum { STAT_TIMES = offsetof(struct stat, st_atim), STATX_TIMES = 64 };
+  struct file_status status = file_status_of(call);
+  show_file_times(call, status.times, status.time_count);
   long *arguments = call->arguments;
   switch (call->number) {
   case SYS_clock_gettime:
@@ -96,11 +96,6 @@ void show_clock(struct call *call) {
     call->result = shown_time(call->clock, call->result * SECOND) / SECOND;
     if (arguments[0]) poke(call->thread, arguments[0], &call->result, sizeof call->result);
     break;
-  case SYS_stat:
-  case SYS_lstat:
 #endif
-  case SYS_fstat: show_file_times(call, arguments[1] + STAT_TIMES, 3); break;
-  case SYS_newfstatat: show_file_times(call, arguments[2] + STAT_TIMES, 3); break;
-  case SYS_statx: show_file_times(call, arguments[4] + STATX_TIMES, 4); break;
   }
 }

@@ -1,7 +1,9 @@
 /* Reading the request, and the pieces of it that both helpers carry out alike. */
 #include "control.h"
 
+#include <stddef.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 struct request request;
 static struct effects unreported;
@@ -28,10 +30,12 @@ static void map_effects(const char *path) {
 }
 
 void read_request(void) {
-  request = (struct request){number("LINKDET_CPUS"),     number("LINKDET_DELAY"),
-                             number("LINKDET_HEAP"),     number("LINKDET_CLOCK_SHIFT"),
-                             number("LINKDET_CLOCK_AT"), number("LINKDET_AIM"),
-                             number("LINKDET_SEED"),     number("LINKDET_SURVEY")};
+  request = (struct request){number("LINKDET_CPUS"),      number("LINKDET_DELAY"),
+                             number("LINKDET_HEAP"),      number("LINKDET_CLOCK_SHIFT"),
+                             number("LINKDET_CLOCK_AT"),  number("LINKDET_AIM"),
+                             number("LINKDET_SEED"),      number("LINKDET_SURVEY"),
+                             number("LINKDET_HOST_NAME"), number("LINKDET_USER_ID"),
+                             number("LINKDET_INODES"),    number("LINKDET_ENTRIES")};
   const char *path = getenv("LINKDET_STATUS");
   if (path) map_effects(path);
   if (effects != &unreported) prepare_journal();
@@ -63,9 +67,34 @@ static void show_affinity(struct call *call) {
   }
 }
 
+static struct file_status in_stat(uint64_t address) {
+  return (struct file_status){address + offsetof(struct stat, st_ino),
+                              address + offsetof(struct stat, st_uid),
+                              address + offsetof(struct stat, st_atim), 3};
+}
+
+struct file_status file_status_of(const struct call *call) {
+  /* Not every C library declares struct statx. */
+  enum { STATX_INODE = 32, STATX_OWNER = 20, STATX_TIMES = 64 };
+  uint64_t statx = call->arguments[4];
+  switch (call->number) {
+#ifdef SYS_stat
+  case SYS_stat:
+  case SYS_lstat:
+#endif
+  case SYS_fstat: return in_stat(call->arguments[1]);
+  case SYS_newfstatat: return in_stat(call->arguments[2]);
+  case SYS_statx:
+    return (struct file_status){statx + STATX_INODE, statx + STATX_OWNER, statx + STATX_TIMES, 4};
+  default: return (struct file_status){0};
+  }
+}
+
 void finish_call(struct call *call) {
   if (request.cpus) show_affinity(call);
   if (call->result < 0) return;
   if (clock_is_moved()) show_clock(call);
+  if (request.host_name || request.user_id) show_host(call);
+  if (request.inodes || request.entries) show_inodes(call);
   journal_call(call);
 }

@@ -22,6 +22,10 @@ struct request {
   long aim;         /* LINKDET_AIM: the longest pause between a check and its store */
   long seed;        /* LINKDET_SEED */
   long survey;      /* LINKDET_SURVEY: the tracer looks for readings of the clock without libc */
+  long host_name;   /* LINKDET_HOST_NAME: show another one */
+  long user_id;     /* LINKDET_USER_ID: show another user and group */
+  long inodes;      /* LINKDET_INODES: show numbers that sort the other way */
+  long entries;     /* LINKDET_ENTRIES: list a folder backwards */
 };
 
 enum { JOURNAL_BYTES = 256 << 10 };
@@ -64,6 +68,21 @@ uint64_t draw(uint64_t *state, uint64_t bound);
 void show_cpus(unsigned char *mask, size_t size);
 /* Changes what a call that has returned tells the linker, and notes what it did. */
 void finish_call(struct call *call);
+
+/* Addresses in the answer to a call of the stat family. All 0 for any other call. */
+struct file_status {
+  uint64_t inode, owner, times;
+  int time_count;
+};
+struct file_status file_status_of(const struct call *call);
+
+/* host.c */
+#define OTHER_HOST "another-host"
+void show_host(struct call *call);
+
+/* inodes.c */
+enum { LISTING_BYTES = 32 << 10 };
+void show_inodes(const struct call *call);
 
 /* clock.c */
 int clock_is_moved(void);

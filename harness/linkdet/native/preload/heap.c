@@ -8,6 +8,8 @@
 
 /* Larger blocks come fresh from the kernel as a rule, and may be reserved but never used. */
 enum { SHUFFLED_UP_TO = 4096, FILLED_UP_TO = 32 << 20, FREED_FILLED_UP_TO = 64 << 10 };
+/* What a link leaves on its stack is the same each time, so each allocation renews some garbage. */
+enum { STACK_REFILLED = 1024 };
 
 static int garbage;
 static size_t (*usable_size)(void *);
@@ -90,6 +92,7 @@ static void *fill(void *block, size_t start, size_t size) {
   size_t end = usable_size ? usable_size(block) : size;
   if (end > FILLED_UP_TO) end = FILLED_UP_TO;
   if (start < end) memset((char *)block + start, garbage, end - start);
+  fill_stack(STACK_REFILLED);
   return block;
 }
 

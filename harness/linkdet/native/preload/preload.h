@@ -57,6 +57,9 @@ int worth_a_pause(const ucontext_t *context);
 /* restart.c */
 void finish_interrupted_call(ucontext_t *context);
 
+/* stack.c */
+void fill_stack(size_t size);
+
 /* heap.c */
 void prepare_heap(void);
 void report_allocations(void);

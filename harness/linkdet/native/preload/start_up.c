@@ -1,6 +1,8 @@
 /* What runs when the library is loaded, and what all wrappers share. */
 #include "preload.h"
 
+enum { MAIN_STACK_FILLED = 128 << 10 };
+
 int ready;
 PER_THREAD uint64_t randomness;
 PER_THREAD struct thread_clock thread_clock;
@@ -83,5 +85,5 @@ __attribute__((constructor)) static void start_up(void) {
   }
   randomness = request.seed;
   COUNT(reached);
-  if (request.heap) prepare_heap();
+  if (request.heap) prepare_heap(), fill_stack(MAIN_STACK_FILLED);
 }

@@ -5,6 +5,7 @@
 static struct start {
   void *(*routine)(void *), *argument;
   uint64_t serial;
+  size_t stack_filled;
   char in_use;
 } starts[1024];
 
@@ -14,36 +15,46 @@ static void *start_thread(void *slot) {
   struct start *start = slot;
   void *(*routine)(void *) = start->routine, *argument = start->argument;
   randomness = request.seed * 1000003 + start->serial;
+  size_t stack_filled = start->stack_filled;
   release(start);
   if (request.delay) {
     /* A late start changes who wins even when the thread's whole job is shorter than a tick. */
     if (draw(&randomness, 2)) rest(request.delay * 5);
     start_pauses();
   }
+  if (request.heap) fill_stack(stack_filled);
   return routine(argument);
 }
 
+static size_t stack_to_fill(const pthread_attr_t *attributes) {
+  /* musl's default, and the smallest of any C library. */
+  enum { USUAL_STACK = 128 << 10 };
+  size_t size = USUAL_STACK;
+  if (attributes) REAL(pthread_attr_getstacksize)(attributes, &size);
+  return (size < USUAL_STACK ? size : USUAL_STACK) / 4;
+}
+
 /* Puts start_thread in the place of the thread's routine, if there is anything for it to do. */
-static struct start *take_over(long *routine, long *argument) {
+static struct start *take_over(long *routine, long *argument, long attributes) {
   uint64_t serial = ready ? COUNT(threads) + 1 : 0;
   struct start *start = &starts[serial % (sizeof starts / sizeof *starts)];
   if (!ready || !(request.delay || request.heap)) return 0;
   if (__atomic_test_and_set(&start->in_use, __ATOMIC_ACQUIRE)) return 0;
   start->routine = (void *(*)(void *))*routine, start->argument = (void *)*argument;
-  start->serial = serial;
+  start->serial = serial, start->stack_filled = stack_to_fill((pthread_attr_t *)attributes);
   *routine = (long)start_thread, *argument = (long)start;
   /* A linker with one thread is never interrupted. */
   if (request.delay) start_pauses();
   return start;
 }
 
-#define WRAP_CREATION(name, routine, argument)            \
-  WRAP(name) {                                            \
-    struct start *start = take_over(&routine, &argument); \
-    int error = PASS_ON(name);                            \
-    if (error && start) release(start);                   \
-    return error;                                         \
+#define WRAP_CREATION(name, routine, argument, attributes)            \
+  WRAP(name) {                                                        \
+    struct start *start = take_over(&routine, &argument, attributes); \
+    int error = PASS_ON(name);                                        \
+    if (error && start) release(start);                               \
+    return error;                                                     \
   }
 
-WRAP_CREATION(pthread_create, c, d)
-WRAP_CREATION(thrd_create, b, c)
+WRAP_CREATION(pthread_create, c, d, b)
+WRAP_CREATION(thrd_create, b, c, 0)

@@ -106,12 +106,23 @@ static void trap_files(void) {
   trap(SYS_renameat2), trap(SYS_linkat), trap(SYS_symlinkat);
 }
 
+static void trap_file_status(void) {
+#ifdef SYS_stat
+  trap(SYS_stat), trap(SYS_lstat);
+#endif
+  trap(SYS_fstat), trap(SYS_newfstatat), trap(SYS_statx);
+}
+
+static void trap_user_id(void) {
+  trap(SYS_getuid), trap(SYS_geteuid), trap(SYS_getresuid);
+  trap(SYS_getgid), trap(SYS_getegid), trap(SYS_getresgid);
+}
+
 static void trap_clock(void) {
 #ifdef SYS_time
-  trap(SYS_time), trap(SYS_stat), trap(SYS_lstat);
+  trap(SYS_time);
 #endif
   trap(SYS_clock_gettime), trap(SYS_gettimeofday), trap(SYS_adjtimex), trap(SYS_clock_adjtime);
-  trap(SYS_fstat), trap(SYS_newfstatat), trap(SYS_statx);
   trap_above(SYS_futex, 3, 0), trap(SYS_futex_waitv), trap(SYS_futex_wait);
   trap(SYS_clock_nanosleep), trap(SYS_timer_settime), trap(SYS_timerfd_settime);
   trap(SYS_mq_timedsend), trap(SYS_mq_timedreceive);
@@ -138,6 +149,10 @@ int trap_calls(void) {
   trap_files();
   if (request.cpus) trap(SYS_sched_getaffinity), trap(SYS_sched_setaffinity);
   if (clock_is_moved() || request.survey) trap_clock();
+  if (clock_is_moved() || request.survey || request.user_id || request.inodes) trap_file_status();
+  if (request.host_name) trap(SYS_uname);
+  if (request.user_id) trap_user_id();
+  if (request.inodes || request.entries) trap(SYS_getdents64);
   if (watching) trap_writer_calls(trap);
   if (request.delay) trap_uninterruptible();
   RETURN(ALLOW);

@@ -137,6 +137,7 @@ def _under_same_pauses(new: History, old: History, fault: Fault, race: Race) -> 
     count = Count()
     if restored := restore(old, store(new, race)):
         mix = {**family_of(race.mix), **restored.mix}
+        old.relinker.scheduling.known_endings.add(fault.site.key)
         fixed = old.relinker.scheduling.mix_with(mix, restored.schedule)
         for each in [fixed, *[unfixed(fixed)] * _ROUND]:
             if not count.hits:

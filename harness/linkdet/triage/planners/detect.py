@@ -1,6 +1,7 @@
 """Which links to do while looking for a difference, and when to stop."""
 
 import itertools
+import os
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -48,7 +49,7 @@ class Detection:
 
     def all_at_once(self) -> Iterator[Mix]:
         """The fewest mixes that apply every condition, but for those that cost an extra link."""
-        draw = random.Random(self._seed)
+        draw = random.Random(os.fsencode(self._seed))
         values = {n: draw.sample(v, len(v)) for n, v in self._values.items() if n not in _COSTLY}
         for place in range(_FEWEST):
             mix = {name: choices[place % len(choices)] for name, choices in values.items()}

@@ -5,6 +5,7 @@ or a pair, so between recipes come dense mixes that cover as many new pairs as t
 """
 
 import itertools
+import os
 import random
 from collections.abc import Callable, Iterator
 
@@ -18,6 +19,8 @@ _CANDIDATES = 6
 # The chance that a dense mix has a condition. Delays are slow, and hide some races.
 # Setting the time of every input is slow too.
 _DENSITY = {"schedule": 0.2, "threads": 0.85, "mtime": 0.1}
+# No known fault needs one of these together with another condition.
+_DENSITY |= dict.fromkeys(("host", "inodes", "limits", "linker-path"), 0.25)
 _USUAL_DENSITY = 0.7
 # Places in the rotation at which the recipes come, in their own order.
 _RECIPE_PLACES = (1, 2, 4, 6, 8)
@@ -33,7 +36,7 @@ class Rotation:
         if "schedule" in values:
             values = {**values, "schedule": [EVEN]}
         self._values = values
-        self._random = random.Random(seed)
+        self._random = random.Random(os.fsencode(seed))
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name] if value}
         self._ways = self._combinations()

@@ -5,6 +5,7 @@ any pause can hide a race on which thread wakes first. So the kinds take turns.
 """
 
 import math
+import os
 import random
 from collections import Counter
 from collections.abc import Collection
@@ -45,7 +46,8 @@ class Explorer:
     def __init__(self, relinker: Relinker, time: int) -> None:
         self._relinker = relinker
         self.plain = plain_schedule(time)
-        self._random = random.Random(f"{relinker.harness.seed} {relinker.stage.main_output}")
+        seed = f"{relinker.harness.seed} {relinker.stage.main_output}"
+        self._random = random.Random(os.fsencode(seed))
         self.kinds: tuple[Kind, ...] = TO_DETECT
         self._surveys: dict[MixKey, Survey] = {}
         self._turns: Counter[MixKey] = Counter()

@@ -17,7 +17,7 @@ from linkdet.triage.schedules.access import racing_access
 from linkdet.triage.schedules.explore import TO_BLAME, TO_DETECT
 from linkdet.triage.schedules.shrink import decisive, smallest_schedule
 from linkdet.triage.schedules.survey import TEAM
-from linkdet.triage.schedules.trials import LINKS_TO_CONFIRM, Trials
+from linkdet.triage.schedules.trials import Trials, links_to_confirm
 from linkdet.triage.source.frames import frames
 from linkdet.triage.verdict import Fault
 
@@ -26,8 +26,7 @@ OUT_OF_TIME = "time ran out while a race was being traced to its code"
 _MOST_EXPLORED = 40
 _MOST_SHRUNK = 3
 _SHARE_FOR_SHRINKING = 0.4
-# The links after the search: confirming, the control and the stack.
-_LAST_LINKS = LINKS_TO_CONFIRM + 5
+_LINKS_FOR_THE_STACK = 4
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,9 @@ def trace_race(history: History, fault: Fault) -> Race | None:
 
 
 def _best_race(history: History, fault: Fault) -> Race | None:
+    last_links = 2 * links_to_confirm(history) + _LINKS_FOR_THE_STACK
     # Reading debug information and comparing outputs take time too.
-    until = time.monotonic() + SECONDS * 0.9 - 2 * _LAST_LINKS * history.relinker.seconds
+    until = time.monotonic() + SECONDS * 0.9 - 2 * last_links * history.relinker.seconds
     best = None
     for mix in _mixes(history, fault):
         trials = Trials(history, fault.site, mix, until)

@@ -1,6 +1,7 @@
 """Linking under one schedule after another, to see which of them show a fault."""
 
 import time
+from collections.abc import Iterator
 
 from linkdet.conditions.base import Mix
 from linkdet.native.schedules import Point, Probe, Schedule, Trace
@@ -11,8 +12,14 @@ from linkdet.triage.source.frames import Address
 from linkdet.triage.source.snapshots import read_snapshots
 from linkdet.triage.source.unwind import unwind
 
-# A schedule is exact when so many links under it have shown the fault, all with the same turns.
-LINKS_TO_CONFIRM = 3
+_FEWEST_TO_CONFIRM, _MOST_TO_CONFIRM = 5, 20
+_SECONDS_TO_CONFIRM = 0.5
+
+
+def links_to_confirm(history: History) -> int:
+    """A fault that comes by chance, whatever the schedule, must not pass for one of a schedule."""
+    affordable = int(_SECONDS_TO_CONFIRM / history.relinker.seconds)
+    return min(max(affordable, _FEWEST_TO_CONFIRM), _MOST_TO_CONFIRM)
 
 
 class Trials:
@@ -41,24 +48,33 @@ class Trials:
         seen = self.link(schedule)
         return seen and (seen.ending, seen.outputs.get(self.site.output))
 
+    def _again_and_again(self, schedule: Schedule) -> Iterator[Observation | None]:
+        yield self.link(schedule)
+        for _ in range(links_to_confirm(self.history) - 1):
+            yield self.history.relink(self.mix_with(schedule))
+
     def gives_reference(self, schedule: Schedule) -> bool:
         """Whether the fault's output has the reference's bytes, but for those that are masked."""
-        if not (seen := self.link(schedule)):
-            return False
-        faults = self.history.verdict.faults if self.history.deviates(seen) else []
-        return not any(
+        return all(map(self._is_like_reference, self._again_and_again(schedule)))
+
+    def _is_like_reference(self, seen: Observation | None) -> bool:
+        faults = self.history.verdict.faults if seen and self.history.deviates(seen) else []
+        return seen is not None and not any(
             fault.site.output in (self.site.output, CRASH) and hit.observation is seen
             for fault in faults
             for hit in fault.hits
         )
 
     def is_exact(self, schedule: Schedule) -> bool:
-        more = (self.history.relink(self.mix_with(schedule)) for _ in range(LINKS_TO_CONFIRM - 1))
-        links = [self.link(schedule), *more]
-        traces = [seen.trace for seen in links if seen and self.history.shows(self.site, seen)]
-        turns = {trace.turns for trace in traces if trace}
-        steady = len(turns) == 1 and not any(trace and trace.inexact for trace in traces)
-        return steady and len(traces) == LINKS_TO_CONFIRM
+        """Whether every link under it shows the fault, all with the same turns."""
+        turns = set()
+        for seen in self._again_and_again(schedule):
+            if not (seen and seen.trace and self.history.shows(self.site, seen)):
+                return False
+            turns.add(seen.trace.turns)
+            if seen.trace.inexact or len(turns) > 1:
+                return False
+        return True
 
     def stack_at(self, schedule: Schedule, focus: Point | int) -> list[Address]:
         seen = self.history.relinker.probe(self.mix_with(schedule), schedule, Probe(focus=focus))

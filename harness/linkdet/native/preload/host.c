@@ -1,0 +1,21 @@
+/* The functions that tell the host's name and the user's id. */
+#include "preload.h"
+
+WRAP_AS(uname, uname, a)
+WRAP_AS(getresuid, getresuid, a, b, c) WRAP_AS(getresgid, getresgid, a, b, c)
+
+/* Allocators ask while they start, when dlsym may not allocate yet. */
+#define TELLS_ID(type, name) \
+  type name(void) { return finished(&CALL(SYS_##name, KERNEL(name), 0)); }
+
+TELLS_ID(uid_t, getuid) TELLS_ID(uid_t, geteuid) TELLS_ID(gid_t, getgid) TELLS_ID(gid_t, getegid)
+
+static int with_shown_name(int error, long name, long size) {
+  need_request();
+  if (!error && request.host_name && size >= (long)sizeof OTHER_HOST)
+    poke(0, name, OTHER_HOST, sizeof OTHER_HOST);
+  return error;
+}
+
+WRAP(gethostname) { return with_shown_name(PASS_ON(gethostname), a, b); }
+WRAP(__gethostname_chk) { return with_shown_name(PASS_ON(__gethostname_chk), a, b); }

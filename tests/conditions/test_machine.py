@@ -1,0 +1,80 @@
+"""What differs from one machine to the next: each leak is found, and shown by repro.sh."""
+
+import os
+import subprocess
+
+import pytest
+
+from core.planting import SPEC, check, findings, planted, scripted
+from support import need
+
+HOST = os.uname().nodename
+# what leaks: the fault, its condition, and the words of its evidence
+LEAKS = {
+    "host name": (f'strcmp(host_name(), "{HOST}")', "host", "another host name"),
+    "uname": (f'strcmp(node_name(), "{HOST}")', "host", "another host name"),
+    "user id": (f"getuid() != {os.getuid()}", "host", "another user id"),
+    "owner": (f"input_status().st_uid != {os.getuid()}", "host", "another user id"),
+    "inode": ('stamp("SLOT", input_status().st_ino)', "inodes", "other inode numbers"),
+    "entries": ('stamp("SLOT", folder_order())', "inodes", "folders listed backwards"),
+    "open files": ('stamp("SLOT", soft_limit(RLIMIT_NOFILE))', "limits", "limit on open files"),
+    "stack": ('stamp("SLOT", soft_limit(RLIMIT_STACK))', "limits", "a larger stack"),
+    "path": ('stamp("SLOT", strlen(words[0]))', "linker-path", "the linker"),
+    "name": ('strcmp(basename(words[0]), "planted-ld")', "linker-path", "another name"),
+    "temporary": ('strcmp(basename(getenv("TMPDIR") ?: "tmp"), "tmp")', "environment", "temporary"),
+    "stack garbage": ("unset_stack()", "heap", "a heap of"),
+    "process id": ('stamp("SLOT", getpid())', "repeat", "nothing varied"),
+}
+THROUGH_THE_TRACER = ["host name", "user id", "owner", "inode", "entries"]
+
+
+@pytest.mark.parametrize(
+    ("leak", "flags"),
+    [*((leak, []) for leak in LEAKS), *((leak, ["-static"]) for leak in THROUGH_THE_TRACER)],
+    ids=str,
+)
+def test_a_leak_is_blamed_on_its_condition(tmp_path, leak, flags):
+    fault, condition, words = LEAKS[leak]
+    done, report = check(tmp_path, planted(tmp_path, fault, *flags), "--relinks", 24)
+    (finding,) = findings(report)
+    assert (done.returncode, finding["triggers"]) == (1, [condition])
+    assert any(words in tally["mix"] and tally["hits"] for tally in finding["evidence"])
+    script = tmp_path / "linkdet-out" / finding["bundle"] / "repro.sh"
+    assert subprocess.run(["sh", script], capture_output=True).returncode == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
+def test_a_linker_still_owns_its_files_and_finds_each_entry(tmp_path, flags):
+    linker = planted(tmp_path, "input_status().st_uid != geteuid() || !lists_input()", *flags)
+    done, report = check(tmp_path, linker, "--relinks", 24)
+    assert (done.returncode, findings(report)) == (0, [])
+    applied = report["cases"][0]["coverage"]["conditions"]
+    assert {"host", "inodes", "limits", "linker-path"} <= applied.keys()
+
+
+def test_a_linker_that_refuses_another_name_passes_and_says_so(tmp_path):
+    refusal = 'strcmp(basename(words[0]), "planted-ld") && (puts("unknown flavour"), exit(1), 0)'
+    done, report = check(tmp_path, planted(tmp_path, refusal), "--relinks", 24)
+    assert (done.returncode, findings(report)) == (0, [])
+    not_applied = report["cases"][0]["coverage"]["not_applied"]
+    assert not_applied["linker-path=another name for the linker"] == "unknown flavour"
+
+
+def test_a_script_keeps_its_path(tmp_path):
+    done, report = check(tmp_path, scripted(tmp_path, "link"), "--relinks", 24)
+    assert done.returncode == 0
+    assert "is a script" in str(report["cases"][0]["coverage"]["not_applied"])
+
+
+def test_a_message_may_start_with_the_linkers_path(tmp_path):
+    spec = SPEC.replace("-o out", "-o out -e missing")
+    done, report = check(tmp_path, need("ld.bfd"), "--relinks", 24, spec=spec)
+    assert (done.returncode, findings(report)) == (0, [])
+    assert "names the linker by the path" in str(report["cases"][0]["coverage"]["masks"])
+
+
+def test_garbage_reaches_a_jemalloc_that_is_built_in(tmp_path):
+    whole = "-Wl,--whole-archive,-l:libjemalloc_pic.a,--no-whole-archive"
+    linker = planted(tmp_path, "unset_memory()", f"{whole},--no-as-needed,-lm,-lstdc++")
+    done, report = check(tmp_path, linker, "--relinks", 24)
+    assert (done.returncode, [each["triggers"] for each in findings(report)]) == (1, [["heap"]])
