@@ -77,10 +77,18 @@ static int follow_loop(struct thread *thread, struct user_regs_struct start) {
   if (!step(thread, &now)) return STEPPED_OUT;
   start = now;
   uint64_t lowest = start.rip;
-  for (int steps = 0, rounds = 0; memcmp(&now, &start, sizeof now) || !steps; steps++) {
-    if (steps == LONGEST_SPIN || (rounds += now.rip == start.rip) > 4) return WORKS;
+  struct user_regs_struct seen[LONGEST_SPIN];
+  int length = 0;
+  for (int rounds = 0; memcmp(&now, &start, sizeof now) || !length; length++) {
+    if (length == LONGEST_SPIN || (rounds += now.rip == start.rip) > 4) return WORKS;
+    seen[length] = now;
     if (!step(thread, &now)) return STEPPED_OUT;
     if (now.rip < lowest) lowest = now.rip;
+  }
+  /* A count that is kept in memory shows in the registers for only a part of each round. */
+  for (int steps = 0; steps < length; steps++) {
+    if (memcmp(&now, &seen[steps], sizeof now)) return WORKS;
+    if (!step(thread, &now)) return STEPPED_OUT;
   }
   for (int steps = 0; now.rip != lowest; steps++) {
     if (steps == LONGEST_SPIN) return WORKS;
