@@ -70,6 +70,8 @@ class Obstacles:
         """Return why the linker must be started by its own path."""
         if is_meant_to_fail:
             return "the link is meant to fail, so a name that the linker refuses would not show"
+        if self._linker.profile.kind == "nvlink":
+            return "nvlink records its own name by design"
         with open(self._linker.path, "rb") as program:
             is_script = program.read(2) == b"#!"
         return "the linker is a script, which may find files by its own path" if is_script else None
