@@ -121,6 +121,13 @@ def test_a_written_case_that_is_meant_to_fail_must_not_link(tree):
     assert done.returncode == 1 and "says that it fails" in done.stdout
 
 
+def test_a_case_may_name_its_own_folder_as_the_output(tree):
+    spec = 'link_fails = true\ncompile = "as a.s -o a.o"\nlink = "a.o -o ."\n'
+    write_files(tree / "case", {"test.toml": spec, "a.s": SOURCE})
+    done = linkdet("run", "--linker", "ld.bfd", "--fixtures", "case", "--relinks", 12, cwd=tree)
+    assert done.returncode == 0, done.stdout
+
+
 def test_a_copy_that_does_not_link_is_listed_and_not_blamed(tree):
     linker = scripted(tree, "case $* in *needy*) [ -e secret-input ] || exit 1;; esac; link")
     script = f"touch secret-input; {linker} a.o -o needy; {linker} a.o -s -o plain"

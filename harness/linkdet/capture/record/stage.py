@@ -69,7 +69,8 @@ class StageRecorder:
         """
         self.pristine = snapshot.scan(self._stage)
         for path in overwritten:
-            self.pristine.pop(os.path.relpath(path, self._stage), None)
+            if not path.is_dir():
+                self.pristine.pop(os.path.relpath(path, self._stage), None)
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
