@@ -77,7 +77,8 @@ class Builder:
             # It came with clang 16, which is often installed beside an older default.
             names = (f"clang-{version}" for version in range(30, 17, -1))
             command[0] = next(filter(shutil.which, names), "clang")
-            command += ["-Xclang", "-target-feature", "-Xclang", "+relax"]
+            # An older one would hand the code to the host's assembler.
+            command += ["-fintegrated-as", "-Xclang", "-target-feature", "-Xclang", "+relax"]
         if self.format in ("coff", "mingw"):
             # Otherwise each object holds the time of day.
             command.append("-mno-incremental-linker-compatible")
