@@ -46,18 +46,23 @@ class Rotation:
         """What the known kinds of fault need together. "" holds a condition still."""
         crowd, build_id = str(many()), next(iter(self._values.get("build-id", [])), "")
         dirty = {"stale-output": "longer", "heap": next(iter(self._values.get("heap", [])), "")}
-        backings = [*self._values.get("backing", []), ""]
+        backings = [*self._values.get("backing", [])]
         self._random.shuffle(backings)
+        # Each way to write the output leaves other bytes unwritten, and hashes them otherwise.
+        *others, usual = (
+            {**dirty, "threads": crowd, "backing": backing, "build-id": ""}
+            for backing in (*backings, "")
+        )
         ways: list[Mix] = [
             # Bytes that nobody writes, on the paths that a linker takes with one thread.
             {**dirty, "threads": "", "backing": "", "build-id": ""},
+            # Early, so that a short run has each backing too.
+            *others,
             # A hash, or a table, that is split by the number of CPUs.
             {"threads": OWN_CHOICE, "cpus": crowd, "backing": "", "build-id": build_id},
+            usual,
+            *({"backing": backing, "build-id": build_id} for backing in (*backings, "")),
         ]
-        for backing in backings:
-            # Each way to write the output leaves other bytes unwritten, and hashes them otherwise.
-            ways.append({**dirty, "threads": crowd, "backing": backing, "build-id": ""})
-            ways.append({"backing": backing, "build-id": build_id})
         return [{name: v for name, v in way.items() if name in self._values} for way in ways]
 
     @property
