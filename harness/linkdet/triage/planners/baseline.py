@@ -1,6 +1,7 @@
 """Asking whether the base branch's linker has a fault too, and about as often."""
 
 import itertools
+import random
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -68,16 +69,18 @@ def ask_baseline(
         without(unfixed(hit.observation.mix), AS_WRITTEN) for hit in fault.hits[:30]
     )
     narrow, wide = _Counts(), _Counts()
+    turns = [narrow] * _ROUND + [wide] * (_ROUND // 2)
+    order = random.Random(new.relinker.harness.seed)
 
     # The old linker may well lose the same race less often.
     rate = new.count(site, strongest).rate
     most = max(_LEAST_LINKS, links_to_rule_out(rate / 5, 0.001, _MOST_LINKS))
     deadline = time.monotonic() + 120 + 400 * old.relinker.seconds
     while True:
-        for turn in range(_ROUND):
-            narrow.link(new, old, site, narrow_mixes[narrow.old.links % len(narrow_mixes)])
-            if turn % 2:
-                wide.link(new, old, site, next(wide_mixes))
+        # In a fixed order, a fault of every third call would show in only one of the counts.
+        for counts in order.sample(turns, len(turns)):
+            narrow_mix = narrow_mixes[narrow.old.links % len(narrow_mixes)]
+            counts.link(new, old, site, narrow_mix if counts is narrow else next(wide_mixes))
         for counts in (narrow, wide):
             if clearly_more_frequent(counts.new, counts.old):
                 return _new(counts)
