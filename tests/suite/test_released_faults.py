@@ -23,6 +23,9 @@ def test_dated_import_libraries(tmp_path, version, cases, level):
     )
     linker.chmod(0o755)
     done = linkdet("run", "--linker", linker, *cases, "--relinks", 8, cwd=tmp_path)
-    (finding,) = findings(read_report(tmp_path / "linkdet-out"))
-    assert (finding["output"], finding["level"]) == ("out.dll.a", level)
+    found = findings(read_report(tmp_path / "linkdet-out"))
+    assert sorted((each["triggers"], each["output"], each["level"]) for each in found) == [
+        (["clock"], "out.dll.a", level),
+        (["host"], "out.dll.a", level),
+    ]
     assert done.returncode == (level == "failure")

@@ -18,16 +18,25 @@ class ReleasedFault(Allowance, kw_only=True):
         return f"a known fault of this release: {self.reason}"
 
 
+_IN_IMPORT_LIBRARIES = (
+    (
+        "timestamp",
+        "clock",
+        "GNU ld dates the members of an import library, even with --no-insert-timestamp",
+    ),
+    ("content", "host", "GNU ld records the user's ids in the members of an import library"),
+)
 _FAULTS = [
     ReleasedFault(
         version=r"GNU ld (\(.*\) |version )2\.(3\d|4[0-5])(\.\d)?(-.*)?",
         case=case,
         output="*.dll.a",
-        key="ar:member-header:timestamp",
-        trigger="clock",
-        reason="GNU ld dates the members of an import library, even with --no-insert-timestamp",
+        key=f"ar:member-header:{change}",
+        trigger=trigger,
+        reason=reason,
     )
     for case in ("mingw-exports", "mingw-import-libraries")
+    for change, trigger, reason in _IN_IMPORT_LIBRARIES
 ]
 
 
