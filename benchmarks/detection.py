@@ -48,5 +48,5 @@ def run(folder: Path) -> None:
     )
     say("control coff-timestamp: clock alone, with advice", f"{advised} of {RUNS}")
     recorded = repeat(known_bug(folder, "coff-pdb-command-line"), "lld-link-22")
-    quiet = sum(cost.status == 0 and not any(report.findings()) for cost, report in recorded)
-    say("control coff-pdb-command-line: no finding", f"{quiet} of {RUNS}")
+    quiet = sum(cost.status == 0 for cost, _ in recorded)
+    say("control coff-pdb-command-line: no failure", f"{quiet} of {RUNS}")

@@ -92,7 +92,9 @@ static volatile int winner;
    as that, and not losing the CPU, so a busy machine cannot turn the race. */
 static void *first(void *unused) {
   long before = sleeps();
-  for (volatile int step = 0; step < 3000000; step++) continue;
+  /* Each product needs the last, so that no processor is through in much less than 5 ms. */
+  volatile unsigned product = 1;
+  for (int step = 0; step < 3000000; step++) product = product * product * product + 1;
   if (sleeps() - before < 4) winner = 1;
   return unused;
 }

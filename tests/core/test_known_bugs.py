@@ -33,10 +33,12 @@ def test_a_pe_timestamp_gets_advice(tmp_path):
     assert "/Brepro" in finding["advice"]
 
 
-@pytest.mark.parametrize(
-    ("case", "linker"),
-    [("coff-pdb-command-line", "lld-link-22"), ("lld-nocombreloc-order", "ld.lld-22")],
-)
-def test_a_healthy_linker_raises_nothing(tmp_path, case, linker):
-    done, found = run(tmp_path, case, linker)
+def test_the_paths_in_a_pdb_are_only_notices(tmp_path):
+    done, found = run(tmp_path, "coff-pdb-command-line", "lld-link-22")
+    seen = {(each["level"], *each["triggers"]) for each in found}
+    assert (done.returncode, seen) == (0, {("notice", "directory"), ("notice", "linker-path")})
+
+
+def test_a_healthy_linker_raises_nothing(tmp_path):
+    done, found = run(tmp_path, "lld-nocombreloc-order", "ld.lld-22")
     assert (done.returncode, found) == (0, [])

@@ -109,7 +109,8 @@ def test_a_script_of_several_words_finds_what_it_names(job, tmp_path):
     result = job.run(linker=f"'{tool}' ld", relinks="12")
     assert (result.status, result.commands) == (0, []), result.log
     assert "LLD 22." in result.report["linker"]["version"]
-    assert result.report["cases"][0]["coverage"]["not_applied"] == {}
+    not_applied = result.report["cases"][0]["coverage"]["not_applied"]
+    assert {name.partition("=")[0] for name in not_applied} <= {"linker-path"}
 
 
 def test_a_missing_library_is_named(job, tmp_path):

@@ -12,7 +12,8 @@ FEW = ("--relinks", 20)
 def test_an_output_that_is_odd_in_one_early_call(tmp_path, check, call):
     done, report = check(planted(tmp_path, f"call() == {call}"), *FEW)
     (finding,) = findings(report)
-    assert (done.returncode, finding["triggers"]) == (1, ["repeat"])
+    # The fifth call has threads, and one hit cannot show that they had no part in it.
+    assert (done.returncode, finding["triggers"]) == (1, ["threads" if call == 5 else "repeat"])
     assert f"only once, in call {call} " in finding["notes"][0]
 
 

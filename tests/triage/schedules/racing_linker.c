@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,10 +44,10 @@ void crash_on_order(int item) {
   if (slot[item] != 'a' + item || (threads > 1 && !is_scheduled())) abort();
 }
 
-/* Whatever the schedule. */
+/* Whatever the schedule. The scheduler fixes what getrandom returns, but not this file. */
 void by_chance(int item) {
   unsigned char luck = 0;
-  if (threads > 1 && !item && getrandom(&luck, 1, 0) != 1) abort();
+  if (threads > 1 && !item && !fread(&luck, 1, 1, fopen("/dev/urandom", "r"))) abort();
   place(item);
   if (luck > 127) slot[item] = '!';
 }
