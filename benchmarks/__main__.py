@@ -11,6 +11,7 @@ LONG = [
     "own_tests",
     "scheduler",
     "detection",
+    "unaided",
     "clean",
     "baseline",
     "reduce",
