@@ -1,30 +1,29 @@
 """Whether the bundled cases show each known bug, given only the linker."""
 
-from fnmatch import fnmatch
 from pathlib import Path
 
 from benchmarks.measure import check, say
 from linkdet.triage.planners.detect import FIRST_ROUND_UNTHREADED
 
 SEEDS = 5
-# bug: an affected linker, the bundled cases for its kind, and the finding's key
+# bug: an affected linker, the bundled cases for its kind, and a part of the finding's key
 BUGS = {
-    "lld-nocombreloc-order": ("ld.lld-19", "dynamic-relocations-unsorted", "*.rela.dyn:reordered"),
-    "lld-coff-pdata-tie": ("lld-link-22", "coff-folding", "*.pdata:reordered"),
-    "mold-r-group-order": ("mold-2.40.4", "partial-link-groups", "*reordered"),
-    "mold-dynsym-version-tie": ("mold-2.40.4", "symbol-versions", "*.dynsym:reordered"),
-    "mold-stale-text-padding": ("mold-2.40.4", "aarch64-padding", "*.text:padding"),
-    "mold-icf-leader-race": ("mold", "icf-twins", "*reordered*"),
-    "mold-print-gc-order": ("mold", "print-gc-sections", "*stdout:reordered"),
-    "gold-depfile-order": ("ld.gold", "dependency-file", "*reordered"),
-    "implib-dates": ("ld.bfd", "mingw-exports", "*:timestamp"),
-    "lto-temporary-names": ("ld.bfd", "lto-gcc-side-files", "*temporary*"),
+    "lld-nocombreloc-order": ("ld.lld-19", "dynamic-relocations-unsorted", ".rela.dyn:reordered"),
+    "lld-coff-pdata-tie": ("lld-link-22", "coff-folding", ".pdata:reordered"),
+    "mold-r-group-order": ("mold-2.40.4", "partial-link-groups", "reordered"),
+    "mold-dynsym-version-tie": ("mold-2.40.4", "symbol-versions", ".dynsym:reordered"),
+    "mold-stale-text-padding": ("mold-2.40.4", "aarch64-padding", ".text:padding"),
+    "mold-icf-leader-race": ("mold", "icf-twins", "reordered"),
+    "mold-print-gc-order": ("mold", "print-gc-sections", "stdout:reordered"),
+    "gold-depfile-order": ("ld.gold", "dependency-file", "reordered"),
+    "implib-dates": ("ld.bfd", "mingw-exports", ":timestamp"),
+    "lto-temporary-names": ("ld.bfd", "lto-gcc-side-files", "temporary"),
 }
 
 
 def shows(linker: str, name: str, key: str, *args: object) -> bool:
     found = check(linker, *args)[1].findings()
-    return any(case.name == name and fnmatch(finding.key, key) for case, finding in found)
+    return any(case.name == name and key in finding.key for case, finding in found)
 
 
 def run(_folder: Path) -> None:
