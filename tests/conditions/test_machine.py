@@ -20,12 +20,13 @@ LEAKS = {
     "open files": ('stamp("SLOT", soft_limit(RLIMIT_NOFILE))', "limits", "limit on open files"),
     "stack": ('stamp("SLOT", soft_limit(RLIMIT_STACK))', "limits", "a larger stack"),
     "path": ('stamp("SLOT", strlen(words[0]))', "linker-path", "the linker"),
+    "own path": ('stamp("SLOT", own_path_length())', "linker-path", "the linker"),
     "name": ('strcmp(basename(words[0]), "planted-ld")', "linker-path", "another name"),
     "temporary": ('strcmp(basename(getenv("TMPDIR") ?: "tmp"), "tmp")', "environment", "temporary"),
     "stack garbage": ("unset_stack()", "heap", "a heap of"),
     "process id": ('stamp("SLOT", getpid())', "repeat", "nothing varied"),
 }
-THROUGH_THE_TRACER = ["host name", "user id", "owner", "inode", "entries"]
+THROUGH_THE_TRACER = ["host name", "user id", "owner", "inode", "entries", "own path"]
 
 
 @pytest.mark.parametrize(

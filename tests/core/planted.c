@@ -49,6 +49,13 @@ static struct stat input_status(void) {
 
 static long input_time(void) { return input_status().st_mtime; }
 
+static long own_path_length(void) {
+  char path[4096] = "";
+  long length = readlink("/proc/self/exe", path, sizeof path - 1);
+  if (access(path, X_OK)) abort();
+  return length;
+}
+
 static char *host_name(void) {
   static char name[256];
   return gethostname(name, sizeof name) ? "" : name;

@@ -18,6 +18,7 @@ class LinkerPath(Condition):
 
     def apply(self, value: str, launch: Launch, profile: Profile) -> None:
         launch.linker_prefix = PREFIX * (value == _OTHER_NAME)
+        launch.request["own_path"] = 1
 
 
 def alias_of(linker: str, folder: str, prefix: str) -> str:

@@ -35,7 +35,8 @@ void read_request(void) {
                              number("LINKDET_CLOCK_AT"),  number("LINKDET_AIM"),
                              number("LINKDET_SEED"),      number("LINKDET_SURVEY"),
                              number("LINKDET_HOST_NAME"), number("LINKDET_USER_ID"),
-                             number("LINKDET_INODES"),    number("LINKDET_ENTRIES")};
+                             number("LINKDET_INODES"),    number("LINKDET_ENTRIES"),
+                             number("LINKDET_OWN_PATH")};
   const char *path = getenv("LINKDET_STATUS");
   if (path) map_effects(path);
   if (effects != &unreported) prepare_journal();
@@ -67,6 +68,18 @@ static void show_affinity(struct call *call) {
   }
 }
 
+/* An aligned word never reaches into the next page, which may not be there. */
+char byte_at(pid_t thread, uint64_t address) {
+  long word = peek(thread, address & -sizeof word);
+  return ((char *)&word)[address % sizeof word];
+}
+
+int holds(pid_t thread, uint64_t address, const char *text) {
+  while (byte_at(thread, address++) == *text)
+    if (!*text++) return 1;
+  return 0;
+}
+
 static struct file_status in_stat(uint64_t address) {
   return (struct file_status){address + offsetof(struct stat, st_ino),
                               address + offsetof(struct stat, st_uid),
@@ -96,5 +109,6 @@ void finish_call(struct call *call) {
   if (clock_is_moved()) show_clock(call);
   if (request.host_name || request.user_id) show_host(call);
   if (request.inodes || request.entries) show_inodes(call);
+  if (request.own_path) show_own_path(call);
   journal_call(call);
 }

@@ -26,6 +26,7 @@ struct request {
   long user_id;     /* LINKDET_USER_ID: show another user and group */
   long inodes;      /* LINKDET_INODES: show numbers that sort the other way */
   long entries;     /* LINKDET_ENTRIES: list a folder backwards */
+  long own_path;    /* LINKDET_OWN_PATH: show another path in /proc/self/exe */
 };
 
 enum { JOURNAL_BYTES = 256 << 10 };
@@ -62,6 +63,8 @@ long peek(pid_t thread, uint64_t address);
 void poke(pid_t thread, uint64_t address, const void *bytes, size_t size);
 
 /* control.c */
+char byte_at(pid_t thread, uint64_t address);
+int holds(pid_t thread, uint64_t address, const char *text);
 void read_request(void);
 /* A random number below `bound`. */
 uint64_t draw(uint64_t *state, uint64_t bound);
@@ -79,6 +82,9 @@ struct file_status file_status_of(const struct call *call);
 /* host.c */
 #define OTHER_HOST "another-host"
 void show_host(struct call *call);
+
+/* own_path.c */
+void show_own_path(struct call *call);
 
 /* inodes.c */
 enum { LISTING_BYTES = 32 << 10 };

@@ -1,8 +1,17 @@
-/* The functions that tell the host's name and the user's id. */
+/* The functions that tell the host's name, the user's id and the program's own path. */
 #include "preload.h"
 
 WRAP_AS(uname, uname, a)
 WRAP_AS(getresuid, getresuid, a, b, c) WRAP_AS(getresgid, getresgid, a, b, c)
+WRAP_AS(readlinkat, readlinkat, a, b, c, d) WRAP_AS(__readlinkat_chk, readlinkat, a, b, c, d)
+
+/* jemalloc reads a link while it starts, when dlsym may not allocate yet. */
+WRAP(readlink) {
+  (void)d, (void)e, (void)f;
+  long size = finished(&CALL(SYS_readlinkat, KERNEL(readlinkat, AT_FDCWD, a, b, c), AT_FDCWD, a, b, c));
+  return size < 0 ? (errno = -size, -1) : size;
+}
+WRAP_AS(__readlink_chk, readlinkat, AT_FDCWD, a, b, c)
 
 /* Allocators ask while they start, when dlsym may not allocate yet. */
 #define TELLS_ID(type, name) \

@@ -113,6 +113,13 @@ static void trap_file_status(void) {
   trap(SYS_fstat), trap(SYS_newfstatat), trap(SYS_statx);
 }
 
+static void trap_links(void) {
+#ifdef SYS_readlink
+  trap(SYS_readlink);
+#endif
+  trap(SYS_readlinkat);
+}
+
 static void trap_user_id(void) {
   trap(SYS_getuid), trap(SYS_geteuid), trap(SYS_getresuid);
   trap(SYS_getgid), trap(SYS_getegid), trap(SYS_getresgid);
@@ -153,6 +160,7 @@ int trap_calls(void) {
   if (request.host_name) trap(SYS_uname);
   if (request.user_id) trap_user_id();
   if (request.inodes || request.entries) trap(SYS_getdents64);
+  if (request.own_path) trap_links();
   if (watching) trap_writer_calls(trap);
   if (request.delay) trap_uninterruptible();
   RETURN(ALLOW);

@@ -29,15 +29,6 @@ void poke(pid_t id, uint64_t address, const void *bytes, size_t size) {
   }
 }
 
-int holds(pid_t id, uint64_t address, const char *text) {
-  size_t size = strlen(text) + 1;
-  for (size_t done = 0; done < size; done += sizeof(long)) {
-    long word = peek(id, address + done);
-    if (memcmp(&word, text + done, size - done < sizeof word ? size - done : sizeof word)) return 0;
-  }
-  return 1;
-}
-
 struct __ptrace_syscall_info call_of(pid_t id) {
   struct __ptrace_syscall_info info = {0};
   ptrace(PTRACE_GET_SYSCALL_INFO, id, sizeof info, &info);

@@ -39,7 +39,6 @@ extern int task_count;
 struct task *find(pid_t id);
 void forget(struct task *task);
 void resume(pid_t id, int how, int signal);
-int holds(pid_t id, uint64_t address, const char *text);
 struct __ptrace_syscall_info call_of(pid_t id);
 
 /* launch.c */
