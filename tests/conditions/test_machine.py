@@ -23,6 +23,7 @@ LEAKS = {
     "own path": ('stamp("SLOT", own_path_length())', "linker-path", "the linker"),
     "name": ('strcmp(basename(words[0]), "planted-ld")', "linker-path", "another name"),
     "temporary": ('strcmp(basename(getenv("TMPDIR") ?: "tmp"), "tmp")', "environment", "temporary"),
+    "directory": ('stamp("SLOT", hash(getcwd(0, 0)))', "directory", "another directory"),
     "stack garbage": ("unset_stack()", "heap", "a heap of"),
     "process id": ('stamp("SLOT", getpid())', "repeat", "nothing varied"),
 }

@@ -49,6 +49,8 @@ static struct stat input_status(void) {
 
 static long input_time(void) { return input_status().st_mtime; }
 
+static int hash(const char *text) { return *text ? *text + 31u * hash(text + 1) : 0; }
+
 static long own_path_length(void) {
   char path[4096] = "";
   long length = readlink("/proc/self/exe", path, sizeof path - 1);

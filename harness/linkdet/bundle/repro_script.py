@@ -193,6 +193,8 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
     if launch.moved:
         moved = '"$work/away"'
         steps += [f'mv "$work/case" {moved}', f"trap 'mv {moved} \"$work/case\"' EXIT"]
+        # dash would go on from the old name of the folder.
+        steps.append(f"cd {moved} || exit 125")
     steps += [f"cd ./{shlex.quote(frozen.cwd)}", f"flags={_quoted_twice(launch.flags)}"]
     words = [shlex.quote(f"{name}={value}") for name, value in frozen.env.items()]
     for name, value in launch.env.items():
