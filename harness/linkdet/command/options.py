@@ -62,7 +62,8 @@ GNU = _table(
 GNU |= {"error-handling-script"[:length]: Role.PROGRAM for length in range(7, 21)}
 # These have a value only after "=".
 GNU_OPTIONAL = _table(
-    WRITE="why-extract print-archive-stats print-gc-sections separate-debug-file lto-obj-path",
+    WRITE="why-extract print-archive-stats print-gc-sections separate-debug-file lto-obj-path "
+    "write-gc-stats",
     RUN_ONLY="repro time-trace",
     TEXT="package-metadata build-id",
 )
