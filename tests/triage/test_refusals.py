@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from core.planting import findings, planted, scripted
+from core.planting import SPEC, findings, planted, scripted
 from support import need, write_files
 
 
@@ -35,6 +35,24 @@ def test_a_flag_that_a_trivial_link_refuses_too(tmp_path, check, condition, name
     done, report = check(planted(tmp_path, failing(condition, message, 1)), "--relinks", 24)
     assert (done.returncode, findings(report)) == (0, [])
     assert report["cases"][0]["coverage"]["not_applied"][name] == message
+
+
+def test_each_flavour_proves_its_own_refusals(tmp_path, check):
+    linker = scripted(
+        tmp_path,
+        """case $* in --other*--mapped*) echo 'no --mapped' >&2; exit 1;; esac
+        arguments=$(echo " $*" | sed 's/ --other//; s/ --mapped//')
+        link""",
+    )
+    ways = 'backings = ["--mapped"]\n'
+    config = (
+        f'[[linker]]\nkind = "two"\nversion = "^GNU ld"\n{ways}'
+        f'[[linker.flavors]]\nkind = "two"\nversion = ""\nprefix = "--other"\n{ways}'
+    )
+    spec = SPEC.replace('"a.o -o out"', '["a.o -o out", "--other a.o -o second"]')
+    done, report = check(linker, "--relinks", 12, spec=spec, config=config)
+    assert (done.returncode, findings(report)) == (0, [])
+    assert report["cases"][0]["coverage"]["not_applied"]["backing=--mapped"] == "no --mapped"
 
 
 def test_a_linker_that_takes_no_thread_flag_at_all(tmp_path, check):

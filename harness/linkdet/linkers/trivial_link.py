@@ -7,6 +7,7 @@ from pathlib import Path
 
 from linkdet.linkers.failures import is_crash
 from linkdet.linkers.identify import PROBE_SECONDS, Linker
+from linkdet.linkers.profile import split_variation
 from linkdet.system import process
 from linkdet.system.text import one_line
 
@@ -31,7 +32,8 @@ class TrivialLink:
     ) -> None:
         self._linker, self._folder = linker, folder
         self._formats = formats or linker.profile.formats
-        self._env = {**env, "HOME": str(folder), "TMPDIR": str(folder)}
+        self._prefix, variables = split_variation(linker.profile.prefix)
+        self._env = {**env, **dict(variables), "HOME": str(folder), "TMPDIR": str(folder)}
 
     @property
     def works(self) -> bool:
@@ -42,7 +44,7 @@ class TrivialLink:
         (self._folder / "tiny.c").write_text(_SOURCE)
         for format in self._formats:
             compiler, rest = _RECIPES[format]
-            arguments = ["tiny.o", *rest.split()]
+            arguments = [*self._prefix, "tiny.o", *rest.split()]
             compiled = self._run([*compiler.split(), "-c", "tiny.c", "-o", "tiny.o"], 60)
             if compiled.ok and self._run([*self._linker.command, *arguments]).ok:
                 return arguments

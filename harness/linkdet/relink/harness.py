@@ -36,9 +36,9 @@ class Harness:
     _facts: dict[tuple[str, ...], LinkerFacts] = field(default_factory=dict)
 
     def facts(self, linker: Linker, format: str = "") -> LinkerFacts:
-        """One program may take other flags for each format, as lld does for MinGW."""
+        """One program may take other flags for each format or flavour, as lld and wild do."""
         formats = [each for each in linker.profile.formats[1:] if each == format]
-        key = (*linker.command, *formats)
+        key = (*linker.command, linker.profile.prefix, *formats)
         if key not in self._facts:
             folder = Path(tempfile.mkdtemp(dir=self.scratch))
             self._facts[key] = LinkerFacts(TrivialLink(linker, self.env, folder, formats))

@@ -60,7 +60,8 @@ class Relinker:
         folder.mkdir()
         self.harness, self.linker, self.stage, self.folder = harness, linker, stage, folder
         self.profile, self.timeout = linker.profile.for_arguments(stage.link.args), timeout
-        self.facts = harness.facts(linker, stage.format)
+        flavour = replace(linker, profile=self.profile)
+        self.facts = harness.facts(flavour, stage.format)
         self.launcher = Launcher(linker.command, stage, harness.helpers, folder)
         self.contents = Contents(folder / "contents")
         # Only ever appended to.
@@ -71,7 +72,7 @@ class Relinker:
         self.seconds = 0.0
         # Of the files that every link is expected to write.
         self.sizes: dict[str, int] = {}
-        self._proofs = Obstacles(harness, linker, self._with_flags, stage.format)
+        self._proofs = Obstacles(harness, flavour, self._with_flags, stage.format)
         self.scheduling = Scheduling(harness.helpers)
         self._seeds = random.Random(harness.seed)
         self._expected = ending_of(Outcome(stage.link.status))
