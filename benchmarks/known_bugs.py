@@ -1,12 +1,13 @@
 """Which linker has which known bug, and repeating a default run with many seeds."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measure import Cost, check
 from linkdet.report.model import Report
 
-RUNS = 20
+RUNS = int(os.environ.get("SEEDS", "20"))
 # case: (an affected linker, what the cause must name)
 AFFECTED = {
     "lld-nocombreloc-order": ("ld.lld-19", ".rela.dyn:reordered"),
