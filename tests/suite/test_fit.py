@@ -1,14 +1,18 @@
 """A bundled case loses only the parts that its linker does not take, and the report says which."""
 
+from dataclasses import replace
+
 import pytest
 
 from linkdet.cases.case import Case
 from linkdet.cases.fit.parts import Part, respelled
 from linkdet.cases.spec import Spec
+from linkdet.cases.target import target_for
 from linkdet.linkers.identify import identify
 from linkdet.linkers.profile import built_in_profiles
 from linkdet.run.case import check_case
 from linkdet.session import Options, open_session
+from linkdet.system.errors import CaseSkipped
 from support import need
 
 LINK = "-m {emulation} --gc-sections --entry=_start -z now @left.rsp @right.rsp -o out"
@@ -116,3 +120,11 @@ def test_a_driver_gets_the_linkers_options_passed_through(tmp_path):
 )
 def test_a_linker_is_known_by_its_own_words(tmp_path, script, kind):
     assert identify(picky(tmp_path, "*", f"{script}; exit")).kind == kind
+
+
+def test_a_saved_link_of_a_driver_is_not_skipped_for_its_format(tmp_path):
+    zig = identify(picky(tmp_path, "*", "echo clang version 16.0.6; echo USAGE: zig; exit"))
+    saved = Case("saved", tmp_path, Spec(link="a.o -o out", format="elf"))
+    assert target_for(saved, zig).format == "elf"
+    with pytest.raises(CaseSkipped):
+        target_for(replace(saved, bundled=True), zig)

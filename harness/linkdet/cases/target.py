@@ -60,7 +60,8 @@ def target_for(case: Case, linker: Linker) -> Target:
         fitting = (name for name in _ANY_MACHINE if linker.emulation(format, name) is not None)
         machine = next(fitting, HOST)
     emulation = linker.emulation(format, machine)
-    unsure = linker.kind == "unknown" and not case.bundled
+    # A driver's command line looks like one for ELF, whatever it links.
+    unsure = (linker.kind == "unknown" or linker.profile.is_driver) and not case.bundled
     if emulation is None and (declared or spec.machine) and not unsure:
         raise CaseSkipped(f"the linker does not link {format} for {machine}")
     if triple == host_triple:
