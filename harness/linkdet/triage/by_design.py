@@ -2,16 +2,15 @@
 
 import stat
 from collections.abc import Iterator
-from pathlib import Path
 
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
 from linkdet.relink.stage import Stage
-from linkdet.system.mapping import mapped
 from linkdet.triage.excuses import ByDesign
 
 _BITCODE = (b"BC\xc0\xde", b".gnu.lto_")
+_PIECE, _OVERLAP = 1 << 20, max(map(len, _BITCODE))
 _PDB_REFERENCE = "pe:*debug* + pe:*CodeView* + pe:*PDB*"
 _DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
 
@@ -66,7 +65,11 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
 
 def _has_bitcode(stage: Stage) -> bool:
     for name in (name for name, stamp in stage.listing.items() if stat.S_ISREG(stamp[0])):
-        with mapped(Path(stage.full(name))) as data:
-            if any(data.find(mark) >= 0 for mark in _BITCODE):
-                return True
+        # In pieces: the pages of a mapping would all count as our memory.
+        with open(stage.full(name), "rb") as file:
+            piece = b""
+            while more := file.read(_PIECE):
+                piece = piece[-_OVERLAP:] + more
+                if any(mark in piece for mark in _BITCODE):
+                    return True
     return False
