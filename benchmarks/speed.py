@@ -75,7 +75,7 @@ def huge_output(folder: Path) -> None:
     linker = folder / "faulty-ld"
     linker.write_text('#!/bin/sh\nld.lld-22 "$@" && if [ "$TZ" ]; then echo >> out; fi\n')
     linker.chmod(0o755)
-    figures = alone(linker, case, 6)
+    figures = alone(linker, case, 10)
     say(
         f"1 GiB output, {figures['findings']} finding: the harness's peak memory",
         f"{figures['megabytes']:.0f} MB",
