@@ -7,11 +7,11 @@ import time
 
 import pytest
 
-from core.planting import SOURCE, SPEC, check, findings, planted
 from linkdet.bundle.regression.flatten import flatten
 from linkdet.bundle.regression.origin import CompilerCall
 from linkdet.bundle.regression.recipes import recipes_of
 from linkdet.capture.freeze import Frozen
+from planting import SOURCE, SPEC, check, findings, planted
 from support import linkdet, need, write_files
 
 NESTED = """

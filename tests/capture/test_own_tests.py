@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from capture.capturing import cases_in, shell, spec_of
-from core.planting import PROFILE, SOURCE, planted, scripted
 from linkdet.capture.record.random_names import lasting_parts
+from planting import PROFILE, SOURCE, planted, scripted
 from support import linkdet, need, read_report, write_files
 
 

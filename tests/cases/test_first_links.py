@@ -2,7 +2,6 @@
 
 import pytest
 
-from core.planting import scripted, small_case
 from linkdet.cases.case import load_cases
 from linkdet.cases.compile import compile_inputs
 from linkdet.cases.first_links import link_case
@@ -10,6 +9,7 @@ from linkdet.cases.workspace import Workspace
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.identify import identify
 from linkdet.report.model import CaseResult
+from planting import scripted, small_case
 
 SPECS = {
     "direct": 'link = "a.o -o out"',

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from core.planting import small_case
+from planting import small_case
 from support import linkdet
 
 

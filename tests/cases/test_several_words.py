@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from capture.capturing import cases_in, shell
-from core.planting import SOURCE, SPEC, check, findings, planted
+from planting import SOURCE, SPEC, check, findings, planted
 from support import linkdet, write_files
 
 DRIVEN = 'compile = "as a.s -o a.o"\ndriver = "cc"\nlink = "-nostdlib a.o -o out"\n'

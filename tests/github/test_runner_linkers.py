@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from core.planting import SOURCE, SPEC, planted
+from planting import SOURCE, SPEC, planted
 from support import need, write_files
 
 from .job import docker
@@ -88,7 +88,7 @@ def test_a_musl_linker_and_a_static_baseline_meet_the_conditions(job, tmp_path, 
     write_files(job.workspace, {"tiny/a.s": SOURCE, "tiny/test.toml": SPEC})
     baseline = planted(tmp_path, "0", "-static")
     library = build(tmp_path / "lib", "libown.so", "int own;", "-shared", compiler="musl-gcc")
-    monkeypatch.setattr("core.planting.need", lambda x: need("musl-gcc" if x == "cc" else x))
+    monkeypatch.setattr("planting.need", lambda x: need("musl-gcc" if x == "cc" else x))
     flags = ["-Wl,--no-as-needed", f"-L{library.parent}", "-lown", f"-Wl,-rpath,{library.parent}"]
     linker = planted(job.workspace, "time(0) / 86400 % 2", *flags)
     assert b"ld-musl" in linker.read_bytes()

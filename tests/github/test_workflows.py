@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from core.planting import SOURCE
+from planting import SOURCE
 from support import KNOWN_BUGS, ROOT, TOOL_PATH, missing, need, read_report, write_files
 
 from .job import STEPS, TINY_CASE

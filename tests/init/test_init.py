@@ -6,7 +6,7 @@ import pytest
 import tomli
 import yaml
 
-from core.planting import PROFILE, SPEC, findings, planted, scripted, small_case
+from planting import PROFILE, SPEC, findings, planted, scripted, small_case
 from support import ROOT, linkdet, need, read_report, write_files
 
 WORKFLOW = ".github/workflows/linkdet.yml"

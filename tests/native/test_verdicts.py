@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from core.planting import check, findings, planted
+from planting import check, findings, planted
 from support import need
 
 FAULTS = ("-include", Path(__file__).parent / "programs" / "faults.h")

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from core.planting import check, findings, planted
+from planting import check, findings, planted
 
 PROGRAM = """
 import sys

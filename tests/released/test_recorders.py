@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from core.planting import SOURCE
+from planting import SOURCE
 from support import need, write_files
 
 

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from capture.capturing import shell
-from core.planting import PROFILE, SOURCE, planted
 from linkdet.cases.case import Case
 from linkdet.cases.spec import Recorded, Spec
 from linkdet.run import many_links
 from linkdet.run.many_links import MANY, Hurry, ManyLinks
+from planting import PROFILE, SOURCE, planted
 from support import linkdet, read_report, write_files
 
 

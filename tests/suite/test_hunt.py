@@ -2,10 +2,10 @@
 
 import pytest
 
-from core.planting import findings, scripted
 from linkdet.cases import generators
 from linkdet.hunt.compose import compose
 from linkdet.hunt.dialects import dialects
+from planting import findings, scripted
 from support import linkdet, need, read_report
 
 

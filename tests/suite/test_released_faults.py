@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.planting import findings
+from planting import findings
 from support import KNOWN_BUGS, linkdet, need, read_report
 
 

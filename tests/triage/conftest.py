@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from core import planting
+import planting
 
 
 @pytest.fixture

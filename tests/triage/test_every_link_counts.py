@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.planting import SPEC, findings, planted, scripted
+from planting import SPEC, findings, planted, scripted
 from support import linkdet
 
 FEW = ("--relinks", 20)

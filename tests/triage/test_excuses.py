@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.planting import SPEC, findings, planted, scripted
+from planting import SPEC, findings, planted, scripted
 from support import KNOWN_BUGS, linkdet, need, read_report, write_files
 
 OLD_FAULTS = ["threads > 1", "call() % 2", 'stamp("SLOT", time(0))']

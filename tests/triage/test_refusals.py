@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from core.planting import SPEC, findings, planted, scripted
+from planting import SPEC, findings, planted, scripted
 from support import need, write_files
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.planting import SPEC, check
+from planting import SPEC, check
 from triage.reach.changing import FILE, build, diff_of, line_of
 
 LABELS = ["inlined", "generic", "one overload", "other overload", "closure", "backing"]

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from core.planting import check, findings
 from linkdet.conditions.catalogue import BUILT_IN
 from linkdet.native.schedules import SUPPORTED
 from linkdet.report.faults import RACE_CONDITIONS
+from planting import check, findings
 from support import linkdet, need
 
 SOURCE = Path(__file__).with_name("racing_linker.c")

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from core.planting import check, findings
+from planting import check, findings
 from support import need
 
 # It writes the output itself, with a header that holds MARK and a gap before the trailer.

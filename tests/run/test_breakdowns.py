@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from core.planting import PROFILE, SPEC, check, findings, planted, scripted, small_case
+from planting import PROFILE, SPEC, check, findings, planted, scripted, small_case
 from support import linkdet, missing, need, read_report, write_files
 
 

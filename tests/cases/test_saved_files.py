@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.planting import PROFILE, SPEC, check, findings, planted, scripted, small_case
+from planting import PROFILE, SPEC, check, findings, planted, scripted, small_case
 from support import linkdet, need, read_report, write_files
 
 HELLO = '#include <stdio.h>\nint main(void) { puts("hello"); return 3; }\n'

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.planting import SPEC, check, findings, planted, scripted
+from planting import SPEC, check, findings, planted, scripted
 from support import linkdet, read_report
 
 

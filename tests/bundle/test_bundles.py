@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from core.planting import SPEC, check, findings, planted
+from planting import SPEC, check, findings, planted
 from support import linkdet, read_report
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from core.planting import SPEC, check, findings, planted, scripted
+from planting import SPEC, check, findings, planted, scripted
 from support import need
 
 FAULTS = {
