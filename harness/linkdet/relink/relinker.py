@@ -76,6 +76,7 @@ class Relinker:
         self.scheduling = Scheduling(harness.helpers)
         self._seeds = random.Random(harness.seed)
         self._expected = ending_of(Outcome(stage.link.status))
+        self.scheduling.known_endings |= {OK, self._expected}
         self._has_hung = False
 
     def start(self, with_first_call: bool = True) -> None:
@@ -204,8 +205,7 @@ class Relinker:
         """`schedule` is for a mix that explores schedules."""
         observation = self._call(mix, role, self._launch(mix, schedule) if schedule else None)
         if observation.trace:
-            endings = {OK, self._expected, *(e.ending for e in self.observations if not e.void)}
-            observation = replace(observation, void=self.scheduling.why_void(observation, endings))
+            observation = replace(observation, void=self.scheduling.why_void(observation))
         elif not self.ended_as_expected(observation):
             observation = replace(observation, void=self._why_void(observation))
         return self._log(observation)
@@ -271,7 +271,9 @@ class Relinker:
         observation = replace(observation, number=len(self.observations) + 1, outcome=outcome)
         self.observations.append(observation)
         self.threaded |= bool(observation.effects.threads)
-        self._has_hung |= outcome.timed_out and not observation.void
+        if not observation.void:
+            self._has_hung |= outcome.timed_out
+            self.scheduling.known_endings.add(observation.ending)
         return observation
 
     def _limit(self, mix: Mix) -> float:

@@ -1,6 +1,5 @@
 """The scheduled links of one relinker: their schedules, and which of them count."""
 
-from collections.abc import Container
 from dataclasses import replace
 
 import msgspec
@@ -22,7 +21,7 @@ class Scheduling:
         self.fixed: dict[str, Schedule] = {}
         # Why each link was void.
         self.failures: list[str] = []
-        # The keys of findings from elsewhere: how real threads have failed in another run.
+        # How links end without the scheduler, in this run or in the one that a finding is from.
         self.known_endings: set[str] = set()
 
     def mix_with(self, mix: Mix, schedule: Schedule) -> Mix:
@@ -37,11 +36,10 @@ class Scheduling:
             return self.failures[0]
         return self._helpers.missing or self._helpers.why_no_tracing()
 
-    def why_void(self, seen: Observation, known_endings: Container[str]) -> str | None:
+    def why_void(self, seen: Observation) -> str | None:
         """The scheduler may be why a link fails, unless real threads have failed like that."""
         why = seen.trace.failed if seen.trace else None
-        is_known = seen.ending in known_endings or seen.ending in self.known_endings
-        if seen.outcome.timed_out or not is_known:
+        if seen.outcome.timed_out or seen.ending not in self.known_endings:
             why = f"it {seen.outcome.describe()}" if not why or seen.outcome.timed_out else why
         if why:
             self.failures.append(why := one_line(f"a link failed under the scheduler: {why}", 200))
