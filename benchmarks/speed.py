@@ -2,11 +2,15 @@
 
 import json
 import shutil
+import statistics
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks.inputs import link_of, llvm_archives, llvm_link, write_case
 from benchmarks.measure import LINKDET, best_of, check, measure, say
+
+LARGE_RUNS = 3
 
 
 def run(folder: Path) -> None:
@@ -58,12 +62,19 @@ def many_cases(folder: Path) -> None:
 
 def large_link(folder: Path) -> None:
     case = write_case(folder / "llvm", llvm_link(llvm_archives()))
-    measure("ld.lld-22", *link_of(case), cwd=folder)
-    cost, report = check("ld.lld-22", "--fixtures", case)
-    links, coverage = report.cases[0].links, report.cases[0].coverage
-    bare = sum(measure("ld.lld-22", *link_of(case), cwd=folder).cpu for _ in range(links))
+    bare_link = partial(measure, "ld.lld-22", *link_of(case), cwd=folder)
+    bare_link()
+    # A machine's speed drifts, so runs and bare links take turns.
+    ratios = []
+    for _ in range(LARGE_RUNS):
+        cost, report = check("ld.lld-22", "--fixtures", case)
+        links, coverage = report.cases[0].links, report.cases[0].coverage
+        ratios.append(cost.cpu / sum(bare_link().cpu for _ in range(links)))
     size = (folder / "out.so").stat().st_size / 1e6
-    say(f"LLVM, {size:.0f} MB: a run's CPU over {links} bare links", f"{cost.cpu / bare:.2f}×")
+    say(
+        f"LLVM, {size:.0f} MB: a run's CPU over {links} bare links",
+        f"{statistics.median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})",
+    )
     assert coverage
     figures = alone("ld.lld-22", case, coverage.relinks)
     share = figures["own"] / (figures["own"] + figures["linkers"])

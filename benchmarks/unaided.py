@@ -1,11 +1,18 @@
 """Whether the bundled cases show each known bug, given only the linker."""
 
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import check, say
-from linkdet.triage.planners.detect import FIRST_ROUND_UNTHREADED
+from benchmarks.measure import say
+from linkdet.cases.discover import discover
+from linkdet.run.case import check_case
+from linkdet.run.whole_run import effort_of, spare_seconds
+from linkdet.session import Options, open_session
+from linkdet.system import process
 
-SEEDS = 5
+SEEDS = int(os.environ.get("SEEDS", "5"))
 # bug: an affected linker, the bundled cases for its kind, and a part of the finding's key
 BUGS = {
     "lld-nocombreloc-order": ("ld.lld-19", "dynamic-relocations-unsorted", ".rela.dyn:reordered"),
@@ -21,18 +28,18 @@ BUGS = {
 }
 
 
-def shows(linker: str, name: str, key: str, *args: object) -> bool:
-    found = check(linker, *args)[1].findings()
-    return any(case.name == name and key in finding.key for case, finding in found)
+def shows(linker: str, name: str, key: str, seed: int) -> bool:
+    """The case gets the time that it has in a whole run. The other cases are left out."""
+    cases = discover([], [])[0]
+    case = next(case for case in cases if case.name == name)
+    with open_session(Options(linker=linker, seed=seed, reach=True)) as session:
+        total = sum(effort_of(session, each) for each in cases)
+        result = check_case(session, case, spare_seconds(case.spec.effort, total))
+    return any(key in finding.key for finding in result.findings)
 
 
 def run(_folder: Path) -> None:
-    for bug, (linker, case, key) in BUGS.items():
-        # Every whole run starts with these links, so only a miss needs the whole run.
-        first_links = ("--only", case, "--relinks", FIRST_ROUND_UNTHREADED)
-        missed = [
-            n for n in range(SEEDS) if not shows(linker, case, key, "--seed", n, *first_links)
-        ]
-        later = sum(shows(linker, case, key, "--seed", seed) for seed in missed)
-        early = SEEDS - len(missed)
-        say(f"{bug}, {linker}", f"{early + later} of {SEEDS}; {early} in the first links of {case}")
+    with ProcessPoolExecutor(2, initializer=process.contain) as pool:
+        for bug, (linker, case, key) in BUGS.items():
+            found = sum(pool.map(partial(shows, linker, case, key), range(SEEDS)))
+            say(f"{bug}, {linker}", f"{found} of {SEEDS}, by {case}")

@@ -9,10 +9,26 @@ from linkdet.linkers.profile import built_in_profiles
 from linkdet.triage.planners.rotation import Rotation
 
 
-@pytest.mark.parametrize("profile", built_in_profiles(), ids=lambda profile: profile.kind)
-def test_the_first_round_has_the_known_combinations(profile):
+@pytest.fixture(params=built_in_profiles(), ids=lambda profile: profile.kind)
+def profile(request):
+    return request.param
+
+
+@pytest.fixture
+def values(profile):
     conditions = Catalogue().conditions
-    values = {name: each for name in conditions if (each := conditions[name].values(profile))}
+    return {name: each for name in conditions if (each := conditions[name].values(profile))}
+
+
+def check_old_outputs(mixes, profile):
+    stale = [mix for mix in mixes if mix.get("stale-output") == "longer"]
+    assert any("threads" not in mix and "heap" in mix for mix in stale)
+    for backing in [None, *profile.backings]:
+        ways = [mix for mix in stale if mix.get("backing") == backing]
+        assert any("threads" in mix or not profile.threads for mix in ways)
+
+
+def test_the_first_round_has_the_known_combinations(profile, values):
     for seed in range(20):
         rotation, mixes = Rotation(values, str(seed)), []
         for mix in itertools.islice(rotation.first_round(), 40):
@@ -23,10 +39,17 @@ def test_the_first_round_has_the_known_combinations(profile):
         assert all(
             any(mix.get(n) == v for mix in mixes) for n in ("heap", "cpus") for v in values[n]
         )
-        stale = [mix for mix in mixes if mix.get("stale-output") == "longer"]
-        assert any("threads" not in mix and "heap" in mix for mix in stale)
+        check_old_outputs(mixes, profile)
         for backing in [None, *profile.backings]:
-            ways = [mix for mix in stale if mix.get("backing") == backing]
-            assert any("threads" in mix or not profile.threads for mix in ways)
             hashed = (mix.get("backing") == backing and "build-id" in mix for mix in mixes)
             assert any(hashed) or not profile.build_id
+
+
+def test_the_short_round_has_the_main_combinations_and_every_condition(profile, values):
+    for seed in range(20):
+        mixes = list(Rotation(values, str(seed)).short_round(lambda: True))
+        assert len(mixes) <= 8 + len(profile.backings)
+        check_old_outputs(mixes, profile)
+        assert {name for mix in mixes for name in mix} == set(values)
+        for name in values.keys() - {"threads", "cpus"}:
+            assert {mix[name] for mix in mixes if name in mix} == set(values[name])

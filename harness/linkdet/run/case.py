@@ -135,7 +135,8 @@ def check_link(
         if hurry:
             check.run_briefly(now + hurry.seconds_for(reach))
         else:
-            check.run(until, case.spec.relinks)
+            is_routine = case.bundled and not case.generated and not (reach and reach.changed)
+            check.run(until, case.spec.relinks, may_shorten=is_routine)
     finally:
         # Whatever stopped it, what the links have shown so far is reported.
         found = check.findings()

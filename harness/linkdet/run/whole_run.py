@@ -127,7 +127,7 @@ def _jobs(
     add: Callable[[Case, CaseResult], None],
 ) -> Iterator[Job]:
     options = session.options
-    efforts = [_effort(session, case) for case in cases]
+    efforts = [effort_of(session, case) for case in cases]
     # Long ones first, so that no core idles at the end. A twin waits for the other's result.
     queue = sorted(zip(efforts, cases, strict=True), key=lambda item: (_is_twin(item[1]), -item[0]))
     total = left = sum(efforts)
@@ -153,8 +153,7 @@ def _jobs(
             remaining = end - time.monotonic()
             seconds = remaining * min(options.jobs * effort / max(left, 1e-9), 1)
         else:
-            share = SPARE_SECONDS * effort / (total or 1)
-            seconds = min(max(share, _LEAST_SHARE), _MOST_SHARE * max(effort, 1))
+            seconds = spare_seconds(effort, total)
         left -= effort
         yield Job(case, seconds)
 
@@ -163,7 +162,13 @@ def _is_twin(case: Case) -> bool:
     return bool(case.spec.recorded and case.spec.recorded.same_as)
 
 
-def _effort(session: Session, case: Case) -> float:
+def spare_seconds(effort: float, total_effort: float) -> float:
+    """A case's share of a run without --budget."""
+    share = SPARE_SECONDS * effort / (total_effort or 1)
+    return min(max(share, _LEAST_SHARE), _MOST_SHARE * max(effort, 1))
+
+
+def effort_of(session: Session, case: Case) -> float:
     with contextlib.suppress(CaseSkipped):
         target_for(case, session.linker)
         return case.spec.effort

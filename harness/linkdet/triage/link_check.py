@@ -76,19 +76,24 @@ class LinkCheck:
         self._races: dict[object, Race | None] = {}
         self._is_red = False
 
-    def run(self, until: float, own_relinks: int | None = None) -> None:
-        """Time that is left before `until` goes to more relinks."""
+    def run(self, until: float, own_relinks: int | None = None, may_shorten: bool = False) -> None:
+        """Time that is left before `until` goes to more relinks.
+
+        With `may_shorten`, a first round that would not end by then gives way to a short one.
+        """
         options, detection = self._session.options, self._detection
         if own_relinks and not options.relinks:
             options = dataclasses.replace(options, relinks=own_relinks)
             self.history.caps.add("a slow link gets only the relinks that its test.toml asks for")
+        is_short = may_shorten and not (options.relinks or options.budget)
+        is_short = is_short and detection.is_too_slow(until - time.monotonic())
         self._follow_up()
-        self._link(detection.first_round(options.relinks))
+        self._link(detection.short_round() if is_short else detection.first_round(options.relinks))
         if options.budget or not options.relinks:
             self._link(detection.spare_time(until, bool(options.budget), lambda: self._is_red))
         if not options.relinks or any(fault.excuse for fault in self.history.verdict.faults):
             self._link(detection.second_look())
-        self._finish()
+        self._finish(trace_warnings=not is_short)
 
     def run_briefly(self, until: float) -> None:
         """A few relinks, and then as much of the usual work as fits before `until`."""
@@ -100,11 +105,11 @@ class LinkCheck:
             self._link(self._detection.second_look())
         self._finish()
 
-    def _finish(self) -> None:
+    def _finish(self, trace_warnings: bool = True) -> None:
         self._ask_again()
-        for faults in together(self.history.verdict.unexcused)[:_MOST_BLAMED]:
-            if not self._is_known(faults[0].site):
-                self._race(faults[0])
+        for fault, *_ in together(self.history.verdict.unexcused)[:_MOST_BLAMED]:
+            if not self._is_known(fault.site) and (trace_warnings or self._is_failure(fault)):
+                self._race(fault)
         self._follow_up()
         self._relinker.check_inputs()
 
@@ -143,9 +148,11 @@ class LinkCheck:
         while self._command_line.explains_more() or self._blame_one() or self._ask_about_one():
             pass
         self._read_at = len(self._relinker.observations)
+        self._is_red = any(map(self._is_failure, self.history.verdict.unexcused))
+
+    def _is_failure(self, fault: Fault) -> bool:
         messages = self._session.options.config.messages
-        levels = (level_of(self.history, f.site, messages) for f in self.history.verdict.unexcused)
-        self._is_red = "failure" in levels
+        return level_of(self.history, fault.site, messages) == "failure"
 
     def _blame_one(self) -> bool:
         faults = (f for f in self.history.verdict.faults if not self._is_known(f.site))

@@ -21,12 +21,15 @@ FIRST_ROUND_UNTHREADED = 18
 MOST_EXTRA = 150
 # And none for a link that takes longer than this at one thread.
 CHEAP_SECONDS = 0.5
+# The bundled suite fits in two minutes with whole first rounds if a link takes at most this long.
+QUICK_SECONDS = 0.02
 SECOND_LOOK = 16
 _FEWEST, _FEWEST_SCHEDULED = 2, 4
 _COSTLY = (BuildId.name, Schedule.name)
 # The recipe with many threads on many CPUs.
 _CROWDED = -2
 _CRASHES = "the values under which a link crashes or hangs were left out of later mixes"
+_SHORT_ROUND = "slow links of bundled cases got a short first round; --budget gives a whole one"
 
 
 class Detection:
@@ -35,10 +38,10 @@ class Detection:
         self._history, self._values, self._seed = history, values, seed
         self._rotation = Rotation(values, seed)
         self.recipes = self._rotation.recipes()
+        self._mixes = self._rotation.first_round(lambda: history.relinker.threaded)
 
     def first_round(self, relinks: int | None) -> Iterator[Mix]:
-        relinker, rotation = self._history.relinker, self._rotation
-        mixes = self._mixes = rotation.first_round(lambda: relinker.threaded)
+        relinker, rotation, mixes = self._history.relinker, self._rotation, self._mixes
         for done in itertools.count():
             usual = FIRST_ROUND if relinker.threaded else FIRST_ROUND_UNTHREADED
             if done >= (relinks or usual) and (relinks or rotation.is_complete):
@@ -46,6 +49,14 @@ class Detection:
             if done == FIRST_ROUND and relinker.threaded and rotation.is_complete:
                 mixes = rotation.race_hunt()
             yield next(mixes)
+
+    def is_too_slow(self, seconds: float) -> bool:
+        """Whether a whole first round would take more than `seconds`, and hold up the run."""
+        return self._history.relinker.seconds > max(QUICK_SECONDS, seconds / FIRST_ROUND)
+
+    def short_round(self) -> Iterator[Mix]:
+        self._history.caps.add(_SHORT_ROUND)
+        return self._rotation.short_round(lambda: self._history.relinker.threaded)
 
     def all_at_once(self) -> Iterator[Mix]:
         """The fewest mixes that apply every condition, but for those that cost an extra link."""

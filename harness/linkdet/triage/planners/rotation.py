@@ -26,6 +26,7 @@ _USUAL_DENSITY = 0.7
 _RECIPE_PLACES = (1, 2, 4, 6, 8)
 # Those of the last recipe, which gives each link another schedule.
 _SCHEDULER_PLACES = (3, 5, 10, 13, 16, 19, 22)
+_SCHEDULED_IN_SHORT_ROUND = 3
 
 
 class Rotation:
@@ -39,11 +40,15 @@ class Rotation:
         self._random = random.Random(os.fsencode(seed))
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name] if value}
-        self._ways = self._combinations()
+        self._main_ways, hashed_ways = self._combinations()
+        self._ways = self._main_ways + hashed_ways
         self._dense_count = 0
 
-    def _combinations(self) -> list[Mix]:
-        """What the known kinds of fault need together. "" holds a condition still."""
+    def _combinations(self) -> tuple[list[Mix], list[Mix]]:
+        """What the known kinds of fault need together. "" holds a condition still.
+
+        The second list adds a build id to each backing, which a link with its own can do without.
+        """
         crowd, build_id = str(many()), next(iter(self._values.get("build-id", [])), "")
         dirty = {"stale-output": "longer", "heap": next(iter(self._values.get("heap", [])), "")}
         backings = [*self._values.get("backing", [])]
@@ -61,9 +66,12 @@ class Rotation:
             # A hash, or a table, that is split by the number of CPUs.
             {"threads": OWN_CHOICE, "cpus": crowd, "backing": "", "build-id": build_id},
             usual,
-            *({"backing": backing, "build-id": build_id} for backing in (*backings, "")),
         ]
-        return [{name: v for name, v in way.items() if name in self._values} for way in ways]
+        hashed = ({"backing": backing, "build-id": build_id} for backing in (*backings, ""))
+        return [*map(self._what_is_on, ways)], [*map(self._what_is_on, hashed)]
+
+    def _what_is_on(self, mix: Mix) -> Mix:
+        return {name: value for name, value in mix.items() if name in self._values}
 
     @property
     def is_complete(self) -> bool:
@@ -80,7 +88,7 @@ class Rotation:
             {"threads": crowd, "cpus": crowd},
             {**team, "schedule": self._thorough},
         ]
-        return [{name: mix[name] for name in mix if name in self._values} for mix in wanted]
+        return [*map(self._what_is_on, wanted)]
 
     def first_round(self, is_threaded: Callable[[], bool] = lambda: False) -> Iterator[Mix]:
         *others, scheduled = self.recipes()
@@ -93,6 +101,16 @@ class Rotation:
             # Without a thread flag there may be no threads; dense mixes will tell.
             yield (recipes.get(place) if "threads" in self._values else None) or self._dense()
 
+    def short_round(self, is_threaded: Callable[[], bool]) -> Iterator[Mix]:
+        """The main combinations, which apply every condition, and a few mixes for races."""
+        *plain, delayed, _, scheduled = self.recipes()
+        for _ in self._main_ways:
+            untried = {name: value for name, value in sorted(self._untried) if name != "schedule"}
+            yield self._dense(untried)
+        if is_threaded():
+            racing = [*plain[:-1][-1:], delayed, *[scheduled] * _SCHEDULED_IN_SHORT_ROUND]
+            yield from filter(None, racing)
+
     def race_hunt(self) -> Iterator[Mix]:
         """Mixes for spare time, once threads have been seen."""
         *plain, delayed, crowded, scheduled = self.recipes()
@@ -102,8 +120,8 @@ class Rotation:
         for other in itertools.cycle([delayed, plain[-1], few_delayed, crowded, *plain[:-1]]):
             yield from (scheduled, other, self._dense())
 
-    def _dense(self) -> Mix:
-        fixed = self._ways[self._dense_count % len(self._ways)]
+    def _dense(self, wanted: Mix | None = None) -> Mix:
+        fixed = {**(wanted or {}), **self._ways[self._dense_count % len(self._ways)]}
         self._dense_count += 1
         candidates = [
             {name: value for name, value in {**self._draw(), **fixed}.items() if value}
