@@ -119,7 +119,7 @@ def test_only_plain_files_of_the_run_reach_the_artifact(tmp_path):
     (out / "folder").symlink_to("deep")
     (out / "above").symlink_to("..")
     os.mkfifo(out / "pipe")
-    out_folder.disarm(out)
+    out_folder.keep_plain_files(out)
     assert sorted(path.name for path in out.rglob("*")) == ["deep", "folder", "inside", "kept"]
     assert (out / "inside").stat().st_mode & 0o7777 == 0o755
 

@@ -142,7 +142,7 @@ def _launch(inputs: Inputs, out: Path) -> Report:
     try:
         status = launch(inputs, out, log)
     finally:
-        out_folder.disarm(out)
+        out_folder.keep_plain_files(out)
 
     if status == _KILLED:
         raise LinkdetError("linkdet was killed; if it ran out of memory, raise `memory`")

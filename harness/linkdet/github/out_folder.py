@@ -21,7 +21,7 @@ def prepare(name: str) -> Path:
     return out
 
 
-def disarm(out: Path) -> None:
+def keep_plain_files(out: Path) -> None:
     """Leave only folders, plain files and links to those.
 
     The artifact upload follows symlinks on the runner, where they could name its secrets.

@@ -98,6 +98,8 @@ NAMES = {
     "capture.hook:words_of_process": "capture.record.processes:words_of_process",
     "github.image:source_digest": "github.sandbox.sources:source_digest",
     "github.mounts:with_linkers_found": "released.action:with_linkers_found",
+    "github.out_folder:disarm": "github.out_folder:keep_plain_files",
+    "github.retry:Patience": "github.publishing.retry:Retries",
     "capture.importing:import_bundle": "released.capture:import_bundle",
     "capture.record:Recorder": "released.capture:Recorder",
     "capture.record:handle": "released.capture:handle",

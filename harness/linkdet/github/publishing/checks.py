@@ -14,7 +14,7 @@ from github.GithubObject import NotSet
 
 from github import Auth, Github
 from linkdet.github.context import Context
-from linkdet.github.publishing.retry import Patience, Undelivered
+from linkdet.github.publishing.retry import Retries, Undelivered
 from linkdet.github.runner import summary_markdown
 from linkdet.report.markdown import title
 from linkdet.report.model import Report
@@ -32,7 +32,7 @@ class Delivery:
         self.delivered = 0
         self._context = context
         self._name = name
-        self._effort = Patience(wait)
+        self._retries = Retries(wait)
         # PyGithub's own retries repeat a POST without asking whether it landed.
         client = Github(
             auth=Auth.Token(token),
@@ -77,14 +77,14 @@ class Delivery:
             conclusion=conclusion,
             output=batches[0],
         )
-        run = self._effort.retry(create, partial(self._find_created, marker))
+        run = self._retries.retry(create, partial(self._find_created, marker))
         if not run.raw_data or "id" not in run.raw_data:
             raise Undelivered("the answer was not a check run; check GITHUB_API_URL")
         self.url = run.html_url or ""
         self.delivered = len(batches[0]["annotations"])
         for batch in batches[1:]:
             total = self.delivered + len(batch["annotations"])
-            held = self._effort.retry(
+            held = self._retries.retry(
                 partial(self._append, run.id, batch), partial(self._find_appended, run.id, total)
             )
             self.delivered = total

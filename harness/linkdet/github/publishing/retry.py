@@ -18,7 +18,7 @@ class Undelivered(Exception):
     """The API refused, or stayed down. The message says why."""
 
 
-class Patience:
+class Retries:
     """One allowance of lost time, shared by all the requests of a check run."""
 
     def __init__(self, seconds: float) -> None:

@@ -95,7 +95,7 @@ struct process {
   uint64_t bias[MOST_MODULES];
   uint8_t loaded[MOST_MODULES];
   long turns, choices, clock, clock_reads, idle_turns;
-  int patience;
+  int idle_turns_left;
   uint64_t entropy;
   struct stall stall;
 };

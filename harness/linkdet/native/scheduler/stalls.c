@@ -155,8 +155,8 @@ static void watch_running(struct thread *thread) {
   long cpu;
   char state = read_state(thread, &cpu);
   if (state == 'S' || state == 'Z') {
-    long patience = waits_for_outside(thread) ? 2 * TICKS_A_SECOND : TICKS_UNTIL_LOOSE;
-    if (++stall->ticks_asleep > patience) give_way(thread, LOOSE);
+    long most_ticks = waits_for_outside(thread) ? 2 * TICKS_A_SECOND : TICKS_UNTIL_LOOSE;
+    if (++stall->ticks_asleep > most_ticks) give_way(thread, LOOSE);
     return;
   }
   stall->ticks_asleep = 0;

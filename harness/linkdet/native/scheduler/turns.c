@@ -11,7 +11,7 @@
 #ifdef __x86_64__
 enum {
   /* Idle turns for each pause. A TBB worker looks into one random queue between two yields. */
-  PATIENCE = 6,
+  IDLE_TURNS_A_PAUSE = 6,
   /* Threads that keep waking each other must not starve the one that they wait for. */
   FAIR_TURN = 1000,
   MICROSECOND = 1000,
@@ -78,7 +78,7 @@ void go_on(struct thread *thread) {
 static void run(struct thread *thread) {
   struct process *process = thread->process;
   if (thread->state == PAUSED) {
-    process->patience = PATIENCE;
+    process->idle_turns_left = IDLE_TURNS_A_PAUSE;
     for (struct thread *other = process->threads; other; other = other->next) {
       other->spinning = 0;            /* it may hold the lock that they spin on */
       other->rank -= other->rank > 0; /* or a worker could sit out the whole link */
@@ -135,7 +135,8 @@ static struct thread *choose(struct process *process, struct thread *previous) {
   if (++process->choices % FAIR_TURN == 0 && (thread = oldest(process, ANY_RUNNABLE, 1))) return thread;
   if ((thread = choose_ready(process, previous))) return thread;
   struct thread *paused = first_to_go_on(process);
-  if (paused) return process->patience-- > 0 && (thread = oldest(process, 1 << IDLE, 0)) ? thread : paused;
+  if (paused)
+    return process->idle_turns_left-- > 0 && (thread = oldest(process, 1 << IDLE, 0)) ? thread : paused;
   if ((thread = oldest(process, 1 << IDLE, 1))) {
     /* They may be waiting for a sleeper, so time passes ever faster. */
     if (deadline) process->clock += ++process->idle_turns * (thread->spinning ? 10000 : 1) * MICROSECOND;
@@ -157,7 +158,7 @@ void next_turn(struct process *process) { switch_from(process, 0); }
 void give_way(struct thread *thread, enum state state) {
   struct process *process = thread->process;
   if (process->running == thread) process->running = 0;
-  if (state == PAUSED) process->patience = PATIENCE;
+  if (state == PAUSED) process->idle_turns_left = IDLE_TURNS_A_PAUSE;
   enter_state(thread, state);
   switch_from(process, state == LOOSE ? 0 : thread);
 }
