@@ -2,6 +2,7 @@
 #include "scheduler.h"
 
 #ifdef __x86_64__
+#include <sched.h>
 #include <sys/wait.h>
 
 /* New threads that stopped before their creator told us of them. */
@@ -14,7 +15,19 @@ static int came_early(pid_t id) {
   return 0;
 }
 
+static cpu_set_t allowed_cpus;
+
+/* Only we or one thread run at a time, and each hand-over costs far less within one CPU. */
+static void share_one_cpu(pid_t linker) {
+  cpu_set_t current = {0};
+  CPU_SET(sched_getcpu(), &current);
+  sched_getaffinity(0, sizeof allowed_cpus, &allowed_cpus);
+  sched_setaffinity(0, sizeof current, &current);
+  sched_setaffinity(linker, sizeof current, &current);
+}
+
 void start_scheduler(pid_t linker) {
+  if (!debugging) share_one_cpu(linker);
   add_process(linker, 0);
   start_ticks();
 }
@@ -45,7 +58,10 @@ static void started_program(struct task *task, struct thread *thread) {
   while (process->threads->next) remove_thread(process->threads);
   remove_thread(process->threads);
   new_program(task);
-  if (task->exempt) return resume(id, PTRACE_CONT, 0);
+  if (task->exempt) {
+    sched_setaffinity(id, sizeof allowed_cpus, &allowed_cpus);
+    return resume(id, PTRACE_CONT, 0);
+  }
   process = add_process(id, 0);
   process->parent = parent;
   uint64_t entry = fix_layout(process);
