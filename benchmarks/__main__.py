@@ -10,6 +10,7 @@ RATIOS = ["speed", "explain", "capture", "reach"]
 LONG = [
     "own_tests",
     "scheduler",
+    "replays",
     "detection",
     "unaided",
     "clean",

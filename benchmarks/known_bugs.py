@@ -20,6 +20,7 @@ AFFECTED = {
     "mold-print-gc-order": ("mold", "stdout:reordered"),
     "gold-depfile-order": ("ld.gold", "reordered"),
 }
+RACES = [name for name in AFFECTED if name not in ("libpython", "mold-stale-text-padding")]
 # case: a linker without the bug, and any options
 CLEAN = {
     "lld-nocombreloc-order": ["ld.lld-22"],

@@ -45,7 +45,8 @@ def best_of(times: int, *argv: object, allowed: tuple[int, ...] = (0,)) -> Cost:
 def check(linker: object, *args: object, out: Path | None = None) -> tuple[Cost, Report]:
     with tempfile.TemporaryDirectory() as scratch:
         out = out or Path(scratch)
-        cost = measure(LINKDET, "run", "--linker", linker, "--out", out, *args, allowed=(0, 1, 2))
+        command = sys.executable, "-m", "linkdet", "run", "--linker", linker, "--out", out
+        cost = measure(*command, *args, allowed=(0, 1, 2))
         return cost, load_report(out)
 
 

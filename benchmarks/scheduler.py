@@ -1,4 +1,4 @@
-"""What the scheduler finds sooner, what it costs, and whether its findings replay exactly."""
+"""What the scheduler finds sooner, and what it costs."""
 
 import contextlib
 import itertools
@@ -12,10 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.inputs import known_bug
-from benchmarks.known_bugs import AFFECTED
-from benchmarks.measure import check, say
-from linkdet.bundle.opened import open_bundle, read_bundle
-from linkdet.bundle.replay import replay
+from benchmarks.known_bugs import AFFECTED, RACES
+from benchmarks.measure import say
 from linkdet.cases.case import Case, load_cases
 from linkdet.cases.discover import bundled_folder, discover
 from linkdet.conditions.schedule import AIMED, EVEN, EXPLORED, Schedule
@@ -32,9 +30,7 @@ from linkdet.triage.planners.detect import Detection
 from linkdet.triage.schedules.race import trace_race
 from linkdet.triage.schedules.survey import TEAM
 
-RACES = [name for name in AFFECTED if name not in ("libpython", "mold-stale-text-padding")]
 SEEDS = int(os.environ.get("SEEDS", "10"))
-REPLAYS = 20
 # Of the bundled cases, every so many are measured.
 EVERY = 12
 LINKERS = ("ld.lld-22", "mold-2.40.4", "ld.gold", "wild", "qld")
@@ -42,8 +38,8 @@ LINKERS = ("ld.lld-22", "mold-2.40.4", "ld.gold", "wild", "qld")
 
 def run(folder: Path) -> None:
     process.contain()
-    for part in (first_difference, replays, cost):
-        part(folder)
+    first_difference(folder)
+    cost(folder)
 
 
 @contextlib.contextmanager
@@ -101,21 +97,6 @@ def search(case: Case, linker: str, seed: int, thorough: str) -> tuple[float, fl
             race = trace_race(history, faults[0]) if thorough == EXPLORED else None
             named = " < ".join(f.function for f in race.frames[:2]) if race else "not exact"
             return max(1, links - before), seconds, time.monotonic() - found, named
-
-
-def replays(folder: Path, races: list[str] = RACES) -> None:
-    for name in races:
-        out = folder / f"{name}.out"
-        report = check(AFFECTED[name][0], "--fixtures", known_bug(folder, name), out=out)[1]
-        finding = next(finding for _, finding in report.findings())
-        first = sum(shows_at_once(out / str(finding.bundle)) for _ in range(REPLAYS))
-        say(name, f"exact: {finding.exact}; {first} of {REPLAYS} replays on the first link")
-
-
-def shows_at_once(bundle: Path) -> bool:
-    with open_bundle(*read_bundle(bundle)) as opened:
-        finding = replay(opened).finding
-    return bool(finding and finding.exact)
 
 
 def cpu_of(history: History, mix: dict[str, str], links: int) -> float:
