@@ -1,4 +1,4 @@
-"""Proves that a linker writes the same bytes every time, or shows where, when and why not."""
+"""Checks that a linker writes the same bytes every time, or shows where, when and why not."""
 
 from linkdet.released import paths
 from linkdet.system.version import VERSION

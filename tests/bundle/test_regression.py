@@ -39,6 +39,7 @@ def reduced(folder, linker, spec, remove=()):
         shutil.rmtree(bundle / name)
     done = linkdet("reduce", bundle, "--out", folder / "test case")
     assert done.returncode == 0, done.stderr
+    assert f"test.sh' {linker}\n" in done.stdout
     shutil.rmtree(folder / "small")
     return folder / "test case"
 
@@ -63,6 +64,7 @@ def test_piped_assembly_becomes_a_short_source_with_a_script(tmp_path, healthy):
     assert "SLOT" in source and "nop" not in source
     assert len((case / "test.sh").read_text().splitlines()) <= 16
     assert (script_status(case, linker), script_status(case, healthy)) == (1, 0)
+    assert script_status(case, "no-such-ld") == 2
     done = linkdet("run", "--linker", linker, "--fixtures", case, "--relinks", 30, cwd=tmp_path)
     assert done.returncode == 1
 

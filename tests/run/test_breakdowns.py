@@ -165,6 +165,23 @@ def test_a_later_run_removes_only_what_linkdet_wrote(tmp_path):
     assert left == {*mine, "report.json", "report.html", "junit.xml"}
 
 
+def test_a_run_that_tests_nothing_keeps_the_earlier_bundles(tmp_path):
+    bundle = f"linkdet-out/{findings(check(tmp_path, planted(tmp_path, 'mapped'))[1])[0]['bundle']}"
+    write_files(tmp_path, {"broken/test.toml": "link = ["})
+    for args, words in (
+        (["--linker=no-such-ld"], "no such linker"),
+        (["--linker=ld.bfd", "--only=c-pi"], "did you mean `c-pie`"),
+        (["--linker=ld.bfd", "--fixtures=broken"], "test.toml"),
+        (["--linker=ld.bfd", f"--fixtures={bundle}/case"], "would replace"),
+    ):
+        done = linkdet("run", *args, cwd=tmp_path)
+        assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+        assert read_report(tmp_path / "linkdet-out")["verdict"] == "error"
+        assert (tmp_path / bundle / "finding.json").exists()
+    check(tmp_path, need("ld.bfd"), "--relinks", 1)
+    assert "no such bundle" in linkdet("replay", bundle, cwd=tmp_path).stderr
+
+
 def test_two_runs_share_a_new_cache(tmp_path):
     command = [sys.executable, "-m", "linkdet", "run", "--linker=ld.bfd", "--only=c-pie"]
     env = {**os.environ, "LINKDET_CACHE": str(tmp_path / "cache")}

@@ -67,6 +67,8 @@ def test_an_allowance_for_a_case_that_did_not_run_is_not_called_unused(tmp_path,
     config = allowance("elf:*") + '[[allow]]\nreason = "gone"\ncase = "small"\n'
     report = check(need("ld.bfd"), "--only", "small", "--relinks", 1, config=config)[1]
     assert report["unused_allowances"] == ['case = "small"']
+    elsewhere = '[[allow]]\nreason = "in another job"\ncase = "other"\n'
+    assert not check(need("ld.bfd"), "--relinks", 1, config=elsewhere)[1]["unused_allowances"]
 
 
 TWO_SECTIONS = """

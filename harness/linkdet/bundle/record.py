@@ -47,6 +47,8 @@ class Record(msgspec.Struct, kw_only=True):
 
 def read_record(bundle: Path) -> Record:
     path = bundle / RECORD_NAME
+    if not bundle.exists():
+        raise LinkdetError(f"no such bundle: {bundle}; a later run replaces those in its --out")
     if not path.is_file():
         raise LinkdetError(
             f"{bundle} has no {RECORD_NAME}; give a folder from findings/ in a run's --out"

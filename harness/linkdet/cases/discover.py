@@ -9,6 +9,7 @@ from linkdet.cases.spec_file import SPEC_NAME
 from linkdet.report.model import Shard
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
+from linkdet.system.toml_file import did_you_mean
 
 
 def bundled_folder() -> Path:
@@ -21,9 +22,11 @@ def discover(folders: Sequence[Path], only: Sequence[str] = ()) -> tuple[list[Ca
     """Return the cases in `folders`, or the bundled ones, by name; and any warnings."""
     cases: dict[str, Case] = {}
     warnings: list[str] = []
+    names: list[str] = []
     bundled = bundled_folder()
     for folder in (found for given in folders or [bundled] for found in _case_folders(given)):
         loaded, unknown_keys = load_cases(folder, folder.resolve().parent == bundled)
+        names += (case.name for case in loaded)
         chosen = [case for case in loaded if not only or any(_is_named(case, p) for p in only)]
         warnings += unknown_keys if chosen else []
         for case in chosen:
@@ -33,7 +36,9 @@ def discover(folders: Sequence[Path], only: Sequence[str] = ()) -> tuple[list[Ca
                 )
     unmatched = [p for p in only if not any(_is_named(case, p) for case in cases.values())]
     if not cases:
-        raise LinkdetError(f"no cases match --only {' '.join(only)}")
+        raise LinkdetError(
+            f"no cases match --only {' '.join(only)}; {did_you_mean(only[0], names)}"
+        )
     warnings += [f"no case matches --only {pattern}" for pattern in unmatched]
     return [cases[name] for name in sorted(cases)], warnings
 

@@ -53,7 +53,7 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
     """Return the parser, with the options of `command` alone filled in."""
     parser = argparse.ArgumentParser(
         prog="linkdet",
-        description="Prove that a linker writes the same bytes every time.",
+        description="Check that a linker writes the same bytes every time.",
         epilog="Exit status: 0 tested and clean, 1 a finding or a failed case, 2 could not test.",
     )
     parser.add_argument("--version", action="version", version=f"linkdet {VERSION}")

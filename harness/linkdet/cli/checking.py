@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
         type=Path,
         default=Path("linkdet-out"),
         metavar="DIR",
-        help="where reports and bundles go (default: linkdet-out)",
+        help="for reports and bundles; they replace an earlier run's (default: linkdet-out)",
     )
     add("--seed", type=int, default=0, metavar="N", help=f"{seed} (default: 0)")
     add(
@@ -112,9 +112,10 @@ def session(
     from linkdet.system.errors import Interrupted, LinkdetError
     from linkdet.system.text import printable
 
-    with open_out(args.out) as out:
+    with open_out(args.out, keep_bundles=True) as out:
         out.write_json(error_report(UNFINISHED))
         try:
+            out.refuse_cases_inside(getattr(args, "fixtures", ()))
             common = {name: getattr(args, name) for name in ("linker", "seed", "jobs", "vary")}
             options = Options(config=config or load_config(args.config), **common, **more)
             out.bundle_limit = options.config.bundle_limit_mib << 20

@@ -23,8 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     import shlex
 
+    from linkdet.bundle.record import read_record
     from linkdet.bundle.reduce import Reduction, reduce_bundle
     from linkdet.bundle.regression.script import SCRIPT_NAME
+    from linkdet.linkers.identify import command_words
     from linkdet.report.terminal import Terminal
     from linkdet.system import process
     from linkdet.system.folders import free_path
@@ -44,6 +46,8 @@ def main(args: Namespace) -> int:
         result = reduce_bundle(args.bundle, target, args.budget, show, args.linker)
         ending = f"{result.stopped}; kept the best so far" if result.stopped else "reduced"
         script = target / SCRIPT_NAME
+        linker = command_words(args.linker or read_record(args.bundle).linker.path)[0]
+        test = f"  test     {shlex.join(['sh', str(script), linker])}"
         terminal.print(
             [
                 (f"{ending}, after {plural(result.candidates, 'candidate')}", "bold"),
@@ -51,7 +55,7 @@ def main(args: Namespace) -> int:
                 (f"  to       {result.after}", ""),
                 (f"  link     {one_line(shlex.join(result.args), 600)}", ""),
                 (f"  case     {target}", ""),
-                *([(f"  test     sh {shlex.quote(str(script))}", "")] if script.exists() else []),
+                *([(test, "")] if script.exists() else []),
                 *((f"  note     {note}", "dim") for note in result.notes),
             ]
         )

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--relinks",
         type=values.positive,
         metavar="N",
-        help="links under the trigger (default: 1 if it is exact, 20 if it shows, else 60 to 600)",
+        help="relinks under the trigger (default: until it shows, or is sure enough not to)",
     )
     add("--debug", action="store_true", help="leave the linker stopped where it races, for gdb")
 
@@ -30,7 +30,7 @@ def _print_how_to_attach(process: int, thread: int) -> None:
     print(
         f"The linker, process {process}, is stopped at the decisive pause, in thread {thread}.",
         "In another terminal (with sudo, if this system refuses to attach):",
-        f"  gdb -p {process} -ex 'thread find {thread}'",
+        f"  gdb -p {process} -ex 'thread find {thread}' -ex 'handle SIGSTOP nostop noprint nopass'",
         "linkdet waits until the linker ends. Ctrl-C ends both.",
         sep="\n",
         flush=True,

@@ -42,6 +42,7 @@ def coverage_rows(cases: list[CaseResult]) -> list[tuple[str, str]]:
     rows = {
         "varied": [", ".join(varied)] if varied else [],
         "off": _with_cases(tested, lambda coverage: coverage.off, together=True),
+        "untried": _with_cases(tested, lambda coverage: coverage.not_tried, together=True),
         "left out": [f"not for this linker: {some_names(left_out, 8)}"] if left_out else [],
         "masked": _with_cases(tested, lambda coverage: coverage.masks),
         "limited": _with_cases(tested, lambda coverage: coverage.caps),
@@ -97,7 +98,7 @@ def _race_claims(passes: list[Coverage]) -> list[str]:
         claims.append(f"1 link in {_one_in(min(enough)):,} with {mix}{where}")
     said = [f"a race could hide if it is rarer than {', or '.join(claims)}"] if claims else []
     if too_few:
-        said.append(f"any race could hide with {', or with '.join(too_few)}: too few links had it")
+        said.append(f"any race could hide with {', or with '.join(too_few)}: too few relinks")
     return said
 
 

@@ -107,6 +107,8 @@ class Coverage(Struct, kw_only=True):
     caps: list[str] = []
     # A kind of mix that can show a race: the fewest relinks that any link of the case had with it.
     race_links: dict[str, int] = {}
+    # The conditions that were on, but that no relink had, because there were too few.
+    not_tried: list[str] = []
 
 
 class CaseResult(Struct, kw_only=True):

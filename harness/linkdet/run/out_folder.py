@@ -7,7 +7,7 @@ import multiprocessing
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -29,12 +29,14 @@ class OutFolder:
         self.has_results = False
         # Shared with the workers, which write the bundles.
         self._used = multiprocessing.get_context("fork").Value("q", 0)
+        self._has_old_bundles = multiprocessing.get_context("fork").Value("b", False)
 
     def room(self) -> int:
         return int(self.bundle_limit - self._used.value)
 
     def add_bundle(self, draft: Path, case_name: str, size: int) -> str | None:
         """Move a bundle in and return its path within OUT; None if it is past the limit."""
+        self._remove_old_bundles()
         with self._used.get_lock():
             if size > self.room():
                 return None
@@ -58,6 +60,8 @@ class OutFolder:
         _remove_listed(self.path / name, read_record(self.path / name).files)
 
     def write_json(self, report: Report) -> None:
+        if any(case.coverage for case in report.cases):
+            self._remove_old_bundles()
         # File names that are not UTF-8 reach the report's text as lone surrogates.
         plain = _without_surrogates(msgspec.to_builtins(report))
         self._replace(REPORT_NAME, msgspec.json.format(msgspec.json.encode(plain), indent=1))
@@ -82,8 +86,11 @@ class OutFolder:
         finally:
             draft.unlink(missing_ok=True)
 
-    def clear(self) -> None:
-        """Remove an earlier run's files, and refuse to overwrite anyone else's."""
+    def clear(self, keep_bundles: bool = False) -> None:
+        """Remove an earlier run's files, and refuse to overwrite anyone else's.
+
+        With `keep_bundles`, those stay until something has been tested, so a typo costs none.
+        """
         names = (REPORT_NAME, HTML_NAME, JUNIT_NAME)
         if present := [name for name in names if os.path.lexists(self.path / name)]:
             try:
@@ -97,11 +104,25 @@ class OutFolder:
         findings = self.path / FINDINGS
         if findings.is_symlink() or findings.is_file():
             raise LinkdetError(f"{findings} is in the way; move it, or choose another --out")
-        for bundle in findings.glob("*"):
-            with contextlib.suppress(LinkdetError):
-                self.remove_bundle(f"{FINDINGS}/{bundle.name}")
-        with contextlib.suppress(OSError):
-            findings.rmdir()
+        self._has_old_bundles.value = True
+        if not keep_bundles:
+            self._remove_old_bundles()
+
+    def refuse_cases_inside(self, folders: Iterable[Path]) -> None:
+        for folder in folders:
+            if folder.resolve().is_relative_to(self.path / FINDINGS):
+                raise LinkdetError(f"this run would replace {folder}; choose another --out")
+
+    def _remove_old_bundles(self) -> None:
+        with self._has_old_bundles.get_lock():
+            if not self._has_old_bundles.value:
+                return
+            for bundle in (self.path / FINDINGS).glob("*"):
+                with contextlib.suppress(LinkdetError):
+                    self.remove_bundle(f"{FINDINGS}/{bundle.name}")
+            with contextlib.suppress(OSError):
+                (self.path / FINDINGS).rmdir()
+            self._has_old_bundles.value = False
 
 
 def _remove_listed(bundle: Path, names: list[str]) -> None:
@@ -122,7 +143,7 @@ def _without_surrogates(value: object) -> object:
 
 
 @contextlib.contextmanager
-def open_out(path: Path) -> Iterator[OutFolder]:
+def open_out(path: Path, keep_bundles: bool = False) -> Iterator[OutFolder]:
     try:
         path.mkdir(parents=True, exist_ok=True)
         lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
@@ -138,7 +159,7 @@ def open_out(path: Path) -> Iterator[OutFolder]:
         except BlockingIOError:
             raise LinkdetError(f"another run is writing to {path}; choose another --out") from None
         out = OutFolder(path.resolve())
-        out.clear()
+        out.clear(keep_bundles)
         yield out
     finally:
         os.close(lock)

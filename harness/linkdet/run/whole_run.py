@@ -18,6 +18,7 @@ from linkdet.run.many_links import MANY, ManyLinks
 from linkdet.run.pool import Job, check_all
 from linkdet.session import Session
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
+from linkdet.system.text import matches
 from linkdet.system.version import VERSION
 from linkdet.triage.reach.measure import record_of
 from linkdet.triage.reach.summary import summarise
@@ -71,8 +72,14 @@ def _is_unused(entry: Allowance, report: Report, only: list[str]) -> bool:
         keys = place_keys(finding.key) or [""]
         if any(entry.names(case.name, output, key, triggers or [""]) for key in keys):
             return False
-    # Its finding may be in a case that --only left out.
-    return not only or any(case.name == entry.case for case in report.cases)
+    if report.shard and not only:
+        # Merging keeps the entries that every shard calls unused.
+        return True
+    # Its finding may be in a case that this run left out.
+    tested = (case.name for case in report.cases if case.coverage)
+    return any(
+        matches(name, entry.case or "*") for name in tested if not only or name == entry.case
+    )
 
 
 def run_cases(

@@ -40,6 +40,8 @@ def add_coverage(coverage: Coverage, history: History, on: Sequence[str]) -> Non
     for (name, value), obstacle in relinker.obstacles.items():
         whole = (name, value) == (Threads.name, "1")
         mark_not_applied(coverage, name if whole else f"{name}={value}", obstacle.why)
+    accounted = {*coverage.conditions, *(name.partition("=")[0] for name in coverage.not_applied)}
+    coverage.not_tried = [name for name in on if name not in accounted]
     coverage.off = [name for name in conditions if name not in on]
     coverage.masks = sorted({*coverage.masks, *_masks(history)})
     coverage.caps = sorted({*coverage.caps, *history.caps, *relinker.scheduling.failures[:1]})

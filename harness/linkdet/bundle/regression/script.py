@@ -15,7 +15,7 @@ _START = """\
 #!/bin/sh
 # {description}. `sh test.sh [LINKER]` fails while that is so.
 set -e
-ld=${{1:-{linker}}} && ld=$(realpath -s "$(command -v "$ld")")
+ld=$(command -v "${{1:-{linker}}}") && ld=$(realpath -s "$ld") || {{ echo no such linker; exit 2; }}
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT"""
 _REDIRECTIONS = {STDOUT: ">", STDERR: "2>"}
 # Longer than this, a variable only pads the environment.
