@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from linkdet.conditions.base import many
 from linkdet.conditions.catalogue import Catalogue
 from linkdet.linkers.profile import built_in_profiles
 from linkdet.triage.planners.rotation import Rotation
@@ -25,7 +26,14 @@ def check_old_outputs(mixes, profile):
     assert any("threads" not in mix and "heap" in mix for mix in stale)
     for backing in [None, *profile.backings]:
         ways = [mix for mix in stale if mix.get("backing") == backing]
-        assert any("threads" in mix or not profile.threads for mix in ways)
+        crowded = [mix for mix in ways if mix.get("cpus") == str(many())]
+        assert any("threads" in mix or not profile.threads for mix in crowded)
+
+
+def check_build_ids(mixes, profile):
+    for backing in [None, *profile.backings]:
+        hashed = (mix.get("backing") == backing and "build-id" in mix for mix in mixes)
+        assert any(hashed) or not profile.build_id
 
 
 def test_the_first_round_has_the_known_combinations(profile, values):
@@ -40,16 +48,15 @@ def test_the_first_round_has_the_known_combinations(profile, values):
             any(mix.get(n) == v for mix in mixes) for n in ("heap", "cpus") for v in values[n]
         )
         check_old_outputs(mixes, profile)
-        for backing in [None, *profile.backings]:
-            hashed = (mix.get("backing") == backing and "build-id" in mix for mix in mixes)
-            assert any(hashed) or not profile.build_id
+        check_build_ids(mixes, profile)
 
 
-def test_the_short_round_has_the_main_combinations_and_every_condition(profile, values):
+@pytest.mark.parametrize("threaded", [True, False])
+def test_the_short_round_has_them_too_and_every_value(profile, values, threaded):
     for seed in range(20):
-        mixes = list(Rotation(values, str(seed)).short_round(lambda: True))
-        assert len(mixes) <= 8 + len(profile.backings)
+        mixes = list(Rotation(values, str(seed)).short_round(lambda: threaded))
+        assert len(mixes) <= 10 + 2 * len(profile.backings)
         check_old_outputs(mixes, profile)
-        assert {name for mix in mixes for name in mix} == set(values)
-        for name in values.keys() - {"threads", "cpus"}:
-            assert {mix[name] for mix in mixes if name in mix} == set(values[name])
+        check_build_ids(mixes, profile)
+        for name in values.keys() - (set() if threaded else {"threads", "schedule"}):
+            assert {mix[name] for mix in mixes if name in mix} >= set(values[name])

@@ -40,8 +40,8 @@ class Rotation:
         self._random = random.Random(os.fsencode(seed))
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name] if value}
-        self._main_ways, hashed_ways = self._combinations()
-        self._ways = self._main_ways + hashed_ways
+        self._main_ways, self._hashed_ways = self._combinations()
+        self._ways = self._main_ways + self._hashed_ways
         self._dense_count = 0
 
     def _combinations(self) -> tuple[list[Mix], list[Mix]]:
@@ -54,8 +54,9 @@ class Rotation:
         backings = [*self._values.get("backing", [])]
         self._random.shuffle(backings)
         # Each way to write the output leaves other bytes unwritten, and hashes them otherwise.
+        # The CPUs are fixed too, as some linkers start no more threads than they see CPUs.
         *others, usual = (
-            {**dirty, "threads": crowd, "backing": backing, "build-id": ""}
+            {**dirty, "threads": crowd, "cpus": crowd, "backing": backing, "build-id": ""}
             for backing in (*backings, "")
         )
         ways: list[Mix] = [
@@ -102,14 +103,20 @@ class Rotation:
             yield (recipes.get(place) if "threads" in self._values else None) or self._dense()
 
     def short_round(self, is_threaded: Callable[[], bool]) -> Iterator[Mix]:
-        """The main combinations, which apply every condition, and a few mixes for races."""
+        """The same combinations in fewer mixes: those for races also take the hashed ways."""
         *plain, delayed, _, scheduled = self.recipes()
         for _ in self._main_ways:
-            untried = {name: value for name, value in sorted(self._untried) if name != "schedule"}
-            yield self._dense(untried)
+            yield self._dense(self._still_untried())
+        racing = plain if is_threaded() else plain[-1:]
+        # The way without a backing is among the main ones.
+        for recipe, way in itertools.zip_longest(racing, self._hashed_ways[:-1], fillvalue={}):
+            mix = self._what_is_on({**recipe, **way, "stale-output": "shorter"})
+            yield {name: value for name, value in mix.items() if value}
         if is_threaded():
-            racing = [*plain[:-1][-1:], delayed, *[scheduled] * _SCHEDULED_IN_SHORT_ROUND]
-            yield from filter(None, racing)
+            yield from filter(None, [delayed, *[scheduled] * _SCHEDULED_IN_SHORT_ROUND])
+
+    def _still_untried(self) -> Mix:
+        return {name: value for name, value in sorted(self._untried) if name != "schedule"}
 
     def race_hunt(self) -> Iterator[Mix]:
         """Mixes for spare time, once threads have been seen."""
