@@ -58,6 +58,28 @@ static long own_path_length(void) {
   return length;
 }
 
+static long resolved_path_length(void) {
+  char path[4096] = "", *resolved = 0;
+  if (readlink("/proc/self/exe", path, sizeof path - 1) > 0) resolved = realpath(path, 0);
+  if (!resolved || !realpath("/proc/self/exe", path) || strcmp(path, resolved)) abort();
+  if (access(path, X_OK)) abort();
+  free(resolved);
+  return strlen(path);
+}
+
+static char *first_word(const char *path) {
+  static char word[256];
+  return fscanf(fopen(path, "r"), "%255s", word) == 1 ? word : "";
+}
+
+static int scanned_order(int (*compare)(const struct dirent **, const struct dirent **)) {
+  struct dirent **entries;
+  unsigned order = 0;
+  for (int at = scandir("/usr", &entries, 0, compare); at-- > 0;)
+    order = order * 31 + entries[at]->d_name[0];
+  return order;
+}
+
 static char *host_name(void) {
   static char name[256];
   return gethostname(name, sizeof name) ? "" : name;

@@ -13,21 +13,28 @@ HOST = os.uname().nodename
 LEAKS = {
     "host name": (f'strcmp(host_name(), "{HOST}")', "host", "another host name"),
     "uname": (f'strcmp(node_name(), "{HOST}")', "host", "another host name"),
+    "host file": (
+        f'strcmp(first_word("/proc/sys/kernel/hostname"), "{HOST}")',
+        "host",
+        "another host name",
+    ),
     "user id": (f"getuid() != {os.getuid()}", "host", "another user id"),
     "owner": (f"input_status().st_uid != {os.getuid()}", "host", "another user id"),
     "inode": ('stamp("SLOT", input_status().st_ino)', "inodes", "other inode numbers"),
     "entries": ('stamp("SLOT", folder_order())', "inodes", "folders listed backwards"),
+    "scandir": ('stamp("SLOT", scanned_order(0))', "inodes", "folders listed backwards"),
     "open files": ('stamp("SLOT", soft_limit(RLIMIT_NOFILE))', "limits", "limit on open files"),
     "stack": ('stamp("SLOT", soft_limit(RLIMIT_STACK))', "limits", "a larger stack"),
     "path": ('stamp("SLOT", strlen(words[0]))', "linker-path", "the linker"),
     "own path": ('stamp("SLOT", own_path_length())', "linker-path", "the linker"),
+    "resolved path": ('stamp("SLOT", resolved_path_length())', "linker-path", "the linker"),
     "name": ('strcmp(basename(words[0]), "planted-ld")', "linker-path", "another name"),
     "temporary": ('strcmp(basename(getenv("TMPDIR") ?: "tmp"), "tmp")', "environment", "temporary"),
     "directory": ('stamp("SLOT", hash(getcwd(0, 0)))', "directory", "another directory"),
     "stack garbage": ("unset_stack()", "heap", "a heap of"),
     "process id": ('stamp("SLOT", getpid())', "repeat", "nothing varied"),
 }
-THROUGH_THE_TRACER = ["host name", "user id", "owner", "inode", "entries", "own path"]
+THROUGH_THE_TRACER = ["host name", "host file", "user id", "owner", "inode", "entries", "own path"]
 
 
 @pytest.mark.parametrize(
@@ -60,6 +67,19 @@ def test_a_linker_that_refuses_another_name_passes_and_says_so(tmp_path):
     assert (done.returncode, findings(report)) == (0, [])
     not_applied = report["cases"][0]["coverage"]["not_applied"]
     assert not_applied["linker-path=another name for the linker"] == "unknown flavour"
+
+
+def test_a_sorted_listing_stays_sorted(tmp_path):
+    linker = planted(tmp_path, 'stamp("SLOT", scanned_order(alphasort))')
+    done, report = check(tmp_path, linker, "--relinks", 24)
+    assert (done.returncode, findings(report)) == (0, [])
+
+
+def test_a_linker_that_becomes_the_user_it_was_shown_passes_and_says_so(tmp_path):
+    refusal = '(setuid(getuid()) || access("out", W_OK)) && (puts("no access"), exit(1), 0)'
+    done, report = check(tmp_path, planted(tmp_path, refusal), "--relinks", 24)
+    assert (done.returncode, findings(report)) == (0, [])
+    assert "host" in str(report["cases"][0]["coverage"]["not_applied"])
 
 
 def test_a_script_keeps_its_path(tmp_path):

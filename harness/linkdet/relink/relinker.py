@@ -10,6 +10,7 @@ import msgspec
 
 from linkdet.binary.functions import function_entries
 from linkdet.conditions.base import Launch, Mix, cores, without
+from linkdet.conditions.host import Host
 from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed, unfixed
@@ -43,8 +44,9 @@ from linkdet.system.process import Outcome
 from linkdet.system.text import one_line
 
 _AS_USERS_LINK = {Threads.name: OWN_CHOICE}
-# A flat binary has no room for a build id. A linker may choose its flavour by its name.
-_MAY_NOT_FIT = (BuildId.name, LinkerPath.name, Limits.name)
+# A flat binary has no room for a build id. A linker may choose its flavour by its name, or try to
+# become the user that it was shown.
+_MAY_NOT_FIT = (BuildId.name, LinkerPath.name, Limits.name, Host.name)
 _ATTEMPTS = 4
 _A_WEEK = 7 * 24 * 3600
 _UNWRITTEN_HEAP = 0xA5

@@ -80,6 +80,15 @@ int holds(pid_t thread, uint64_t address, const char *text) {
   return 0;
 }
 
+const char *shown_file(pid_t thread, uint64_t path) {
+  if (!path) return 0;
+  /* Rust caps its CPU count at the quota of the cgroup that this file names. */
+  if (request.cpus && holds(thread, path, "/proc/self/cgroup")) return "/dev/null";
+  if (!request.host_name) return 0;
+  if (holds(thread, path, "/proc/sys/kernel/hostname")) return "/proc/sys/kernel/ostype";
+  return holds(thread, path, "/etc/hostname") ? "/dev/null" : 0;
+}
+
 static struct file_status in_stat(uint64_t address) {
   return (struct file_status){address + offsetof(struct stat, st_ino),
                               address + offsetof(struct stat, st_uid),

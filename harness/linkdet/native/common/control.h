@@ -69,6 +69,8 @@ void read_request(void);
 /* A random number below `bound`. */
 uint64_t draw(uint64_t *state, uint64_t bound);
 void show_cpus(unsigned char *mask, size_t size);
+/* The file that the linker gets in place of the one that it opens, or 0. Its path is no longer. */
+const char *shown_file(pid_t thread, uint64_t path);
 /* Changes what a call that has returned tells the linker, and notes what it did. */
 void finish_call(struct call *call);
 
@@ -84,6 +86,8 @@ struct file_status file_status_of(const struct call *call);
 void show_host(struct call *call);
 
 /* own_path.c */
+#define OWN_PROGRAM "/proc/self/exe"
+#define OTHER_ROOT "/proc/self/root"
 void show_own_path(struct call *call);
 
 /* inodes.c */
@@ -119,9 +123,6 @@ void prepare_journal(void);
 /* -1 for a call that opens no file. */
 int open_flags(const struct call *call);
 void journal_call(const struct call *call);
-
-/* Rust caps its CPU count at the quota of the cgroup that this file names. */
-#define CGROUP_FILE "/proc/self/cgroup"
 
 /* A linker's LTO plugin starts the compiler through this program. The compiler is not under test. */
 #define COMPILER_ENTRY "lto-wrapper"

@@ -3,8 +3,6 @@
 
 #include <limits.h>
 
-static const char OTHER_ROOT[] = "/proc/self/root";
-
 void show_own_path(struct call *call) {
   int link = call->number == SYS_readlinkat;
 #ifdef SYS_readlink
@@ -12,7 +10,7 @@ void show_own_path(struct call *call) {
 #else
   if (!link) return;
 #endif
-  if (!holds(call->thread, call->arguments[link], "/proc/self/exe")) return;
+  if (!holds(call->thread, call->arguments[link], OWN_PROGRAM)) return;
   uint64_t buffer = call->arguments[link + 1], room = call->arguments[link + 2];
   char path[sizeof OTHER_ROOT + PATH_MAX];
   uint64_t size = sizeof OTHER_ROOT - 1;

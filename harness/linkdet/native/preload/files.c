@@ -3,9 +3,7 @@
 
 #include <stdio.h>
 
-static long shown_path(long path) {
-  return request.cpus && path && !strcmp((char *)path, CGROUP_FILE) ? (long)"/dev/null" : path;
-}
+static long shown_path(long path) { return (long)shown_file(0, path) ?: path; }
 
 static int opened(int file, int flags) { return finished(&CALL(SYS_openat, file, 0, 0, flags)); }
 
@@ -33,6 +31,7 @@ static int flags_of(const char *mode) {
 #define OPENS_STREAM(name)                     \
   WRAP(name) {                                 \
     int flags = flags_of((char *)b);           \
+    a = shown_path(a);                         \
     before_open(flags);                        \
     FILE *stream = (FILE *)PASS_ON(name);      \
     if (stream) opened(fileno(stream), flags); \

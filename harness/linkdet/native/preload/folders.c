@@ -65,4 +65,18 @@ static long next_entry(struct listing *listing) {
   }
 
 READS_FOLDER(readdir) READS_FOLDER(readdir64)
+
+static int scanned(int count, struct dirent **const *list, long is_sorted) {
+  need_request();
+  for (int at = 0; request.entries && !is_sorted && at < count / 2; at++) {
+    struct dirent *first = (*list)[at];
+    (*list)[at] = (*list)[count - 1 - at], (*list)[count - 1 - at] = first;
+  }
+  return count;
+}
+
+#define SCANS_FOLDER(name) \
+  WRAP(name) { return scanned(PASS_ON(name), (void *)b, d); }
+
+SCANS_FOLDER(scandir) SCANS_FOLDER(scandir64)
 WRAP_AS(getdents64, getdents64, a, b)

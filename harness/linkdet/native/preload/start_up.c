@@ -32,6 +32,7 @@ static void *without_old_abi(void *function, const char *name) {
   static const struct {
     const char *name, *old, *current;
   } versions[] = {{"pthread_cond_timedwait", "GLIBC_2.2.5", "GLIBC_2.3.2"},
+                  {"realpath", "GLIBC_2.2.5", "GLIBC_2.3"},
                   {"timer_settime", "GLIBC_2.2.5", "GLIBC_2.3.3"},
                   {"sched_getaffinity", "GLIBC_2.3.3", "GLIBC_2.3.4"},
                   {"sched_setaffinity", "GLIBC_2.3.3", "GLIBC_2.3.4"},

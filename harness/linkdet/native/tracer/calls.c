@@ -20,9 +20,9 @@ void prepare_calls(void) {
 }
 
 static void redirect_open(pid_t id, uint64_t path) {
-  if (holds(id, path, CGROUP_FILE)) poke(id, path, "/dev/null", sizeof "/dev/null");
-  if (holds(id, path, "/sys/devices/system/cpu/online"))
-    poke(id, path, cpu_list_path, strlen(cpu_list_path) + 1);
+  const char *other = shown_file(id, path);
+  if (request.cpus && holds(id, path, "/sys/devices/system/cpu/online")) other = cpu_list_path;
+  if (other) poke(id, path, other, strlen(other) + 1);
 }
 
 static struct call call_in(struct task *task) {
@@ -51,7 +51,7 @@ int enter_call(struct task *task) {
     task->ours = 0;
     return 0;
   }
-  if (request.cpus && task->call == SYS_openat) redirect_open(task->id, task->arguments[1]);
+  if (task->call == SYS_openat) redirect_open(task->id, task->arguments[1]);
   if (request.survey) survey_call(task, info.instruction_pointer);
   struct call call = call_in(task);
   before_open(open_flags(&call));
