@@ -55,7 +55,7 @@ def test_the_first_round_has_the_known_combinations(profile, values):
 def test_the_short_round_has_them_too_and_every_value(profile, values, threaded):
     for seed in range(20):
         mixes = list(Rotation(values, str(seed)).short_round(lambda: threaded))
-        assert len(mixes) <= 10 + 2 * len(profile.backings)
+        assert len(mixes) <= 8 + 2 * len(profile.backings)
         check_old_outputs(mixes, profile)
         check_build_ids(mixes, profile)
         for name in values.keys() - (set() if threaded else {"threads", "schedule"}):

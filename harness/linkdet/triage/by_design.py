@@ -49,7 +49,7 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
             "device LTO records its sources' times in the line table by design; "
             "leave out -lineinfo and -G",
         )
-    if _has_bitcode(stage):
+    if has_bitcode(stage):
         yield ByDesign(
             Directory.name,
             _DEBUG_SECTIONS,
@@ -63,7 +63,7 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
         )
 
 
-def _has_bitcode(stage: Stage) -> bool:
+def has_bitcode(stage: Stage) -> bool:
     for name in (name for name, stamp in stage.listing.items() if stat.S_ISREG(stamp[0])):
         # In pieces: the pages of a mapping would all count as our memory.
         with open(stage.full(name), "rb") as file:

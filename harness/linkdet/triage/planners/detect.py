@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.schedule import Schedule
-from linkdet.conditions.variations import BuildId
+from linkdet.conditions.variations import Backing, BuildId
 from linkdet.relink.observation import CRASH, STOPPED_CLOCK
 from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.triage.by_design import has_bitcode
 from linkdet.triage.history import History
 from linkdet.triage.planners.rotation import Rotation
 
@@ -56,7 +57,12 @@ class Detection:
 
     def short_round(self) -> Iterator[Mix]:
         self._history.caps.add(_SHORT_ROUND)
-        return self._rotation.short_round(lambda: self._history.relinker.threaded)
+        relinker, values = self._history.relinker, self._values
+        if Backing.name in values and not has_bitcode(relinker.stage):
+            # A flag that steers LTO changes nothing in this link.
+            useful = [backing for backing in values[Backing.name] if "lto" not in backing]
+            values = {name: v for name, v in {**values, Backing.name: useful}.items() if v}
+        return Rotation(values, self._seed).short_round(lambda: relinker.threaded)
 
     def all_at_once(self) -> Iterator[Mix]:
         """The fewest mixes that apply every condition, but for those that cost an extra link."""

@@ -105,15 +105,16 @@ class Rotation:
     def short_round(self, is_threaded: Callable[[], bool]) -> Iterator[Mix]:
         """The same combinations in fewer mixes: those for races also take the hashed ways."""
         *plain, delayed, _, scheduled = self.recipes()
-        for _ in self._main_ways:
+        for _ in self._main_ways[:-1]:
             yield self._dense(self._still_untried())
-        racing = plain if is_threaded() else plain[-1:]
+        yield self._dense({**self._still_untried(), **delayed})
+        racing = [*plain[:-1][:1], plain[-1]] if is_threaded() else plain[-1:]
         # The way without a backing is among the main ones.
         for recipe, way in itertools.zip_longest(racing, self._hashed_ways[:-1], fillvalue={}):
             mix = self._what_is_on({**recipe, **way, "stale-output": "shorter"})
             yield {name: value for name, value in mix.items() if value}
-        if is_threaded():
-            yield from filter(None, [delayed, *[scheduled] * _SCHEDULED_IN_SHORT_ROUND])
+        if is_threaded() and scheduled:
+            yield from [scheduled] * _SCHEDULED_IN_SHORT_ROUND
 
     def _still_untried(self) -> Mix:
         return {name: value for name, value in sorted(self._untried) if name != "schedule"}
