@@ -43,7 +43,7 @@ def run(folder: Path) -> None:
 def with_its_libraries(name: str, folder: Path) -> Path:
     """Copy a linker of this machine, so that it runs in the image."""
     (folder / "own").mkdir(parents=True)
-    program = str(shutil.which(name))
+    program = os.path.realpath(str(shutil.which(name)))
     shutil.copy(program, folder / "own" / name)
     for library, path in re.findall(r"(\S+) => (/\S+)", measure("ldd", program).output):
         if not _OF_GLIBC.match(library):
