@@ -161,7 +161,10 @@ def test_a_directory_that_is_recorded_by_design_is_a_notice(check, linker, spec,
     assert (done.returncode, {f["level"] for f in findings(report)}) == (0, {"notice"})
     assert any(flag in finding["excused"] for finding in findings(report))
     spec = spec.replace(remedy.split()[-1], remedy)
-    assert findings(check(need(linker), "--relinks", 12, spec=spec)[1]) == []
+    done, report = check(need(linker), "--relinks", 12, spec=spec)
+    # No flag keeps the linker's own path out of a PDB.
+    others = [finding for finding in findings(report) if finding["triggers"] != ["linker-path"]]
+    assert (done.returncode, others) == (0, [])
 
 
 @pytest.mark.parametrize(("name", "level"), [("out.map", "notice"), ("notes.txt", "failure")])
