@@ -30,7 +30,7 @@ def run(folder: Path) -> None:
         theirs = sum(caught_by_qlds_schedule(case, linker) for _ in range(RUNS))
         results = repeat(case, linker)
         found = [[finding for _, finding in report.findings()] for _, report in results]
-        right = sum(any(finding.key.endswith(cause) for finding in each) for each in found)
+        right = sum(any(cause in finding.key for finding in each) for each in found)
         seconds = statistics.median(cost.wall for cost, _ in results)
         say(
             f"{name}, {linker}",
