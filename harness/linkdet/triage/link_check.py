@@ -74,7 +74,7 @@ class LinkCheck:
         self._blames = self._read_at = 0
         self._answers: dict[object, Answer] = {}
         self._races: dict[object, Race | None] = {}
-        self._is_red = False
+        self._is_red = self._is_short = False
 
     def run(self, until: float, own_relinks: int | None = None, may_shorten: bool = False) -> None:
         """Time that is left before `until` goes to more relinks.
@@ -86,14 +86,14 @@ class LinkCheck:
             options = dataclasses.replace(options, relinks=own_relinks)
             self.history.caps.add("a slow link gets only the relinks that its test.toml asks for")
         is_short = may_shorten and not (options.relinks or options.budget)
-        is_short = is_short and detection.is_too_slow(until - time.monotonic())
+        self._is_short = is_short = is_short and detection.is_too_slow(until - time.monotonic())
         self._follow_up()
         self._link(detection.short_round() if is_short else detection.first_round(options.relinks))
         if options.budget or not options.relinks:
             self._link(detection.spare_time(until, bool(options.budget), lambda: self._is_red))
         if not options.relinks or any(fault.excuse for fault in self.history.verdict.faults):
             self._link(detection.second_look())
-        self._finish(trace_warnings=not is_short)
+        self._finish()
 
     def run_briefly(self, until: float) -> None:
         """A few relinks, and then as much of the usual work as fits before `until`."""
@@ -105,10 +105,10 @@ class LinkCheck:
             self._link(self._detection.second_look())
         self._finish()
 
-    def _finish(self, trace_warnings: bool = True) -> None:
+    def _finish(self) -> None:
         self._ask_again()
         for fault, *_ in together(self.history.verdict.unexcused)[:_MOST_BLAMED]:
-            if not self._is_known(fault.site) and (trace_warnings or self._is_failure(fault)):
+            if not self._is_known(fault.site) and not self._is_minor(fault):
                 self._race(fault)
         self._follow_up()
         self._relinker.check_inputs()
@@ -154,6 +154,10 @@ class LinkCheck:
         messages = self._session.options.config.messages
         return level_of(self.history, fault.site, messages) == "failure"
 
+    def _is_minor(self, fault: Fault) -> bool:
+        """A short round has little time for what cannot fail the run."""
+        return self._is_short and not self._is_failure(fault)
+
     def _blame_one(self) -> bool:
         faults = (f for f in self.history.verdict.faults if not self._is_known(f.site))
         if not (fault := next((f for f in faults if _identity(f) not in self._blamed), None)):
@@ -166,7 +170,8 @@ class LinkCheck:
             return True
         before, last = len(self._relinker.observations), fault.hits[-1].observation
         start = fault.trigger.mix if fault.trigger.narrowed else last.mix
-        Blame(self.history, fault.site, self._detection.recipes).narrow(start)
+        blame = Blame(self.history, fault.site, self._detection.recipes, self._is_minor(fault))
+        blame.narrow(start)
         self._blames += len(self._relinker.observations) > before
         for now in self.history.verdict.faults:
             if now.site.is_same(fault.site) and any(hit.observation is last for hit in now.hits):

@@ -23,6 +23,8 @@ _HITS_FOR_A_RATE = 4
 _MOST_LINKS_A_MIX = 100
 _OFTEN_ENOUGH = 0.4
 _LINKS_FOR_CERTAINTY = 8
+# About what a fault takes that shows in most links.
+_BRIEF_LINKS = 70
 
 
 def is_racing(mix: Mix) -> bool:
@@ -30,11 +32,14 @@ def is_racing(mix: Mix) -> bool:
 
 
 class Blame:
-    def __init__(self, history: History, site: Site, recipes: list[Mix]) -> None:
+    def __init__(
+        self, history: History, site: Site, recipes: list[Mix], briefly: bool = False
+    ) -> None:
         self._history, self._site, self._recipes = history, site, recipes
         self._relinker = history.relinker
         self._catalogue = self._relinker.harness.catalogue
-        self._deadline = time.monotonic() + 40 + 300 * self._relinker.seconds
+        link = self._relinker.seconds
+        self._deadline = time.monotonic() + (_BRIEF_LINKS * link if briefly else 40 + 300 * link)
 
     def narrow(self, seen_under: Mix) -> None:
         mix = first = self._find_rate(self._with_clock_stopped(self._as_relink(seen_under)))
