@@ -110,8 +110,8 @@ class Rotation:
         yield self._dense({**self._still_untried(), **delayed})
         racing = [*plain[:-1][:1], plain[-1]] if is_threaded() else plain[-1:]
         # The way without a backing is among the main ones.
-        for recipe, way in itertools.zip_longest(racing, self._hashed_ways[:-1], fillvalue={}):
-            mix = self._what_is_on({**recipe, **way, "stale-output": "shorter"})
+        for recipe, way in itertools.zip_longest(racing, self._hashed_ways[:-1]):
+            mix = self._what_is_on({**(recipe or {}), **(way or {}), "stale-output": "shorter"})
             yield {name: value for name, value in mix.items() if value}
         if is_threaded() and scheduled:
             yield from [scheduled] * _SCHEDULED_IN_SHORT_ROUND
