@@ -72,7 +72,7 @@ def add_case_arguments(parser: ArgumentParser) -> None:
         "--relinks",
         type=values.positive,
         metavar="N",
-        help="relinks of each link (default: 7 to 174; most go to quick, threaded links)",
+        help="relinks of each link (default: 4 to 174; most go to quick, threaded links)",
     )
     add("--bundled", action="store_true", help="run the bundled cases as well as the others")
     add(

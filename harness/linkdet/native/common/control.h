@@ -69,7 +69,7 @@ void read_request(void);
 /* A random number below `bound`. */
 uint64_t draw(uint64_t *state, uint64_t bound);
 void show_cpus(unsigned char *mask, size_t size);
-/* The file that the linker gets in place of the one that it opens, or 0. Its path is no longer. */
+/* The path to open in place of `path`, or 0. It fits where `path` is, so it can overwrite it. */
 const char *shown_file(pid_t thread, uint64_t path);
 /* Changes what a call that has returned tells the linker, and notes what it did. */
 void finish_call(struct call *call);
