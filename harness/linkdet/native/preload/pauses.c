@@ -47,7 +47,7 @@ static void pause_thread(int signal, siginfo_t *info, void *context) {
     arm(20 + draw(&randomness, 40));
   } else {
     rest(request.delay);
-    arm(30 + draw(&randomness, 200));
+    arm(request.delay * 3 / 20 + draw(&randomness, request.delay));
   }
 }
 

@@ -73,7 +73,7 @@ static long shuffle_threads(void) {
       task->ours = !ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
       break;
     }
-    next_interrupt = time + 20 + draw(&randomness, 100);
+    next_interrupt = time + request.delay / 10 + draw(&randomness, request.delay / 2 + 1);
   }
   long wake = has_threads ? next_interrupt : time + 100000;
   for (struct task *task = tasks; task < tasks + task_count; task++) {
