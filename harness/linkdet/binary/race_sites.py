@@ -54,7 +54,7 @@ def sites_in(code: bytes, start: int) -> Iterator[int]:
     stores = []
     after_jump = {start}
     for index, (address, name, operands) in enumerate(decoded):
-        memory = _MEMORY.search(operands)
+        memory = _MEMORY.search(operands) if "[" in operands else None
         if name.startswith("j") and name != "jmp":
             after_jump |= {following for following, _, _ in decoded[index + 1 : index + 2]}
             after_jump |= {int(operands, 16)} if operands.startswith("0x") else set()

@@ -6,7 +6,8 @@ from linkdet.conditions.base import Condition, Launch
 from linkdet.linkers.profile import Profile
 
 _QUARTERS = {"longer": 5, "shorter": 3}
-_FILL = b"\xff" * (1 << 20)
+# Larger writes ask for larger blocks of memory, which a virtual machine can be slow to supply.
+_FILL = b"\xff" * (1 << 16)
 
 
 class StaleOutput(Condition):

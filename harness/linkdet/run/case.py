@@ -36,8 +36,12 @@ def check_case(
     seconds: float = 0.0,
     known: KnownFindings | None = None,
     hurry: Hurry | None = None,
+    may_shorten: bool = True,
 ) -> CaseResult:
-    """Whatever goes wrong is in the result. Spare time within `seconds` buys more relinks."""
+    """Whatever goes wrong is in the result. Spare time within `seconds` buys more relinks.
+
+    With `may_shorten`, the slow links of a bundled case get a short first round.
+    """
     started = time.monotonic()
     result = CaseResult(name=one_line(case.name), status="deterministic")
     try:
@@ -47,7 +51,7 @@ def check_case(
             if not case.spec.determinism:
                 raise CaseSkipped("it links as expected, but its test.toml says not to relink it")
             until = (started if session.options.budget else time.monotonic()) + seconds
-            _relink(session, workspace, until, known, hurry)
+            _relink(session, workspace, until, known, hurry, may_shorten)
     except FailedAsExpected as expected:
         result.notes.append(str(expected))
     except CaseSkipped as skip:
@@ -81,16 +85,18 @@ def _relink(
     until: float,
     known: KnownFindings | None,
     hurry: Hurry | None,
+    may_shorten: bool,
 ) -> None:
-    spec, result, recorder = workspace.case.spec, workspace.result, workspace.recorder
+    case, result, recorder = workspace.case, workspace.result, workspace.recorder
+    spec = case.spec
     switches = [*listed(session.options.config.vary), *listed(spec.vary), *session.options.vary]
     try:
         conditions = session.catalogue.enabled(switches)
     except LinkdetError as error:
-        raise LinkdetError(f"{workspace.case.folder / SPEC_NAME}: key `vary`: {error}") from None
+        raise LinkdetError(f"{case.folder / SPEC_NAME}: key `vary`: {error}") from None
     for finding in (*result.findings, *workspace.fallback_findings):
         allow(session.options.config, result.name, finding)
-    result.coverage = Coverage(left_out=list(workspace.case.left_out))
+    result.coverage = Coverage(left_out=list(case.left_out))
     tools = {name: session.identify(program) for name, program in recorder.tools.items()}
     for done, link in enumerate(workspace.links):
         linker = tools[link.tool] if link.tool else session.linker
@@ -101,7 +107,9 @@ def _relink(
             end = now + (until - now) / (len(workspace.links) - done)
             try:
                 relinker.start()
-                check_link(session, relinker, workspace.case, result, conditions, end, known, hurry)
+                check_link(
+                    session, relinker, case, result, conditions, end, known, hurry, may_shorten
+                )
             finally:
                 result.links += relinker.launcher.calls
     if not any(finding.kind == "output" for finding in result.findings):
@@ -117,6 +125,7 @@ def check_link(
     until: float,
     known: KnownFindings | None,
     hurry: Hurry | None = None,
+    may_shorten: bool = True,
 ) -> None:
     """`relinker` has been started. Its findings and coverage go into `result`."""
     assert result.coverage
@@ -136,7 +145,7 @@ def check_link(
             check.run_briefly(now + hurry.seconds_for(reach))
         else:
             is_routine = case.bundled and not case.generated and not (reach and reach.changed)
-            check.run(until, case.spec.relinks, may_shorten=is_routine)
+            check.run(until, case.spec.relinks, may_shorten and is_routine)
     finally:
         # Whatever stopped it, what the links have shown so far is reported.
         found = check.findings()

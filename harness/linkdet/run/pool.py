@@ -31,6 +31,7 @@ class Job(NamedTuple):
     seconds: float = 0.0
     known: KnownFindings | None = None
     hurry: Hurry | None = None
+    may_shorten: bool = True
 
 
 def check_all(

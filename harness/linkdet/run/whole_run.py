@@ -15,6 +15,7 @@ from linkdet.report.reach import unknown_reach_error
 from linkdet.run.case import HUNG
 from linkdet.run.expectations import apply_expectations, outdated_expectations
 from linkdet.run.many_links import MANY, ManyLinks
+from linkdet.run.pace import is_behind
 from linkdet.run.pool import Job, check_all
 from linkdet.session import Session
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
@@ -138,6 +139,7 @@ def _jobs(
     # Long ones first, so that no core idles at the end. A twin waits for the other's result.
     queue = sorted(zip(efforts, cases, strict=True), key=lambda item: (_is_twin(item[1]), -item[0]))
     total = left = sum(efforts)
+    bundled = {case.name: effort for effort, case in queue if case.bundled and effort}
     end = time.monotonic() + (options.budget or 0)
     hangs = seen = 0
     for effort, case in queue:
@@ -162,7 +164,7 @@ def _jobs(
         else:
             seconds = spare_seconds(effort, total)
         left -= effort
-        yield Job(case, seconds)
+        yield Job(case, seconds, may_shorten=is_behind(bundled, results, options.jobs))
 
 
 def _is_twin(case: Case) -> bool:

@@ -23,7 +23,9 @@ MOST_EXTRA = 150
 # And none for a link that takes longer than this at one thread.
 CHEAP_SECONDS = 0.5
 # The bundled suite fits in two minutes with whole first rounds if a link takes at most this long.
-QUICK_SECONDS = 0.02
+QUICK_SECONDS = 0.012
+# Scheduled and delayed links cost more than one with nothing varied.
+_FIRST_ROUND_COST = 40
 SECOND_LOOK = 16
 _FEWEST, _FEWEST_SCHEDULED = 2, 4
 _COSTLY = (BuildId.name, Schedule.name)
@@ -53,7 +55,7 @@ class Detection:
 
     def is_too_slow(self, seconds: float) -> bool:
         """Whether a whole first round would take more than `seconds`, and hold up the run."""
-        return self._history.relinker.seconds > max(QUICK_SECONDS, seconds / FIRST_ROUND)
+        return self._history.relinker.seconds > max(QUICK_SECONDS, seconds / _FIRST_ROUND_COST)
 
     def short_round(self) -> Iterator[Mix]:
         self._history.caps.add(_SHORT_ROUND)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from linkdet.binary.functions import function_entries
+from linkdet.binary.functions import Functions, function_entries
 from linkdet.binary.race_sites import race_sites
 from linkdet.conditions.base import Mix, cores
 from linkdet.conditions.cpus import Cpus
@@ -49,9 +49,8 @@ def own_modules(loaded: Sequence[str]) -> list[str]:
     return [*loaded[:1], *own][:MOST_MODULES]
 
 
-def _is_of_c_library(module: str, address: int) -> bool:
+def _is_of_c_library(functions: Functions, address: int) -> bool:
     """A static linker holds these. A pause in their caller does as much."""
-    functions = function_entries(module)
     index = functions.index_at(address)
     return index is not None and is_library_function(functions.symbol(index).decode("latin-1"))
 
@@ -76,7 +75,8 @@ class Survey:
             watched: dict[str, list[int]] = {}
             for module in dict.fromkeys(visit.module for visit in entries):
                 ran = [visit.address for visit in entries if visit.module == module]
-                ran = [address for address in ran if not _is_of_c_library(module, address)]
+                functions = function_entries(module)
+                ran = [address for address in ran if not _is_of_c_library(functions, address)]
                 watched[module] = sorted({*ran, *race_sites(module, ran)})
             visits = self.watch(watched).visits if watched else ()
             usual = [(visit.module, visit.address) for visit in visits if visit.beside]
