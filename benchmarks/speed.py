@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.inputs import link_of, llvm_archives, llvm_link, write_case
 from benchmarks.measure import LINKDET, best_of, check, measure, say
 
-LARGE_RUNS = 3
+LARGE_RUNS, BARE_LINKS = 5, 16
 
 
 def run(folder: Path) -> None:
@@ -63,13 +63,18 @@ def many_cases(folder: Path) -> None:
 def large_link(folder: Path) -> None:
     case = write_case(folder / "llvm", llvm_link(llvm_archives()))
     bare_link = partial(measure, "ld.lld-22", *link_of(case), cwd=folder)
+
+    def bare_cpu() -> float:
+        return statistics.mean(bare_link().cpu for _ in range(BARE_LINKS))
+
     bare_link()
-    # A machine's speed drifts, so runs and bare links take turns.
-    ratios = []
+    # A machine's speed drifts, so each run is held against the bare links before and after it.
+    ratios, bare = [], [bare_cpu()]
     for _ in range(LARGE_RUNS):
         cost, report = check("ld.lld-22", "--fixtures", case)
         links, coverage = report.cases[0].links, report.cases[0].coverage
-        ratios.append(cost.cpu / sum(bare_link().cpu for _ in range(links)))
+        bare.append(bare_cpu())
+        ratios.append(cost.cpu / (links * statistics.mean(bare[-2:])))
     size = (folder / "out.so").stat().st_size / 1e6
     say(
         f"LLVM, {size:.0f} MB: a run's CPU over {links} bare links",

@@ -12,7 +12,7 @@ EXPLORED = "the scheduler"
 # With a digest after it, this is one schedule, which the relinker holds.
 FIXED = "a fixed schedule"
 # Each pause costs CPU, so a link that takes longer than this gets longer pauses, not more.
-_SHORT_LINK_SECONDS = 0.15
+SHORT_LINK_SECONDS = 0.15
 _MOST_STRETCH = 50
 
 
@@ -37,7 +37,7 @@ class Schedule(Condition):
 def stretch_delays(launch: Launch, link_seconds: float) -> None:
     """Aimed delays stay as they are: they need many tries to hit a window."""
     if "delay" in launch.request and not launch.request.get("aim"):
-        stretch = min(max(link_seconds / _SHORT_LINK_SECONDS, 1), _MOST_STRETCH)
+        stretch = min(max(link_seconds / SHORT_LINK_SECONDS, 1), _MOST_STRETCH)
         launch.request["delay"] = round(launch.request["delay"] * stretch)
 
 

@@ -35,11 +35,13 @@ class Collector:
         self._written: set[str] = set()
 
     def first_call(self) -> Written:
+        """This uses up the link's kept files."""
         link = self._stage.link
         written = self._streams(link.stdout, link.stderr)
         for name in self._stage.files_among(link.written):
             path = f"{link.kept}/{name}"
-            self._add(written, name, path if os.path.lexists(path) else None, may_move=False)
+            self._add(written, name, path if os.path.lexists(path) else None, may_move=True)
+        link.kept = ""
         return written
 
     def relink(

@@ -40,7 +40,7 @@ static void pause_thread(int signal, siginfo_t *info, void *context) {
   finish_interrupted_call(context);
   if ((cpu_time() - cpu_before) * 3 < waited) {
     /* The thread was mostly asleep. Waking it often would only burn CPU. */
-    arm(waited < 1000 ? waited * 2 : 2000);
+    arm(waited < request.delay * 5 ? waited * 2 : request.delay * 10);
   } else if (request.aim) {
     if (worth_a_pause(context)) rest(request.aim);
     else if (!draw(&randomness, 8)) rest(request.delay);

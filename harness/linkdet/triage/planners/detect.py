@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.clock import Clock
+from linkdet.conditions.heap import Heap
 from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.variations import Backing, BuildId
 from linkdet.relink.observation import CRASH, STOPPED_CLOCK
 from linkdet.report.faults import RACE_CONDITIONS
@@ -27,6 +29,9 @@ QUICK_SECONDS = 0.012
 # Scheduled and delayed links cost more than one with nothing varied.
 _FIRST_ROUND_COST = 40
 SECOND_LOOK = 16
+# These write garbage in proportion to the link's size, which counts from this size of output on.
+_FILLING = (Heap.name, StaleOutput.name)
+_LARGE_OUTPUT = 32 << 20
 _FEWEST, _FEWEST_SCHEDULED = 2, 4
 _COSTLY = (BuildId.name, Schedule.name)
 # The recipe with many threads on many CPUs.
@@ -39,7 +44,8 @@ class Detection:
     def __init__(self, history: History, values: dict[str, list[str]], seed: str) -> None:
         """`values` has the conditions that are on, each with the values that it can take."""
         self._history, self._values, self._seed = history, values, seed
-        self._rotation = Rotation(values, seed)
+        is_large = sum(history.relinker.sizes.values()) > _LARGE_OUTPUT
+        self._rotation = Rotation(values, seed, _FILLING if is_large else ())
         self.recipes = self._rotation.recipes()
         self._mixes = self._rotation.first_round(lambda: history.relinker.threaded)
 

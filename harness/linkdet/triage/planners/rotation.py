@@ -7,9 +7,9 @@ or a pair, so between recipes come dense mixes that cover as many new pairs as t
 import itertools
 import os
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
-from linkdet.conditions.base import Mix, many
+from linkdet.conditions.base import Mix, many, without
 from linkdet.conditions.cpus import PINNED
 from linkdet.conditions.schedule import EVEN, EXPLORED
 from linkdet.conditions.threads import OWN_CHOICE
@@ -30,13 +30,18 @@ _SCHEDULED_IN_SHORT_ROUND = 3
 
 
 class Rotation:
-    def __init__(self, values: dict[str, list[str]], seed: str) -> None:
-        """`values` has the conditions that are on, each with the values that it can take."""
+    def __init__(
+        self, values: dict[str, list[str]], seed: str, costly: Collection[str] = ()
+    ) -> None:
+        """`values` has the conditions that are on, each with the values that it can take.
+
+        A first round has `costly` ones only to try each value, and where a known fault needs them.
+        """
         # The scheduler, or aimed delays where there is none. That is left to the recipes.
         self._thorough = values.get("schedule", [EVEN])[-1]
         if "schedule" in values:
             values = {**values, "schedule": [EVEN]}
-        self._values = values
+        self._values, self._costly = values, costly
         self._random = random.Random(os.fsencode(seed))
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name] if value}
@@ -129,7 +134,12 @@ class Rotation:
             yield from (scheduled, other, self._dense())
 
     def _dense(self, wanted: Mix | None = None) -> Mix:
-        fixed = {**(wanted or {}), **self._ways[self._dense_count % len(self._ways)]}
+        turn, place = divmod(self._dense_count, len(self._ways))
+        untried = {name for name, _ in self._untried}
+        # The first round ends during the second turn through the ways.
+        spent = [name for name in self._costly if name not in untried and turn < 2]
+        way = without(self._ways[place], *spent) if turn else self._ways[place]
+        fixed = {**dict.fromkeys(spent, ""), **(wanted or {}), **way}
         self._dense_count += 1
         candidates = [
             {name: value for name, value in {**self._draw(), **fixed}.items() if value}

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.schedule import SHORT_LINK_SECONDS
 from linkdet.native.schedules import ALL_DECISIONS, Point, Trace
 from linkdet.relink.observation import MixKey, Observation, mix_key
 from linkdet.relink.relinker import Relinker
@@ -40,6 +41,8 @@ _MOST_FAVOURED = _MOST_UNUSUAL = 40
 _MANY_PLACES = 400
 # If all pauses were equal, each would be cut short by the next.
 _RANKS = (0, 0, 1, 2)
+# A seed can make threads switch at every task, which costs more than the link itself.
+_DECISIONS_IN_A_LONG_LINK = 2000
 
 
 class Explorer:
@@ -53,6 +56,7 @@ class Explorer:
         self._turns: Counter[MixKey] = Counter()
         self._chosen: Counter[Address] = Counter()
         self._paused: Counter[Address] = Counter()
+        self._plain_decisions = 0
         # Places that half of the schedules pause at, such as those in changed code.
         self.favoured: Collection[Address] = ()
 
@@ -70,11 +74,21 @@ class Explorer:
             self.plain,
             points=self._points(mix, kind) if kind.usual else (),
             seed=self._random.randrange(1 << 32) if kind.seeded else 0,
-            decides=(0, ALL_DECISIONS if kind.seeded else 0),
+            decides=self._seeded_decisions(kind) if kind.seeded else (0, 0),
         )
         seen = self._relinker.relink(mix, schedule=schedule)
         self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
+        if seen.trace and not kind.seeded:
+            self._plain_decisions = seen.trace.decisions
         return seen
+
+    def _seeded_decisions(self, kind: Kind) -> tuple[int, int]:
+        """While detecting in a long link, a seed alone has one stretch, at a random place."""
+        is_short = self._relinker.seconds <= SHORT_LINK_SECONDS
+        if is_short or kind != _SEED or self.kinds != TO_DETECT:
+            return 0, ALL_DECISIONS
+        first = self._random.randrange(self._plain_decisions + 1)
+        return first, first + _DECISIONS_IN_A_LONG_LINK
 
     def _points(self, mix: Mix, kind: Kind) -> tuple[Point, ...]:
         places, draw, count = self.survey(mix).places(), self._random, kind.usual
