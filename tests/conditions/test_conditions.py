@@ -5,8 +5,6 @@ import time
 
 import pytest
 
-from linkdet.conditions.base import Launch
-from linkdet.conditions.schedule import AIMED, EVEN, Schedule, stretch_delays
 from planting import SPEC, check, findings, planted, scripted
 from support import need
 
@@ -147,13 +145,3 @@ def test_a_wrapper_that_clears_the_environment_hides_nothing(tmp_path):
     wrapper.write_text(f'#!/bin/sh\nexec env -i {planted(tmp_path, FAULTS["clock"])} "$@"\n')
     wrapper.chmod(0o755)
     assert only_finding(*check(tmp_path, wrapper))["triggers"] == ["clock"]
-
-
-@pytest.mark.parametrize(
-    ("value", "seconds", "longest_pause"),
-    [(EVEN, 0.01, 200), (EVEN, 0.6, 800), (EVEN, 3600, 10_000), (AIMED, 0.6, 200)],
-)
-def test_a_long_link_gets_longer_pauses(value, seconds, longest_pause):
-    Schedule().apply(value, launch := Launch(), None)
-    stretch_delays(launch, seconds)
-    assert launch.request["delay"] == longest_pause

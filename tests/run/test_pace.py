@@ -9,24 +9,27 @@ from linkdet.run.pace import SUITE_SECONDS, is_behind
 from linkdet.run.whole_run import new_report, run_cases
 from linkdet.session import Options, open_session
 from planting import scripted
+from reports import finding
 
 # With the fixed part of each case, the first has three quarters of the time.
 EFFORTS = {"large": 5, "small": 1}
 
 
 @pytest.mark.parametrize(
-    ("name", "status", "share", "jobs", "expected"),
+    ("name", "findings", "share", "jobs", "expected"),
     [
-        ("large", "deterministic", 0.7, 1, False),
-        ("large", "deterministic", 0.8, 1, True),
-        ("large", "deterministic", 0.8, 2, False),
-        ("small", "deterministic", 0.3, 1, True),
-        ("small", "divergent", 9, 1, False),
-        ("not bundled", "deterministic", 9, 1, False),
+        ("large", [], 0.7, 1, False),
+        ("large", [], 0.8, 1, True),
+        ("large", [], 0.8, 2, False),
+        ("small", [], 0.3, 1, True),
+        ("small", [finding()], 9, 1, False),
+        ("not bundled", [], 9, 1, False),
     ],
 )
-def test_what_puts_a_run_behind(name, status, share, jobs, expected):
-    result = CaseResult(name=name, status=status, seconds=share * SUITE_SECONDS)
+def test_what_puts_a_run_behind(name, findings, share, jobs, expected):
+    result = CaseResult(
+        name=name, status="deterministic", findings=findings, seconds=share * SUITE_SECONDS
+    )
     assert is_behind(EFFORTS, [result], jobs) == expected
 
 

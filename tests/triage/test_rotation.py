@@ -9,8 +9,6 @@ from linkdet.conditions.catalogue import Catalogue
 from linkdet.linkers.profile import built_in_profiles
 from linkdet.triage.planners.rotation import Rotation
 
-COSTLY = ("heap", "stale-output")
-
 
 @pytest.fixture(params=built_in_profiles(), ids=lambda profile: profile.kind)
 def profile(request):
@@ -38,10 +36,11 @@ def check_build_ids(mixes, profile):
         assert any(hashed) or not profile.build_id
 
 
-@pytest.mark.parametrize("costly", [(), COSTLY])
-def test_the_first_round_has_the_known_combinations(profile, values, costly):
+@pytest.mark.parametrize("sparing", [(), ("heap", "stale-output")])
+def test_the_first_round_has_the_known_combinations(profile, values, sparing):
     for seed in range(20):
-        rotation, mixes = Rotation(values, str(seed), costly), []
+        rotation, mixes = Rotation(values, str(seed)), []
+        rotation.sparing = sparing
         for mix in itertools.islice(rotation.first_round(), 40):
             mixes.append(mix)
             if rotation.is_complete:
@@ -52,16 +51,6 @@ def test_the_first_round_has_the_known_combinations(profile, values, costly):
         )
         check_old_outputs(mixes, profile)
         check_build_ids(mixes, profile)
-
-
-@pytest.mark.parametrize("name", COSTLY)
-def test_a_costly_condition_is_rarer_in_the_first_round_alone(values, name):
-    def count(costly, start, end):
-        rounds = (Rotation(values, str(seed), costly).first_round() for seed in range(5))
-        return sum(name in mix for mixes in rounds for mix in itertools.islice(mixes, start, end))
-
-    assert count(COSTLY, 0, 18) < count((), 0, 18)
-    assert count(COSTLY, 50, 100) > 5 * 50 / 2
 
 
 @pytest.mark.parametrize("threaded", [True, False])

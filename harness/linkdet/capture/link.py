@@ -20,7 +20,7 @@ class Link:
     # What to call the main output in a finding, where its own name is a random one.
     label: str | None = None
     # Holds a copy of each file in `written`, taken after the call and its children had ended.
-    # The first relinker takes them.
+    # The first relinker moves the copies away, and sets this to "".
     kept: str = ""
     # The linker's own messages, also when a driver called it.
     stdout: bytes = b""

@@ -1,5 +1,7 @@
 """The order in which threads run: side by side with delays, or one at a time by a schedule."""
 
+import re
+
 from linkdet.conditions.base import Condition, Launch, Mix
 from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
@@ -11,9 +13,10 @@ AIMED = "aimed delays"
 EXPLORED = "the scheduler"
 # With a digest after it, this is one schedule, which the relinker holds.
 FIXED = "a fixed schedule"
-# Each pause costs CPU, so a link that takes longer than this gets longer pauses, not more.
-SHORT_LINK_SECONDS = 0.15
+# Even delays, each as much longer as they are further apart.
+_STRETCHED = "delays {} times as long"
 _MOST_STRETCH = 50
+_MICROSECONDS = 200
 
 
 class Schedule(Condition):
@@ -25,7 +28,9 @@ class Schedule(Condition):
 
     def apply(self, value: str, launch: Launch, profile: Profile) -> None:
         if value in (EVEN, AIMED):
-            launch.request |= {"delay": 200, "aim": 5000 if value == AIMED else 0}
+            launch.request |= {"delay": _MICROSECONDS, "aim": 5000 if value == AIMED else 0}
+        elif stretch := re.fullmatch(_STRETCHED.format(r"(\d\d?)"), value):
+            launch.request["delay"] = _MICROSECONDS * int(stretch[1])
 
     def describe(self, value: str) -> str:
         return FIXED if value.startswith(FIXED) else value
@@ -34,11 +39,11 @@ class Schedule(Condition):
         return effects.unreached or (None if effects.threads else "the linker started no thread")
 
 
-def stretch_delays(launch: Launch, link_seconds: float) -> None:
+def with_longer_delays(mix: Mix, times: int) -> Mix:
     """Aimed delays stay as they are: they need many tries to hit a window."""
-    if "delay" in launch.request and not launch.request.get("aim"):
-        stretch = min(max(link_seconds / SHORT_LINK_SECONDS, 1), _MOST_STRETCH)
-        launch.request["delay"] = round(launch.request["delay"] * stretch)
+    if times < 2 or mix.get(Schedule.name) != EVEN:
+        return mix
+    return {**mix, Schedule.name: _STRETCHED.format(min(times, _MOST_STRETCH))}
 
 
 def is_fixed(mix: Mix) -> bool:

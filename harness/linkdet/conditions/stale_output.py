@@ -1,5 +1,6 @@
 """An old output in the way. It is all 0xff: an old ELF file has zeros just where padding goes."""
 
+import contextlib
 import os
 
 from linkdet.conditions.base import Condition, Launch
@@ -30,7 +31,8 @@ def stale_size(size: int, quarters: int) -> int:
 def write_stale(path: str, size: int) -> None:
     with open(path, "xb", buffering=0) as file:
         # ext4 takes several times as long to fill a file that grows with each write.
-        os.posix_fallocate(file.fileno(), 0, size)
+        with contextlib.suppress(OSError):
+            os.posix_fallocate(file.fileno(), 0, size)
         while size > 0:
             size -= file.write(memoryview(_FILL)[:size])
 

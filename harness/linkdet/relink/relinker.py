@@ -13,7 +13,7 @@ from linkdet.conditions.base import Launch, Mix, cores, without
 from linkdet.conditions.host import Host
 from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
-from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed, stretch_delays, unfixed
+from linkdet.conditions.schedule import EXPLORED, Schedule, is_fixed, unfixed
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import OWN_CHOICE, Threads
 from linkdet.conditions.variations import BuildId
@@ -178,7 +178,6 @@ class Relinker:
 
     def _launch(self, mix: Mix, schedule: schedules.Schedule | None) -> Launch:
         launch = self.harness.catalogue.launch(mix, self.profile, int(mix.get(STOPPED_CLOCK, 0)))
-        stretch_delays(launch, self.seconds)
         times = int(mix.get(REPEATED_FLAGS, 1))
         launch.flags *= times
         if self.stage.format == "mingw":

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from linkdet.report.model import CaseResult
 
-# Less than two minutes, since some of the last cases take more than their part.
-SUITE_SECONDS = 90
+# Less than two minutes, since findings take time too, and some late cases are slow.
+SUITE_SECONDS = 85
 
 
 def is_behind(efforts: Mapping[str, float], results: Iterable[CaseResult], jobs: int) -> bool:
@@ -13,7 +13,7 @@ def is_behind(efforts: Mapping[str, float], results: Iterable[CaseResult], jobs:
 
     A case with a finding does not count, or tracing one bug would make the run miss another.
     """
-    counted = [each for each in results if each.name in efforts and each.status != "divergent"]
+    counted = [each for each in results if each.name in efforts and not each.findings]
     # A case has to be compiled and to get its first round, whatever its effort.
     done = sum(1 + efforts[each.name] for each in counted)
     total = len(efforts) + sum(efforts.values())

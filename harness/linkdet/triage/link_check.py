@@ -82,13 +82,15 @@ class LinkCheck:
         With `may_shorten`, a first round that would not end by then gives way to a short one.
         """
         options, detection = self._session.options, self._detection
+        is_default = not (options.relinks or options.budget)
         if own_relinks and not options.relinks:
             options = dataclasses.replace(options, relinks=own_relinks)
             self.history.caps.add("a slow link gets only the relinks that its test.toml asks for")
         is_short = may_shorten and not (options.relinks or options.budget)
         self._is_short = is_short = is_short and detection.is_too_slow(until - time.monotonic())
         self._follow_up()
-        self._link(detection.short_round() if is_short else detection.first_round(options.relinks))
+        mixes = detection.short_round() if is_short else detection.first_round(options.relinks)
+        self._link(detection.at_less_cost(mixes) if is_default else mixes)
         if options.budget or not options.relinks:
             self._link(detection.spare_time(until, bool(options.budget), lambda: self._is_red))
         if not options.relinks or any(fault.excuse for fault in self.history.verdict.faults):

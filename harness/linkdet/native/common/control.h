@@ -15,7 +15,7 @@
 
 struct request {
   long cpus;        /* LINKDET_CPUS: how many CPUs to show */
-  long delay;       /* LINKDET_DELAY: the longest pause, in microseconds; its spacing follows */
+  long delay;       /* LINKDET_DELAY: the longest pause in microseconds, and about the gap between two */
   long heap;        /* LINKDET_HEAP: the byte that new allocations hold */
   long clock_shift; /* LINKDET_CLOCK_SHIFT: seconds to add to the time of day */
   long clock_at;    /* LINKDET_CLOCK_AT: stop the time of day at this second */

@@ -4,12 +4,12 @@ import itertools
 import os
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.heap import Heap
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.schedule import Schedule, with_longer_delays
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.variations import Backing, BuildId
 from linkdet.relink.observation import CRASH, STOPPED_CLOCK
@@ -32,20 +32,24 @@ SECOND_LOOK = 16
 # These write garbage in proportion to the link's size, which counts from this size of output on.
 _FILLING = (Heap.name, StaleOutput.name)
 _LARGE_OUTPUT = 32 << 20
+# Each delay costs CPU, so a link that takes longer than this gets longer ones, and not more.
+_SECONDS_OF_USUAL_DELAYS = 0.15
 _FEWEST, _FEWEST_SCHEDULED = 2, 4
 _COSTLY = (BuildId.name, Schedule.name)
 # The recipe with many threads on many CPUs.
 _CROWDED = -2
 _CRASHES = "the values under which a link crashes or hangs were left out of later mixes"
 _SHORT_ROUND = "slow links of bundled cases got a short first round; --budget gives a whole one"
+_LESS_FILLING = (
+    "links with large outputs got `heap` and `stale-output` less often; --budget gives more"
+)
 
 
 class Detection:
     def __init__(self, history: History, values: dict[str, list[str]], seed: str) -> None:
         """`values` has the conditions that are on, each with the values that it can take."""
         self._history, self._values, self._seed = history, values, seed
-        is_large = sum(history.relinker.sizes.values()) > _LARGE_OUTPUT
-        self._rotation = Rotation(values, seed, _FILLING if is_large else ())
+        self._rotation = Rotation(values, seed)
         self.recipes = self._rotation.recipes()
         self._mixes = self._rotation.first_round(lambda: history.relinker.threaded)
 
@@ -58,6 +62,16 @@ class Detection:
             if done == FIRST_ROUND and relinker.threaded and rotation.is_complete:
                 mixes = rotation.race_hunt()
             yield next(mixes)
+
+    def at_less_cost(self, mixes: Iterable[Mix]) -> Iterator[Mix]:
+        """A first round in which a large link costs little more than it does bare."""
+        relinker, rotation = self._history.relinker, self._rotation
+        if sum(relinker.sizes.values()) > _LARGE_OUTPUT and self._values.keys() & _FILLING:
+            self._history.caps.add(_LESS_FILLING)
+            rotation.sparing = _FILLING
+        for mix in mixes:
+            yield with_longer_delays(mix, round(relinker.seconds / _SECONDS_OF_USUAL_DELAYS))
+        rotation.sparing = ()
 
     def is_too_slow(self, seconds: float) -> bool:
         """Whether a whole first round would take more than `seconds`, and hold up the run."""

@@ -7,7 +7,7 @@ or a pair, so between recipes come dense mixes that cover as many new pairs as t
 import itertools
 import os
 import random
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from linkdet.conditions.base import Mix, many, without
 from linkdet.conditions.cpus import PINNED
@@ -30,24 +30,21 @@ _SCHEDULED_IN_SHORT_ROUND = 3
 
 
 class Rotation:
-    def __init__(
-        self, values: dict[str, list[str]], seed: str, costly: Collection[str] = ()
-    ) -> None:
-        """`values` has the conditions that are on, each with the values that it can take.
-
-        A first round has `costly` ones only to try each value, and where a known fault needs them.
-        """
+    def __init__(self, values: dict[str, list[str]], seed: str) -> None:
+        """`values` has the conditions that are on, each with the values that it can take."""
         # The scheduler, or aimed delays where there is none. That is left to the recipes.
         self._thorough = values.get("schedule", [EVEN])[-1]
         if "schedule" in values:
             values = {**values, "schedule": [EVEN]}
-        self._values, self._costly = values, costly
+        self._values = values
         self._random = random.Random(os.fsencode(seed))
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name] if value}
         self._main_ways, self._hashed_ways = self._combinations()
         self._ways = self._main_ways + self._hashed_ways
         self._dense_count = 0
+        # Conditions to use only until each value is tried, and once in each known combination.
+        self.sparing: tuple[str, ...] = ()
 
     def _combinations(self) -> tuple[list[Mix], list[Mix]]:
         """What the known kinds of fault need together. "" holds a condition still.
@@ -136,10 +133,9 @@ class Rotation:
     def _dense(self, wanted: Mix | None = None) -> Mix:
         turn, place = divmod(self._dense_count, len(self._ways))
         untried = {name for name, _ in self._untried}
-        # The first round ends during the second turn through the ways.
-        spent = [name for name in self._costly if name not in untried and turn < 2]
-        way = without(self._ways[place], *spent) if turn else self._ways[place]
-        fixed = {**dict.fromkeys(spent, ""), **(wanted or {}), **way}
+        left_out = [name for name in self.sparing if name not in untried]
+        way = without(self._ways[place], *left_out) if turn else self._ways[place]
+        fixed = {**dict.fromkeys(left_out, ""), **(wanted or {}), **way}
         self._dense_count += 1
         candidates = [
             {name: value for name, value in {**self._draw(), **fixed}.items() if value}

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from linkdet.conditions.base import Mix, without
-from linkdet.conditions.schedule import SHORT_LINK_SECONDS
 from linkdet.native.schedules import ALL_DECISIONS, Point, Trace
 from linkdet.relink.observation import MixKey, Observation, mix_key
 from linkdet.relink.relinker import Relinker
@@ -41,8 +40,9 @@ _MOST_FAVOURED = _MOST_UNUSUAL = 40
 _MANY_PLACES = 400
 # If all pauses were equal, each would be cut short by the next.
 _RANKS = (0, 0, 1, 2)
-# A seed can make threads switch at every task, which costs more than the link itself.
-_DECISIONS_IN_A_LONG_LINK = 2000
+_LAST_RANK = max(_RANKS)
+# A seed alone can make threads switch at every task, so the first such link stops after these.
+_FIRST_DECISIONS = 2000
 
 
 class Explorer:
@@ -56,7 +56,6 @@ class Explorer:
         self._turns: Counter[MixKey] = Counter()
         self._chosen: Counter[Address] = Counter()
         self._paused: Counter[Address] = Counter()
-        self._plain_decisions = 0
         # Places that half of the schedules pause at, such as those in changed code.
         self.favoured: Collection[Address] = ()
 
@@ -68,27 +67,20 @@ class Explorer:
 
     def relink(self, mix: Mix) -> Observation:
         """Link under a schedule that has not been tried."""
-        kind = self.kinds[self._turns[mix_key(mix)] % len(self.kinds)]
+        cycle, place = divmod(self._turns[mix_key(mix)], len(self.kinds))
+        kind = self.kinds[place]
+        is_brief = kind == _SEED and self.kinds == TO_DETECT and not cycle
+        decisions = _FIRST_DECISIONS if is_brief else ALL_DECISIONS
         self._turns[mix_key(mix)] += 1
         schedule = replace(
             self.plain,
             points=self._points(mix, kind) if kind.usual else (),
             seed=self._random.randrange(1 << 32) if kind.seeded else 0,
-            decides=self._seeded_decisions(kind) if kind.seeded else (0, 0),
+            decides=(0, decisions if kind.seeded else 0),
         )
         seen = self._relinker.relink(mix, schedule=schedule)
         self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
-        if seen.trace and not kind.seeded:
-            self._plain_decisions = seen.trace.decisions
         return seen
-
-    def _seeded_decisions(self, kind: Kind) -> tuple[int, int]:
-        """While detecting in a long link, a seed alone has one stretch, at a random place."""
-        is_short = self._relinker.seconds <= SHORT_LINK_SECONDS
-        if is_short or kind != _SEED or self.kinds != TO_DETECT:
-            return 0, ALL_DECISIONS
-        first = self._random.randrange(self._plain_decisions + 1)
-        return first, first + _DECISIONS_IN_A_LONG_LINK
 
     def _points(self, mix: Mix, kind: Kind) -> tuple[Point, ...]:
         places, draw, count = self.survey(mix).places(), self._random, kind.usual
@@ -97,12 +89,14 @@ class Explorer:
         self._chosen.update(usual)
         favoured = sorted(self.favoured)
         usual += draw.sample(favoured, min(_MOST_FAVOURED, (len(favoured) + 1) // 2))
-        # These are free until they pause a thread. Of those that have, the rarest stay.
-        unusual = sorted(places.unusual, key=lambda place: self._paused[place] + draw.random())
-        kept = sum(not self._paused[place] for place in unusual) + _MOST_UNUSUAL
-        points = {
-            place: Point(*place, rank=max(_RANKS)) for place in unusual[: kept * kind.unusual]
-        }
+        unusual = self._unusual(places.unusual) if kind.unusual else []
+        points = {place: Point(*place, rank=_LAST_RANK) for place in unusual}
         for place in usual:
             points[place] = Point(*place, draw.choice(_HITS), draw.choice(_RANKS))
         return tuple(points.values())
+
+    def _unusual(self, places: list[Address]) -> list[Address]:
+        """These are free until they pause a thread. Of those that have, the rarest stay."""
+        paused = [place for place in places if place in self._paused]
+        paused.sort(key=lambda place: self._paused[place] + self._random.random())
+        return [place for place in places if place not in self._paused] + paused[:_MOST_UNUSUAL]

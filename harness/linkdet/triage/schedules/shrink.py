@@ -32,9 +32,8 @@ def smallest_schedule(trials: Trials, schedule: Schedule, decisions: int) -> Sch
     # With fewer pauses, the link may make more decisions than it did.
     seen = trials.link(seeded)
     most = max(decisions, seen.trace.decisions if seen and seen.trace else 0)
-    start, stop = seeded.decides
-    end = first_where(lambda end: shows(start, end), start, min(most, stop))
-    first = first_where(lambda first: shows(first, end), end, start)
+    end = first_where(lambda end: shows(0, end), 0, most)
+    first = first_where(lambda first: shows(first, end), end, 0)
     end = first_where(lambda end: shows(first, end), first, end)
     return _fewest_points(trials, replace(seeded, decides=(first, end)))
 
