@@ -91,7 +91,7 @@ class LinkCheck:
         self._follow_up()
         mixes = detection.short_round() if is_short else detection.first_round(options.relinks)
         self._link(detection.at_less_cost(mixes) if is_default else mixes)
-        if options.budget or not options.relinks:
+        if options.budget or not (options.relinks or is_short):
             self._link(detection.spare_time(until, bool(options.budget), lambda: self._is_red))
         if not options.relinks or any(fault.excuse for fault in self.history.verdict.faults):
             self._link(detection.second_look())
