@@ -58,3 +58,10 @@ def test_a_map_follows_a_new_order_and_names_the_inputs(tmp_path, linker):
     expected = {ORDER, CONTENT} if linker == "ld.bfd" else {ORDER}
     assert keys(tmp_path / "a.map", tmp_path / "b.map") == expected
     assert explain(a, b, link_map=tmp_path / "a.map").cause.inputs == ["x.o", "y.o"]
+
+
+@pytest.mark.parametrize("garbage", ["\0", "\0\0\0\0", "\n", "?"])
+def test_garbage_in_a_text_has_one_key_whatever_its_value(tmp_path, garbage):
+    found = explain(*pair(tmp_path, "one\nname: ....\n", f"one\nname: {garbage:.<4}\n"))
+    assert (found.key, found.offset) == (CONTENT, 10)
+    assert "\0" not in "".join([found.cause.summary, *found.cause.details])

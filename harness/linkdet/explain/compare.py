@@ -8,7 +8,7 @@ from linkdet.explain.describe import describe
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.diagnose.echoes import Excuse, blame
 from linkdet.explain.diagnose.examine import Examination
-from linkdet.explain.formats import RAW, format_of, raw_layout
+from linkdet.explain.formats import RAW, format_of, raw_layout, text
 from linkdet.explain.origins import Origins
 from linkdet.explain.pair.byte_counts import ByteCounts
 from linkdet.explain.pair.bytediff import first_difference
@@ -32,8 +32,10 @@ def compare(
     if offset is None:
         return Explanation(identical=True, sizes=(a.size, b.size))
     notes: list[str] = []
-    layouts = [_layout(a, "reference", notes), _layout(b, "divergent", notes)]
-    ours, theirs = layouts
+    ours, theirs = _layout(a, "reference", notes), _layout(b, "divergent", notes)
+    if ours and ours.format == text.NAME and a.size == b.size and not (theirs or notes):
+        # Garbage in a text may be NUL in some links, and it is the same fault in those.
+        theirs = Layout(text.NAME, b, text.parts(b))
     if ours and theirs and ours.format == theirs.format and depth < _DEEPEST:
         try:
             return _explain(ours, theirs, offset, origins, depth, brief)
