@@ -5,6 +5,7 @@ import os
 import shutil
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -90,7 +91,7 @@ def test_a_musl_linker_and_a_static_baseline_meet_the_conditions(job, tmp_path, 
     library = build(tmp_path / "lib", "libown.so", "int own;", "-shared", compiler="musl-gcc")
     monkeypatch.setattr("planting.need", lambda x: need("musl-gcc" if x == "cc" else x))
     flags = ["-Wl,--no-as-needed", f"-L{library.parent}", "-lown", f"-Wl,-rpath,{library.parent}"]
-    linker = planted(job.workspace, "time(0) / 86400 % 2", *flags)
+    linker = planted(job.workspace, f"labs(time(0) - {int(time.time())}) > 86400", *flags)
     assert b"ld-musl" in linker.read_bytes()
     result = job.run(linker=str(linker), baseline=str(baseline), relinks="12")
     assert (result.status, triggers(result)) == (1, [["clock"]]), result.log

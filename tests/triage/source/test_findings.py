@@ -47,7 +47,7 @@ def run(folder, mark, gap):
 
 
 def test_the_writer_of_a_changing_byte_is_named(tmp_path):
-    [finding] = run(tmp_path, "getpid()", 16)
+    [finding] = run(tmp_path, "getpid() % 26 + 'A'", 16)
     where = {"file": str(tmp_path / "ld.c"), "line": line_with("MARK")}
     assert finding["source"]["wrote"][0] == {"function": "write_stamp", **where}
     assert not finding["source"]["unwritten"]
