@@ -85,6 +85,7 @@ class Trace(NamedTuple):
     snapshot: bytes = b""
     # The files with code in any process: wrappers and helpers too.
     all_modules: tuple[str, ...] = ()
+    decisions_before_last_pause: int = 0
 
 
 def _modules(schedule: Schedule, probe: Probe) -> list[str]:
@@ -138,12 +139,17 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
         tuple(dict.fromkeys(linker)),
         tuple(events["visit"]),
         tuple(events["pause"]),
-        int(decisions[:18]) if decisions.isdecimal() else 0,
+        _count(decisions),
         turns,
         said.get("inexact"),
         failed,
         all_modules=tuple(dict.fromkeys(path for program in programs for path in program)),
+        decisions_before_last_pause=_count(said.get("paused_after", "")),
     )
+
+
+def _count(text: str) -> int:
+    return int(text[:18]) if text.isdecimal() else 0
 
 
 def stopped_thread(folder: Path) -> tuple[int, int] | None:

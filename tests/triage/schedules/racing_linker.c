@@ -52,6 +52,37 @@ void by_chance(int item) {
   if (luck > 127) slot[item] = '!';
 }
 
+static void *look(void *late) { return (void *)(long)*(volatile int *)late; }
+
+/* Whether a new thread runs before its creator goes on. No pause point lies between the two. */
+__attribute__((noinline)) static int starts_at_once(void) {
+  volatile int late = 0;
+  pthread_t thread;
+  void *seen;
+  pthread_create(&thread, 0, look, (void *)&late);
+  late = 1;
+  pthread_join(thread, &seen);
+  return !seen;
+}
+
+/* Real threads always show this, and the scheduler only with about one seed in seven. */
+void on_start_order(int item) {
+  place(item);
+  if (threads > 1 && !item && (!is_scheduled() || (starts_at_once() && !starts_at_once()))) slot[0] = '!';
+}
+
+static void *relay(void *file) { return (void *)read(*(int *)file, &(char){0}, 1); }
+
+/* As in qld, a thread already waits for the child when that is started. Returns in the child. */
+void go_on_in_child(void) {
+  int ends[2], status;
+  pthread_t thread;
+  if (pipe(ends) || pthread_create(&thread, 0, relay, ends)) abort();
+  if (!fork()) return;
+  if (wait(&status) < 0 || close(ends[1]) || pthread_join(thread, 0)) abort();
+  exit(status != 0);
+}
+
 void *take_items(void *unused) {
   for (int item; (item = __atomic_fetch_add(&next_item, 1, __ATOMIC_SEQ_CST)) < ITEMS;) WORK(item);
   return unused;
@@ -65,6 +96,9 @@ int main(int argc, char **argv) {
       argv[kept++] = argv[i];
   }
   argv[kept] = 0;
+#ifdef RELAYED
+  go_on_in_child();
+#endif
   if (!fork()) _exit(execv(argv[0] = LINKER, argv));
   if (wait(&status) < 0 || status) return 1;
   pthread_t others[3];

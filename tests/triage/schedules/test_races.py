@@ -139,3 +139,11 @@ def test_reduce_keeps_a_race_that_only_the_scheduler_shows(found, tmp_path):
     done = linkdet("reduce", found[2], "--out", tmp_path / "reduced")
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "reduced" / "test.toml").is_file()
+
+
+# With seed 0 no early schedule shows the race. With seed 1 the first that does also has a pause.
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_race_that_needs_a_seed_is_exact_in_a_linker_that_forks(tmp_path, seed):
+    linker = racing(tmp_path, "on_start_order", "-DRELAYED")
+    (finding,) = run(tmp_path, linker, "--seed", seed)[2]
+    assert (finding["exact"], finding["source"]["raced"][0]["function"]) == (True, "starts_at_once")

@@ -131,6 +131,7 @@ static void pause_at(struct thread *thread, struct site *site) {
   thread->sliding_from = 0;
   thread->rank = site->rank;
   trace("pause %x %lx %x 1", site->module, site->address, thread->number);
+  trace("paused_after %ld", decisions);
   if (site->focused) reach_focus(thread);
   give_way(thread, PAUSED);
 }

@@ -33,6 +33,8 @@ _FEW, _MANY, _SEED = Kind(30), Kind(100, unusual=True), Kind(seeded=True)
 TO_DETECT = (_MANY, _SEED, Kind(150, unusual=True), _FEW, _MANY, Kind(100, True, seeded=True))
 # For a race that is known. Few pauses are sooner cut down to one.
 TO_BLAME = (_FEW, _FEW, _MANY, _FEW, _SEED, _FEW, _FEW, _MANY)
+# For one that those have not shown. Some races need a thread to start or wake out of turn.
+TO_BLAME_BY_SEED = (_SEED, _FEW, _SEED, _MANY)
 # Which hit of a place pauses. Each earlier one costs about as much as a pause.
 _HITS = (1, 1, 1, 2, 2, 3, 5, 9)
 _MOST_FAVOURED = _MOST_UNUSUAL = 40

@@ -14,7 +14,7 @@ from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.report.model import Frame
 from linkdet.triage.history import History
 from linkdet.triage.schedules.access import racing_access
-from linkdet.triage.schedules.explore import TO_BLAME, TO_DETECT
+from linkdet.triage.schedules.explore import TO_BLAME, TO_BLAME_BY_SEED, TO_DETECT
 from linkdet.triage.schedules.shrink import decisive, smallest_schedule
 from linkdet.triage.schedules.survey import TEAM
 from linkdet.triage.schedules.trials import Trials, links_to_confirm
@@ -23,7 +23,9 @@ from linkdet.triage.verdict import Fault
 
 SECONDS = 30
 OUT_OF_TIME = "time ran out while a race was being traced to its code"
-_MOST_EXPLORED = 40
+# The kinds of schedule in which each further link looks for the fault.
+_SEARCH = (TO_BLAME,) * 16 + (TO_BLAME_BY_SEED,) * 44
+_ENOUGH_WITH_A_SEEDED_HIT = 8
 _MOST_SHRUNK = 3
 _SHARE_FOR_SHRINKING = 0.4
 _LINKS_FOR_THE_STACK = 4
@@ -42,7 +44,6 @@ class Race:
 
 
 def trace_race(history: History, fault: Fault) -> Race | None:
-    history.explorer.kinds = TO_BLAME
     try:
         return _best_race(history, fault)
     finally:
@@ -98,9 +99,10 @@ def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
     seeded = [seen for seen in known if seen.schedule and seen.schedule.seed]
     yield from (seen for seen in known if seen not in seeded)
     give_up = trials.until - (trials.until - time.monotonic()) * _SHARE_FOR_SHRINKING
-    for done in range(_MOST_EXPLORED):
-        if time.monotonic() > give_up or (seeded and done >= _MOST_EXPLORED // 5):
+    for done, kinds in enumerate(_SEARCH):
+        if time.monotonic() > give_up or (seeded and done >= _ENOUGH_WITH_A_SEEDED_HIT):
             break
+        trials.history.explorer.kinds = kinds
         seen = trials.history.relink(trials.mix)
         if seen and seen.schedule and trials.history.shows(fault.site, seen):
             if seen.schedule.seed:

@@ -52,11 +52,14 @@ def decisive(trials: Trials, schedule: Schedule) -> Point | int | None:
     """Return the latest pause or decision without which the link gives the reference's bytes."""
     seen = trials.link(schedule)
     in_turn = seen.schedule.points if seen and seen.schedule else ()
+    first, end = schedule.decides
+    if first < end and seen and seen.trace:
+        # Leaving out an earlier pause would also give the seed's decisions to other choices.
+        in_turn = in_turn[-1:] if seen.trace.decisions_before_last_pause >= end else ()
     for point in reversed(in_turn[-3:]):
         others = tuple(other for other in schedule.points if other != point)
         if trials.gives_reference(replace(schedule, points=others)):
             return point
-    first, end = schedule.decides
     if first < end and trials.gives_reference(replace(schedule, decides=(first, end - 1))):
         return end - 1
     return None
