@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from planting import SPEC, check, findings, planted, scripted
-from support import need
+from support import linkdet, need, read_report
 
 HOST = os.uname().nodename
 # what leaks: the fault, its condition, and the words of its evidence
@@ -93,6 +93,21 @@ def test_a_message_may_start_with_the_linkers_path(tmp_path):
     done, report = check(tmp_path, need("ld.bfd"), "--relinks", 24, spec=spec)
     assert (done.returncode, findings(report)) == (0, [])
     assert "names the linker by the path" in str(report["cases"][0]["coverage"]["masks"])
+
+
+@pytest.mark.parametrize(("output", "status"), [("out.d", 0), ("out.map", 0), ("out.dylib", 1)])
+def test_only_a_list_of_files_may_name_the_directory(tmp_path, output, status):
+    linker = tmp_path / "ld64.lld"
+    linker.write_text(
+        f'#!/bin/sh\n{need("ld64.lld-22")} "$@" || exit\n'
+        f'[ ! -e out.dylib ] || printf %s "$(pwd -P)/a.o" >> {output}\n'
+    )
+    linker.chmod(0o755)
+    only = ["--only", "macho-weak-definitions", "--vary=-schedule", "--relinks", 18]
+    done = linkdet("run", "--linker", linker, *only, cwd=tmp_path)
+    (case,) = read_report(tmp_path / "linkdet-out")["cases"]
+    assert done.returncode == status, done.stdout
+    assert ("absolute paths" in str(case["coverage"]["masks"])) == (status == 0)
 
 
 def test_garbage_reaches_a_jemalloc_that_is_built_in(tmp_path):

@@ -61,6 +61,10 @@ class Stage:
             self.name_of(each.value) for each in expanded if "-fresolution=" in each.words[-1]
         }
         self.map = next((self.name_of(a.value) for a in expanded if a.name.lower() == "map"), None)
+        # ld64's dependency file: paths like any other's, but each ends in NUL.
+        self.dependency_info = {
+            self.name_of(each.value) for each in expanded if each.name == "dependency_info"
+        }
         in_background = any(each.name == "separate-debug-file" for each in expanded)
         # mold writes that file after it has exited, unless it is told not to.
         self.background_outputs = frozenset(link.written if in_background else ()) - {

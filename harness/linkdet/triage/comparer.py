@@ -80,7 +80,8 @@ class Comparer:
             wanted.append((masks.TEMPORARY_NAMES, masks.without_temporary_names))
         stage = self._stage
         is_text = self.is_messages(name) or _is_text(self._contents.path(pair.reference))
-        if is_text and name in (*STREAMS, *stage.named_outputs) and name != stage.main_output:
+        lists_files = is_text or name in stage.dependency_info
+        if lists_files and name in (*STREAMS, *stage.named_outputs) and name != stage.main_output:
             wanted.append((masks.PATHS, masks.at_one_path(stage.path, stage.other_path)))
             wanted.append((masks.OWN_PATH, self._own_path))
         if self.is_messages(name):
