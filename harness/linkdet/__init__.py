@@ -1,8 +1,5 @@
 """Checks that a linker writes the same bytes every time, or shows where, when and why not."""
 
-from linkdet.released import paths
 from linkdet.system.version import VERSION
 
 __version__ = VERSION
-
-paths.install()

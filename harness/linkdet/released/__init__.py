@@ -1,1 +1,0 @@
-"""What programs that were written against an earlier release need, and nothing else does."""
