@@ -8,7 +8,7 @@ from pathlib import Path
 
 from linkdet.cases.case import load_cases
 from linkdet.run.case import check_case
-from linkdet.session import Options, open_session
+from linkdet.run.session import Options, open_session
 from linkdet.system import process
 
 linker, folder, relinks = sys.argv[1:]

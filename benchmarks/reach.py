@@ -8,13 +8,13 @@ from unittest import mock
 
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
+from linkdet.plan.detect import FIRST_ROUND
+from linkdet.reach.changes import module_changes
+from linkdet.reach.diff import ChangedFile
+from linkdet.reach.measure import measure
+from linkdet.reach.record import LinkReach
+from linkdet.run.session import Options, open_session
 from linkdet.run.whole_run import new_report, run_cases
-from linkdet.session import Options, open_session
-from linkdet.triage.planners.detect import FIRST_ROUND
-from linkdet.triage.reach.changes import module_changes
-from linkdet.triage.reach.diff import ChangedFile
-from linkdet.triage.reach.measure import measure
-from linkdet.triage.reach.record import LinkReach
 
 LINKERS = ("ld.bfd", "ld.lld-22", "mold-2.40.4", "wild")
 EVERY_NTH_CASE = 25

@@ -18,17 +18,17 @@ from linkdet.cases.case import Case, load_cases
 from linkdet.cases.discover import bundled_folder, discover
 from linkdet.conditions.schedule import AIMED, EVEN, EXPLORED, Schedule
 from linkdet.conditions.threads import Threads
+from linkdet.plan.detect import Detection
+from linkdet.plan.history import History
+from linkdet.races.race import trace_race
+from linkdet.races.survey import TEAM
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
 from linkdet.run.linking import link_fitted
-from linkdet.session import Options, Session, open_session
+from linkdet.run.session import Options, Session, open_session
 from linkdet.system import process
 from linkdet.system.errors import CaseFailed, CaseSkipped
 from linkdet.system.folders import scratch_folder
-from linkdet.triage.history import History
-from linkdet.triage.planners.detect import Detection
-from linkdet.triage.schedules.race import trace_race
-from linkdet.triage.schedules.survey import TEAM
 
 SEEDS = int(os.environ.get("SEEDS", "10"))
 # Of the bundled cases, every so many are measured.

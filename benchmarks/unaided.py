@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
 from linkdet.run.case import check_case
+from linkdet.run.session import Options, open_session
 from linkdet.run.whole_run import effort_of, spare_seconds
-from linkdet.session import Options, open_session
 from linkdet.system import process
 
 SEEDS = int(os.environ.get("SEEDS", "5"))

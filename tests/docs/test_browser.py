@@ -40,7 +40,7 @@ def measured(folder, report, width):
 
 @pytest.mark.parametrize(("width", "side_by_side"), [(1280, True), (360, False)])
 def test_a_real_report_fits_the_screen(tmp_path, width, side_by_side):
-    report = load_report(ROOT / "tests/released/reports-5b2345f/shard-1")
+    report = load_report(ROOT / "tests/stored/reports-5b2345f/shard-1")
     seen = measured(tmp_path, report, width)
     assert (seen["overflow"], seen["side_by_side"]) == (0, side_by_side)
     assert seen["causes"] > 0

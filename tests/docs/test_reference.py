@@ -39,7 +39,7 @@ def test_every_command_and_condition_is_described():
 
 
 def test_reports_of_this_release_and_the_last_fit_the_schema():
-    released = ROOT.glob("tests/released/reports-*/*/report.json")
+    released = ROOT.glob("tests/stored/reports-*/*/report.json")
     for text in [msgspec.json.encode(noisy_report()), *map(text_of, released)]:
         schema("report").validate(json.loads(text))
 

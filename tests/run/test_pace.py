@@ -6,8 +6,8 @@ from linkdet.cases.discover import discover
 from linkdet.report.model import CaseResult
 from linkdet.run import pace
 from linkdet.run.pace import SUITE_SECONDS, is_behind
+from linkdet.run.session import Options, open_session
 from linkdet.run.whole_run import new_report, run_cases
-from linkdet.session import Options, open_session
 from planting import scripted
 from reports import finding
 

@@ -11,7 +11,7 @@ from linkdet.cases.target import target_for
 from linkdet.linkers.identify import identify
 from linkdet.linkers.profile import built_in_profiles
 from linkdet.run.case import check_case
-from linkdet.session import Options, open_session
+from linkdet.run.session import Options, open_session
 from linkdet.system.errors import CaseSkipped
 from support import need
 

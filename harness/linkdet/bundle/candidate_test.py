@@ -8,14 +8,14 @@ from linkdet.bundle.opened import OpenBundle, with_clock
 from linkdet.conditions.base import without
 from linkdet.conditions.schedule import unfixed
 from linkdet.native.schedules import Schedule
-from linkdet.relink.observation import CRASH
+from linkdet.plan.command_line import CommandLine
+from linkdet.plan.history import History
+from linkdet.plan.rotation import Rotation
+from linkdet.races.stored import Restored
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.triage.history import History
-from linkdet.triage.planners.command_line import CommandLine
-from linkdet.triage.planners.rotation import Rotation
-from linkdet.triage.schedules.stored import Restored
+from linkdet.verdict.observation import CRASH
 
 _HITS = 3
 _EXPLORED = 6

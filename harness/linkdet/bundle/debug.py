@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from linkdet.bundle.opened import OpenBundle
 from linkdet.native.schedules import Point, Probe, stopped_thread
+from linkdet.plan.history import History
+from linkdet.races.access import moved_pause
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.triage.history import History
-from linkdet.triage.schedules.access import moved_pause
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 

@@ -17,18 +17,18 @@ from linkdet.cases.workspace import Workspace
 from linkdet.conditions.base import Mix
 from linkdet.config import Config, refuse_secrets
 from linkdet.linkers.identify import command_words
-from linkdet.relink.observation import STOPPED_CLOCK, Observation
+from linkdet.plan.history import History
+from linkdet.races.stored import Restored, restore
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import HOME, TEMPORARY, Stage
 from linkdet.report.faults import same_fault
-from linkdet.session import Options, Session, open_session
+from linkdet.run.session import Options, Session, open_session
 from linkdet.system import snapshot
 from linkdet.system.errors import CaseSkipped, LinkdetError
 from linkdet.system.folders import scratch_folder
-from linkdet.triage.history import History
-from linkdet.triage.hits import name_pattern
-from linkdet.triage.schedules.stored import Restored, restore
-from linkdet.triage.verdict import Fault
+from linkdet.verdict.hits import name_pattern
+from linkdet.verdict.judge import Fault
+from linkdet.verdict.observation import STOPPED_CLOCK, Observation
 
 
 @dataclass

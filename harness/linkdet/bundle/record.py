@@ -6,9 +6,9 @@ import msgspec
 
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.profile import Profile
+from linkdet.races.stored import StoredSchedule
 from linkdet.report.model import Finding, LinkerInfo
 from linkdet.system.errors import LinkdetError
-from linkdet.triage.schedules.stored import StoredSchedule
 
 RECORD_NAME = "finding.json"
 CASE_FOLDER = "case"

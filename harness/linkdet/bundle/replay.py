@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from linkdet.bundle.opened import OpenBundle, with_clock
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.schedule import is_fixed, unfixed
-from linkdet.relink.observation import CONTROLS, CRASH, family_of, mix_key
+from linkdet.findings.coverage import add_coverage, require_applied
+from linkdet.findings.describe import explain_faults, output_name
+from linkdet.plan.blame import EVIDENCE_LINKS
+from linkdet.plan.command_line import CommandLine
+from linkdet.plan.history import History
 from linkdet.report.model import Coverage, Finding, Tally
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.triage.coverage import add_coverage, require_applied
-from linkdet.triage.findings import explain_faults, output_name
-from linkdet.triage.history import History
-from linkdet.triage.planners.blame import EVIDENCE_LINKS
-from linkdet.triage.planners.command_line import CommandLine
-from linkdet.triage.statistics import links_to_rule_out
+from linkdet.verdict.observation import CONTROLS, CRASH, family_of, mix_key
+from linkdet.verdict.statistics import links_to_rule_out
 
 _LEAST_TO_CLEAR, _MOST_TO_CLEAR = 60, 600
 _EXPLORED = 24

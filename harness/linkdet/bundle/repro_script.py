@@ -17,14 +17,14 @@ from linkdet.conditions.threads import Threads
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
 from linkdet.native.helpers import Route, request_variables, runtime_variables
 from linkdet.native.schedules import Probe, schedule_text
-from linkdet.relink.observation import CRASH, family_of
+from linkdet.plan.history import History
+from linkdet.races.race import Race
 from linkdet.relink.relinker import Relinker
 from linkdet.system.digests import file_digest
 from linkdet.system.text import one_line
-from linkdet.triage.history import History
-from linkdet.triage.hits import COMMAND_LINE
-from linkdet.triage.schedules.race import Race
-from linkdet.triage.statistics import links_to_rule_out
+from linkdet.verdict.hits import COMMAND_LINE
+from linkdet.verdict.observation import CRASH, family_of
+from linkdet.verdict.statistics import links_to_rule_out
 
 _SCRIPT = """\
 #!/bin/sh

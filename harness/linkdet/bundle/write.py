@@ -15,18 +15,18 @@ from linkdet.cases.case import Case
 from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
 from linkdet.conditions.schedule import unfixed
-from linkdet.relink.observation import CONTROLS, CRASH, STOPPED_CLOCK
+from linkdet.findings.describe import Explained
+from linkdet.findings.evidence import strongest_mix
+from linkdet.plan.history import History
+from linkdet.races.stored import store
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import HOME, OUTSIDE, TEMPORARY, Stage
-from linkdet.session import Session
+from linkdet.run.session import Session
 from linkdet.system import snapshot
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.system.text import one_line
-from linkdet.triage.evidence import strongest_mix
-from linkdet.triage.findings import Explained
-from linkdet.triage.history import History
-from linkdet.triage.schedules.stored import store
+from linkdet.verdict.observation import CONTROLS, CRASH, STOPPED_CLOCK
 
 
 def save_bundle(session: Session, history: History, case: Case, explained: Explained) -> None:

@@ -15,7 +15,7 @@ from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.linkers.failures import check_disk
 from linkdet.system import snapshot
-from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.errors import LinkdetError, ToolMissing
 from linkdet.system.folders import filling, remove
 from linkdet.system.mapping import mapped
 
@@ -102,7 +102,7 @@ def for_target(command: str, workspace: Workspace) -> str:
         return command
     tool = workspace.target.tool(first[1])
     if not shutil.which(tool, path=workspace.env["PATH"]):
-        raise CaseSkipped(f"{tool} is not installed")
+        raise ToolMissing(f"{tool} is not installed")
     return tool + command[first.end() :]
 
 
@@ -118,7 +118,7 @@ def _build(workspace: Workspace, commands: list[str]) -> None:
             generators.generate(table, workspace.root, target.machine, target.format)
         except generators.ToolFailed as failure:
             if case.bundled and not case.generated:
-                raise CaseSkipped(str(failure)) from None
+                raise ToolMissing(str(failure)) from None
             raise
     env = {
         "LINKDET_TRIPLE": CLANG_TARGETS.get((target.format, target.machine), target.triple),
@@ -131,7 +131,7 @@ def _build(workspace: Workspace, commands: list[str]) -> None:
             check_disk(outcome, workspace.root)
             problem = f"the compile command `{command}` {outcome.describe()}"
             # A bundled case may need more than this machine's compiler can do.
-            raise CaseSkipped(problem) if case.bundled else LinkdetError(problem)
+            raise ToolMissing(problem) if case.bundled else LinkdetError(problem)
 
 
 def _copy_tree(source: Path, target: Path) -> None:

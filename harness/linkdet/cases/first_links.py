@@ -11,17 +11,19 @@ from linkdet.cases.workspace import Workspace
 from linkdet.command.arguments import main_output, parse
 from linkdet.linkers.failures import check_disk, is_crash
 from linkdet.system import process
-from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.system.errors import (
+    CaseFailed,
+    LinkdetError,
+    LinkRejected,
+    NotKept,
+    ToolMissing,
+)
 from linkdet.system.snapshot import Listing
 from linkdet.system.text import one_line
 
 ATTEMPTS = 4
 # A file may grow to this, plus twice the size of the case's inputs.
 OUTPUT_LIMIT = 4 << 30
-
-
-class LinkRejected(CaseSkipped):
-    """The linker said no, and the case is not one that it must be able to link."""
 
 
 class FailedAsExpected(Exception):
@@ -105,13 +107,13 @@ def _check_result(workspace: Workspace, line: str, last: _Attempt, meant_to_fail
         if _was_recorded_with_this_linker(workspace):
             workspace.result.notes.append("the test's link failed, but its copy links")
         elif _is_foreign(workspace) or workspace.case.bundled:
-            raise CaseSkipped("it is meant to fail, and this linker accepts it")
+            raise LinkRejected("it is meant to fail, and this linker accepts it")
         else:
             raise CaseFailed(f"the link `{shown}` works, but its test.toml says that it fails")
     if not any(map(_has_result, last.links)):
         problem = "the linker exited with status 0 but wrote no output in the case's folder"
         if _was_recorded_with_this_linker(workspace):
-            raise CaseSkipped(NOT_KEPT + problem)
+            raise NotKept(NOT_KEPT + problem)
         raise LinkdetError(f"{problem}: `{shown}`")
 
 
@@ -162,7 +164,7 @@ def link_once(workspace: Workspace, line: str) -> _Attempt:
 
 def _never_called(workspace: Workspace, why: str) -> Exception:
     problem = f"the linker was never called: {why}"
-    return CaseSkipped(problem) if workspace.case.bundled else LinkdetError(problem)
+    return ToolMissing(problem) if workspace.case.bundled else LinkdetError(problem)
 
 
 def _refusal(
@@ -185,7 +187,7 @@ def _refusal(
         return LinkRejected(one_line(gap[0].strip()))
     first = one_line(next((text for text in said if b"warning" not in text), b"no message").strip())
     if not crash and _was_recorded_with_this_linker(workspace):
-        return LinkRejected(f"{NOT_KEPT}the test's link worked, but its copy does not: {first}")
+        return NotKept(f"{NOT_KEPT}the test's link worked, but its copy does not: {first}")
     if not crash and (case.bundled or _is_foreign(workspace)):
         return LinkRejected(f"the linker rejects it: {first}")
     return CaseFailed(problem)

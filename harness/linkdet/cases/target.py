@@ -11,7 +11,7 @@ from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
 from linkdet.linkers.identify import Linker
 from linkdet.linkers.machines import HOST, canonical
-from linkdet.system.errors import CaseSkipped
+from linkdet.system.errors import CaseSkipped, NotKept, ToolMissing, Unsupported
 
 _ANY_MACHINE = (HOST, "x86_64", "aarch64", "arm", "riscv64", "i686")
 _QEMU_NAMES = {"i686": "i386", "powerpc64le": "ppc64le", "powerpc64": "ppc64", "powerpc": "ppc"}
@@ -63,29 +63,31 @@ def target_for(case: Case, linker: Linker) -> Target:
     # A driver's command line looks like one for ELF, whatever it links.
     unsure = (linker.kind == "unknown" or linker.profile.is_driver) and not case.bundled
     if emulation is None and (declared or spec.machine) and not unsure:
-        raise CaseSkipped(f"the linker does not link {format} for {machine}")
+        raise Unsupported(f"the linker does not link {format} for {machine}")
     if triple == host_triple:
         return Target(format, machine, emulation or "", triple)
     if "linux" not in rest:
         raise CaseSkipped(f"{triple} is not a Linux target")
     if not shutil.which(f"{triple}-gcc"):
-        raise CaseSkipped(f"{triple}-gcc is not installed")
+        raise ToolMissing(f"{triple}-gcc is not installed")
     qemu_name = f"qemu-{_QEMU_NAMES.get(machine, machine)}"
     qemu = shutil.which(qemu_name) or shutil.which(f"{qemu_name}-static")
     if spec.run and not qemu:
-        raise CaseSkipped(f"{qemu_name} is not installed")
+        raise ToolMissing(f"{qemu_name} is not installed")
     return Target(format, machine, emulation or "", triple, f"{triple}-", qemu)
 
 
 def _check_requirements(case: Case, linker: Linker) -> None:
     spec = case.spec
     if spec.skip is not None:
-        raise CaseSkipped(spec.skip or "its test.toml says to skip it")
+        raise (NotKept if spec.recorded else CaseSkipped)(
+            spec.skip or "its test.toml says to skip it"
+        )
     patterns = listed(spec.requires_files)
     if patterns and not any(glob.glob(pattern, root_dir=case.folder) for pattern in patterns):
         raise CaseSkipped(f"none of these exist: {', '.join(patterns)}")
     if spec.captured_from and (why := why_impossible(spec.env, linker.kind)):
-        raise CaseSkipped(why)
+        raise Unsupported(why)
     if linker.kind == "gnu-ld" and spec.gnu_ld_min_version:
         found = re.search(r"\d+(\.\d+)+", linker.version.rpartition(")")[2])
         if found and _numbers(found[0]) < _numbers(spec.gnu_ld_min_version):

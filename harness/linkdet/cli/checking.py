@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from linkdet.report.model import Report
     from linkdet.report.terminal import Terminal
     from linkdet.run.out_folder import OutFolder
-    from linkdet.session import Session
+    from linkdet.run.session import Session
 
 
 def add_arguments(parser: ArgumentParser, seed: str) -> None:
@@ -107,8 +107,8 @@ def session(
     from linkdet.config import load_config
     from linkdet.report.load import error_report
     from linkdet.run.out_folder import open_out
+    from linkdet.run.session import Options, open_session
     from linkdet.run.whole_run import UNFINISHED
-    from linkdet.session import Options, open_session
     from linkdet.system.errors import Interrupted, LinkdetError
     from linkdet.system.text import printable
 

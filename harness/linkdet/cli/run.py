@@ -46,12 +46,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from linkdet.cases.discover import take_shard
+    from linkdet.reach.measure import record_of
     from linkdet.report.groups import Groups
     from linkdet.report.terminal import Terminal, case_lines
     from linkdet.run.whole_run import new_report, run_cases
     from linkdet.system.errors import LinkdetError
     from linkdet.system.text import plural
-    from linkdet.triage.reach.measure import record_of
 
     names = ("baseline", "only", "relinks", "budget", "gpu", "sanitize", "suppressions")
     options = {name: getattr(args, name) for name in names}

@@ -9,7 +9,7 @@ from linkdet.native.effects import Effects
 EVEN = "delays"
 # Long pauses between a comparison and its store, for where there is no scheduler.
 AIMED = "aimed delays"
-# Each link gets another schedule, from triage/schedules/explore.py.
+# Each link gets another schedule, from races/explore.py.
 EXPLORED = "the scheduler"
 # With a digest after it, this is one schedule, which the relinker holds.
 FIXED = "a fixed schedule"

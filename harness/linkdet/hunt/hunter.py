@@ -21,8 +21,8 @@ from linkdet.hunt.probe import Probe
 from linkdet.report.model import CaseResult, Finding, Report
 from linkdet.run.out_folder import OutFolder
 from linkdet.run.pool import Job, check_all
+from linkdet.run.session import Session
 from linkdet.run.whole_run import finish_report
-from linkdet.session import Session
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, LinkdetError
 from linkdet.system.folders import free_path

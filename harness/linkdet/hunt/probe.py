@@ -9,7 +9,7 @@ from linkdet.cases.spec import Spec
 from linkdet.cases.workspace import Workspace
 from linkdet.hunt.dialects import dialects
 from linkdet.linkers.machines import HOST, Format
-from linkdet.session import Session
+from linkdet.run.session import Session
 from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
 
 _SECONDS = 10

@@ -8,8 +8,8 @@ from msgspec import structs
 from linkdet.cases.case import Case
 from linkdet.init.known import Known
 from linkdet.report.model import CaseResult, Report, verdict_of
+from linkdet.run.session import Session
 from linkdet.run.whole_run import new_report, run_cases
-from linkdet.session import Session
 
 # A case that may race is done after this many rounds in a row that bring nothing new.
 QUIET_ROUNDS = 3

@@ -9,9 +9,9 @@ from pathlib import Path
 from linkdet.conditions.stale_output import is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
-from linkdet.relink.observation import STDERR, STDOUT, Content
 from linkdet.relink.stage import CACHES, OUTSIDE, USUAL_FOLDERS, Stage
 from linkdet.system.process import Outcome
+from linkdet.verdict.observation import STDERR, STDOUT, Content
 
 
 @dataclass

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Container
 from pathlib import Path
 
-from linkdet.relink.observation import Content
+from linkdet.verdict.observation import Content
 
 _CHUNK = 1 << 18
 _RECENT = 3

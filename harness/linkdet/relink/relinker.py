@@ -26,7 +26,13 @@ from linkdet.relink.collector import Collector, Written
 from linkdet.relink.contents import Contents
 from linkdet.relink.harness import Harness
 from linkdet.relink.launcher import NOT_REACHED, Launcher
-from linkdet.relink.observation import (
+from linkdet.relink.obstacles import Obstacle, Obstacles
+from linkdet.relink.scheduling import Scheduling, with_trace
+from linkdet.relink.stage import OUTSIDE, Stage
+from linkdet.system.errors import CaseFailed, LinkdetError
+from linkdet.system.process import Outcome
+from linkdet.system.text import one_line
+from linkdet.verdict.observation import (
     AS_WRITTEN,
     OK,
     REPEATED_FLAGS,
@@ -36,12 +42,6 @@ from linkdet.relink.observation import (
     Role,
     ending_of,
 )
-from linkdet.relink.obstacles import Obstacle, Obstacles
-from linkdet.relink.scheduling import Scheduling, with_trace
-from linkdet.relink.stage import OUTSIDE, Stage
-from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.system.process import Outcome
-from linkdet.system.text import one_line
 
 _AS_USERS_LINK = {Threads.name: OWN_CHOICE}
 # A flat binary has no room for a build id. A linker may choose its flavour by its name, or try to

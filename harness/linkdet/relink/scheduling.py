@@ -8,8 +8,8 @@ from linkdet.conditions import schedule as condition
 from linkdet.conditions.base import Mix
 from linkdet.native.helpers import Helpers
 from linkdet.native.schedules import SUPPORTED, Schedule, Trace, schedule_digest
-from linkdet.relink.observation import Observation
 from linkdet.system.text import one_line
+from linkdet.verdict.observation import Observation
 
 _MOST_FAILURES = 3
 

@@ -8,21 +8,21 @@ from linkdet.cases.first_links import FailedAsExpected, LinkerHung
 from linkdet.cases.spec import listed
 from linkdet.cases.spec_file import SPEC_NAME
 from linkdet.cases.workspace import Workspace
+from linkdet.findings.coverage import add_coverage, require_applied
+from linkdet.findings.describe import allow, mask_notices
+from linkdet.reach.measure import measure, share_of_time
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
 from linkdet.report.faults import same_fault
 from linkdet.report.model import CaseResult, Coverage, Status
+from linkdet.run.link_check import KnownFindings, LinkCheck
 from linkdet.run.linking import link_against_baseline
 from linkdet.run.many_links import Hurry
-from linkdet.session import Session
+from linkdet.run.session import Session
+from linkdet.source.finding_writer import add_writer
 from linkdet.system.errors import CaseFailed, CaseSkipped, Interrupted, LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.system.text import one_line, printable
-from linkdet.triage.coverage import add_coverage, require_applied
-from linkdet.triage.findings import allow, mask_notices
-from linkdet.triage.link_check import KnownFindings, LinkCheck
-from linkdet.triage.reach.measure import measure, share_of_time
-from linkdet.triage.source.finding_writer import add_writer
 
 # The start of the reason of a case whose first link used up its time.
 HUNG = "the linker hangs: "

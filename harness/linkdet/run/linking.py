@@ -4,14 +4,14 @@ from pathlib import Path
 
 from linkdet.cases.case import Case
 from linkdet.cases.compile import compile_inputs
-from linkdet.cases.first_links import FailedAsExpected, LinkRejected, link_case
+from linkdet.cases.first_links import FailedAsExpected, link_case
 from linkdet.cases.fit.parts import respelled
 from linkdet.cases.fit.search import fitted
 from linkdet.cases.workspace import Workspace
 from linkdet.linkers.identify import Linker
 from linkdet.report.model import CaseResult
-from linkdet.session import Session
-from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.run.session import Session
+from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError, LinkRejected
 from linkdet.verify.expect import check_readelf, check_run
 from linkdet.verify.gpu import prepare_gpu, verify_gpu
 

@@ -15,9 +15,9 @@ import msgspec
 from linkdet.cases.case import Case
 from linkdet.cases.spec import listed
 from linkdet.command.arguments import parse
+from linkdet.reach.record import LinkReach
 from linkdet.report.model import CaseResult
-from linkdet.triage.link_check import KnownFindings
-from linkdet.triage.reach.record import LinkReach
+from linkdet.run.link_check import KnownFindings
 
 # Up to this many recorded links are checked like any other case.
 MANY = 50

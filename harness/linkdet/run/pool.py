@@ -14,12 +14,12 @@ from typing import NamedTuple
 from linkdet.cases.case import Case
 from linkdet.report.model import CaseResult
 from linkdet.run.case import check_case
+from linkdet.run.link_check import KnownFindings
 from linkdet.run.many_links import Hurry
-from linkdet.session import Session
+from linkdet.run.session import Session
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, interrupt, stop_signals
 from linkdet.system.text import one_line
-from linkdet.triage.link_check import KnownFindings
 
 _SECONDS_TO_STOP = 10
 

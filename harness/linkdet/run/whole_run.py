@@ -9,6 +9,8 @@ from linkdet.cases.case import Case
 from linkdet.cases.compile import forget_unused_inputs
 from linkdet.cases.target import target_for
 from linkdet.config import Allowance
+from linkdet.reach.measure import record_of
+from linkdet.reach.summary import summarise
 from linkdet.report.faults import place_keys
 from linkdet.report.model import CaseResult, Report, unsanitized_error, verdict_of
 from linkdet.report.reach import unknown_reach_error
@@ -17,12 +19,10 @@ from linkdet.run.expectations import apply_expectations, outdated_expectations
 from linkdet.run.many_links import MANY, ManyLinks
 from linkdet.run.pace import is_behind
 from linkdet.run.pool import Job, check_all
-from linkdet.session import Session
+from linkdet.run.session import Session
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
 from linkdet.system.text import matches
 from linkdet.system.version import VERSION
-from linkdet.triage.reach.measure import record_of
-from linkdet.triage.reach.summary import summarise
 
 # Without --budget, this many seconds are shared among the cases, for links that show threads.
 SPARE_SECONDS = 100

@@ -12,7 +12,27 @@ class LinkdetError(Exception):
 
 
 class CaseSkipped(Exception):
-    """The case does not apply to this linker or this machine."""
+    """The case's test.toml rules it out here. The subclasses are the other reasons to stop."""
+
+
+class Unsupported(CaseSkipped):
+    """The linker does not link this format or this processor."""
+
+
+class LinkRejected(CaseSkipped):
+    """The linker said no, and the case is not one that it must be able to link."""
+
+
+class ToolMissing(CaseSkipped):
+    """This machine lacks a program that the case needs, or has one that cannot do the job."""
+
+
+class GpuToolMissing(ToolMissing):
+    """Whether a GPU's tools must be there is for --gpu to say."""
+
+
+class NotKept(CaseSkipped):
+    """A recorded link cannot be repeated. That says nothing about the linker."""
 
 
 class CaseFailed(Exception):

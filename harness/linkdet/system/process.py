@@ -13,11 +13,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkdet.system.errors import LinkdetError
 from linkdet.system.text import printable
 
 KEPT_BYTES = 8 << 20
 FLOOD_BYTES = 512 << 20
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+# The same on every processor. Linux has had it since 5.3.
+_SYS_PIDFD_OPEN = 434
+_LIBC = ctypes.CDLL(None, use_errno=True)
 _adopts_orphans = False
 
 
@@ -82,7 +86,7 @@ def contain() -> None:
     """
     global _adopts_orphans
     _adopts_orphans = True
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _set_soft_limit(resource.RLIMIT_CORE, 0)
 
 
@@ -96,12 +100,12 @@ def contained() -> Iterator[None]:
         yield
     finally:
         _adopts_orphans = False
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
         resource.setrlimit(resource.RLIMIT_FSIZE, file_size)
 
 
 def end_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
 
 
 def limit_file_size(size: int) -> None:
@@ -152,11 +156,20 @@ def run(
         )
     except (OSError, ValueError) as error:
         return Outcome(127, stderr=f"cannot start {argv[0]}: {error}".encode(errors="replace"))
-    with child, open(os.pidfd_open(child.pid), "rb", buffering=0) as exit_signal:
+    with child, open(_open_pidfd(child.pid), "rb", buffering=0) as exit_signal:
         try:
             return _watch(child, exit_signal.fileno(), started, timeout, grace)
         finally:
             _kill_all(child)
+
+
+def _open_pidfd(pid: int) -> int:
+    """Pythons that were built for old systems, as conda-forge's is, have no `os.pidfd_open`."""
+    descriptor: int = _LIBC.syscall(_SYS_PIDFD_OPEN, pid, 0)
+    if descriptor < 0:
+        why = os.strerror(ctypes.get_errno())
+        raise LinkdetError(f"cannot watch a process ({why}); linkdet needs Linux 5.3 or later")
+    return descriptor
 
 
 def _watch(

@@ -8,7 +8,7 @@ import shutil
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.linkers.machines import canonical
-from linkdet.system.errors import CaseFailed, CaseSkipped
+from linkdet.system.errors import CaseFailed, ToolMissing
 from linkdet.system.text import printable
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
@@ -67,7 +67,7 @@ def _main_output(workspace: Workspace) -> str:
 def _mismatches(workspace: Workspace, name: str, patterns: list[str]) -> list[str]:
     readelf = shutil.which("readelf") or shutil.which("llvm-readelf")
     if not readelf:
-        raise CaseSkipped("readelf is not installed")
+        raise ToolMissing("readelf is not installed")
     options = shlex.split(workspace.case.spec.expect.readelf_args)
     outcome = workspace.run([readelf, "-W", *options, "--", name])
     if not outcome.ok and not outcome.stdout:

@@ -16,7 +16,7 @@ from msgspec import structs
 
 from linkdet.cases.case import Case, load_cases
 from linkdet.cases.compile import compile_inputs
-from linkdet.session import Session
+from linkdet.run.session import Session
 from linkdet.system.errors import CaseSkipped, LinkdetError
 
 ORIGIN_FOLDER = "origin"

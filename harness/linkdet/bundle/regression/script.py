@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from linkdet.conditions.base import Launch
-from linkdet.relink.observation import CRASH, STDERR, STDOUT
 from linkdet.system.text import one_line
+from linkdet.verdict.observation import CRASH, STDERR, STDOUT
 
 SCRIPT_NAME = "test.sh"
 

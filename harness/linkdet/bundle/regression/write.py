@@ -26,12 +26,12 @@ from linkdet.cases.spec_file import link_line, read_spec, write_spec
 from linkdet.conditions.base import Mix, many, without
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.threads import Threads
-from linkdet.relink.observation import family_of
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.system import process
 from linkdet.system.errors import CaseSkipped, LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.system.shrink import shrink
+from linkdet.verdict.observation import family_of
 
 _EFFORT = 4
 # The tries in which a script must show the fault here, and those that it then gets.

@@ -7,12 +7,12 @@ without crashing.
 from collections.abc import Iterator, Sequence
 
 from linkdet.cases.case import Case
-from linkdet.cases.first_links import LinkRejected, link_once
+from linkdet.cases.first_links import link_once
 from linkdet.cases.fit.parts import Part, joined, respelled, split, with_lines
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.linkers.failures import is_crash
-from linkdet.system.errors import CaseFailed
+from linkdet.system.errors import CaseFailed, LinkRejected
 from linkdet.system.process import Outcome
 from linkdet.system.text import one_line
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from linkdet.cases.generators.machines import CLANG_TARGETS, INSTRUCTIONS, Instructions
 from linkdet.cases.generators.units import UNITS, Unit
-from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.errors import LinkdetError, ToolMissing
 from linkdet.system.text import printable
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class Builder:
 
     def run(self, command: list[str], source: str = "") -> str:
         if not shutil.which(command[0]):
-            raise CaseSkipped(f"{command[0]} is not installed")
+            raise ToolMissing(f"{command[0]} is not installed")
         try:
             done = subprocess.run(
                 command,
@@ -121,7 +121,7 @@ class Builder:
         if done.returncode == 0:
             return done.stdout
         if "No available targets" in done.stderr or "unknown target triple" in done.stderr:
-            raise CaseSkipped(f"this clang cannot compile for {self.machine}")
+            raise ToolMissing(f"this clang cannot compile for {self.machine}")
         if "No space left" in done.stderr:
             raise LinkdetError(f"no space left on the disk that holds {self.folder}")
         raise ToolFailed(

@@ -8,7 +8,7 @@ from msgspec import Meta
 from linkdet.cases.generators.base import Count, ElfGenerator, Generator, Objects
 from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.units import Area, Binding, Unit
-from linkdet.system.errors import CaseSkipped
+from linkdet.system.errors import ToolMissing
 
 Libraries = Annotated[int, Meta(ge=1, le=50)]
 
@@ -125,7 +125,7 @@ class Circles(ElfGenerator, kw_only=True):
 
     def write(self, shop: Builder) -> list[str]:
         if not shop.is_native:
-            raise CaseSkipped(f"ld does not link for {shop.machine} here")
+            raise ToolMissing(f"ld does not link for {shop.machine} here")
         # Units from 0 are the program's objects, then the archive's members, then the libraries.
         first_member, first_library = self.objects, 2 * self.objects
         units = [unit for _, unit in shop.units(first_library + self.libraries)]

@@ -12,7 +12,7 @@ from linkdet.cases.generators.base import Count, Generator, Objects
 from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.machines import CLANG_TARGETS
 from linkdet.cases.generators.units import ENTRY
-from linkdet.system.errors import CaseSkipped
+from linkdet.system.errors import ToolMissing
 
 # Each piece is formatted with p (the prefix), k (an item), j (another item) and n (the object).
 TYPE = """
@@ -137,7 +137,7 @@ class Program(Generator, kw_only=True):
         elif shop.is_native:
             command = ["gcc", f"-ffile-prefix-map={shop.folder}=.", f"-frandom-seed={self.name}"]
         else:
-            raise CaseSkipped(f"gcc does not compile {shop.format} for {shop.machine} here")
+            raise ToolMissing(f"gcc does not compile {shop.format} for {shop.machine} here")
         command += ["-w", "-ffunction-sections", "-fdata-sections", "-fno-stack-protector"]
         if shop.format == "elf":
             command.append("-fPIC")

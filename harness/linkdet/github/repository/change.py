@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from linkdet.github.event import Event
 from linkdet.github.repository.checkout import Checkout
+from linkdet.reach.diff import MOST_BYTES
 from linkdet.system.errors import LinkdetError
-from linkdet.triage.reach.diff import MOST_BYTES
 
 # How far back to look for the commit that a branch started from. To git, the last means "all".
 _DEPTHS = (32, 1024, 2**31 - 1)

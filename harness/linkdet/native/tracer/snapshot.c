@@ -1,5 +1,5 @@
 /* Saves what is needed to work out a stopped thread's stack later: its registers, the bytes of its
-   stack, and the code that is mapped. triage/source/snapshots.py reads the format. */
+   stack, and the code that is mapped. source/snapshots.py reads the format. */
 #include "tracer.h"
 
 #include <sys/uio.h>

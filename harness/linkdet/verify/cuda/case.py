@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
-from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.system.errors import CaseFailed, GpuToolMissing, LinkdetError
 from linkdet.verify.cuda import device, sanitizer, toolkit
 from linkdet.verify.expect import check_run
 from linkdet.verify.gpu_settings import GpuSettings
@@ -69,7 +69,7 @@ def _sanitizer(settings: GpuSettings) -> Path:
 
 
 def _unusable(settings: GpuSettings, why: str) -> Exception:
-    return LinkdetError(why) if settings.mode == "require" else CaseSkipped(why)
+    return LinkdetError(why) if settings.mode == "require" else GpuToolMissing(why)
 
 
 def _obstacle(workspace: Workspace, settings: GpuSettings) -> str | None:

@@ -2,7 +2,7 @@
 
 from linkdet.cases.gpu_spec import OpenCL
 from linkdet.cases.workspace import Workspace
-from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.errors import GpuToolMissing, LinkdetError
 from linkdet.verify.expect import check_run
 from linkdet.verify.gpu_settings import GpuSettings
 from linkdet.verify.opencl import drivers
@@ -20,7 +20,7 @@ def prepare(workspace: Workspace, table: OpenCL, settings: GpuSettings) -> None:
     if not table.contract or settings.mode == "off":
         libraries = [*filter(drivers.is_pocl, libraries)][:1]
     if not libraries:
-        raise CaseSkipped(f"pocl is not installed; {drivers.ADVICE}")
+        raise GpuToolMissing(f"pocl is not installed; {drivers.ADVICE}")
     # One check of the contract needs a second device.
     workspace.env |= drivers.isolate(libraries, workspace.private, 2 if table.contract else 1)
 

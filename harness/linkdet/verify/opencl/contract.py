@@ -10,7 +10,7 @@ from typing import NamedTuple
 from linkdet.cases.gpu_spec import Contract
 from linkdet.cases.workspace import Workspace
 from linkdet.report.model import Finding
-from linkdet.system.errors import CaseFailed, CaseSkipped
+from linkdet.system.errors import CaseFailed, GpuToolMissing
 from linkdet.system.text import one_line, plural
 from linkdet.verify.opencl.cache import Cache, building_in, keep_for_relinking
 
@@ -32,7 +32,7 @@ def check_contract(workspace: Workspace, contract: Contract) -> None:
         control = _rows(workspace, contract.control, Cache(workspace.private / "contract"), True)
     except CaseFailed as failure:
         problem = f"the checks fail with the system's linker: {failure}"
-        raise (CaseSkipped if workspace.case.bundled else CaseFailed)(problem) from None
+        raise (GpuToolMissing if workspace.case.bundled else CaseFailed)(problem) from None
     cache = Cache(workspace.stage / "pocl-contract")
     rows = _rows(workspace, contract.program, cache, False)
     if lost := [row for row in control if row not in rows]:

@@ -7,7 +7,7 @@ from linkdet.binary.blob import Malformed
 from linkdet.cases.gpu_spec import OpenCL
 from linkdet.cases.workspace import Workspace
 from linkdet.explain.formats.poclbin import members
-from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.system.errors import CaseFailed, GpuToolMissing, LinkdetError
 from linkdet.system.text import plural
 from linkdet.verify.opencl.cache import Cache, building_in, keep_for_relinking, short_name
 from linkdet.verify.opencl.compare import compare_cold_builds
@@ -45,11 +45,11 @@ def _passing_control(control: "_Trial") -> list[Buffers]:
     except CaseFailed as failure:
         problem = f"the kernels fail with the system's linker too: {failure}"
         bundled = control.workspace.case.bundled
-        raise (CaseSkipped if bundled else CaseFailed)(problem) from None
+        raise (GpuToolMissing if bundled else CaseFailed)(problem) from None
 
 
 def _untestable(workspace: Workspace, why: str) -> Exception:
-    return CaseSkipped(why) if workspace.case.bundled else LinkdetError(why)
+    return GpuToolMissing(why) if workspace.case.bundled else LinkdetError(why)
 
 
 class _Trial:

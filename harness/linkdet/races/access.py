@@ -1,0 +1,80 @@
+"""Moving a decisive pause forward to the instruction that races.
+
+A pause anywhere in a parallel loop can change the output, so its line says little. But if a pause
+before an instruction gives other bytes than a pause just after it, then the order between that one
+instruction and the other threads is what matters.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from linkdet.native.schedules import Point, Schedule
+from linkdet.races.shrink import first_where
+from linkdet.races.trials import Trials
+from linkdet.report.model import Frame
+from linkdet.source.frames import Address, frames
+from linkdet.source.libraries import is_library_file, is_library_module
+from linkdet.source.symbolizer import lines_at
+
+_LEAPS = (1, 16, 128, 1024, 8192)
+_MOST_ACCESSES, _ENOUGH_ACCESSES = 16, 4
+_THREAD_POOL = re.compile(r"/rayon|/tbb/(?:parallel_|task|partitioner)|/Parallel\.|/ThreadPool\.")
+
+
+def racing_access(
+    trials: Trials, schedule: Schedule, point: Point
+) -> tuple[Point, list[Frame]] | None:
+    """The pause that is returned shows the fault in place of `point`."""
+    found = []
+    for moved in _accesses(trials, schedule, point):
+        stack = trials.stack_at(moved_pause(schedule, moved), moved)
+        own = frames(stack)
+        # Without lines, handing out the loop's work and racing within it have the same name.
+        if own and not any(frame.line for frame in own):
+            return moved, own
+        if own and own[0].line and not _hands_out_work(stack):
+            found.append((moved, own))
+        if len(found) == _ENOUGH_ACCESSES:
+            break
+    # Taking a lock and leaving it both count. Taking it is the statement to show.
+    alike = [each for each in found if each[1][0].function == found[0][1][0].function]
+    return min(alike, key=lambda each: each[1][0].line or 0, default=None)
+
+
+def moved_pause(schedule: Schedule, moved: Point) -> Schedule:
+    unmoved = replace(moved, steps=0)
+    return replace(schedule, points=tuple(moved if p == unmoved else p for p in schedule.points))
+
+
+def _accesses(trials: Trials, schedule: Schedule, point: Point) -> Iterator[Point]:
+    def after(steps: int) -> Schedule:
+        return moved_pause(schedule, replace(point, steps=steps))
+
+    def has_changed(steps: int) -> bool:
+        return not trials.has_time or trials.output(after(steps)) != trials.output(after(start))
+
+    start = 0
+    for _ in range(_MOST_ACCESSES):
+        end = next((start + leap for leap in _LEAPS if has_changed(start + leap)), None)
+        if end is None or not trials.shows(after(start)):
+            return
+        start = first_where(has_changed, start, end)
+        if not trials.has_time:
+            return
+        yield replace(point, steps=start - 1)
+
+
+def _hands_out_work(stack: Sequence[Address]) -> bool:
+    """Whether the linker's innermost frame calls its thread pool, which races by design."""
+    called = ""
+    for depth, (module, address) in enumerate(stack):
+        if is_library_module(module):
+            continue
+        at = address - (depth > 0)
+        for line in lines_at(module, [at]).get(at, ()):
+            if line.file and not is_library_file(line.file):
+                return bool(_THREAD_POOL.search(called))
+            called = line.file or called
+    return True

@@ -1,0 +1,104 @@
+"""Choosing the next schedule for a link, guided by the pauses that were tried.
+
+No one kind of schedule finds every race. Many pauses hide some races that a few pauses show, and
+any pause can hide a race on which thread wakes first. So the kinds take turns.
+"""
+
+import math
+import os
+import random
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from linkdet.conditions.base import Mix, without
+from linkdet.native.schedules import ALL_DECISIONS, Point, Trace
+from linkdet.races.survey import Survey, plain_schedule
+from linkdet.relink.relinker import Relinker
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.source.frames import Address
+from linkdet.verdict.observation import MixKey, Observation, mix_key
+
+
+class Kind(NamedTuple):
+    # How many of the usual places get a pause.
+    usual: int = 0
+    unusual: bool = False
+    seeded: bool = False
+
+
+_FEW, _MANY, _SEED = Kind(30), Kind(100, unusual=True), Kind(seeded=True)
+TO_DETECT = (_MANY, _SEED, Kind(150, unusual=True), _FEW, _MANY, Kind(100, True, seeded=True))
+# For a race that is known. Few pauses are sooner cut down to one.
+TO_BLAME = (_FEW, _FEW, _MANY, _FEW, _SEED, _FEW, _FEW, _MANY)
+# For one that those have not shown. Some races need a thread to start or wake out of turn.
+TO_BLAME_BY_SEED = (_SEED, _FEW, _SEED, _MANY)
+# Which hit of a place pauses. Each earlier one costs about as much as a pause.
+_HITS = (1, 1, 1, 2, 2, 3, 5, 9)
+_MOST_FAVOURED = _MOST_UNUSUAL = 40
+# A linker with fewer places than this gets fewer pauses, in proportion.
+_MANY_PLACES = 400
+# If all pauses were equal, each would be cut short by the next.
+_RANKS = (0, 0, 1, 2)
+_LAST_RANK = max(_RANKS)
+# A seed alone can make threads switch at every task, so the first such link stops after these.
+_FIRST_DECISIONS = 2000
+
+
+class Explorer:
+    def __init__(self, relinker: Relinker, time: int) -> None:
+        self._relinker = relinker
+        self.plain = plain_schedule(time)
+        seed = f"{relinker.harness.seed} {relinker.stage.main_output}"
+        self._random = random.Random(os.fsencode(seed))
+        self.kinds: tuple[Kind, ...] = TO_DETECT
+        self._surveys: dict[MixKey, Survey] = {}
+        self._turns: Counter[MixKey] = Counter()
+        self._chosen: Counter[Address] = Counter()
+        self._paused: Counter[Address] = Counter()
+        # Places that half of the schedules pause at, such as those in changed code.
+        self.favoured: Collection[Address] = ()
+
+    def survey(self, mix: Mix | None = None) -> Survey:
+        rest = without(mix or {}, *RACE_CONDITIONS)
+        if mix_key(rest) not in self._surveys:
+            self._surveys[mix_key(rest)] = Survey(self._relinker, rest, self.plain)
+        return self._surveys[mix_key(rest)]
+
+    def relink(self, mix: Mix) -> Observation:
+        """Link under a schedule that has not been tried."""
+        cycle, place = divmod(self._turns[mix_key(mix)], len(self.kinds))
+        kind = self.kinds[place]
+        is_brief = kind == _SEED and self.kinds == TO_DETECT and not cycle
+        decisions = _FIRST_DECISIONS if is_brief else ALL_DECISIONS
+        self._turns[mix_key(mix)] += 1
+        schedule = replace(
+            self.plain,
+            points=self._points(mix, kind) if kind.usual else (),
+            seed=self._random.randrange(1 << 32) if kind.seeded else 0,
+            decides=(0, decisions if kind.seeded else 0),
+        )
+        seen = self._relinker.relink(mix, schedule=schedule)
+        self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
+        return seen
+
+    def _points(self, mix: Mix, kind: Kind) -> tuple[Point, ...]:
+        places, draw, count = self.survey(mix).places(), self._random, kind.usual
+        least_tried = sorted(places.usual, key=lambda place: self._chosen[place] + draw.random())
+        usual = least_tried[: min(count, math.ceil(count * len(least_tried) / _MANY_PLACES))]
+        self._chosen.update(usual)
+        favoured = sorted(self.favoured)
+        usual += draw.sample(favoured, min(_MOST_FAVOURED, (len(favoured) + 1) // 2))
+        unusual = self._unusual(places.unusual) if kind.unusual else []
+        points = {place: Point(*place, rank=_LAST_RANK) for place in unusual}
+        for place in usual:
+            points[place] = Point(*place, draw.choice(_HITS), draw.choice(_RANKS))
+        return tuple(points.values())
+
+    def _unusual(self, places: list[Address]) -> list[Address]:
+        """These are free until they pause a thread. Of those that have, the rarest stay."""
+        paused = [place for place in places if place in self._paused]
+        paused.sort(key=lambda place: self._paused[place] + self._random.random())
+        return [place for place in places if place not in self._paused] + paused[:_MOST_UNUSUAL]

@@ -1,0 +1,120 @@
+"""From a fault that needs threads to a schedule that shows it, and to the code that races."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from linkdet.conditions.base import Mix, cores, without
+from linkdet.conditions.schedule import EXPLORED
+from linkdet.conditions.schedule import Schedule as Scheduled
+from linkdet.conditions.threads import Threads
+from linkdet.native.schedules import Point, Schedule
+from linkdet.plan.history import History
+from linkdet.races.access import racing_access
+from linkdet.races.explore import TO_BLAME, TO_BLAME_BY_SEED, TO_DETECT
+from linkdet.races.shrink import decisive, smallest_schedule
+from linkdet.races.survey import TEAM
+from linkdet.races.trials import Trials, links_to_confirm
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.report.model import Frame
+from linkdet.source.frames import frames
+from linkdet.verdict.judge import Fault
+from linkdet.verdict.observation import AS_WRITTEN, Observation
+
+SECONDS = 30
+OUT_OF_TIME = "time ran out while a race was being traced to its code"
+# The kinds of schedule in which each further link looks for the fault.
+_SEARCH = (TO_BLAME,) * 16 + (TO_BLAME_BY_SEED,) * 44
+_ENOUGH_WITH_A_SEEDED_HIT = 8
+_MOST_SHRUNK = 3
+_SHARE_FOR_SHRINKING = 0.4
+_LINKS_FOR_THE_STACK = 4
+
+
+@dataclass(frozen=True)
+class Race:
+    """A schedule under which every link shows a fault."""
+
+    # It stands for the schedule, and has the other conditions.
+    mix: Mix
+    schedule: Schedule
+    # The pause, or the number of the decision, without which the output is the reference's.
+    decisive: Point | int | None = None
+    frames: list[Frame] = field(default_factory=list)
+
+
+def trace_race(history: History, fault: Fault) -> Race | None:
+    try:
+        return _best_race(history, fault)
+    finally:
+        history.explorer.kinds = TO_DETECT
+
+
+def _best_race(history: History, fault: Fault) -> Race | None:
+    last_links = 2 * links_to_confirm(history) + _LINKS_FOR_THE_STACK
+    # Reading debug information and comparing outputs take time too.
+    until = time.monotonic() + SECONDS * 0.9 - 2 * last_links * history.relinker.seconds
+    best = None
+    for mix in _mixes(history, fault):
+        trials = Trials(history, fault.site, mix, until)
+        for race in _races(trials, fault):
+            if race.frames:
+                return race
+            best = best or race
+    if time.monotonic() > until:
+        history.caps.add(OUT_OF_TIME)
+    return best
+
+
+def _mixes(history: History, fault: Fault) -> Iterator[Mix]:
+    """Some linkers write other bytes when they see more CPUs, so the real ones are tried too."""
+    rest = without(fault.trigger.mix, *RACE_CONDITIONS, AS_WRITTEN)
+    for team in (TEAM, {Threads.name: str(min(max(cores(), 2), 8))}):
+        varied = without(team, *history.excuses.off)
+        mix = history.relinker.usable({**rest, **varied, Scheduled.name: EXPLORED})
+        if Scheduled.name in mix:
+            yield mix
+
+
+def _races(trials: Trials, fault: Fault) -> Iterator[Race]:
+    plain = trials.history.explorer.plain
+    if trials.history.shows(fault.site, trials.link(plain)):
+        # The mere number of threads is enough, so there is no decision to name.
+        if trials.is_exact(plain):
+            yield Race(trials.mix_with(plain), plain)
+        return
+    for _, seen in zip(range(_MOST_SHRUNK), _hits(trials, fault), strict=False):
+        assert seen.schedule and seen.trace
+        schedule = smallest_schedule(trials, seen.schedule, seen.trace.decisions)
+        if trials.is_exact(schedule):
+            yield _named(trials, schedule)
+        if not trials.has_time:
+            return
+
+
+def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
+    """Pauses come first: a decision of the seed is often made far from the code that races."""
+    known = [hit.observation for hit in fault.hits if hit.observation.mix == trials.mix]
+    known = [seen for seen in known if seen.schedule and seen.trace and not seen.trace.inexact]
+    seeded = [seen for seen in known if seen.schedule and seen.schedule.seed]
+    yield from (seen for seen in known if seen not in seeded)
+    give_up = trials.until - (trials.until - time.monotonic()) * _SHARE_FOR_SHRINKING
+    for done, kinds in enumerate(_SEARCH):
+        if time.monotonic() > give_up or (seeded and done >= _ENOUGH_WITH_A_SEEDED_HIT):
+            break
+        trials.history.explorer.kinds = kinds
+        seen = trials.history.relink(trials.mix)
+        if seen and seen.schedule and trials.history.shows(fault.site, seen):
+            if seen.schedule.seed:
+                seeded.append(seen)
+            else:
+                yield seen
+    yield from seeded
+
+
+def _named(trials: Trials, schedule: Schedule) -> Race:
+    focus = decisive(trials, schedule)
+    stack = [] if focus is None else frames(trials.stack_at(schedule, focus))
+    if isinstance(focus, Point):
+        focus, stack = racing_access(trials, schedule, focus) or (focus, stack)
+    return Race(trials.mix_with(schedule), schedule, focus, stack)

@@ -1,0 +1,113 @@
+"""A race's schedule in a form that outlives the run, and finding its places in another build."""
+
+from pathlib import PurePath
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from linkdet.binary.functions import function_entries
+from linkdet.conditions.base import Mix, without
+from linkdet.conditions.schedule import Schedule as Scheduled
+from linkdet.native.schedules import Point, Schedule
+from linkdet.plan.history import History
+from linkdet.races.race import Race
+from linkdet.races.sites import race_sites
+from linkdet.source.frames import Address
+from linkdet.source.relocate import CodeName, addresses_of, name_of
+from linkdet.system.digests import file_digest
+from linkdet.verdict.observation import CONTROLS
+
+_MOST_NAMESAKES = 8
+
+
+class StoredPoint(Struct, kw_only=True):
+    name: CodeName
+    hit: int = 1
+    rank: int = 0
+    # Of its module. The address holds only in a file with this SHA-256.
+    digest: str
+    in_program: bool = True
+
+
+class StoredSchedule(Struct, kw_only=True):
+    # The other conditions.
+    mix: Mix
+    # Without its points.
+    schedule: Schedule
+    points: list[StoredPoint] = []
+    # The decisive pause, as its index and its steps; or else the decisive decision.
+    decisive_point: tuple[int, int] | None = None
+    decisive_decision: int | None = None
+
+
+class Restored(NamedTuple):
+    mix: Mix
+    schedule: Schedule
+    decisive: Point | int | None
+
+
+def store(history: History, race: Race) -> StoredSchedule:
+    program, points = history.explorer.survey().modules()[:1], race.schedule.points
+    digests = {module: file_digest(module) for module in {point.module for point in points}}
+    stored = StoredSchedule(
+        mix=without(race.mix, Scheduled.name, *CONTROLS),
+        schedule=replace(race.schedule, points=()),
+        points=[
+            StoredPoint(
+                name=name_of(point.module, point.address),
+                hit=point.hit,
+                rank=point.rank,
+                digest=digests[point.module],
+                in_program=point.module in program,
+            )
+            for point in points
+        ],
+    )
+    if isinstance(race.decisive, Point):
+        stored.decisive_point = points.index(replace(race.decisive, steps=0)), race.decisive.steps
+    else:
+        stored.decisive_decision = race.decisive
+    return stored
+
+
+def restore(history: History, stored: StoredSchedule) -> Restored | None:
+    """Also make the history's explorer favour those places. None without the scheduler."""
+    relinker = history.relinker
+    if relinker.scheduling.why_not():
+        return None
+    modules = history.explorer.survey().modules() if stored.points else []
+    points: list[Point] = []
+    favoured: set[Address] = set()
+    decisive: Point | int | None = stored.decisive_decision
+    for index, point in enumerate(stored.points):
+        named = [path for path in modules if PurePath(path).name == point.name.module]
+        module = next(iter(modules[:1] if point.in_program else named), "")
+        if is_same := bool(module) and file_digest(module) == point.digest:
+            addresses = nearby = [point.name.address]
+        else:
+            addresses, nearby = _in_another_build(point.name, module)
+        points += [Point(module, address, point.hit, point.rank) for address in addresses]
+        if addresses and stored.decisive_point and stored.decisive_point[0] == index:
+            decisive = replace(points[-len(addresses)], steps=stored.decisive_point[1] * is_same)
+        favoured |= {(module, address) for address in nearby}
+    history.explorer.favoured = favoured
+    schedule = replace(stored.schedule, points=tuple(points))
+    return Restored(relinker.usable(stored.mix), schedule, decisive)
+
+
+def _in_another_build(name: CodeName, module: str) -> tuple[list[int], list[int]]:
+    """Return the likeliest addresses of a place, and all the places in its function."""
+    if not module:
+        return [], []
+    entries = addresses_of(name, module)[:_MOST_NAMESAKES]
+    # Without symbols, a build that has changed little may still have the function where it was.
+    start = name.address - name.offset
+    if not name.symbol and start in function_entries(module).addresses:
+        entries = [start]
+    likeliest, places = [], []
+    for entry in entries:
+        inside = sorted({entry, *race_sites(module, [entry])})
+        likeliest.append(min(inside, key=lambda address: abs(address - entry - name.offset)))
+        places += inside
+    return likeliest, places

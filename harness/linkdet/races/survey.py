@@ -1,0 +1,98 @@
+"""Finding out which of the linker's code a link runs, and where in it a thread could be paused."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from linkdet.binary.functions import Functions, function_entries
+from linkdet.conditions.base import Mix, cores
+from linkdet.conditions.cpus import Cpus
+from linkdet.conditions.schedule import EXPLORED, Schedule
+from linkdet.conditions.threads import Threads
+from linkdet.native import schedules
+from linkdet.native.schedules import MOST_MODULES, Probe, Trace
+from linkdet.races.sites import race_sites
+from linkdet.relink.relinker import Relinker
+from linkdet.source.frames import Address
+from linkdet.source.libraries import (
+    is_library_function,
+    is_library_module,
+    is_linker_library,
+)
+
+# Three threads can lose races that two cannot. More only make each pause cost more.
+TEAM = {Threads.name: "4", Cpus.name: "4"}
+_FUNCTIONS_OF_A_STUB = 100
+
+
+@dataclass
+class Places:
+    """Where threads can be paused, within the functions that ran beside another thread."""
+
+    # Those that a link comes by without any pause, in that order.
+    usual: list[Address] = field(default_factory=list)
+    # The rest. They cost nothing until an unusual order of threads leads there.
+    unusual: list[Address] = field(default_factory=list)
+
+
+def plain_schedule(time: int) -> schedules.Schedule:
+    """The schedule with no decision of its own."""
+    return schedules.Schedule(time=time, cpus=cores())
+
+
+def own_modules(loaded: Sequence[str]) -> list[str]:
+    """The program, and the libraries that hold the linker's own code."""
+    # A program of a few functions is a stub, and then the linker may be in a library of any name.
+    is_stub = bool(loaded) and len(function_entries(loaded[0])) < _FUNCTIONS_OF_A_STUB
+    own = list(filter(is_linker_library, loaded[1:]))
+    if is_stub and not own:
+        own = [path for path in loaded[1:] if not is_library_module(path)]
+    return [*loaded[:1], *own][:MOST_MODULES]
+
+
+def _is_of_c_library(functions: Functions, address: int) -> bool:
+    """A static linker holds these. A pause in their caller does as much."""
+    index = functions.index_at(address)
+    return index is not None and is_library_function(functions.symbol(index).decode("latin-1"))
+
+
+class Survey:
+    def __init__(self, relinker: Relinker, rest: Mix, plain: schedules.Schedule) -> None:
+        """`rest` has the conditions of the links, but for the schedule. Threads default to TEAM."""
+        self._relinker, self._rest, self._plain = relinker, rest, plain
+        # Of a link that watched the entries of functions. Measuring reach gives one.
+        self.functions: Trace | None = None
+        self._places: Places | None = None
+
+    def modules(self) -> list[str]:
+        facts = self._relinker.facts
+        if not facts.modules:
+            facts.modules = own_modules((self.functions or self.watch({})).modules)
+        return facts.modules
+
+    def places(self) -> Places:
+        if self._places is None:
+            entries = [visit for visit in self._visit_functions().visits if visit.beside]
+            watched: dict[str, list[int]] = {}
+            for module in dict.fromkeys(visit.module for visit in entries):
+                ran = [visit.address for visit in entries if visit.module == module]
+                functions = function_entries(module)
+                ran = [address for address in ran if not _is_of_c_library(functions, address)]
+                watched[module] = sorted({*ran, *race_sites(module, ran)})
+            visits = self.watch(watched).visits if watched else ()
+            usual = [(visit.module, visit.address) for visit in visits if visit.beside]
+            every = {(module, address) for module in watched for address in watched[module]}
+            self._places = Places(usual, sorted(every.difference(usual)))
+        return self._places
+
+    def _visit_functions(self) -> Trace:
+        modules = self.modules()
+        if self.functions and {*modules} <= {visit.module for visit in self.functions.visits}:
+            return self.functions
+        return self.watch({module: function_entries(module).addresses for module in modules})
+
+    def watch(self, watched: Mapping[str, Sequence[int]]) -> Trace:
+        relinker = self._relinker
+        mix = relinker.usable({**TEAM, **self._rest, Schedule.name: EXPLORED})
+        if Schedule.name not in mix:
+            return Trace(failed=relinker.obstacles[Schedule.name, EXPLORED].why)
+        return relinker.probe(mix, self._plain, Probe(watched)).trace or Trace()

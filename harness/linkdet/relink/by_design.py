@@ -1,0 +1,75 @@
+"""Where a format records a path, or its inputs' times, on purpose."""
+
+import stat
+from collections.abc import Iterator
+
+from linkdet.conditions.directory import Directory
+from linkdet.conditions.linker_path import LinkerPath
+from linkdet.conditions.mtime import Mtime
+from linkdet.relink.stage import Stage
+from linkdet.verdict.excuses import ByDesign
+
+_BITCODE = (b"BC\xc0\xde", b".gnu.lto_")
+_PIECE, _OVERLAP = 1 << 20, max(map(len, _BITCODE))
+_PDB_REFERENCE = "pe:*debug* + pe:*CodeView* + pe:*PDB*"
+_DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
+
+
+def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
+    yield ByDesign(
+        Directory.name,
+        "pdb:*",
+        "a PDB records the link's directory by design; /pdbsourcepath:PATH replaces it",
+    )
+    yield ByDesign(
+        Directory.name,
+        _PDB_REFERENCE,
+        "a program records the path of its PDB by design; /pdbaltpath:%_PDB% leaves it out",
+    )
+    yield ByDesign(
+        LinkerPath.name,
+        f"pdb:* + {_PDB_REFERENCE}",
+        "a PDB records the linker's path by design; only a fixed path avoids it",
+    )
+    debug_map = "macho:*symbol* + macho:*string-table*"
+    yield ByDesign(
+        Directory.name,
+        debug_map,
+        "a debug map records its inputs' paths by design; -oso_prefix . leaves the directory out",
+    )
+    yield ByDesign(
+        Mtime.name,
+        debug_map,
+        "a debug map records its inputs' times by design; ZERO_AR_DATE=1 leaves them out",
+    )
+    if stage.link.tool == "nvlink":
+        yield ByDesign(
+            Mtime.name,
+            "elf:.debug_line:*",
+            "device LTO records its sources' times in the line table by design; "
+            "leave out -lineinfo and -G",
+        )
+    if has_bitcode(stage):
+        yield ByDesign(
+            Directory.name,
+            _DEBUG_SECTIONS,
+            "LTO records the directory in its debug information by design; "
+            "-ffile-prefix-map=$PWD=. at the link replaces it",
+        )
+        yield ByDesign(
+            Directory.name,
+            "*:.gnu.lto_*",
+            "GCC records the directory in the bytecode of a partial link by design",
+        )
+
+
+def has_bitcode(stage: Stage) -> bool:
+    for name in (name for name, stamp in stage.listing.items() if stat.S_ISREG(stamp[0])):
+        # In pieces: the pages of a mapping would all count as our memory.
+        with open(stage.full(name), "rb") as file:
+            piece = b""
+            while more := file.read(_PIECE):
+                piece = piece[-_OVERLAP:] + more
+                if any(mark in piece for mark in _BITCODE):
+                    return True
+    return False

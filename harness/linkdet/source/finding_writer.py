@@ -1,0 +1,82 @@
+"""Giving a finding the writer of its cause: which link to watch, and at which byte."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from linkdet.conditions.base import Mix, without
+from linkdet.conditions.schedule import Schedule
+from linkdet.findings.describe import Explained
+from linkdet.native.schedules import SUPPORTED
+from linkdet.native.watching import History, Watch, read_history
+from linkdet.relink.relinker import Relinker
+from linkdet.report.faults import key_of_kinds
+from linkdet.report.model import Source
+from linkdet.run.session import Session
+from linkdet.source.writer import find_writer
+from linkdet.system.mapping import mapped
+from linkdet.verdict.observation import STDERR, STDOUT
+
+_DESCRIPTORS = {STDOUT: 1, STDERR: 2}
+# After this time, a worker looks only for the writers of kinds of fault that it has not seen.
+_SECONDS_FOR_REPEATS = 20
+_SECONDS_FOR_ONE = 30
+_TRIES_TO_SHOW = 3
+# How far after the start of a cause its first differing byte may be.
+_LOOK_AHEAD = 1 << 16
+
+
+def add_writer(session: Session, relinker: Relinker, explained: Explained) -> None:
+    finding, spent = explained.finding, session.writer_seconds
+    kind = key_of_kinds(finding.key)
+    if not (SUPPORTED and "tracer" in session.helpers.routes()):
+        return
+    if kind in spent and sum(spent.values()) > _SECONDS_FOR_REPEATS:
+        return
+    started = time.monotonic()
+    if found := _writer(relinker, explained, started + _SECONDS_FOR_ONE):
+        finding.source = finding.source or Source()
+        finding.source.wrote, finding.source.unwritten = found.wrote, found.unwritten
+    spent[kind] = spent.get(kind, 0) + time.monotonic() - started
+
+
+def _writer(relinker: Relinker, explained: Explained, until: float) -> Source | None:
+    cause, hit, sizes = explained.finding.cause, explained.example, explained.finding.sizes
+    if not (cause and sizes and explained.reference and explained.divergent):
+        return None
+    if cause.offset is None or cause.offset >= sizes[0]:
+        return None
+    moved = cause.change in ("reordered", "resized") or sizes[0] != sizes[1]
+    offset = _first_differing(explained.reference, explained.divergent, cause.offset, moved)
+    with mapped(explained.reference) as reference:
+        usual = reference[offset]
+
+    def link(mix: Mix, tries: int, shows: Callable[[int], bool], watch: Watch) -> History | None:
+        log = relinker.folder / "writer"
+        output = _DESCRIPTORS.get(hit.name) or Path(relinker.stage.full(hit.name))
+        for _ in range(tries if time.monotonic() < until else 0):
+            log.write_bytes(b"")
+            seen = relinker.watched(without(mix, Schedule.name), watch.variables(output, log))
+            content, history = seen.outputs.get(hit.name), read_history(log.read_bytes())
+            is_alike = content and content.size == sizes[0] and seen.ending == hit.reference.ending
+            if is_alike and history and (watch.offset != offset or shows(history.last_value)):
+                return history
+        return None
+
+    def answers() -> Iterator[Source | None]:
+        # A faulty link may run code that the reference does not, and that code is of most interest.
+        if not moved:
+            faulty = partial(link, hit.observation.mix, _TRIES_TO_SHOW, usual.__ne__)
+            yield find_writer(faulty, offset)
+        yield find_writer(partial(link, hit.reference.mix, 1, lambda _: True), offset, moved=moved)
+
+    return next(filter(None, answers()), None)
+
+
+def _first_differing(reference: Path, divergent: Path, start: int, moved: bool) -> int:
+    """A cause may start with the field or the entry that holds the difference."""
+    with mapped(reference) as ours, mapped(divergent) as theirs:
+        end = start + (0 if moved else _LOOK_AHEAD)
+        pairs = enumerate(zip(ours[start:end], theirs[start:end], strict=False), start)
+        return next((at for at, (one, other) in pairs if one != other), start)
