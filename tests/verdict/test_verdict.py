@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linkdet.config import Allowance
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 from linkdet.verdict.excuses import Excuses
 from linkdet.verdict.hits import Difference, Site, hits_between
 from linkdet.verdict.judge import judge

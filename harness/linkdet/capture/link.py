@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 
 
 @dataclass

@@ -18,6 +18,7 @@ from linkdet.system.errors import (
     NotKept,
     ToolMissing,
 )
+from linkdet.system.outcome import Outcome
 from linkdet.system.snapshot import Listing
 from linkdet.system.text import one_line
 
@@ -36,17 +37,17 @@ class LinkerHung(CaseFailed):
 
 class _Attempt(NamedTuple):
     # The driver's, if there is one.
-    outcome: process.Outcome
+    outcome: Outcome
     links: list[Link]
 
     @property
     def is_refusal(self) -> bool:
         """Whether the linker said no, and did not crash."""
-        own = process.Outcome(self.links[-1].status if self.links else 0)
+        own = Outcome(self.links[-1].status if self.links else 0)
         return bool(own.status) and not (is_crash(own) or is_crash(self.outcome))
 
 
-def link_case(workspace: Workspace) -> list[process.Outcome]:
+def link_case(workspace: Workspace) -> list[Outcome]:
     """Fill `workspace.links`. Return the failures that did not happen again on another attempt."""
     spec = workspace.case.spec
     if spec.error:
@@ -56,7 +57,7 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
     workspace.recorder.start(outputs)
     limit_outputs(workspace.recorder.pristine)
     workspace.result.notes += spec.recorded.changes if spec.recorded else []
-    passing_failures: list[process.Outcome] = []
+    passing_failures: list[Outcome] = []
     for number, line in enumerate(lines, 1):
         meant_to_fail = spec.link_fails and number == len(lines)
         *failed, last = _attempts(workspace, line, meant_to_fail)
@@ -64,9 +65,7 @@ def link_case(workspace: Workspace) -> list[process.Outcome]:
         for place, link in enumerate(last.links):
             earlier = (call for attempt in failed for call in attempt.links[place : place + 1])
             link.failed_before = [
-                process.Outcome(call.status, call.stdout, call.stderr)
-                for call in earlier
-                if call.status
+                Outcome(call.status, call.stdout, call.stderr) for call in earlier if call.status
             ]
         workspace.links += filter(_has_result, last.links)
         passing_failures += (attempt.outcome for attempt in failed)
@@ -168,11 +167,11 @@ def _never_called(workspace: Workspace, why: str) -> Exception:
 
 
 def _refusal(
-    workspace: Workspace, line: str, failures: list[process.Outcome], links: list[Link]
+    workspace: Workspace, line: str, failures: list[Outcome], links: list[Link]
 ) -> Exception:
     case, linker = workspace.case, workspace.linker
     # A driver hides how the linker ended.
-    own_ending = process.Outcome(links[-1].status)
+    own_ending = Outcome(links[-1].status)
     crash = next(filter(is_crash, failures), None)
     outcome = crash or failures[-1]
     if is_crash(own_ending) and not crash:

@@ -14,6 +14,7 @@ from linkdet.command.options import Role
 from linkdet.linkers.identify import Linker
 from linkdet.report.model import CaseResult, Finding
 from linkdet.system import process
+from linkdet.system.outcome import Outcome
 
 
 class Workspace:
@@ -66,7 +67,7 @@ class Workspace:
         env: Mapping[str, str] | None = None,
         cwd: str | Path | None = None,
         timeout: float | None = None,
-    ) -> process.Outcome:
+    ) -> Outcome:
         """`env` is added to the workspace's own variables."""
         with self.recorder.listening():
             return process.run(

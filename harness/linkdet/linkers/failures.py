@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from linkdet.system.errors import LinkdetError
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 
 _CRASH = re.compile(
     rb"panicked at|PLEASE submit a bug report|internal error|[Aa]ssertion.* fail|Sanitizer:"

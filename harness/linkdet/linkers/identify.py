@@ -17,6 +17,7 @@ from linkdet.report.model import LinkerInfo
 from linkdet.system import process
 from linkdet.system.errors import LinkdetError
 from linkdet.system.mapping import mapped
+from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
 PROBE_SECONDS = 10
@@ -69,7 +70,7 @@ def identify(
     command = locate(name)
     with tempfile.TemporaryDirectory(prefix="linkdet-") as folder:
 
-        def ask(option: str) -> process.Outcome:
+        def ask(option: str) -> Outcome:
             variables = clean_environment() if env is None else env
             return process.run(
                 [*command, option], env=variables, cwd=folder, timeout=PROBE_SECONDS, grace=0.2
@@ -111,7 +112,7 @@ def command_words(text: str) -> list[str]:
         return [text]
 
 
-def _text(outcome: process.Outcome) -> str:
+def _text(outcome: Outcome) -> str:
     return (outcome.stdout + outcome.stderr)[: 1 << 18].decode(errors="replace")
 
 

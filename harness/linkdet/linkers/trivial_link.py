@@ -9,6 +9,7 @@ from linkdet.linkers.failures import is_crash
 from linkdet.linkers.identify import PROBE_SECONDS, Linker
 from linkdet.linkers.profile import split_variation
 from linkdet.system import process
+from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
 _SOURCE = "void _start(void) {}\n"
@@ -50,14 +51,14 @@ class TrivialLink:
                 return arguments
         return None
 
-    def link(self, flags: Sequence[str]) -> process.Outcome:
+    def link(self, flags: Sequence[str]) -> Outcome:
         return self._run([*self._linker.command, *(self._arguments or ()), *flags])
 
-    def _run(self, argv: list[str], seconds: int = PROBE_SECONDS) -> process.Outcome:
+    def _run(self, argv: list[str], seconds: int = PROBE_SECONDS) -> Outcome:
         return process.run(argv, env=self._env, cwd=self._folder, timeout=seconds, grace=0.05)
 
 
-def steady_error(link: Callable[[], process.Outcome]) -> str | None:
+def steady_error(link: Callable[[], Outcome]) -> str | None:
     """Return what the link says if it fails every time, in the same way, and without crashing."""
     seen = set()
     for _ in range(_TRIES):

@@ -14,6 +14,7 @@ from typing import Literal
 from linkdet.native.building import PRELOAD, SELF_TEST, SOURCES, TRACER, build, build_name
 from linkdet.system import process
 from linkdet.system.errors import LinkdetError
+from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
 # The tracer's exit status where ptrace or seccomp is refused.
@@ -55,7 +56,7 @@ class Helpers:
             variables["LD_LIBRARY_PATH"] = _joined(env.get("LD_LIBRARY_PATH"), str(self.folder))
         return [], {**variables, "LD_PRELOAD": _joined(env.get("LD_PRELOAD"), library)}
 
-    def self_test(self, route: Route, request: Mapping[str, int]) -> process.Outcome:
+    def self_test(self, route: Route, request: Mapping[str, int]) -> Outcome:
         """Run the known-good program under a request."""
         prefix, variables = self.reach(route, request, {})
         command = [*prefix, str(self.folder / SELF_TEST)]

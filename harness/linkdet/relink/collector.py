@@ -10,7 +10,7 @@ from linkdet.conditions.stale_output import is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
 from linkdet.relink.stage import CACHES, OUTSIDE, USUAL_FOLDERS, Stage
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 from linkdet.verdict.observation import STDERR, STDOUT, Content
 
 

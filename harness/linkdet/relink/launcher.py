@@ -13,6 +13,7 @@ from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY, Stage
 from linkdet.system import process
+from linkdet.system.outcome import Outcome
 
 NOT_REACHED = "neither the preload library nor the tracer can reach this linker"
 # How long a child may go on after the linker has exited.
@@ -37,9 +38,7 @@ class Launcher:
     def __post_init__(self) -> None:
         self._effects = EffectsFile(self.folder / "effects")
 
-    def run(
-        self, launch: Launch, sizes: dict[str, int], timeout: float
-    ) -> tuple[process.Outcome, Effects]:
+    def run(self, launch: Launch, sizes: dict[str, int], timeout: float) -> tuple[Outcome, Effects]:
         """`sizes` are those of the outputs, for a launch that wants old ones in the way."""
         self.calls += 1
         link, args = self.stage.link, self.stage.args

@@ -11,7 +11,7 @@ from linkdet.linkers.identify import Linker
 from linkdet.linkers.trivial_link import quotes, steady_error
 from linkdet.native.helpers import Route
 from linkdet.relink.harness import Harness
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 
 
 @dataclass(frozen=True)

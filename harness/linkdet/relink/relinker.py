@@ -30,7 +30,7 @@ from linkdet.relink.obstacles import Obstacle, Obstacles
 from linkdet.relink.scheduling import Scheduling, with_trace
 from linkdet.relink.stage import OUTSIDE, Stage
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 from linkdet.verdict.observation import (
     AS_WRITTEN,

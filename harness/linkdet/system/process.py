@@ -10,53 +10,17 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from linkdet.system.errors import LinkdetError
-from linkdet.system.text import printable
+from linkdet.system.outcome import FLOOD_BYTES, Outcome
 
 KEPT_BYTES = 8 << 20
-FLOOD_BYTES = 512 << 20
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 # The same on every processor. Linux has had it since 5.3.
 _SYS_PIDFD_OPEN = 434
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _adopts_orphans = False
-
-
-@dataclass
-class Outcome:
-    # Negative for a signal.
-    status: int
-    stdout: bytes = b""
-    stderr: bytes = b""
-    seconds: float = 0.0
-    timed_out: bool = False
-    flooded: bool = False
-    # Processes were still running well after the program itself had ended.
-    lingered: bool = False
-    # When the program itself was seen to have ended, in nanoseconds since 1970.
-    ended_at: int = 0
-
-    @property
-    def ok(self) -> bool:
-        return self.status == 0 and not (self.timed_out or self.flooded)
-
-    def ending(self) -> str:
-        if self.timed_out:
-            return f"timed out after {self.seconds:.0f} s"
-        if self.flooded:
-            return f"printed more than {FLOOD_BYTES >> 20} MiB"
-        if self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
-            return "wrote a file past the size limit"
-        if -self.status in set(signal.Signals):
-            return f"was killed by {signal.Signals(-self.status).name}"
-        return f"exited with status {self.status}"
-
-    def describe(self) -> str:
-        said = printable((self.stderr or self.stdout)[:8000].strip(), 1500)
-        return self.ending() + (f":\n{said}" if said else "")
 
 
 class Stream:

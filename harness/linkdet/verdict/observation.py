@@ -10,7 +10,7 @@ from linkdet.conditions.base import Mix
 from linkdet.conditions.variations import BuildId
 from linkdet.native.effects import Effects
 from linkdet.native.schedules import Schedule, Trace
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 
 # Names that no file has: the two streams, and how the link ended.
 STDOUT, STDERR, CRASH = "/stdout", "/stderr", "/crash"

@@ -12,7 +12,7 @@ from linkdet.capture.link import Link
 from linkdet.capture.record import programs
 from linkdet.capture.record.listener import SOCKET_VARIABLE, Relay, call_of, listening
 from linkdet.system import snapshot
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 
 # A driver silently falls back to the system's linker if the name that it wants is missing.
 LINKER_NAMES = (

@@ -13,7 +13,7 @@ from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.linkers.failures import is_crash
 from linkdet.system.errors import CaseFailed, LinkRejected
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
 RESPONSE_FILES = "@FILE"

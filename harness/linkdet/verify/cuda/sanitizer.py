@@ -7,7 +7,7 @@ from pathlib import Path
 from linkdet.cases.gpu_spec import Cuda, SkipRule
 from linkdet.cases.workspace import Workspace
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 from linkdet.system.text import matches, one_line, printable
 from linkdet.verify.cuda.findings import findings
 from linkdet.verify.cuda.launch import FINDING_STATUS, Program, read_program, sanitizer_options

@@ -8,7 +8,7 @@ from pathlib import Path
 from linkdet.capture.link import Link
 from linkdet.cases.workspace import Workspace
 from linkdet.system.errors import CaseFailed
-from linkdet.system.process import Outcome
+from linkdet.system.outcome import Outcome
 
 
 @dataclass

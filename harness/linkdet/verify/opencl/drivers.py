@@ -8,6 +8,7 @@ from pathlib import Path
 from linkdet.linkers.environment import clean_environment
 from linkdet.system import process
 from linkdet.system.folders import scratch_folder
+from linkdet.system.outcome import Outcome
 
 ADVICE = "install pocl and an OpenCL loader (Debian: apt install pocl-opencl-icd)"
 LOADER = "libOpenCL.so.1"
@@ -50,7 +51,7 @@ def isolate(libraries: list[str], private: Path, pocl_devices: int = 1) -> dict[
     }
 
 
-def start_pocl(library: str) -> process.Outcome:
+def start_pocl(library: str) -> Outcome:
     """Open pocl's CPU device in a child process, which prints pocl's version."""
     with scratch_folder() as private:
         env = clean_environment() | isolate([library], private)
