@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkdet.capture.record.processes import environment_of, words_of_process
-from linkdet.system.process import Outcome, Stream
+from linkdet.system.outcome import Outcome
+from linkdet.system.process import Stream
 
 SOCKET_VARIABLE = "LINKDET_CAPTURE_SOCKET"
 # As in relay.c.
