@@ -10,7 +10,7 @@ from linkdet.system.errors import LinkdetError
 from linkdet.system.text import one_line, plural
 
 if TYPE_CHECKING:
-    from linkdet.cases.saved.from_build import Outcome
+    from linkdet.cases.saved.from_build import SavedCases
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,38 +45,38 @@ def main(args: argparse.Namespace) -> int:
     from linkdet.cases.saved.from_tests import record_tests
 
     if args.linker:
-        outcome = record_tests(args.build, args.linker, args.out)
+        saved = record_tests(args.build, args.linker, args.out)
     else:
         names = [Path(name).name for name in args.linker_name]
-        outcome = capture(args.build, args.out, names, args.keep_probes)
-    lines = [f"warning: {warning}" for warning in outcome.warnings]
-    lines += [f"error: could not save {error}" for error in outcome.errors]
-    if outcome.cases:
-        lines.append(f"saved {plural(len(outcome.cases), 'link')} in {args.out}")
-    if outcome.left_out:
-        counts = (plural(count, reason) for reason, count in sorted(outcome.left_out.items()))
+        saved = capture(args.build, args.out, names, args.keep_probes)
+    lines = [f"warning: {warning}" for warning in saved.warnings]
+    lines += [f"error: could not save {error}" for error in saved.errors]
+    if saved.cases:
+        lines.append(f"saved {plural(len(saved.cases), 'link')} in {args.out}")
+    if saved.left_out:
+        counts = (plural(count, reason) for reason, count in sorted(saved.left_out.items()))
         lines.append(f"left out {', '.join(counts)}")
-    if outcome.status and not outcome.interrupted:
-        lines.append(f"error: the build failed with exit status {outcome.status}")
-    elif outcome.cases:
+    if saved.status and not saved.interrupted:
+        lines.append(f"error: the build failed with exit status {saved.status}")
+    elif saved.cases:
         words = ["--linker", args.linker or "PATH", "--fixtures", str(args.out)]
         lines.append(f"next: linkdet run {shlex.join(words)}")
     # Standard output belongs to the build.
     for line in lines:
         print(f"linkdet: {one_line(line, 2000)}", file=sys.stderr)
-    if outcome.interrupted:
+    if saved.interrupted:
         raise LinkdetError("interrupted; the links that had finished are saved")
-    if not (outcome.status or outcome.cases or outcome.errors):
-        raise LinkdetError(f"nothing was captured: {_why_nothing(outcome)}")
-    return outcome.status or (2 if outcome.errors else 0)
+    if not (saved.status or saved.cases or saved.errors):
+        raise LinkdetError(f"nothing was captured: {_why_nothing(saved)}")
+    return saved.status or (2 if saved.errors else 0)
 
 
-def _why_nothing(outcome: "Outcome") -> str:
-    if set(outcome.left_out) == {"configure probe"}:
+def _why_nothing(saved: "SavedCases") -> str:
+    if set(saved.left_out) == {"configure probe"}:
         return "every link was a configure probe. Capture the build too, or pass --keep-probes"
-    if outcome.warnings:
+    if saved.warnings:
         return "no call of the linker can be repeated"
-    if outcome.left_out:
+    if saved.left_out:
         return "no link of the project ended with a new output"
     return (
         "the build started no linker. If it was up to date, clean it first. If its linker has an "

@@ -16,7 +16,7 @@ from linkdet.explain.picture import State, draw
 from linkdet.explain.places.keys import key_of, structures
 from linkdet.explain.places.listing import listed
 from linkdet.explain.places.search import Search
-from linkdet.explain.structure.layout import Layout, Part, Role
+from linkdet.explain.structure.layout import Layout, Part, Purpose
 from linkdet.report.explanation import Echo, Explanation
 from linkdet.system.text import one_line, plural
 
@@ -93,12 +93,12 @@ def _explain(
         echoes, cause.bytes = _inner_echoes(first, cause.bytes)
     for found in own[1:]:
         size = sum(counts.pop(part, 0) for part in found.parts or [found.part])
-        why: str = "by design" if found.part.role is Role.VOLATILE else found.change
+        why: str = "by design" if found.part.purpose is Purpose.VOLATILE else found.change
         what = structures(found)[0] if found.parts else found.part.title
         echoes.append(Echo(what=what, bytes=size, why=why, independent=True))
     for part, size in counts.items():
         why, inferred = excused.get(part, _MOVED)
-        what = "padding" if part.role is Role.PADDING else part.title
+        what = "padding" if part.purpose is Purpose.PADDING else part.title
         if size:
             echoes.append(Echo(what=what, bytes=size, why=why, inferred=inferred))
 

@@ -8,7 +8,7 @@ from linkdet.binary.blob import Blob
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.formats import RAW
 from linkdet.explain.origins import Origins
-from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.layout import Purpose
 from linkdet.explain.structure.names import demangled
 from linkdet.report.explanation import Cause
 
@@ -26,7 +26,7 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
     subject = found.subject
     address = None if part.address is None else part.address + found.at
     # Only code and data come from one input; a table's entry does through what it is about.
-    origin = subject or Item("", address if part.role <= Role.DATA else None)
+    origin = subject or Item("", address if part.purpose <= Purpose.DATA else None)
     source, *sources = origins.of([origin, *ours, *theirs])
     details = list(found.details)
     if found.show_bytes:
@@ -55,7 +55,7 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
         for name in pair
     ]
     inputs = list(dict.fromkeys(filter(None, [source, *(moved or sources[:1])])))
-    unnamed = part.role is Role.PADDING or found.pair.a.layout.format in (RAW, "text")
+    unnamed = part.purpose is Purpose.PADDING or found.pair.a.layout.format in (RAW, "text")
     where = "(not stored in the file)" if part.memory_size else f"at {offset:#x}"
     return Cause(
         change=found.change,

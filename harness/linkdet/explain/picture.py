@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from linkdet.binary.blob import Span
-from linkdet.explain.structure.layout import Layout, Part, Role
+from linkdet.explain.structure.layout import Layout, Part, Purpose
 from linkdet.report.explanation import Band, Picture, Side
 
 State = Literal["cause", "independent", "echo", "equal"]
@@ -38,7 +38,7 @@ def _bands(layout: Layout, states: dict[Part, State]) -> list[Band]:
     bands: list[Band] = []
     for part in layout.parts:
         state = states.get(part, "equal")
-        if not part.size or (part.role is Role.PADDING and state in ("equal", "echo")):
+        if not part.size or (part.purpose is Purpose.PADDING and state in ("equal", "echo")):
             continue
         # Thousands of sections, one for each function, are drawn as one.
         name = part.structure if part.kind == "section" and len(layout.parts) > 200 else part.title

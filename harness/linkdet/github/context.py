@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from linkdet.github.event import Event
 from linkdet.github.origin import Origin
-from linkdet.github.repository.places import Place, place_key
+from linkdet.github.repository.places import RepositoryLine, place_key
 from linkdet.report.model import Location
 
 _PATH_LIMIT = 1000
@@ -47,10 +47,12 @@ class Context:
     def anchor(self, locations: tuple[Location, ...]) -> tuple[str, int]:
         """The first location in the change, else in the repository, else the workflow's top."""
         places = [place for place in map(self._place, locations) if place and _is_sound(place.path)]
-        best = max(places, key=lambda each: each.closeness, default=Place(self.workflow_file, 1))
+        best = max(
+            places, key=lambda each: each.closeness, default=RepositoryLine(self.workflow_file, 1)
+        )
         return best.path, best.line if 0 < best.line < _LINE_LIMIT else 1
 
-    def _place(self, location: Location) -> Place | None:
+    def _place(self, location: Location) -> RepositoryLine | None:
         key = place_key(location.path, location.line)
         found = next((each.places[key] for each in self.origins if key in each.places), None)
         if found or any(each.commit is not None for each in self.origins):
@@ -58,10 +60,10 @@ class Context:
         # With no checkout to look at, the workspace is taken to be the repository.
         path = PurePosixPath(location.path)
         if path.is_relative_to(self.workspace):
-            return Place(str(path.relative_to(self.workspace)), location.line)
+            return RepositoryLine(str(path.relative_to(self.workspace)), location.line)
         # A shard may have run on a runner with another work folder; all end in NAME/NAME.
         name = self.repository.partition("/")[2]
-        return Place(location.path.partition(f"/{name}/{name}/")[2], location.line)
+        return RepositoryLine(location.path.partition(f"/{name}/{name}/")[2], location.line)
 
 
 def _is_sound(path: str) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from linkdet.github.event import Event, checks_out_base
 from linkdet.github.repository.change import Change
 from linkdet.github.repository.checkout import Checkout
-from linkdet.github.repository.places import Place, find_places
+from linkdet.github.repository.places import RepositoryLine, find_places
 from linkdet.report.load import SIZE_LIMIT
 from linkdet.report.model import Report
 from linkdet.system.errors import LinkdetError
@@ -28,7 +28,7 @@ class Origin(Struct, kw_only=True):
     artifact: str = ""
     # The commit that the linker was built from, alone or merged. None without a checkout.
     commit: str | None = None
-    places: dict[str, Place] = {}
+    places: dict[str, RepositoryLine] = {}
 
     def save(self, folder: Path) -> None:
         # The linker may have left something of this name.

@@ -16,8 +16,8 @@ from linkdet.bundle.reduce import reduce_bundle
 from linkdet.cases.case import Case, load_cases
 from linkdet.cases.spec import Spec
 from linkdet.cases.spec_file import write_spec
+from linkdet.hunt.abilities import Abilities
 from linkdet.hunt.compose import compose
-from linkdet.hunt.probe import Probe
 from linkdet.report.model import CaseResult, Finding, Report
 from linkdet.run.out_folder import OutFolder
 from linkdet.run.pool import Job, check_all
@@ -51,7 +51,7 @@ class Hunter:
         self._failures: set[str] = set()
         self._unreduced: list[Finding] = []
         self._numbers = itertools.count(1)
-        self._probe = Probe(self.session, self.session.scratch / "probe")
+        self._probe = Abilities(self.session, self.session.scratch / "probe")
 
     def hunt(self, seconds: float) -> None:
         """Fill and finish the report. An interruption ends up in it, with the findings so far."""

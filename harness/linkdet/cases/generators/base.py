@@ -45,7 +45,7 @@ class Generator(Struct, kw_only=True):
             and (not cls.machines or machine in cls.machines)
         )
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         """Write the inputs, and return those for the response file."""
         raise NotImplementedError
 

@@ -31,50 +31,52 @@ class Calls(Generator, kw_only=True):
     # Put each function in a section of its own.
     split: bool = True
 
-    def write(self, shop: Builder) -> list[str]:
-        plans = [self._plan(shop, number) for number in range(self.objects)]
+    def write(self, builder: Builder) -> list[str]:
+        plans = [self._plan(builder, number) for number in range(self.objects)]
         visible = [item for plan in plans for item in plan if item[1] != "local"]
         every = [name for name, _, _ in visible]
         live = [name for name, _, is_live in visible if is_live]
         objects = []
-        for number, unit in shop.units(self.objects, self.split):
+        for number, unit in builder.units(self.objects, self.split):
             unit.needs_clang = self.profile
             for name, binding, is_live in plans[number]:
-                callees = self._callees(shop, live if is_live else every)
-                body = [shop.code.call.format(callee) for callee in callees]
-                unwind = shop.random.randint(1, UNWIND_STYLES) if self.unwind else 0
-                if shop.chance(self.empty):
+                callees = self._callees(builder, live if is_live else every)
+                body = [builder.code.call.format(callee) for callee in callees]
+                unwind = builder.random.randint(1, UNWIND_STYLES) if self.unwind else 0
+                if builder.chance(self.empty):
                     nothing = unit.with_unwind(name, [], 1) if unwind else []
                     unit.define(name, "text", nothing, binding)
                     continue
-                aliases = [f"{name}_{letter}" for letter in "ba"] if shop.chance(0.1) else []
-                align = shop.random.choice((0, 0, 2, 4, 5))
+                aliases = [f"{name}_{letter}" for letter in "ba"] if builder.chance(0.1) else []
+                align = builder.random.choice((0, 0, 2, 4, 5))
                 unit.function(name, body, binding, align=align, unwind=unwind, aliases=aliases)
                 if self.profile:
                     unit.emit(*(f".cg_profile {name}, {callee}, 100" for callee in callees))
             own = [name for name, _, is_live in plans[number] if is_live]
-            unit.root(f"{self.name}_root", map(shop.code.call.format, own[::4]))
-            objects.append(shop.assemble(unit))
-        listed = shop.shuffled(live)
-        shop.write_lines(".symbols", listed[::2])
-        shop.write_lines(
+            unit.root(f"{self.name}_root", map(builder.code.call.format, own[::4]))
+            objects.append(builder.assemble(unit))
+        listed = builder.shuffled(live)
+        builder.write_lines(".symbols", listed[::2])
+        builder.write_lines(
             ".edges", (f"{a} {b} 10" for a, b in zip(listed, listed[1::3], strict=False))
         )
         return objects
 
-    def _plan(self, shop: Builder, number: int) -> list[tuple[str, Binding, bool]]:
+    def _plan(self, builder: Builder, number: int) -> list[tuple[str, Binding, bool]]:
         """Return each function's name and binding, and whether live code may call it."""
         plan = []
         for index in range(self.count):
-            binding = shop.random.choice(BINDINGS)
+            binding = builder.random.choice(BINDINGS)
             owner = "local" if binding == "local" else number
-            plan.append((f"{self.name}_{owner}_{index}", binding, not shop.chance(self.dead)))
+            plan.append((f"{self.name}_{owner}_{index}", binding, not builder.chance(self.dead)))
         return plan
 
-    def _callees(self, shop: Builder, candidates: list[str]) -> list[str]:
-        callees = shop.random.choices(candidates, k=shop.random.randint(1, 3)) if candidates else []
-        if shop.chance(self.undefined):
-            callees.append(f"{self.name}_missing{shop.random.randrange(self.count)}")
+    def _callees(self, builder: Builder, candidates: list[str]) -> list[str]:
+        callees = (
+            builder.random.choices(candidates, k=builder.random.randint(1, 3)) if candidates else []
+        )
+        if builder.chance(self.undefined):
+            callees.append(f"{self.name}_missing{builder.random.randrange(self.count)}")
         return callees
 
 
@@ -94,37 +96,39 @@ class Twins(Generator, kw_only=True):
     # Whether copies differ in binding and alignment, which the survivor must reconcile.
     varied: bool = True
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         indices = range(self.count)
-        data = {index for index in indices if shop.chance(self.data)}
+        data = {index for index in indices if builder.chance(self.data)}
         functions = [index for index in indices if index not in data]
-        callee = {i: shop.random.choice(functions) for i in functions if shop.chance(self.calling)}
+        callee = {
+            i: builder.random.choice(functions) for i in functions if builder.chance(self.calling)
+        }
         called = set(callee.values())
         objects = []
-        for number, unit in shop.units(self.objects):
+        for number, unit in builder.units(self.objects):
             prefix = f"{self.name}_{number}_"
             roots = []
-            for index in shop.shuffled(indices):
+            for index in builder.shuffled(indices):
                 name = f"{prefix}{index}"
                 binding: Binding = "local"
                 align = 0
                 if self.varied:
                     # A call to a local symbol has another relocation, and would not be a twin.
-                    binding = "hidden" if index in called or shop.chance(0.7) else "local"
-                    align = shop.random.choice((0, 0, 0, 3, 4))
+                    binding = "hidden" if index in called or builder.chance(0.7) else "local"
+                    align = builder.random.choice((0, 0, 0, 3, 4))
                 if index in data:
                     unit.define(name, "rodata", [f".long {index}, 1"], binding, align=align)
                 else:
-                    body = [shop.code.constant(index)]
+                    body = [builder.code.constant(index)]
                     if index in callee:
-                        body.append(shop.code.call.format(f"{prefix}{callee[index]}"))
-                    unwind = shop.random.choice((1, 2, 4)) if self.unwind else 0
+                        body.append(builder.code.call.format(f"{prefix}{callee[index]}"))
+                    unwind = builder.random.choice((1, 2, 4)) if self.unwind else 0
                     unit.function(name, body, binding, align=align, unwind=unwind)
-                if shop.chance(self.rooted):
-                    use = shop.code.address if index in data else shop.code.call
+                if builder.chance(self.rooted):
+                    use = builder.code.address if index in data else builder.code.call
                     roots.append(use.format(name))
             unit.root(f"{self.name}_root", roots)
-            objects.append(shop.assemble(unit))
+            objects.append(builder.assemble(unit))
         return objects
 
 
@@ -142,17 +146,17 @@ class Branches(ElfGenerator, kw_only=True):
     def items(self) -> int:
         return self.objects * (self.count + self.gap_kib)
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         objects = []
-        for number, unit in shop.units(self.objects, split=False):
+        for number, unit in builder.units(self.objects, split=False):
             for index in range(self.count):
                 # Writable, so that it gets its own segment and the distance is not in the file.
-                unit.emit('.section .far,"awx",%progbits' if shop.chance(0.3) else ".text")
-                if shop.machine.startswith("arm"):
-                    unit.emit(shop.random.choice((".arm", ".thumb")))
+                unit.emit('.section .far,"awx",%progbits' if builder.chance(0.3) else ".text")
+                if builder.machine.startswith("arm"):
+                    unit.emit(builder.random.choice((".arm", ".thumb")))
                 body = [
-                    branch.format(self._other(shop, number))
-                    for branch in (shop.code.call, shop.code.call, shop.code.jump)
+                    branch.format(self._other(builder, number))
+                    for branch in (builder.code.call, builder.code.call, builder.code.jump)
                 ]
                 unit.place(f"{self.name}_{number}_{index}", "text", body, "hidden")
             unit.emit(".text", f".fill {self.gap_kib * 1024}, 1, 0")
@@ -160,14 +164,14 @@ class Branches(ElfGenerator, kw_only=True):
                 unit.emit('.section .reserved,"awxR",%nobits', f".zero {self.reserved_mib << 20}")
                 unit.emit('.section .unused,"awx",%nobits', f".zero {8 << 20}")
             callees = [f"{self.name}_{number}_{index}" for index in range(0, self.count, 8)]
-            unit.root(f"{self.name}_root", map(shop.code.call.format, callees))
-            objects.append(shop.assemble(unit))
+            unit.root(f"{self.name}_root", map(builder.code.call.format, callees))
+            objects.append(builder.assemble(unit))
         return objects
 
-    def _other(self, shop: Builder, number: int) -> str:
+    def _other(self, builder: Builder, number: int) -> str:
         # Few targets, so that callers share thunks; in another object, so that a relocation stays.
-        other = (number + shop.random.randint(1, max(self.objects - 1, 1))) % self.objects
-        return f"{self.name}_{other}_{shop.random.randrange(self.count // 4 + 1)}"
+        other = (number + builder.random.randint(1, max(self.objects - 1, 1))) % self.objects
+        return f"{self.name}_{other}_{builder.random.randrange(self.count // 4 + 1)}"
 
 
 class Errata(ElfGenerator, kw_only=True):
@@ -181,25 +185,25 @@ class Errata(ElfGenerator, kw_only=True):
     def items(self) -> int:
         return self.objects * self.count * PAGE // 1024
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         objects = []
-        for number, unit in shop.units(self.objects):
+        for number, unit in builder.units(self.objects):
             datum = f"{self.name}_datum{number}"
             unit.define(datum, "bss", [f".zero {PAGE * 300}"], "hidden", align=3)
             names = [f"{self.name}_{number}_{index}" for index in range(self.count)]
-            if shop.machine == "arm":
+            if builder.machine == "arm":
                 unit.emit(".thumb")
             for name in names:
-                if shop.machine == "arm":
+                if builder.machine == "arm":
                     # A wide branch that straddles two pages, aimed at the first.
                     body = [f".rept {PAGE // 2 - 3}\nnop\n.endr", "nop.w", f"b.w {name}"]
                 else:
                     body = [
-                        f".rept {PAGE // 4 - shop.random.choice((1, 2))}\nnop\n.endr",
+                        f".rept {PAGE // 4 - builder.random.choice((1, 2))}\nnop\n.endr",
                         f"adrp x0, {datum}\nldr x1, [x1]\nldr x0, [x0, :lo12:{datum}]",
                         "ldr x2, [x3]\nmadd x4, x5, x6, x7",
                     ]
                 unit.function(name, body, "hidden", align=12)
-            unit.root(f"{self.name}_root", map(shop.code.call.format, names))
-            objects.append(shop.assemble(unit))
+            unit.root(f"{self.name}_root", map(builder.code.call.format, names))
+            objects.append(builder.assemble(unit))
         return objects

@@ -20,22 +20,24 @@ class Slots(ElfGenerator, kw_only=True):
     # Weak references that nothing satisfies.
     undefined: Share = 0.2
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         names = [f"{self.name}_{index}" for index in range(self.count)]
-        missing = {name for name in names if shop.chance(self.undefined)}
-        ways = (shop.code.got, shop.code.call)
-        uses = {name: shop.random.choice((ways, ways[:1], ways[1:])) for name in names}
+        missing = {name for name in names if builder.chance(self.undefined)}
+        ways = (builder.code.got, builder.code.call)
+        uses = {name: builder.random.choice((ways, ways[:1], ways[1:])) for name in names}
         objects = []
-        for number, unit in shop.units(self.objects, split=False):
+        for number, unit in builder.units(self.objects, split=False):
             unit.emit(*(f".weak {name}" for name in names if name in missing))
             for name in names[number :: self.objects]:
                 if name not in missing:
-                    unit.function(name, (), shop.random.choice(("global", "global", "hidden")))
-                    if shop.chance(self.ifunc):
+                    unit.function(name, (), builder.random.choice(("global", "global", "hidden")))
+                    if builder.chance(self.ifunc):
                         unit.emit(f".type {name},%gnu_indirect_function")
-            body = [shop.random.choice(uses[name]).format(name) for name in shop.shuffled(names)]
+            body = [
+                builder.random.choice(uses[name]).format(name) for name in builder.shuffled(names)
+            ]
             unit.root(f"{self.name}_root", body)
-            objects.append(shop.assemble(unit))
+            objects.append(builder.assemble(unit))
         return objects
 
 
@@ -48,27 +50,27 @@ class Tls(ElfGenerator, kw_only=True):
         default_factory=lambda: ["global-dynamic", "local-dynamic", "initial-exec"]
     )
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         names = [f"{self.name}_{index}" for index in range(self.count)]
         objects = []
-        for number, unit in shop.units(self.objects):
+        for number, unit in builder.units(self.objects):
             own = f"{self.name}_own"
-            self._define(shop, unit, own, "local")
+            self._define(builder, unit, own, "local")
             for name in names[number :: self.objects]:
-                self._define(shop, unit, name, shop.random.choice(("global", "hidden")))
+                self._define(builder, unit, name, builder.random.choice(("global", "hidden")))
             body = []
-            for name in shop.shuffled(names):
-                model = shop.random.choice(self.models)
-                sequence = shop.code.tls.get(model, shop.code.tls["initial-exec"])
+            for name in builder.shuffled(names):
+                model = builder.random.choice(self.models)
+                sequence = builder.code.tls.get(model, builder.code.tls["initial-exec"])
                 body.append(sequence.format(own if model == "local-dynamic" else name))
             unit.root(f"{self.name}_root", body)
-            objects.append(shop.assemble(unit))
+            objects.append(builder.assemble(unit))
         return objects
 
-    def _define(self, shop: Builder, unit: Unit, name: str, binding: Binding) -> None:
-        area: Area = shop.random.choice(("tdata", "tbss"))
-        body = [f".fill {shop.random.randint(1, 13)}, 1, {int(area == 'tdata')}"]
-        unit.define(name, area, body, binding, align=shop.random.choice((0, 0, 2, 3, 6)))
+    def _define(self, builder: Builder, unit: Unit, name: str, binding: Binding) -> None:
+        area: Area = builder.random.choice(("tdata", "tbss"))
+        body = [f".fill {builder.random.randint(1, 13)}, 1, {int(area == 'tdata')}"]
+        unit.define(name, area, body, binding, align=builder.random.choice((0, 0, 2, 3, 6)))
 
 
 class Versions(ElfGenerator, kw_only=True):
@@ -79,25 +81,27 @@ class Versions(ElfGenerator, kw_only=True):
     # The versions that the script defines.
     versions: Annotated[int, Meta(ge=1, le=200)] = 4
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         nodes = [f"{self.name.upper()}_{number}" for number in range(self.versions)]
         objects = []
-        for number, unit in shop.units(self.objects, split=False):
+        for number, unit in builder.units(self.objects, split=False):
             for index in range(self.count):
                 name = f"{self.name}_api{number}_{index}"
                 if index % 8 == 0:
                     unit.function(f"{self.name}_plain{index}_{number}")
                     continue
-                chosen = shop.random.sample(nodes, min(self.versions, shop.random.randint(2, 3)))
+                chosen = builder.random.sample(
+                    nodes, min(self.versions, builder.random.randint(2, 3))
+                )
                 for node in chosen:
                     body = f"{self.name}_body{number}_{index}_{node}"
                     unit.function(body)
                     unit.emit(f".symver {body}, {name}{'@@' if node == chosen[0] else '@'}{node}")
-            objects.append(shop.assemble(unit))
+            objects.append(builder.assemble(unit))
         script = [f"{nodes[0]} {{ global: {self.name}_plain*; local: {self.name}_body*; }};"]
         script += [
             f"{node} {{ global: {self.name}_plain{number}*; }} {nodes[number - 1]};"
             for number, node in enumerate(nodes[1:], 1)
         ]
-        shop.write_lines(".map", script)
+        builder.write_lines(".map", script)
         return objects

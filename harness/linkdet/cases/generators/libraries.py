@@ -48,14 +48,14 @@ class Imports(Generator, kw_only=True):
     def _indices(self) -> range:
         return range(self.count) if self.data else range(1, 2 * self.count, 2)
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         for library in range(self.libraries):
-            self._library(shop, library)
+            self._library(builder, library)
         objects = []
-        for _, unit in shop.units(self.objects):
-            body = [self._use(shop, index) for index in shop.shuffled(self._indices())]
+        for _, unit in builder.units(self.objects):
+            body = [self._use(builder, index) for index in builder.shuffled(self._indices())]
             unit.root(f"{self.name}_root", body)
-            objects.append(shop.assemble(unit))
+            objects.append(builder.assemble(unit))
         return objects
 
     def _names(self, index: int) -> list[str]:
@@ -63,26 +63,26 @@ class Imports(Generator, kw_only=True):
         name = f"{self.name}_{index}"
         return [name, f"{name}_b", f"{name}_a"] if index % 4 == 0 else [name]
 
-    def _library(self, shop: Builder, library: int) -> None:
-        unit = shop.unit(split=False)
-        if shop.format == "mingw":
+    def _library(self, builder: Builder, library: int) -> None:
+        unit = builder.unit(split=False)
+        if builder.format == "mingw":
             unit.add_entry()
         exports = []
-        for index in shop.shuffled(self._indices()):
-            if index // 2 % self.libraries != library and shop.chance(0.6):
+        for index in builder.shuffled(self._indices()):
+            if index // 2 % self.libraries != library and builder.chance(0.6):
                 continue
             name, *aliases = self._names(index)
             if index % 2:
                 unit.function(name)
             else:
-                area: Area = shop.random.choice(("data", "rodata", "bss"))
-                body = [f".zero {shop.random.randint(1, 40)}"]
-                align = shop.random.choice((0, 3, 5))
+                area: Area = builder.random.choice(("data", "rodata", "bss"))
+                body = [f".zero {builder.random.randint(1, 40)}"]
+                align = builder.random.choice((0, 3, 5))
                 unit.define(name, area, body, align=align, aliases=aliases)
             exports += [(symbol, index) for symbol in (name, *aliases)]
         stem = f"-lib{library}"
-        shop.write_lines(f"{stem}.rsp", [shop.assemble(unit)])
-        if shop.format == "elf":
+        builder.write_lines(f"{stem}.rsp", [builder.assemble(unit)])
+        if builder.format == "elf":
             # Libraries share version names, so that a name alone does not order them.
             nodes = (
                 f"V{node} {{ {self.name}_none{node}_*; "
@@ -90,22 +90,22 @@ class Imports(Generator, kw_only=True):
                 + "};"
                 for node in range(5)
             )
-            shop.write_lines(f"{stem}.map", nodes)
-        elif shop.format != "macho":
+            builder.write_lines(f"{stem}.map", nodes)
+        elif builder.format != "macho":
             entries = (name if index % 2 else f"{name} DATA" for name, index in exports)
-            shop.write_lines(f"{stem}.def", ["EXPORTS", *entries])
+            builder.write_lines(f"{stem}.def", ["EXPORTS", *entries])
 
-    def _use(self, shop: Builder, index: int) -> str:
-        name = shop.random.choice(self._names(index))
-        if index % 2 and shop.chance(0.7):
-            return shop.code.call.format(name)
-        if self.direct and shop.format == "mingw":
-            return f"{shop.code.word} {name}"
-        if shop.format in ("coff", "mingw"):
-            return shop.code.address.format(f"__imp_{name}")
-        if self.direct and shop.format == "elf":
-            return shop.code.absolute.format(name)
-        return shop.code.got.format(name)
+    def _use(self, builder: Builder, index: int) -> str:
+        name = builder.random.choice(self._names(index))
+        if index % 2 and builder.chance(0.7):
+            return builder.code.call.format(name)
+        if self.direct and builder.format == "mingw":
+            return f"{builder.code.word} {name}"
+        if builder.format in ("coff", "mingw"):
+            return builder.code.address.format(f"__imp_{name}")
+        if self.direct and builder.format == "elf":
+            return builder.code.absolute.format(name)
+        return builder.code.got.format(name)
 
 
 class Circles(ElfGenerator, kw_only=True):
@@ -123,53 +123,53 @@ class Circles(ElfGenerator, kw_only=True):
     def items(self) -> int:
         return (2 * self.objects + self.libraries) * self.count
 
-    def write(self, shop: Builder) -> list[str]:
-        if not shop.is_native:
-            raise ToolMissing(f"ld does not link for {shop.machine} here")
+    def write(self, builder: Builder) -> list[str]:
+        if not builder.is_native:
+            raise ToolMissing(f"ld does not link for {builder.machine} here")
         # Units from 0 are the program's objects, then the archive's members, then the libraries.
         first_member, first_library = self.objects, 2 * self.objects
-        units = [unit for _, unit in shop.units(first_library + self.libraries)]
+        units = [unit for _, unit in builder.units(first_library + self.libraries)]
         uses: list[list[str]] = [[] for _ in units]
         # Nothing refers to the last library, so --as-needed has one to drop.
         places = range(len(units) - (self.libraries > 1))
         for index in range(self.objects * self.count // 4 + 1):
             name, area = f"{self.name}_{index}", _CIRCLE_AREAS[index % len(_CIRCLE_AREAS)]
-            owners = shop.random.sample(places, shop.random.randint(1, 3))
+            owners = builder.random.sample(places, builder.random.randint(1, 3))
             for owner in owners:
-                self._define(shop, units[owner], name, area, owner >= first_library)
-            for user in shop.random.sample(places, min(5, len(places))):
-                if user not in owners and shop.chance(0.3):
+                self._define(builder, units[owner], name, area, owner >= first_library)
+            for user in builder.random.sample(places, min(5, len(places))):
+                if user not in owners and builder.chance(0.3):
                     units[user].emit(f".weak {name}")
-                uses[user].append(self._use(shop, name, area))
+                uses[user].append(self._use(builder, name, area))
         for unit, body in zip(units, uses, strict=True):
-            unit.root(f"{self.name}_root", shop.shuffled(body))
-        objects = [shop.assemble(unit) for unit in units]
+            unit.root(f"{self.name}_root", builder.shuffled(body))
+        objects = [builder.assemble(unit) for unit in units]
         libraries: list[str] = []
         for number, member in enumerate(objects[first_library:]):
             name = f"lib{self.name}{number}.so"
             script = [f"V{node} {{ {self.name}_*{node}; }};" for node in range(number % 4 + 1)]
-            shop.write_lines(".map", script)
+            builder.write_lines(".map", script)
             options = ["-soname", name, "--version-script", f"{self.name}.map", "-rpath=$ORIGIN"]
-            shop.run(["ld", "-shared", *options, member, *libraries[-1:], "-o", name])
-            (shop.folder / member).unlink()
+            builder.run(["ld", "-shared", *options, member, *libraries[-1:], "-o", name])
+            (builder.folder / member).unlink()
             libraries.append(name)
-        shop.write_lines("-libs.rsp", shop.shuffled(libraries))
-        return [*objects[:first_member], shop.archive("", objects[first_member:first_library])]
+        builder.write_lines("-libs.rsp", builder.shuffled(libraries))
+        return [*objects[:first_member], builder.archive("", objects[first_member:first_library])]
 
-    def _define(self, shop: Builder, unit: Unit, name: str, area: Area, shared: bool) -> None:
-        binding: Binding = "global" if shared and shop.random.choice((False, True)) else "weak"
-        body = [shop.code.ret] if area == "text" else [f".zero {shop.random.randint(1, 24)}"]
-        aliases = [f"{name}_alias"] if shop.chance(0.2) else []
-        unit.define(name, area, body, binding, align=shop.random.choice((0, 3)), aliases=aliases)
+    def _define(self, builder: Builder, unit: Unit, name: str, area: Area, shared: bool) -> None:
+        binding: Binding = "global" if shared and builder.random.choice((False, True)) else "weak"
+        body = [builder.code.ret] if area == "text" else [f".zero {builder.random.randint(1, 24)}"]
+        aliases = [f"{name}_alias"] if builder.chance(0.2) else []
+        unit.define(name, area, body, binding, align=builder.random.choice((0, 3)), aliases=aliases)
 
-    def _use(self, shop: Builder, name: str, area: Area) -> str:
+    def _use(self, builder: Builder, name: str, area: Area) -> str:
         if area == "tdata":
-            return shop.random.choice(
-                [code for model, code in shop.code.tls.items() if not model.startswith("local")]
+            return builder.random.choice(
+                [code for model, code in builder.code.tls.items() if not model.startswith("local")]
             ).format(name)
-        in_data = f'.pushsection .data,"aw"\n.p2align 3\n{shop.code.word} {{0}}\n.popsection'
-        calls = [shop.code.call] * 2 if area == "text" else []
-        return shop.random.choice([shop.code.got, in_data, *calls]).format(name)
+        in_data = f'.pushsection .data,"aw"\n.p2align 3\n{builder.code.word} {{0}}\n.popsection'
+        calls = [builder.code.call] * 2 if area == "text" else []
+        return builder.random.choice([builder.code.got, in_data, *calls]).format(name)
 
 
 _CIRCLE_AREAS: tuple[Area, ...] = ("text", "data", "text", "bss", "text", "rodata", "tdata")
@@ -186,20 +186,20 @@ class Stubs(Generator, kw_only=True):
     objects: Objects = 4
     count: Count = 300
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         names = [f"_{self.name}_{index}" for index in range(self.count)]
         for version, text in enumerate((_stub_in_yaml, _stub_in_old_yaml, _stub_in_json)):
             # The first offers every name, since not all linkers read the others.
-            offered = [name for name in names if not version or shop.chance(0.4)]
-            path, offered = f"/usr/lib/lib{self.name}{version}", shop.shuffled(offered)
-            shop.write_lines(f"-lib{version}.tbd", [text(path, offered)])
+            offered = [name for name in names if not version or builder.chance(0.4)]
+            path, offered = f"/usr/lib/lib{self.name}{version}", builder.shuffled(offered)
+            builder.write_lines(f"-lib{version}.tbd", [text(path, offered)])
         objects = []
-        for _, unit in shop.units(self.objects):
-            ways = (shop.code.call, shop.code.got)
+        for _, unit in builder.units(self.objects):
+            ways = (builder.code.call, builder.code.got)
             unit.emit(*(f".weak_reference {name}" for name in names[::7]))
-            body = [shop.random.choice(ways).format(name) for name in shop.shuffled(names)]
+            body = [builder.random.choice(ways).format(name) for name in builder.shuffled(names)]
             unit.root(f"{self.name}_root", body)
-            objects.append(shop.assemble(unit))
+            objects.append(builder.assemble(unit))
         return objects
 
 

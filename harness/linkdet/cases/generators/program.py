@@ -109,62 +109,62 @@ class Program(Generator, kw_only=True):
     def supports(cls, machine: str, format: str) -> bool:
         return (format, machine) in CLANG_TARGETS
 
-    def write(self, shop: Builder) -> list[str]:
-        command = [*self._compiler(shop), *self.flags, "-c", "-x", self.language]
-        partners = [shop.random.randrange(self.count) for _ in range(self.count)]
+    def write(self, builder: Builder) -> list[str]:
+        command = [*self._compiler(builder), *self.flags, "-c", "-x", self.language]
+        partners = [builder.random.randrange(self.count) for _ in range(self.count)]
         headers = [f"{self.name}-{part}.h" for part in range(min(self.count, 8))]
         for part in range(len(headers)):
             items = range(part, self.count, len(headers))
             types = (TYPE.format(p=self.name, k=k, j=partners[k]) for k in items)
-            shop.write_lines(f"-{part}.h", types)
+            builder.write_lines(f"-{part}.h", types)
         objects = []
         for number in range(self.objects):
-            includes = [f'#include "{header}"' for header in shop.shuffled(headers)]
-            source = [*includes, *self._definitions(shop, number, partners)]
-            shop.write_lines(f"-{number}.src", source)
-            objects.append(shop.next_object())
-            shop.run([*command, f"{self.name}-{number}.src", "-o", objects[-1]])
+            includes = [f'#include "{header}"' for header in builder.shuffled(headers)]
+            source = [*includes, *self._definitions(builder, number, partners)]
+            builder.write_lines(f"-{number}.src", source)
+            objects.append(builder.next_object())
+            builder.run([*command, f"{self.name}-{number}.src", "-o", objects[-1]])
         if self.archived:
             tool = "llvm-ar" if self.compiler == "clang" else "gcc-ar"
-            objects[1:] = [shop.archive("", objects[1:], tool=tool)]
-        if shop.format != "wasm":
-            objects += [shop.assemble(unit) for _, unit in shop.units(1)]
+            objects[1:] = [builder.archive("", objects[1:], tool=tool)]
+        if builder.format != "wasm":
+            objects += [builder.assemble(unit) for _, unit in builder.units(1)]
         return objects
 
-    def _compiler(self, shop: Builder) -> list[str]:
+    def _compiler(self, builder: Builder) -> list[str]:
         if self.compiler == "clang":
-            command = [*shop.clang(), "-fdebug-compilation-dir=."]
-        elif shop.is_native:
-            command = ["gcc", f"-ffile-prefix-map={shop.folder}=.", f"-frandom-seed={self.name}"]
+            command = [*builder.clang(), "-fdebug-compilation-dir=."]
+        elif builder.is_native:
+            command = ["gcc", f"-ffile-prefix-map={builder.folder}=.", f"-frandom-seed={self.name}"]
         else:
-            raise ToolMissing(f"gcc does not compile {shop.format} for {shop.machine} here")
+            raise ToolMissing(f"gcc does not compile {builder.format} for {builder.machine} here")
         command += ["-w", "-ffunction-sections", "-fdata-sections", "-fno-stack-protector"]
-        if shop.format == "elf":
+        if builder.format == "elf":
             command.append("-fPIC")
         if self.language == "c++":
             command += ["-fno-rtti", "-fno-exceptions", "-fno-threadsafe-statics"]
         return command
 
-    def _definitions(self, shop: Builder, number: int, partners: list[int]) -> list[str]:
+    def _definitions(self, builder: Builder, number: int, partners: list[int]) -> list[str]:
         declarations, expression = EXTRAS[self.language]
         # PE allows no two weak definitions of a function.
-        weak = "static" if shop.format in ("coff", "mingw") else "__attribute__((weak))"
+        weak = "static" if builder.format in ("coff", "mingw") else "__attribute__((weak))"
         pieces = []
-        for k in shop.shuffled(range(self.count)):
+        for k in builder.shuffled(range(self.count)):
             values = {"p": self.name, "k": k, "j": partners[k], "n": number}
             pieces.append(declarations.format(**values))
             if self.language == "objective-c" and k % self.objects == number:
                 pieces.append(OBJECTIVE_C_OWNER.format(**values))
-            other = shop.random.randrange(self.objects)
+            other = builder.random.randrange(self.objects)
             extra = expression.format(**values)
             if self.varied:
                 pieces.append(VARIETY.format(**values, weak=weak))
                 extra += f" + {self.name}_vary{number}_{k}(x)"
             pieces.append(FUNCTIONS.format(**values, other=other, extra=extra, weak=weak))
         calls = "".join(f"{self.name}_call{number}_{k}(1); " for k in range(0, self.count, 2))
-        priority = "" if shop.format == "macho" else f"({shop.random.choice((101, 200))})"
+        priority = "" if builder.format == "macho" else f"({builder.random.choice((101, 200))})"
         pieces.append(f"__attribute__((constructor{priority})) static void root() {{ {calls}}}")
-        if number == 0 and shop.format == "wasm":
+        if number == 0 and builder.format == "wasm":
             pieces.append(f'void entry(void) __asm__("{ENTRY}");')
             pieces.append("__attribute__((weak)) void entry(void) {}")
         return pieces

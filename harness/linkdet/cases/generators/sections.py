@@ -35,36 +35,38 @@ class Sections(Generator, kw_only=True):
     # ELF: refer to the `__start_` and `__stop_` symbols of the output sections.
     bounds: bool = False
 
-    def write(self, shop: Builder) -> list[str]:
-        standard = [shop.chance(self.standard) for _ in range(self.count)]
+    def write(self, builder: Builder) -> list[str]:
+        standard = [builder.chance(self.standard) for _ in range(self.count)]
         objects = []
-        for _, unit in shop.units(self.objects):
+        for _, unit in builder.units(self.objects):
             labels, table = [], f"{self.name}_table"
-            for index in shop.shuffled(range(self.count)):
-                labels += self._section(shop, unit, index, standard[index])
+            for index in builder.shuffled(range(self.count)):
+                labels += self._section(builder, unit, index, standard[index])
             unit.define(table, "data", map(unit.pointer, labels), "local", align=3)
-            unit.root(f"{self.name}_root", [shop.code.address.format(table)])
-            objects.append(shop.assemble(unit))
+            unit.root(f"{self.name}_root", [builder.code.address.format(table)])
+            objects.append(builder.assemble(unit))
         return objects
 
-    def _section(self, shop: Builder, unit: Unit, index: int, standard: bool) -> list[str]:
+    def _section(self, builder: Builder, unit: Unit, index: int, standard: bool) -> list[str]:
         """Add one section, and return the symbols to refer to."""
         name, rank = f"{self.name}_{index}", index % len(ATTRIBUTES)
-        if not standard and rank < 4 and shop.chance(self.clashing):
+        if not standard and rank < 4 and builder.chance(self.clashing):
             rank ^= 1
         flags, kind = ATTRIBUTES[rank]
         label = f"{name}_here"
-        unit.emit(self._directive(shop.format, index, rank, standard))
-        align = shop.random.choice((0, 0, 1, 2, 3, 4, 4, 6, 8))
-        size = shop.random.choice((0, 1, 2, 3, 5, 7, 17, 63))
+        unit.emit(self._directive(builder.format, index, rank, standard))
+        align = builder.random.choice((0, 0, 1, 2, 3, 4, 4, 6, 8))
+        size = builder.random.choice((0, 1, 2, 3, 5, 7, 17, 63))
         if "x" in flags:
-            unit.emit(f".p2align {max(align, shop.code.code_align)}", f"{label}:", shop.code.ret)
+            unit.emit(
+                f".p2align {max(align, builder.code.code_align)}", f"{label}:", builder.code.ret
+            )
         else:
             unit.emit(f".p2align {align}", f"{label}:")
-        unit.emit(f".fill {size}, 1, {0 if kind == 'nobits' else shop.random.randint(1, 254)}")
-        if shop.format != "elf":
+        unit.emit(f".fill {size}, 1, {0 if kind == 'nobits' else builder.random.randint(1, 254)}")
+        if builder.format != "elf":
             return [label]
-        if "x" in flags and shop.chance(self.companions):
+        if "x" in flags and builder.chance(self.companions):
             unit.emit(f'.section {self.name}_companion,"ao",%progbits,{label}')
             unit.emit(f".long {label}-.")
         if self.bounds and flags and not standard:
@@ -102,16 +104,16 @@ class Crowds(ElfGenerator, kw_only=True):
     # Whether all objects after the first have only a sample of the sections.
     sampled: bool = False
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         objects = []
-        for number, unit in shop.units(self.objects):
-            indices = shop.shuffled(range(self.count))
+        for number, unit in builder.units(self.objects):
+            indices = builder.shuffled(range(self.count))
             for index in indices[:: 200 if self.sampled and number else 1]:
                 unit.emit(f'.section {self.name}{index:x},"a",%progbits')
                 for symbol in (f"{self.name}{index:x}_{each}" for each in range(self.symbols)):
                     unit.emit(f"{'.weak' if number else '.globl'} {symbol}", f"{symbol}:")
                 unit.emit(f".byte {number % 256}")
-            objects.append(shop.assemble(unit))
+            objects.append(builder.assemble(unit))
         return objects
 
 
@@ -122,21 +124,21 @@ class Initializers(ElfGenerator, kw_only=True):
     # Entries in `.ctors` and `.dtors`, which some linkers move into the arrays, reversed.
     legacy: Share = 0.3
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         # One priority has two spellings, and 65535 is what no suffix means.
         suffixes = ("", ".101", ".00101", ".200", ".1000", ".65434", ".65535")
         objects = []
-        for _, unit in shop.units(self.objects, split=False):
+        for _, unit in builder.units(self.objects, split=False):
             for index in range(self.count):
                 name = f"{self.name}_{index}"
-                unit.function(name, [shop.code.constant(index)], "local")
-                if shop.chance(self.legacy):
-                    table, kind = shop.random.choice(("ctors", "dtors")), "progbits"
+                unit.function(name, [builder.code.constant(index)], "local")
+                if builder.chance(self.legacy):
+                    table, kind = builder.random.choice(("ctors", "dtors")), "progbits"
                 else:
-                    table = kind = shop.random.choice(("init_array", "fini_array"))
-                unit.emit(f'.section .{table}{shop.random.choice(suffixes)},"aw",%{kind}')
-                unit.emit(f".balign {shop.code.word_size}", unit.pointer(name))
-            objects.append(shop.assemble(unit))
+                    table = kind = builder.random.choice(("init_array", "fini_array"))
+                unit.emit(f'.section .{table}{builder.random.choice(suffixes)},"aw",%{kind}')
+                unit.emit(f".balign {builder.code.word_size}", unit.pointer(name))
+            objects.append(builder.assemble(unit))
         return objects
 
 
@@ -145,36 +147,36 @@ class Notes(ElfGenerator, kw_only=True):
 
     count: Count = 12
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         objects = []
-        for number, unit in shop.units(self.objects):
-            for index in shop.shuffled(range(self.count)):
-                payload = [f".fill {shop.random.randint(1, 21)}, 1, {number % 256}"]
+        for number, unit in builder.units(self.objects):
+            for index in builder.shuffled(range(self.count)):
+                payload = [f".fill {builder.random.randint(1, 21)}, 1, {number % 256}"]
                 self._note(
                     unit, f"{self.name}{index}", "XYZ", index, payload, 8 if index % 2 else 4
                 )
             properties = [
-                f".long {kind}, 4, {always | shop.random.choice(sometimes)}\n"
-                f".balign {shop.code.word_size}"
-                for kind, always, sometimes in _PROPERTIES.get(shop.machine, ())
+                f".long {kind}, 4, {always | builder.random.choice(sometimes)}\n"
+                f".balign {builder.code.word_size}"
+                for kind, always, sometimes in _PROPERTIES.get(builder.machine, ())
             ]
             if properties:
-                self._note(unit, "gnu.property", "GNU", 5, properties, shop.code.word_size)
-            unit.emit(*self._attributes(shop))
-            objects.append(shop.assemble(unit))
+                self._note(unit, "gnu.property", "GNU", 5, properties, builder.code.word_size)
+            unit.emit(*self._attributes(builder))
+            objects.append(builder.assemble(unit))
         return objects
 
-    def _attributes(self, shop: Builder) -> list[str]:
-        if shop.machine.startswith("riscv"):
-            extensions = [name for name in _RISCV_EXTENSIONS if shop.chance(0.3)]
-            base = f"rv{8 * shop.code.word_size}imafdc"
+    def _attributes(self, builder: Builder) -> list[str]:
+        if builder.machine.startswith("riscv"):
+            extensions = [name for name in _RISCV_EXTENSIONS if builder.chance(0.3)]
+            base = f"rv{8 * builder.code.word_size}imafdc"
             return [
                 f'.attribute arch, "{"_".join([base, *extensions])}"',
-                f".attribute unaligned_access, {shop.random.randrange(2)}",
+                f".attribute unaligned_access, {builder.random.randrange(2)}",
                 ".attribute stack_align, 16",
             ]
-        if shop.machine.startswith("arm"):
-            return [f".eabi_attribute {tag}, {shop.random.randint(1, 2)}" for tag in _ARM_TAGS]
+        if builder.machine.startswith("arm"):
+            return [f".eabi_attribute {tag}, {builder.random.randint(1, 2)}" for tag in _ARM_TAGS]
         return []
 
     def _note(

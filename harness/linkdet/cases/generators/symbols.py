@@ -24,35 +24,35 @@ class Rivals(Generator, kw_only=True):
     # If false, all groups hold sections of one name, and only their signatures tell them apart.
     split: bool = True
 
-    def write(self, shop: Builder) -> list[str]:
-        rivalries = shop.random.choices(self.bindings, k=self.count)
+    def write(self, builder: Builder) -> list[str]:
+        rivalries = builder.random.choices(self.bindings, k=self.count)
         objects = []
-        for number, unit in shop.units(self.objects, self.split):
+        for number, unit in builder.units(self.objects, self.split):
             used = []
-            for index in shop.shuffled(range(self.count)):
+            for index in builder.shuffled(range(self.count)):
                 # One object is sure to define it; the first definer varies.
-                if index % self.objects == number or shop.chance(0.6):
-                    used.append(self._define(shop, unit, index, rivalries[index], number))
+                if index % self.objects == number or builder.chance(0.6):
+                    used.append(self._define(builder, unit, index, rivalries[index], number))
             table = f"{self.name}_table"
             unit.define(table, "data", map(unit.pointer, used), "local", align=3)
-            unit.root(f"{self.name}_root", [shop.code.address.format(table)])
-            objects.append(shop.assemble(unit))
+            unit.root(f"{self.name}_root", [builder.code.address.format(table)])
+            objects.append(builder.assemble(unit))
         return objects
 
-    def _define(self, shop: Builder, unit: Unit, index: int, rivalry: Rivalry, mark: int) -> str:
+    def _define(self, builder: Builder, unit: Unit, index: int, rivalry: Rivalry, mark: int) -> str:
         name = f"{self.name}_{index}"
-        align = shop.random.choice((0, 2, 3, 4))
+        align = builder.random.choice((0, 2, 3, 4))
         if rivalry == "common":
-            alignment = 1 << align if shop.format == "elf" else align
-            unit.emit(f".comm {name}, {shop.random.choice((4, 8, 8, 24))}, {alignment}")
+            alignment = 1 << align if builder.format == "elf" else align
+            unit.emit(f".comm {name}, {builder.random.choice((4, 8, 8, 24))}, {alignment}")
         elif rivalry == "unique" or index % 3 == 0:
             area: Area = "data" if index % 2 else "rodata"
-            body = [f".fill {shop.random.randint(1, 9)}, 1, {mark % 256}"]
+            body = [f".fill {builder.random.randint(1, 9)}, 1, {mark % 256}"]
             unit.define(name, area, body, rivalry, align=align)
         else:
-            body = [shop.code.constant(mark)] * shop.random.randint(1, 3)
+            body = [builder.code.constant(mark)] * builder.random.randint(1, 3)
             unit.function(name, body, rivalry, align=align, unwind=int(self.unwind))
-            if shop.format == "elf" and rivalry == "comdat":
+            if builder.format == "elf" and rivalry == "comdat":
                 # A second member, not loaded, as debug types and macros are.
                 unit.emit(f'.section .debug_{self.name},"G",%progbits,{name},comdat')
                 unit.emit(f".long {index}, {mark}")
@@ -75,40 +75,40 @@ class Archives(Generator, kw_only=True):
     def items(self) -> int:
         return self.objects * self.count * self.libraries
 
-    def write(self, shop: Builder) -> list[str]:
+    def write(self, builder: Builder) -> list[str]:
         offered = [f"{self.name}_{index}" for index in range(self.objects * self.count)]
         inputs = []
-        for _, unit in shop.units(2):
-            wanted = shop.random.sample(offered, max(1, self.objects // 4))
-            unit.root(f"{self.name}_root", map(shop.code.call.format, wanted))
-            inputs.append(shop.assemble(unit))
+        for _, unit in builder.units(2):
+            wanted = builder.random.sample(offered, max(1, self.objects // 4))
+            unit.root(f"{self.name}_root", map(builder.code.call.format, wanted))
+            inputs.append(builder.assemble(unit))
         loose = []
         for library in range(self.libraries):
             # Each library groups the symbols differently, so one choice leads to other members.
-            order = shop.shuffled(offered)
+            order = builder.shuffled(offered)
             members = [
-                self._member(shop, order[start : start + self.count], offered, library)
+                self._member(builder, order[start : start + self.count], offered, library)
                 for start in range(0, len(order), self.count)
             ]
             if self.packing == "loose":
                 loose += members
             else:
-                inputs.append(shop.archive(f"-{library}", members, self.packing == "thin"))
+                inputs.append(builder.archive(f"-{library}", members, self.packing == "thin"))
         if loose:
-            shop.write_lines("-members.rsp", loose)
+            builder.write_lines("-members.rsp", loose)
         return inputs
 
-    def _member(self, shop: Builder, names: list[str], offered: list[str], library: int) -> str:
-        unit = shop.unit()
+    def _member(self, builder: Builder, names: list[str], offered: list[str], library: int) -> str:
+        unit = builder.unit()
         for name in names:
-            body = [shop.code.constant(library)]
-            if shop.chance(1.5 / self.count):
-                callee = shop.random.choice(offered)
-                body.append(shop.code.call.format(callee))
-                if shop.format == "elf" and shop.chance(self.weak):
+            body = [builder.code.constant(library)]
+            if builder.chance(1.5 / self.count):
+                callee = builder.random.choice(offered)
+                body.append(builder.code.call.format(callee))
+                if builder.format == "elf" and builder.chance(self.weak):
                     unit.emit(f".weak {callee}")
             unit.function(name, body, "weak")
-        return shop.assemble(unit)
+        return builder.assemble(unit)
 
 
 class Names(Generator, kw_only=True):
@@ -117,18 +117,18 @@ class Names(Generator, kw_only=True):
     objects: Objects = 8
     count: Count = 1000
 
-    def write(self, shop: Builder) -> list[str]:
-        names = shop.shuffled(map(self._name, range(self.objects * self.count)))
+    def write(self, builder: Builder) -> list[str]:
+        names = builder.shuffled(map(self._name, range(self.objects * self.count)))
         bindings: tuple[Binding, ...] = ("global", "global", "global", "hidden", "local")
         objects = []
-        for number, unit in shop.units(self.objects, split=False):
+        for number, unit in builder.units(self.objects, split=False):
             own = names[number :: self.objects]
             # Four to an address, so that sorting by value ties as well.
             for start in range(0, len(own), 4):
                 first, *aliases = own[start : start + 4]
-                unit.function(first, (), shop.random.choice(bindings), aliases=aliases)
-            unit.root(f"{self.name}_root", [shop.code.call.format(own[0])])
-            objects.append(shop.assemble(unit))
+                unit.function(first, (), builder.random.choice(bindings), aliases=aliases)
+            unit.root(f"{self.name}_root", [builder.code.call.format(own[0])])
+            objects.append(builder.assemble(unit))
         return objects
 
     def _name(self, index: int) -> str:

@@ -18,7 +18,7 @@ CHECKSUM_FILE = "built.sha256"
 
 
 @dataclass
-class Outcome:
+class SavedCases:
     """What a build gave. Each message names the link that it is about."""
 
     status: int = 0
@@ -32,22 +32,22 @@ class Outcome:
 
 def capture(
     command: Sequence[str], out: Path, linker_names: Sequence[str] = (), keep_probes: bool = False
-) -> Outcome:
+) -> SavedCases:
     with CaseFolder(out) as cases:
         recorder = BuildRecorder(cases.draft, cases.store, None, linker_names, keep_probes)
         recording = recorder.record(command, own_environment())
-        outcome = Outcome(recording.status, recording.interrupted)
+        saved = SavedCases(recording.status, recording.interrupted)
         links = [seen for seen in recording.calls if seen.has_inputs and not seen.is_query]
         # Named only now, so that the order of a parallel build does not decide the names.
         for seen in sorted(links, key=lambda seen: (seen.output, seen.number)):
             try:
                 if reason := _why_left_out(seen):
-                    outcome.left_out[reason] += 1
+                    saved.left_out[reason] += 1
                 else:
-                    _save(seen, cases, outcome)
+                    _save(seen, cases, saved)
             except TROUBLE as error:
-                outcome.errors.append(f"{seen.output or 'a link'}: {error}")
-    return outcome
+                saved.errors.append(f"{seen.output or 'a link'}: {error}")
+    return saved
 
 
 def _why_left_out(seen: SeenCall) -> str | None:
@@ -60,7 +60,7 @@ def _why_left_out(seen: SeenCall) -> str | None:
     return None if seen.wrote_output else "unfinished link"
 
 
-def _save(seen: SeenCall, cases: CaseFolder, outcome: Outcome) -> None:
+def _save(seen: SeenCall, cases: CaseFolder, saved: SavedCases) -> None:
     if seen.error or not (seen.frozen and seen.draft):
         raise LinkdetError(seen.error)
     frozen, program = with_real_output(seen.frozen), seen.call.program
@@ -73,10 +73,10 @@ def _save(seen: SeenCall, cases: CaseFolder, outcome: Outcome) -> None:
         case = cases.publish(seen.draft, name, frozen, "nvlink", description, **keys)
     else:
         case = cases.publish(seen.draft, name, frozen, _kind_of(program), description)
-    outcome.cases.append(case)
+    saved.cases.append(case)
     if frozen.missing:
         absent = ", ".join(dict.fromkeys(frozen.missing))
-        outcome.warnings.append(f"{case} may not replay: could not save {absent}")
+        saved.warnings.append(f"{case} may not replay: could not save {absent}")
 
 
 @functools.cache

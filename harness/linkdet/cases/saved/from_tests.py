@@ -23,7 +23,7 @@ from linkdet.capture.record.build import (
 from linkdet.capture.record.one_linker import OneLinker
 from linkdet.cases.saved.checkable import with_real_output, without_chance
 from linkdet.cases.saved.folder import CaseFolder
-from linkdet.cases.saved.from_build import Outcome
+from linkdet.cases.saved.from_build import SavedCases
 from linkdet.cases.saved.names import named
 from linkdet.cases.spec import NOT_KEPT, Recorded, Spec
 from linkdet.cases.spec_file import write_spec
@@ -46,7 +46,7 @@ _NOT_FOR_THE_LINKER = re.compile(
 )
 
 
-def record_tests(command: Sequence[str], linker: str, out: Path) -> Outcome:
+def record_tests(command: Sequence[str], linker: str, out: Path) -> SavedCases:
     """Run `command` and fill `out`. Raise LinkdetError if it links nothing with `linker`."""
     env = {name: text for name, text in own_environment().items() if not _CREDENTIAL.search(name)}
     with CaseFolder(out) as cases:
@@ -63,12 +63,12 @@ def record_tests(command: Sequence[str], linker: str, out: Path) -> Outcome:
                 "file, or a copy of it, and not in a container or a daemon"
             )
         # Only now, since the command may have rebuilt it.
-        outcome = _Saver(cases, identify(linker), recording).save_all()
+        saved = _Saver(cases, identify(linker), recording).save_all()
         if failure:
             problem = f"the tests, `{shown}`, {failure}. The links that they made are checked"
             write_spec(draft := cases.draft(), Spec(error=problem, recorded=Recorded()))
             cases.add(draft, COMMAND_CASE)
-    return outcome
+    return saved
 
 
 class _Saver:
@@ -76,21 +76,21 @@ class _Saver:
         self._cases, self._linker, self._recording = cases, linker, recording
         self._first_with: dict[bytes, str] = {}
 
-    def save_all(self) -> Outcome:
-        outcome = Outcome(self._recording.status, self._recording.interrupted)
+    def save_all(self) -> SavedCases:
+        saved = SavedCases(self._recording.status, self._recording.interrupted)
         for name, seen in named(self._recording.calls):
             recorded = Recorded(linker=self._linker.sha256, **_place_of(seen))
             reason = _why_not_kept(seen)
             try:
                 if not reason:
-                    outcome.cases.append(self._save(name, seen, recorded))
+                    saved.cases.append(self._save(name, seen, recorded))
                     continue
             except TROUBLE as error:
                 reason = str(error)
             spec = Spec(skip=NOT_KEPT + one_line(reason), recorded=recorded)
             write_spec(draft := self._cases.draft(), spec)
-            outcome.warnings.append(f"{self._cases.add(draft, name).name}: {spec.skip}")
-        return outcome
+            saved.warnings.append(f"{self._cases.add(draft, name).name}: {spec.skip}")
+        return saved
 
     def _save(self, name: str, seen: SeenCall, recorded: Recorded) -> Path:
         assert seen.frozen and seen.draft

@@ -8,7 +8,7 @@ from linkdet.explain.diagnose.timestamps import guessed_time
 from linkdet.explain.formats import RAW
 from linkdet.explain.pair.bytediff import common_suffix
 from linkdet.explain.pair.matching import Pair
-from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.layout import Purpose
 from linkdet.explain.structure.names import demangled
 from linkdet.explain.structure.pieces import Piece, Pieces
 
@@ -91,13 +91,13 @@ def is_gap(pair: Pair, pieces: Pieces, piece: Piece) -> bool:
         return False
     # Code is padded with no-ops of many lengths; between data there may be unnamed constants.
     uniform = any(len(set(view.data.read(start, end - start))) == 1 for view in (pair.a, pair.b))
-    return uniform or (pair.a.part.role is Role.CODE and end - start < 16)
+    return uniform or (pair.a.part.purpose is Purpose.CODE and end - start < 16)
 
 
 def _shuffle(pair: Pair, piece: Piece | None = None) -> Diagnosis | None:
     a, b, part = pair.a.data, pair.b.data, pair.a.part
     tail = common_suffix(a, b, min(a.size, b.size) - pair.first)
-    size, is_code = a.size - tail - pair.first, part.role is Role.CODE
+    size, is_code = a.size - tail - pair.first, part.purpose is Purpose.CODE
     if is_code and piece and a.size - tail <= piece.offset + piece.size:
         return None
     found = Diagnosis(pair, "reordered", "", pair.first, inferred=True, show_bytes=True, moves=True)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from linkdet.explain.pair.matching import Pair
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.report.explanation import Change, Explanation
 
 
@@ -63,7 +63,7 @@ class Diagnosis(Struct, eq=False):
     @property
     def shuffles(self) -> bool:
         """Whether pieces of the inputs changed places, which changes nearly all that follows."""
-        from_inputs = self.part.role <= Role.DATA and not self.excuse
+        from_inputs = self.part.purpose <= Purpose.DATA and not self.excuse
         return self.change == "reordered" and self.moves and bool(self.parts or from_inputs)
 
     def reaches(self, part: Part) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.pair.bytediff import runs
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 
 SHIFTED = "addresses, offsets and order follow the cause"
 COMPUTED = "computed from the other bytes"
@@ -37,32 +37,32 @@ def blame(
         if found.reindexes:
             reindexed.add(found.part.name)
     # What a volatile part shifts has been excused by now, but it is the last thing to report.
-    own.sort(key=lambda found: found.part.role is Role.VOLATILE)
+    own.sort(key=lambda found: found.part.purpose is Purpose.VOLATILE)
     return own, excused
 
 
 def _rank(found: Diagnosis) -> tuple[int, ...]:
     """What can explain others comes before what others can explain."""
-    role: int = found.part.role
+    purpose: int = found.part.purpose
     if found.parts:
         tier = 0
-    elif role is Role.DIGEST:
+    elif purpose is Purpose.DIGEST:
         tier = 9
-    elif role is Role.VOLATILE and found.moves:
+    elif purpose is Purpose.VOLATILE and found.moves:
         tier = 2
-    elif role <= Role.DATA and found.change == "reordered":
+    elif purpose <= Purpose.DATA and found.change == "reordered":
         tier = 3 if found.excuse else 1
-    elif role <= Role.TABLE and (found.change == "resized" or found.inner):
+    elif purpose <= Purpose.TABLE and (found.change == "resized" or found.inner):
         tier = 2
-    elif role <= Role.TABLE and (found.moves or found.reindexes):
+    elif purpose <= Purpose.TABLE and (found.moves or found.reindexes):
         tier = 4
     elif found.moves or found.reindexes:
         tier = 5
     else:
-        tier = 7 if found.excuse and found.change != "padding" and role > Role.DATA else 6
+        tier = 7 if found.excuse and found.change != "padding" and purpose > Purpose.DATA else 6
     part = found.part
-    role, unloaded, synthetic, offset = part.precedence
-    return tier, role, bool(part.follows), unloaded, bool(found.excuse), synthetic, offset
+    purpose, unloaded, synthetic, offset = part.precedence
+    return tier, purpose, bool(part.follows), unloaded, bool(found.excuse), synthetic, offset
 
 
 def _excuse(
@@ -75,19 +75,19 @@ def _excuse(
     part = found.part
     if not own or found.parts or found.change == "timestamp":
         return None
-    if part.role is Role.DIGEST:
+    if part.purpose is Purpose.DIGEST:
         return Excuse(COMPUTED, inferred=False)
     movers = [other for other in structural if other.moves and other.reaches(part)]
     if found.change == "padding":
         # Between shifted sections, code's trap bytes take the place of zeros.
         return Excuse(SHIFTED) if movers and not found.unwritten else None
     source = next((name for name in part.follows if name in reindexed), None)
-    if source and (part.role is Role.INDEX or found.excuse or found.change != "content"):
+    if source and (part.purpose is Purpose.INDEX or found.excuse or found.change != "content"):
         return Excuse(f"built from {source}")
     if found.excuse == "indexes" and structural:
         return Excuse("the same references, renumbered", inferred=False)
-    derived = part.role is Role.INDEX and part.holds_addresses
-    derived = derived or (part.role is Role.HEADER and found.change != "content")
+    derived = part.purpose is Purpose.INDEX and part.holds_addresses
+    derived = derived or (part.purpose is Purpose.HEADER and found.change != "content")
     if movers and (derived or (found.excuse == "addresses" and _fits(found, movers, matched))):
         return Excuse(SHIFTED)
     return None
@@ -96,7 +96,7 @@ def _excuse(
 def _fits(found: Diagnosis, movers: list[Diagnosis], matched: dict[Part, Part]) -> bool:
     """Where the shifts are known, whether each changed word of data changed by one of them."""
     part, a, b = found.part, found.pair.a.data, found.pair.b.data
-    if part.role is not Role.DATA or part.address is None or found.pair.growth:
+    if part.purpose is not Purpose.DATA or part.address is None or found.pair.growth:
         return True
     shifts = {0}
     for mover in movers:

@@ -14,7 +14,7 @@ from linkdet.explain.diagnose.timestamps import guessed_time, stated_time
 from linkdet.explain.pair.byte_counts import ByteCounts
 from linkdet.explain.pair.bytediff import first_difference
 from linkdet.explain.pair.matching import Pair, View, counterparts, pair_of
-from linkdet.explain.structure.layout import Layout, Part, Role
+from linkdet.explain.structure.layout import Layout, Part, Purpose
 from linkdet.report.explanation import Explanation
 
 _MOST_EXAMINED = 200
@@ -31,7 +31,9 @@ class Examination:
         self.notes: list[str] = []
         self.diagnoses: list[Diagnosis] = []
         self._symbol_passes = 0
-        dirty = [part for part in counted.counts if part.role not in (Role.DIGEST, Role.TIME)]
+        dirty = [
+            part for part in counted.counts if part.purpose not in (Purpose.DIGEST, Purpose.TIME)
+        ]
         if len(dirty) <= 1 and a.blob.size == b.blob.size:
             # Nothing has moved, whatever a changed header may claim.
             self._look_for_silent_renames(self._examine(map(self._in_place, counted.counts)))
@@ -68,7 +70,7 @@ class Examination:
                 continue
             pair.first = first or 0
             differing.add(pair.a.part)
-            if len(differing) > _MOST_EXAMINED and pair.a.part.role <= Role.HEADER:
+            if len(differing) > _MOST_EXAMINED and pair.a.part.purpose <= Purpose.HEADER:
                 self.diagnoses.append(_unexamined(pair))
             else:
                 self.diagnoses.append(self._guarded(pair))
@@ -84,19 +86,19 @@ class Examination:
 
     def _diagnose(self, pair: Pair) -> Diagnosis:
         part = pair.a.part
-        if part.role is Role.PADDING:
+        if part.purpose is Purpose.PADDING:
             return diagnose_padding(pair)
-        if part.role is Role.TIME:
+        if part.purpose is Purpose.TIME:
             return stated_time(pair)
-        if part.role is Role.DIGEST:
+        if part.purpose is Purpose.DIGEST:
             shown = both(*(view.data.read(0, 32).hex() for view in (pair.a, pair.b)))
             text = "it differs though all else is equal, so it is not made from the content alone"
             return Diagnosis(pair, "content", text, pair.first, details=shown)
-        if part.role is Role.VOLATILE:
+        if part.purpose is Purpose.VOLATILE:
             text = "it differs by design, whatever the linker does"
             return Diagnosis(pair, "content", text, pair.first, moves=bool(pair.growth))
         shuffled = self._shuffled(part) and not part.is_file and not fill_of(pair)
-        if shuffled and (part.holds_addresses or part.role is Role.INDEX or part.unpack):
+        if shuffled and (part.holds_addresses or part.purpose is Purpose.INDEX or part.unpack):
             return _unexamined(pair)
         if part.unpack or pair.b.part.unpack:
             return self._unpacked(pair)
@@ -155,16 +157,17 @@ class Examination:
     def _look_for_silent_moves(self, differing: set[Part]) -> None:
         """Symbols of .bss and slots of a GOT can change places without a byte there changing."""
         moved = [found for found in self.diagnoses if found.moves]
-        if any(found.part.role <= Role.DATA for found in moved):
+        if any(found.part.purpose <= Purpose.DATA for found in moved):
             return
         if not any(
-            found.part.role is Role.TABLE and (found.moves or found.excuse == "addresses")
+            found.part.purpose is Purpose.TABLE and (found.moves or found.excuse == "addresses")
             for found in self.diagnoses
         ):
             return
         quiet = [part for part in self.matched if part.pieces and part not in differing]
         quiet = sorted(
-            (part for part in quiet if part.role <= Role.DATA), key=lambda part: part.precedence
+            (part for part in quiet if part.purpose <= Purpose.DATA),
+            key=lambda part: part.precedence,
         )
         for part in quiet[:_MOST_WITH_SYMBOLS]:
             found = diagnose_symbols(pair_of(self.a, part, self.b, self.matched[part]))

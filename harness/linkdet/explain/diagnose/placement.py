@@ -3,7 +3,7 @@
 from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.pair.matching import pair_of
-from linkdet.explain.structure.layout import Layout, Part, Role
+from linkdet.explain.structure.layout import Layout, Part, Purpose
 from linkdet.system.text import plural
 
 
@@ -42,7 +42,7 @@ def _unmatched(a: Layout, b: Layout, matched: dict[Part, Part]) -> Diagnosis | N
     gained = [part for part in b.parts if _matters(part) and part not in taken]
     if not lost and not gained:
         return None
-    sample = min(lost or gained, key=lambda part: (not part.kind, part.role))
+    sample = min(lost or gained, key=lambda part: (not part.kind, part.purpose))
     stand_in = Part(name=sample.name, offset=min(sample.offset, a.blob.size), size=0)
     stand_in.kind, stand_in.is_file = sample.kind, sample.is_file
     pair = pair_of(a, sample, b, b.end) if lost else pair_of(a, stand_in, b, sample)
@@ -62,7 +62,11 @@ def _unmatched(a: Layout, b: Layout, matched: dict[Part, Part]) -> Diagnosis | N
 
 
 def _matters(part: Part) -> bool:
-    return part.role is not Role.PADDING and not part.field and (bool(part.kind) or part.size > 0)
+    return (
+        part.purpose is not Purpose.PADDING
+        and not part.field
+        and (bool(part.kind) or part.size > 0)
+    )
 
 
 def _numbered(part: Part, parts: list[Part]) -> str:

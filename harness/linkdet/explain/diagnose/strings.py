@@ -10,7 +10,7 @@ from linkdet.explain.diagnose import sequences, shuffles
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both, longer
 from linkdet.explain.pair.bytediff import common_suffix
 from linkdet.explain.pair.matching import Pair
-from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.layout import Purpose
 from linkdet.explain.structure.names import demangled, short
 from linkdet.system.text import one_line
 
@@ -61,7 +61,7 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
                 sequences.reordering(total, noun, found.differing),
                 start,
                 inferred=len(lengths) > 1,
-                moves=pair.a.part.role is not Role.INDEX,
+                moves=pair.a.part.purpose is not Purpose.INDEX,
                 reindexes=True,
                 exact=noun != _APART_FROM_NUMBERS,
             )
@@ -92,7 +92,7 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
     shown = [_around(blob, pair.first, separator) for blob in (a, b)]
     place = f"line {number:,}" if is_text else f"string {number:,}"
     diagnosis = Diagnosis(pair, "content", f"{place} differs", pair.first, details=both(*shown))
-    if pair.a.part.role is Role.INDEX:
+    if pair.a.part.purpose is Purpose.INDEX:
         name = a.read(start, _REACH).partition(separator)[0]
         diagnosis.subject = Item(demangled(name), symbol=name)
     if pair.growth and (not is_text or lengths[0][0] != lengths[0][1]):

@@ -10,7 +10,7 @@ from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
 from linkdet.explain.diagnose.fills import fill_of, fill_text
 from linkdet.explain.pair.bytediff import common_suffix, first_difference
 from linkdet.explain.pair.matching import Pair, View
-from linkdet.explain.structure.layout import Role
+from linkdet.explain.structure.layout import Purpose
 from linkdet.explain.structure.names import decoded, demangled, short
 from linkdet.explain.structure.table import Table
 
@@ -133,7 +133,7 @@ def diagnose_entry(pair: Pair, index: int, other_index: int | None = None) -> Di
         for row, raw in zip(rows, stored, strict=True)
     ]
     item, field = _item(pair.a, index), record.names[columns[0]]
-    single = pair.a.data.size == record.size and pair.a.part.role is Role.HEADER
+    single = pair.a.data.size == record.size and pair.a.part.purpose is Purpose.HEADER
     place = field if single else f"{field} of entry {index:,}"
     place += f" ({item.label})" if not single and (table.label or table.target) else ""
     diagnosis = Diagnosis(

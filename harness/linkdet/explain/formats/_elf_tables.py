@@ -11,7 +11,7 @@ from linkdet.binary import elf_dynamic
 from linkdet.binary.blob import Blob
 from linkdet.binary.records import Record, Row
 from linkdet.explain.formats._elf_symbols import Symbols
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.explain.structure.pieces import Piece, Pieces
 from linkdet.explain.structure.table import Table
 
@@ -162,7 +162,9 @@ def notes(file: elf.ElfFile, part: Part, alignment: int) -> list[Part]:
         )
         if (owner, type) in ((b"GNU", elf.NT_GNU_BUILD_ID), (b"Go", elf.NT_GO_BUILD_ID)):
             name = part.name if part.name.startswith(".note.") else "build-id"
-            digests.append(Part(name=name, tag="id", offset=start, size=size, role=Role.DIGEST))
+            digests.append(
+                Part(name=name, tag="id", offset=start, size=size, purpose=Purpose.DIGEST)
+            )
     part.pieces = lambda: Pieces.listed("notes", lambda: found)
     # SystemTap's probes and annobin's ranges are the notes that hold addresses.
     part.holds_addresses = part.name in (".note.stapsdt", ".gnu.build.attributes")

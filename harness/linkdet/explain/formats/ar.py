@@ -6,7 +6,7 @@ from itertools import islice
 from linkdet.binary import ar
 from linkdet.binary.blob import Blob
 from linkdet.binary.records import Record
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 
 NAME = "ar"
@@ -26,15 +26,24 @@ def _parts(blob: Blob) -> Iterator[Part]:
         if inline := content.start - entry.body.start:
             at = entry.body.start
             yield Part(
-                name="member name", tag=decoded(name), offset=at, size=inline, role=Role.HEADER
+                name="member name",
+                tag=decoded(name),
+                offset=at,
+                size=inline,
+                purpose=Purpose.HEADER,
             )
         size = content.stop - content.start
-        part = Part(name="symbol index", offset=content.start, size=size, role=Role.INDEX)
+        part = Part(name="symbol index", offset=content.start, size=size, purpose=Purpose.INDEX)
         if name == ar.LONG_NAMES:
             part.name = "long names"
         elif entry.is_member and not name.startswith(b"__.SYMDEF"):
-            part.name, part.role, part.kind, part.is_file = decoded(name), Role.DATA, "member", True
+            part.name, part.purpose, part.kind, part.is_file = (
+                decoded(name),
+                Purpose.DATA,
+                "member",
+                True,
+            )
         described = header("member header", entry.offset, ar.HEADER)
-        stamp = described.mark("ar_date", Role.TIME)
+        stamp = described.mark("ar_date", Purpose.TIME)
         described.tag = stamp.tag = part.name
         yield from (described, stamp, part)

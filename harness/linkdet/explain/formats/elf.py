@@ -8,7 +8,7 @@ from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.unpack import unzlib, unzstd
 from linkdet.explain.formats import _elf_tables as tables
 from linkdet.explain.formats._elf_symbols import Symbols, version_records
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 from linkdet.explain.structure.pieces import Pieces
 from linkdet.explain.structure.table import Table
@@ -102,13 +102,13 @@ class _Reader:
                 name=f"segment {number} ({tables.segment_type(kind)})",
                 offset=segment["p_offset"],
                 size=segment["p_filesz"],
-                role=Role.CODE if segment["p_flags"] & 1 else Role.DATA,
+                purpose=Purpose.CODE if segment["p_flags"] & 1 else Purpose.DATA,
                 address=segment["p_vaddr"],
             )
             if kind == elf.PT_NOTE:
                 yield from tables.notes(self.file, part, segment["p_align"])
             elif kind == elf.PT_DYNAMIC:
-                part.role, part.table = Role.TABLE, tables.dynamic(self.file, 0)
+                part.purpose, part.table = Purpose.TABLE, tables.dynamic(self.file, 0)
             if kind in (elf.PT_LOAD, elf.PT_NOTE, elf.PT_DYNAMIC):
                 yield part
 
@@ -132,10 +132,10 @@ class _Reader:
         if section.type == elf.NOTE:
             return [part, *tables.notes(file, part, section.alignment)]
         if name == ".relro_padding" and not part.size:
-            part.role = Role.PADDING
+            part.purpose = Purpose.PADDING
             return [part]
         if name in _INDEXES:
-            part.role, part.follows = Role.INDEX, (".eh_frame",)
+            part.purpose, part.follows = Purpose.INDEX, (".eh_frame",)
         if name == ".eh_frame_hdr":
             return tables.unwind_index(file, part)
         if not self._as_table(part, index, section):
@@ -145,7 +145,7 @@ class _Reader:
     def _as_table(self, part: Part, index: int, section: elf.Section) -> bool:
         file, kind = self.file, section.type
         linked = tuple(self.names[section.link : section.link + 1])
-        role = Role.TABLE
+        purpose = Purpose.TABLE
         if kind in (elf.SYMTAB, elf.DYNSYM):
             part.table = self._symbols(index).table()
         elif kind in (elf.REL, elf.RELA):
@@ -165,22 +165,22 @@ class _Reader:
             )
         elif kind == elf.VERSYM:
             symbols = self._symbols(section.link)
-            role, part.follows = Role.INDEX, (*linked, ".gnu.version_r", ".gnu.version_d")
+            purpose, part.follows = Purpose.INDEX, (*linked, ".gnu.version_r", ".gnu.version_d")
             part.table = Table(
                 record=file.record("version:H"), label=lambda n, _: symbols.name(n), symbolic=True
             )
         elif kind in (elf.HASH, elf.GNU_HASH, elf.SYMTAB_SHNDX, elf.GROUP):
-            role, part.follows, part.table = Role.INDEX, linked, self._words
+            purpose, part.follows, part.table = Purpose.INDEX, linked, self._words
         elif kind == elf.RELR:
-            role, part.table = Role.INDEX, Table(record=file.record("word:W~"))
+            purpose, part.table = Purpose.INDEX, Table(record=file.record("word:W~"))
         elif kind == elf.STRTAB:
-            role, part.separator, part.holds_addresses = Role.INDEX, b"\0", False
+            purpose, part.separator, part.holds_addresses = Purpose.INDEX, b"\0", False
             part.follows = self._users.get(index, ()) + (_SECTION_HEADERS,) * (
                 index == file.names_index
             )
         else:
             return False
-        part.role = role
+        part.purpose = purpose
         return True
 
     def _as_content(self, part: Part, index: int, section: elf.Section) -> None:
@@ -191,18 +191,18 @@ class _Reader:
         ):
             part.separator, part.holds_addresses = b"\0", False
         elif part.name == ".eh_frame":
-            part.role = Role.TABLE
+            part.purpose = Purpose.TABLE
             part.pieces = partial(tables.unwind_records, self.file, index, self.symbols)
         elif part.name in _GOTS or section.type in elf.POINTER_ARRAYS:
             part.pieces = partial(tables.slots, self.file, section, self._dynamic_relocations)
         elif part.name == ".gdb_index" and not part.unpack:
             part.pieces = partial(tables.gdb_index_areas, self.file.data(index))
         elif part.name == ".gnu_debuglink":
-            part.role = Role.DIGEST
+            part.purpose = Purpose.DIGEST
         elif section.flags & elf.ALLOC:
             part.pieces = partial(self.symbols.pieces, index)
             if section.flags & elf.EXECUTE:
-                part.role = Role.CODE
+                part.purpose = Purpose.CODE
 
     def _unpack(self, data: Blob) -> Blob:
         method = data.number(0, 4, self.file.order)

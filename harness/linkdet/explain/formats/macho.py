@@ -8,7 +8,7 @@ from typing import Any
 from linkdet.binary import macho
 from linkdet.binary.blob import Blob, Strings
 from linkdet.binary.records import Row
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 from linkdet.explain.structure.pieces import Pieces
 from linkdet.explain.structure.table import Table
@@ -65,7 +65,7 @@ class _Reader(macho.MachOFile):
                 yield from self._segment(part, values["nsects"])
             else:
                 rest = Part(name=name, tag="text", offset=at + part.size, size=size - part.size)
-                rest.role, rest.holds_addresses = Role.HEADER, "name" not in values
+                rest.purpose, rest.holds_addresses = Purpose.HEADER, "name" not in values
                 yield rest
                 yield from self._contents(part, values)
 
@@ -90,9 +90,9 @@ class _Reader(macho.MachOFile):
         if flags & 0xFF == _CSTRINGS or name == "__debug_str":
             part.separator, part.holds_addresses = b"\0", False
         elif name in ("__unwind_info", "__eh_frame"):
-            part.role = Role.INDEX
+            part.purpose = Purpose.INDEX
         else:
-            part.role = Role.CODE if flags & _INSTRUCTIONS else Role.DATA
+            part.purpose = Purpose.CODE if flags & _INSTRUCTIONS else Purpose.DATA
             noun = "functions" if flags & _INSTRUCTIONS else "symbols"
             part.pieces = partial(
                 self._pieces, self._sections, section["addr"], section["size"], noun
@@ -114,9 +114,9 @@ class _Reader(macho.MachOFile):
     def _contents(self, command: Part, values: dict[str, Any]) -> Iterator[Part]:
         """The parts that a load command holds or points at."""
         if "uuid" in values:
-            yield command.mark("uuid", Role.DIGEST)
+            yield command.mark("uuid", Purpose.DIGEST)
         elif "timestamp" in values:
-            yield command.mark("timestamp", Role.TIME)
+            yield command.mark("timestamp", Purpose.TIME)
         elif "symoff" in values:
             yield from self._symbols(values)
         elif "indirectsymoff" in values:
@@ -147,7 +147,7 @@ class _Reader(macho.MachOFile):
         # The debug map records when each object was last changed.
         for index, row in enumerate(self.symbol.rows(self.table)):
             if row[1] == _OBJECT_STAB:
-                yield symbols.mark("n_value", Role.TIME, index * self.symbol.size)
+                yield symbols.mark("n_value", Purpose.TIME, index * self.symbol.size)
 
 
 def _name(field: bytes) -> str:
@@ -156,10 +156,10 @@ def _name(field: bytes) -> str:
 
 def _table(name: str, offset: int, count: int, table: Table) -> Part:
     part = Part(name=name, offset=offset, size=count * table.record.size, table=table)
-    part.role, part.follows = Role.TABLE, () if name == _SYMBOLS else (_SYMBOLS,)
+    part.purpose, part.follows = Purpose.TABLE, () if name == _SYMBOLS else (_SYMBOLS,)
     return part
 
 
 def _linkedit(name: str, offset: int, size: int) -> Part:
-    role = Role.DIGEST if name == "code signature" else Role.INDEX
-    return Part(name=name, offset=offset, size=size, role=role, follows=(_SYMBOLS,))
+    purpose = Purpose.DIGEST if name == "code signature" else Purpose.INDEX
+    return Part(name=name, offset=offset, size=size, purpose=purpose, follows=(_SYMBOLS,))

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.records import Record
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 
 NAME = "pdb"
@@ -18,13 +18,13 @@ _SUPERBLOCK = Record(
 _INFO = Record("Version:I Signature:I Age:I Guid:16s")
 _WORD = Record("word:I")
 _FIXED = {1: "PDB info", 2: "types (TPI)", 3: "modules (DBI)", 4: "ids (IPI)"}
-# (stream, offset of a stream's number in its header): that stream's name and role
+# (stream, offset of a stream's number in its header): that stream's name and purpose
 _LISTED = {
-    (2, 20): ("type hashes", Role.INDEX),
-    (4, 20): ("id hashes", Role.INDEX),
-    (3, 12): ("global symbol hashes", Role.INDEX),
-    (3, 16): ("public symbol hashes", Role.INDEX),
-    (3, 20): ("symbol records", Role.DATA),
+    (2, 20): ("type hashes", Purpose.INDEX),
+    (4, 20): ("id hashes", Purpose.INDEX),
+    (3, 12): ("global symbol hashes", Purpose.INDEX),
+    (3, 16): ("public symbol hashes", Purpose.INDEX),
+    (3, 20): ("symbol records", Purpose.DATA),
 }
 _MOST_READ = 16 << 20
 _ABSENT = 0xFFFFFFFF
@@ -56,20 +56,20 @@ class _Reader:
 
     def parts(self) -> Iterator[Part]:
         yield header("superblock", 0, _SUPERBLOCK)
-        yield from self._runs("free block map", Role.INDEX, 2 * self.block, [1, 2])
-        yield from self._runs("block map", Role.INDEX, self.block, [self.map_block])
-        yield from self._runs("stream directory", Role.INDEX, *self.directory)
-        names = {number: (name, Role.DATA) for number, name in _FIXED.items()}
+        yield from self._runs("free block map", Purpose.INDEX, 2 * self.block, [1, 2])
+        yield from self._runs("block map", Purpose.INDEX, self.block, [self.map_block])
+        yield from self._runs("stream directory", Purpose.INDEX, *self.directory)
+        names = {number: (name, Purpose.DATA) for number, name in _FIXED.items()}
         # A stream that cannot be named is still compared, by its number.
         with suppress(Malformed, IndexError):
             for (stream, offset), named in _LISTED.items():
                 number = self.blob.number(self.streams[stream][1][0] * self.block + offset, 2)
                 names.setdefault(number, named)
             for number, name in self._modules():
-                names.setdefault(number, (f"module {name}", Role.DATA))
+                names.setdefault(number, (f"module {name}", Purpose.DATA))
         for number, (size, blocks) in enumerate(self.streams):
-            name, role = names.get(number, (f"stream {number}", Role.DATA))
-            yield from self._runs(name, role, size, blocks)
+            name, purpose = names.get(number, (f"stream {number}", Purpose.DATA))
+            yield from self._runs(name, purpose, size, blocks)
 
     def _modules(self) -> Iterator[tuple[int, str]]:
         data = self._read(*self.streams[3])
@@ -79,14 +79,16 @@ class _Reader:
             yield data.number(at + 34, 2), decoded(name.replace(b"\\", b"/").rpartition(b"/")[2])
             at += -(-(66 + len(name) + len(owner)) // 4) * 4
 
-    def _runs(self, name: str, role: Role, size: int, blocks: list[int]) -> Iterator[Part]:
+    def _runs(self, name: str, purpose: Purpose, size: int, blocks: list[int]) -> Iterator[Part]:
         """One part for each run of neighbouring blocks."""
         for _, run in groupby(enumerate(blocks), lambda pair: pair[1] - pair[0]):
             (index, first), *rest = run
             length = min(size - index * self.block, (1 + len(rest)) * self.block)
-            part = Part(name=name, offset=first * self.block, size=length, role=role)
-            if name.startswith(("module ", "stream ")) and role is Role.DATA:
+            part = Part(name=name, offset=first * self.block, size=length, purpose=purpose)
+            if name.startswith(("module ", "stream ")) and purpose is Purpose.DATA:
                 part.family = name.partition(" ")[0]
             yield part
             if name == _FIXED[1] and not index and length >= _INFO.size:
-                yield from (part.mark(f, Role.DIGEST, record=_INFO) for f in ("Signature", "Guid"))
+                yield from (
+                    part.mark(f, Purpose.DIGEST, record=_INFO) for f in ("Signature", "Guid")
+                )

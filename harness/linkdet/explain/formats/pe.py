@@ -7,7 +7,7 @@ from typing import Any
 from linkdet.binary.blob import Blob
 from linkdet.binary.pe import SYMBOL, PeFile, record_of
 from linkdet.binary.records import Record, Row
-from linkdet.explain.structure.layout import Part, Role, header
+from linkdet.explain.structure.layout import Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 from linkdet.explain.structure.pieces import Pieces
 from linkdet.explain.structure.table import Table
@@ -60,7 +60,7 @@ class _Reader(PeFile):
         table.table = Table(
             record=self.section_record, resolve=self._resolved, label=lambda _, row: row[0]
         )
-        stamp = coff.mark("TimeDateStamp", Role.TIME)
+        stamp = coff.mark("TimeDateStamp", Purpose.TIME)
         yield from (coff, stamp, table)
         for number, section in enumerate(self.sections, 1):
             yield from self._section(number, section)
@@ -70,13 +70,17 @@ class _Reader(PeFile):
             )
             at = self.file["PointerToSymbolTable"]
             yield Part(
-                name="symbol table", offset=at, size=self.table.size, role=Role.TABLE, table=symbols
+                name="symbol table",
+                offset=at,
+                size=self.table.size,
+                purpose=Purpose.TABLE,
+                table=symbols,
             )
             yield Part(
                 name="string table",
                 offset=self.strings_at,
                 size=self.strings_size,
-                role=Role.INDEX,
+                purpose=Purpose.INDEX,
                 separator=b"\0",
                 follows=("symbol table", "section headers"),
             )
@@ -86,7 +90,7 @@ class _Reader(PeFile):
     def _section(self, number: int, section: dict[str, Any]) -> Iterator[Part]:
         name, flags = decoded(self.name(section["Name"])), section["Characteristics"]
         part = Part(name=name, offset=section["PointerToRawData"], size=section["SizeOfRawData"])
-        part.kind, part.role = "section", Role.CODE if flags & _CODE else Role.DATA
+        part.kind, part.purpose = "section", Purpose.CODE if flags & _CODE else Purpose.DATA
         part.pieces = partial(self._pieces, number, "functions" if flags & _CODE else "symbols")
         if self.is_image:
             part.address, part.size = (
@@ -98,19 +102,19 @@ class _Reader(PeFile):
         if name == ".pdata" and self.is_image:
             end = "EndAddress:I~" if self.file["Machine"] == _AMD64 else ""
             record = Record(f"BeginAddress:I~ {end} UnwindData:I~")
-            part.role = Role.TABLE
+            part.purpose = Purpose.TABLE
             part.table = Table(
                 record=record, target=lambda row: row[0], label=lambda _, row: b"%#x" % row[-1]
             )
         elif name == ".reloc":
-            part.role = Role.INDEX
+            part.purpose = Purpose.INDEX
         yield part
         if count := section["NumberOfRelocations"]:
             yield Part(
                 name=f"{name} relocations",
                 offset=section["PointerToRelocations"],
                 size=count * _RELOCATION.size,
-                role=Role.TABLE,
+                purpose=Purpose.TABLE,
                 follows=("symbol table",),
                 table=Table(record=_RELOCATION),
             )
@@ -119,14 +123,17 @@ class _Reader(PeFile):
         dos = header("DOS header", 0, record_of("DOS_HEADER"))
         yield dos
         yield Part(
-            name="DOS stub", offset=dos.size, size=max(self.start - dos.size, 0), role=Role.HEADER
+            name="DOS stub",
+            offset=dos.size,
+            size=max(self.start - dos.size, 0),
+            purpose=Purpose.HEADER,
         )
         at = self.start + self.file_record.size
         record = record_of(
             "OPTIONAL_HEADER64" if self.blob.number(at, 2) == 0x20B else "OPTIONAL_HEADER"
         )
         optional = header("optional header", at, record)
-        yield from (optional, optional.mark("CheckSum", Role.DIGEST))
+        yield from (optional, optional.mark("CheckSum", Purpose.DIGEST))
 
         entry, names = record_of("DATA_DIRECTORY"), _DIRECTORIES.encode().split()
         table = header("data directories", at + record.size, entry)
@@ -137,7 +144,7 @@ class _Reader(PeFile):
         present = {index: row for index, row in directories.items() if all(row)}
         if _CERTIFICATES in present:
             offset, size = present[_CERTIFICATES]
-            yield Part(name="certificates", offset=offset, size=size, role=Role.DIGEST)
+            yield Part(name="certificates", offset=offset, size=size, purpose=Purpose.DIGEST)
         found = list(self._debug(*present[_DEBUG])) if _DEBUG in present else []
         if _EXPORTS in present:
             exports = header(
@@ -145,12 +152,12 @@ class _Reader(PeFile):
                 self.offset_of(present[_EXPORTS][0]),
                 record_of("EXPORT_DIRECTORY"),
             )
-            found += [exports, exports.mark("TimeDateStamp", Role.TIME)]
+            found += [exports, exports.mark("TimeDateStamp", Purpose.TIME)]
         # Under /Brepro the stamps hold a hash of the file.
         hashed = any(part.name == "repro hash" for part in found)
         for part in (stamp, *found):
-            if part.role is Role.TIME and hashed:
-                part.role = Role.DIGEST
+            if part.purpose is Purpose.TIME and hashed:
+                part.purpose = Purpose.DIGEST
         yield from found
 
     def _debug(self, address: int, size: int) -> Iterator[Part]:
@@ -159,11 +166,11 @@ class _Reader(PeFile):
         directory.size *= min(size // record.size, 32)
         yield directory
         for start in range(0, directory.size, record.size):
-            yield directory.mark("TimeDateStamp", Role.TIME, start)
+            yield directory.mark("TimeDateStamp", Purpose.TIME, start)
             entry = record.read(self.blob, directory.offset + start)
             at, length = entry["PointerToRawData"], entry["SizeOfData"]
             if entry["Type"] == _REPRO:
-                yield Part(name="repro hash", offset=at, size=length, role=Role.DIGEST)
+                yield Part(name="repro hash", offset=at, size=length, purpose=Purpose.DIGEST)
             elif entry["Type"] == _CODEVIEW and length >= _PDB_LINK.size:
                 link = Part(name="PDB link", offset=at, size=length, holds_addresses=False)
-                yield from (link, link.mark("Guid", Role.DIGEST, record=_PDB_LINK))
+                yield from (link, link.mark("Guid", Purpose.DIGEST, record=_PDB_LINK))

@@ -6,7 +6,7 @@ from itertools import islice
 
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.records import Record
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 
 NAME = "poclbin"
@@ -51,7 +51,9 @@ def _parts(blob: Blob) -> Iterator[Part]:
         files = at + size - binaries_size
         if files < at + kernel.size:
             raise Malformed(f"the record of kernel {name} is too short")
-        yield Part(name="kernel metadata", tag=name, offset=at, size=files - at, role=Role.HEADER)
+        yield Part(
+            name="kernel metadata", tag=name, offset=at, size=files - at, purpose=Purpose.HEADER
+        )
         yield from _files(blob, files, at + size)
         at += size
 
@@ -61,14 +63,16 @@ def _files(blob: Blob, at: int, end: int) -> Iterator[Part]:
         length = blob.number(at, 4)
         path = blob.exactly(at + 4, min(length, 4096)).decode(errors="replace").lstrip("/")
         start, size = at + 8 + length, blob.number(at + 4 + length, 4)
-        yield Part(name="member header", tag=path, offset=at, size=start - at, role=Role.HEADER)
-        role = Role.VOLATILE if re.search(VOLATILE, path) else Role.DATA
+        yield Part(
+            name="member header", tag=path, offset=at, size=start - at, purpose=Purpose.HEADER
+        )
+        purpose = Purpose.VOLATILE if re.search(VOLATILE, path) else Purpose.DATA
         # pocl packs files in directory order, so their order says nothing about the linker.
         yield Part(
             name=path,
             offset=start,
             size=size,
-            role=role,
+            purpose=purpose,
             kind="member",
             is_file=True,
             unordered=True,

@@ -6,7 +6,7 @@ from itertools import islice
 
 from linkdet.binary import wasm
 from linkdet.binary.blob import Blob
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Role, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 from linkdet.explain.structure.pieces import MOST_PIECES, Piece, Pieces
 
@@ -31,26 +31,26 @@ def parts(blob: Blob) -> list[Part]:
         if is_component:
             part.is_file, part.family = section.name in wasm.NESTED, name
         elif name == "CODE":
-            part.role, part.pieces = Role.CODE, partial(_functions, sections)
+            part.purpose, part.pieces = Purpose.CODE, partial(_functions, sections)
         elif name in ("IMPORT", "EXPORT"):
             entries = partial(_entries, sections[name], name == "IMPORT")
-            part.role = Role.TABLE
+            part.purpose = Purpose.TABLE
             part.pieces = partial(Pieces.listed, f"{name.lower()}s", partial(_named, entries))
         elif name == "build_id":
-            part.role = Role.DIGEST
+            part.purpose = Purpose.DIGEST
         elif name == ".debug_str":
             part.separator, part.holds_addresses = b"\0", False
         elif name == "name" or name.startswith("reloc."):
-            part.role, part.follows = Role.INDEX, ("CODE", "IMPORT")
+            part.purpose, part.follows = Purpose.INDEX, ("CODE", "IMPORT")
         elif name not in ("DATA", "producers") and not name.startswith("."):
-            part.role = Role.TABLE
+            part.purpose = Purpose.TABLE
         frame = Part(
             name="section header",
             tag=name,
             offset=section.offset,
             size=section.start - section.offset,
         )
-        frame.role = Role.HEADER
+        frame.purpose = Purpose.HEADER
         found += [frame, part]
     return found
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from linkdet.explain.places.movement import Movement
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.explain.structure.pieces import Pieces
 
 LARGEST = 8 << 20
@@ -110,7 +110,7 @@ class Addresses:
         return bool(reach) and section.other_start - reach <= new <= section.other_end + reach
 
     def is_function(self, section: Section, address: int) -> bool:
-        is_code = section.part.role is Role.CODE and not section.part.synthetic
+        is_code = section.part.purpose is Purpose.CODE and not section.part.synthetic
         return is_code and self._starts_symbol(section, address)
 
     def _starts_symbol(self, section: Section, address: int) -> bool:

@@ -15,7 +15,7 @@ from linkdet.explain.places.grouping import MOST_SYMBOLS, Change, Groups
 from linkdet.explain.places.movement import Movement, made_by_linker
 from linkdet.explain.places.padding import IN_CODE, between_functions
 from linkdet.explain.places.relocations import Relocations, TooManyFields
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.explain.structure.names import demangled
 
 # Each costs a pass over the symbol table.
@@ -65,7 +65,7 @@ class Contents:
             _add(groups, self._in_symbols(pair, data, symbols.both))
             if moved or pair.growth or not symbols.still:
                 _add(groups, sorted(self._in_moved_unnamed(pair, data, symbols.both)))
-                places += between_functions(pair, data) if part.role is Role.CODE else []
+                places += between_functions(pair, data) if part.purpose is Purpose.CODE else []
             else:
                 places += self._between_symbols(pair, data, symbols.both, groups)
         except TooManyFields:
@@ -165,10 +165,10 @@ class Contents:
         self, pair: Pair, data: tuple[bytes, bytes], symbols: list[Symbol]
     ) -> Iterator[Change]:
         """Without a size there is no telling what belongs together, so only a near match counts."""
-        padding = _ALIGNMENT if pair.a.part.role is Role.CODE else 0
+        padding = _ALIGNMENT if pair.a.part.purpose is Purpose.CODE else 0
         if any(end - start > padding for start, end in _unnamed(symbols, pair.a.part.size)):
             self._unchecked.append(pair.a.part)
-        if pair.a.part.role is Role.DATA:
+        if pair.a.part.purpose is Purpose.DATA:
             yield from _in_strings(data)
         counts: list[Counter[int]] = []
         ends = dict(pairwise(sorted({*(s.other_offset for s in symbols), len(data[1])})))
@@ -187,7 +187,7 @@ class Contents:
             if len(changes) != 1 or changes[0].size > min(4, max(size // 4, is_label)):
                 continue
             old, new = data[0][changes[0].offset], data[1][changes[0].other_offset]
-            if pair.a.part.role is Role.CODE:
+            if pair.a.part.purpose is Purpose.CODE:
                 if is_label and not (old in IN_CODE and new in IN_CODE):
                     yield changes[0]
                 continue

@@ -4,7 +4,7 @@ import re
 
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.formats import RAW
-from linkdet.explain.structure.layout import END, Role
+from linkdet.explain.structure.layout import END, Purpose
 from linkdet.system.text import one_line
 
 # What a compiler appends to make a name unique.
@@ -22,16 +22,16 @@ def structures(found: Diagnosis) -> list[str]:
 def key_of(format: str, found: Diagnosis) -> str:
     part, place, change = found.part, structures(found)[0], str(found.change)
     # Which of two rivals wins decides whether a size changes too; a guessed order is luck.
-    guessed = part.role is Role.INDEX and not part.separator and not found.parts
+    guessed = part.purpose is Purpose.INDEX and not part.separator and not found.parts
     if change in ("resized", "unknown") or (change == "reordered" and guessed):
         change = "content"
     if found.inner:
         place, change = part.structure, found.inner.key
     elif format in (RAW, "text") or place == change:
         place = ""
-    elif change == "reordered" and not found.parts and part.role <= Role.DATA:
+    elif change == "reordered" and not found.parts and part.purpose <= Purpose.DATA:
         # Two inputs that swap show in .text, or in .data if only that is where both have something.
-        loaded = part.address is not None or part.role is Role.CODE
+        loaded = part.address is not None or part.purpose is Purpose.CODE
         place = "layout" if loaded and not part.synthetic else place
     return ":".join(filter(None, (format, place, change))).replace(" ", "-")
 

@@ -5,7 +5,7 @@ import re
 from linkdet.binary import elf
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.diagnose.examine import Examination
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 
 # Sections that describe the code, in encodings of their own.
 _DESCRIBES_CODE = re.compile(
@@ -51,11 +51,12 @@ class Movement:
         self.resized = any(found.change == "resized" for found in in_memory) or any(
             found.parts and found.change == "resized" for found in own
         )
-        self.code = any(found.part.role is Role.CODE for found in in_memory)
+        self.code = any(found.part.purpose is Purpose.CODE for found in in_memory)
         self.debug = any(is_debug(found.part) and not found.parts for found in movers)
         self.section_numbers = any(found.parts for found in own)
         self.table_grew = any(
-            ours.role is Role.TABLE and ours.size != theirs.size for ours, theirs in matched.items()
+            ours.purpose is Purpose.TABLE and ours.size != theirs.size
+            for ours, theirs in matched.items()
         )
         # Filled in as the sections are checked.
         self.resized_symbols: set[bytes] = set()
@@ -64,7 +65,7 @@ class Movement:
         part = found.part
         if found.parts:
             return any(each.address is not None for each in [*found.parts, found.pair.b.part])
-        if found.change == "reordered" and part.role > Role.DATA:
+        if found.change == "reordered" and part.purpose > Purpose.DATA:
             return bool(part.table and part.table.slots)
         return part.allocated or part.address is not None
 

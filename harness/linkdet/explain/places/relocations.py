@@ -14,7 +14,7 @@ from linkdet.binary.blob import Span
 from linkdet.explain.pair.bytediff import mask
 from linkdet.explain.places.addresses import Addresses
 from linkdet.explain.places.movement import Movement
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 
 # Each takes some microseconds.
 _MOST_FIELDS = 100_000
@@ -75,7 +75,7 @@ class Relocations:
     def can_check(self, part: Part) -> bool:
         if self._movement.relocatable:
             return not self._in_place
-        return part.role is not Role.CODE or self._machine in (_I386, _X86_64, _AARCH64)
+        return part.purpose is not Purpose.CODE or self._machine in (_I386, _X86_64, _AARCH64)
 
     def unexplained(
         self, part: Part, ours: bytes, theirs: bytes, sites: tuple[int, int], named: bool
@@ -99,7 +99,7 @@ class Relocations:
         self, part: Part, ours: bytes, theirs: bytes, at: int, sites: tuple[int, int], named: bool
     ) -> int:
         """The end of the relocated field that holds `at`, or 0."""
-        is_code = part.role is Role.CODE
+        is_code = part.purpose is Purpose.CODE
         if is_code and self._machine == _AARCH64:
             start = at - (sites[0] + at) % 4
             words = (int.from_bytes(side[start : start + 4], "little") for side in (ours, theirs))
@@ -138,7 +138,7 @@ class Relocations:
     def _is_data_field(
         self, part: Part, size: int, old: int, new: int, site: tuple[int, int], named: bool
     ) -> bool:
-        is_code = part.role is Role.CODE
+        is_code = part.purpose is Purpose.CODE
         aligned = site[0] % size == 0 or is_code
         pointers = old % (1 << 8 * size), new % (1 << 8 * size)
         is_pointer = aligned and (size == self._word or pointers[0] >= _LOWEST_ADDRESS)
@@ -152,7 +152,7 @@ class Relocations:
             return False
         target = self._addresses.section_at(site[0] + old)
         if target and (target.part is not part or is_code):
-            far = target.part.role is Role.CODE or abs(old) >= 4096
+            far = target.part.purpose is Purpose.CODE or abs(old) >= 4096
             if self._moved(site[0] + old, site[1] + new, aligned and far, strict=False):
                 return True
         if part.synthetic and self._is_tls_offset(old, new):

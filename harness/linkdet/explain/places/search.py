@@ -16,7 +16,7 @@ from linkdet.explain.places.movement import Movement, is_debug
 from linkdet.explain.places.padding import padding_places
 from linkdet.explain.places.strings import string_places
 from linkdet.explain.places.tables import Tables
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 
 _MOST_CHECKED = 2000
 
@@ -40,7 +40,7 @@ class Search:
         # Tables are judged by what the sections showed. A large section must not use up the limits.
         waiting = sorted(
             [*own, *others, *self._moved_alike()],
-            key=lambda found: (found.part.role > Role.DATA, found.part.size),
+            key=lambda found: (found.part.purpose > Purpose.DATA, found.part.size),
         )
         checked = {found: self._guarded(found, n) for n, found in enumerate(waiting)}
         self.places = [
@@ -55,7 +55,9 @@ class Search:
         if self._movement.elf and self._movement.addresses:
             seen = {found.part for found in examined.diagnoses}
             for ours, theirs in examined.matched.items():
-                is_data = ours.role is Role.DATA and ours.address is not None and not ours.synthetic
+                is_data = (
+                    ours.purpose is Purpose.DATA and ours.address is not None and not ours.synthetic
+                )
                 if (is_data or ours.memory_size) and ours.pieces and ours not in seen:
                     yield Diagnosis(pair_of(examined.a, ours, examined.b, theirs), "content", "", 0)
 
@@ -69,7 +71,7 @@ class Search:
         for layout, known in ((a, matched.keys()), (b, taken)):
             for gap in (part for part in layout.parts if part.is_gap and part not in known):
                 at = last.offset + last.size if (last := before.get((gap.name, gap.tag))) else 0
-                none = Part(name=gap.name, offset=at, size=0, role=Role.PADDING)
+                none = Part(name=gap.name, offset=at, size=0, purpose=Purpose.PADDING)
                 has, lacks = View(layout, gap, layout.content(gap)), View(a, none, a.content(none))
                 yield from padding_places(Pair(has, lacks) if layout is a else Pair(lacks, has))
 
@@ -86,9 +88,13 @@ class Search:
 
     def _check(self, found: Diagnosis, own: bool) -> list[Diagnosis]:
         part, pair, movement = found.part, found.pair, self._movement
-        if found.parts or found.inner or part.role in (Role.TIME, Role.DIGEST, Role.VOLATILE):
+        if (
+            found.parts
+            or found.inner
+            or part.purpose in (Purpose.TIME, Purpose.DIGEST, Purpose.VOLATILE)
+        ):
             return [found] * own
-        if part.role is Role.PADDING:
+        if part.purpose is Purpose.PADDING:
             return [found] if own else padding_places(pair)
         if movement.rewrites(part) and not part.separator:
             if own and (found is self._cause or not (movement.code or is_debug(part))):
@@ -104,7 +110,7 @@ class Search:
             return self._tables.places(found, own)
         elif part.separator:
             return string_places(found, own, movement, self.unchecked)
-        elif part.role <= Role.DATA and not part.is_file and not part.unpack:
+        elif part.purpose <= Purpose.DATA and not part.is_file and not part.unpack:
             return self._contents.places(found, own)
         elif not own and not movement.addresses and not self._is_rebuilt(part):
             return [found] * (first_difference(pair.a.data, pair.b.data) is not None)
@@ -122,9 +128,9 @@ class Search:
 def _reordered_slots(examined: Examination, own: list[Diagnosis]) -> Iterator[Diagnosis]:
     """Where a GOT follows the order of the symbols, only the code shows that its slots moved."""
     renumbered = any(found.reindexes for found in own) and not any(found.moves for found in own)
-    if renumbered and any(found.part.role is Role.CODE for found in own):
+    if renumbered and any(found.part.purpose is Purpose.CODE for found in own):
         for ours, theirs in examined.matched.items():
-            if ours.synthetic and ours.role is Role.DATA:
+            if ours.synthetic and ours.purpose is Purpose.DATA:
                 found = diagnose_symbols(pair_of(examined.a, ours, examined.b, theirs))
                 if found and found.change == "reordered":
                     yield found
@@ -132,7 +138,7 @@ def _reordered_slots(examined: Examination, own: list[Diagnosis]) -> Iterator[Di
 
 def _namesakes_reordered(found: Diagnosis, cause: Diagnosis) -> Diagnosis | None:
     """Symbols of one name that change places seem, one by one, to change their sizes."""
-    if found.change != "resized" or found.parts or found.part.role > Role.DATA or found.inner:
+    if found.change != "resized" or found.parts or found.part.purpose > Purpose.DATA or found.inner:
         return None
     sides = []
     for view in (found.pair.a, found.pair.b):

@@ -6,7 +6,7 @@ from linkdet.explain.diagnose.diagnosis import Diagnosis, both
 from linkdet.explain.diagnose.sequences import order_differs
 from linkdet.explain.diagnose.strings import differing_text
 from linkdet.explain.places.movement import Movement, made_by_linker
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.system.text import one_line
 
 
@@ -54,7 +54,7 @@ def string_places(
         return kept
     at = _whole(found, 0).find(lost[0] + separator) if lost else pair.first
     shown = both(*(one_line(side[0], 90) if side else "(none)" for side in (lost, gained)))
-    noun = "a name" if found.part.role is Role.INDEX else "a line" if own else "a string"
+    noun = "a name" if found.part.purpose is Purpose.INDEX else "a line" if own else "a string"
     text = f"besides the order, {noun} differs"
     return [*kept, Diagnosis(pair, "content", text, max(at, pair.first), details=shown)]
 

@@ -13,7 +13,7 @@ from linkdet.explain.diagnose.tables import diagnose_entry
 from linkdet.explain.pair.matching import Pair, View
 from linkdet.explain.places.addresses import Addresses
 from linkdet.explain.places.movement import Movement, made_by_linker
-from linkdet.explain.structure.layout import Part, Role
+from linkdet.explain.structure.layout import Part, Purpose
 
 _MOST_ROWS = 100_000
 _PAGE = 4096
@@ -43,12 +43,12 @@ class Tables:
         if (
             too_large
             or rewritten
-            or (part.role is Role.INDEX and (own or part.name not in _PERMUTED_WORDS))
+            or (part.purpose is Purpose.INDEX and (own or part.name not in _PERMUTED_WORDS))
         ):
             self._unchecked.append(part)
             return kept
         ours, theirs = _rows(pair.a), _rows(pair.b)
-        if part.role is Role.INDEX:
+        if part.purpose is Purpose.INDEX:
             return self._in_words(pair, ours, theirs)
         changed = next(self._changed(pair, ours, theirs, own), None)
         if own and found.change == "reordered":
@@ -94,7 +94,7 @@ class Tables:
                 if extra[row] > 0:
                     extra[row] -= 1
                     kinds[tuple(row[n] for n in table.record.fixed)][side].append(index)
-        shuffled = movement.reordered and pair.a.part.role is not Role.HEADER
+        shuffled = movement.reordered and pair.a.part.purpose is not Purpose.HEADER
         odd: tuple[list[int], list[int]] = ([], [])
         for left, right in kinds.values():
             if len(left) != len(right):

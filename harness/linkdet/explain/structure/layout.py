@@ -1,4 +1,4 @@
-"""What a format module makes of a file: parts, each with a role."""
+"""What a format module makes of a file: parts, each with a purpose."""
 
 import re
 from collections import defaultdict
@@ -24,7 +24,7 @@ _PER_SYMBOL = re.compile(
 )
 
 
-class Role(IntEnum):
+class Purpose(IntEnum):
     """What a part is for. Of two that changed alike, the earlier is the likelier cause."""
 
     CODE = 0
@@ -48,7 +48,7 @@ class Part(Struct, kw_only=True, eq=False):
     name: str
     offset: int
     size: int
-    role: Role = Role.DATA
+    purpose: Purpose = Purpose.DATA
     # Set for "section" or "member": things that a file lists, in an order that may change.
     kind: str = ""
     # Set where parts have no names of their own, and are known by their place.
@@ -90,7 +90,7 @@ class Part(Struct, kw_only=True, eq=False):
     @property
     def is_gap(self) -> bool:
         """A gap takes the name of the part before it."""
-        return self.role is Role.PADDING and not self.kind
+        return self.purpose is Purpose.PADDING and not self.kind
 
     @property
     def title(self) -> str:
@@ -103,20 +103,22 @@ class Part(Struct, kw_only=True, eq=False):
     @property
     def precedence(self) -> tuple[int, bool, bool, int]:
         """Of two parts that changed alike, the one that sorts first is the likelier cause."""
-        role = Role.DATA if self.synthetic else self.role
-        return role, self.address is None, self.synthetic, self.offset
+        purpose = Purpose.DATA if self.synthetic else self.purpose
+        return purpose, self.address is None, self.synthetic, self.offset
 
     @property
     def structure(self) -> str:
         """Its name without anything that changes from one relink to the next."""
-        if self.role is Role.PADDING:
+        if self.purpose is Purpose.PADDING:
             return END if self.name == END else "padding"
         if self.family or (self.kind and self.is_file):
             return self.family or self.kind
         per_symbol = _PER_SYMBOL.fullmatch(self.name)
         return f"{per_symbol[1]}.*" if per_symbol else self.name
 
-    def mark(self, field: str, role: Role, start: int = 0, record: Record | None = None) -> "Part":
+    def mark(
+        self, field: str, purpose: Purpose, start: int = 0, record: Record | None = None
+    ) -> "Part":
         """One field of the record at `start`, as a part of its own."""
         if not record:
             assert self.table
@@ -127,14 +129,14 @@ class Part(Struct, kw_only=True, eq=False):
             field=field,
             offset=self.offset + start + offset,
             size=size,
-            role=role,
+            purpose=purpose,
             byte_order=record.order,
         )
 
 
 def header(name: str, offset: int, record: Record) -> Part:
     table = Table(record=record)
-    return Part(name=name, offset=offset, size=record.size, role=Role.HEADER, table=table)
+    return Part(name=name, offset=offset, size=record.size, purpose=Purpose.HEADER, table=table)
 
 
 class Layout:
@@ -151,7 +153,7 @@ class Layout:
         self._holes: dict[Part, list[Span]] = defaultdict(list)
         self._pieces: dict[Part, Pieces] = {}
         self.tiles = list(self._tile())
-        self.parts += [part for _, _, part in self.tiles if part.role is Role.PADDING]
+        self.parts += [part for _, _, part in self.tiles if part.purpose is Purpose.PADDING]
         self.end = self.parts[-1]
         ends: dict[Part, int] = {}
         for start, end, part in self.tiles:
@@ -176,7 +178,7 @@ class Layout:
                 if last.offset + last.size <= at:
                     open_parts.pop()
             if at < part.offset or part is end:
-                gap = Part(name=END, offset=at, size=part.offset - at, role=Role.PADDING)
+                gap = Part(name=END, offset=at, size=part.offset - at, purpose=Purpose.PADDING)
                 if part is not end:
                     gap.name, gap.tag, gap.after = last.name, last.tag, last.structure
                 yield at, part.offset, gap

@@ -18,7 +18,7 @@ _CONTEXT = 3
 _MOST_FILES = 200_000
 
 
-class Place(Struct):
+class RepositoryLine(Struct):
     path: str
     line: int
     # For a line of the linker: 2 if the change has it, 1 if it is shown beside the change.
@@ -31,18 +31,18 @@ def place_key(path: str, line: int) -> str:
 
 def find_places(
     report: Report, workspace: Path, checkouts: list[Checkout], head: str, change: Change | None
-) -> dict[str, Place]:
+) -> dict[str, RepositoryLine]:
     """By `place_key`. What is not in the repository is left out."""
     tested = checkouts[0] if checkouts else None
     folder = tested.folder if tested else workspace
     changed = report.reach.changed if report.reach else []
-    places = {place_key(x.file, x.line): Place(x.file, x.line) for x in changed}
+    places = {place_key(x.file, x.line): RepositoryLine(x.file, x.line) for x in changed}
 
     for location in _case_locations(report):
         path = Path(location.path)
         if roots := [each.folder for each in checkouts if path.is_relative_to(each.folder)]:
             inside = str(path.relative_to(max(roots)))
-            places[place_key(location.path, location.line)] = Place(inside, location.line)
+            places[place_key(location.path, location.line)] = RepositoryLine(inside, location.line)
 
     frames = list(_frames(report))
     files = _files(tested, folder) if frames else []
@@ -54,7 +54,9 @@ def find_places(
                 closeness = _closeness(frame.line, [hunk.new for hunk in changes(source)])
             else:
                 closeness = any(each.function == frame.function for each in changed)
-            places[place_key(frame.file, frame.line)] = Place(source, frame.line, int(closeness))
+            places[place_key(frame.file, frame.line)] = RepositoryLine(
+                source, frame.line, int(closeness)
+            )
 
     # The job built a merge with the base branch, but annotations are on the head's lines.
     if tested and tested.is_merge_of(head):

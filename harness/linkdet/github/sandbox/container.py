@@ -14,9 +14,9 @@ from linkdet.github.inputs import Inputs
 from linkdet.github.sandbox import loader
 from linkdet.github.sandbox.engine import confinement, connect, engine_settings, run_container
 from linkdet.github.sandbox.image import obtain_image
+from linkdet.github.sandbox.inspector import ImageInspector
 from linkdet.github.sandbox.linkers import Linkers
 from linkdet.github.sandbox.mounts import git_folders, visible_paths
-from linkdet.github.sandbox.probe import Probe
 from linkdet.system.errors import LinkdetError
 
 # The only variable of the runner's that goes in; it chooses a sanitizer.
@@ -34,7 +34,9 @@ def run_in_container(inputs: Inputs, out: Path, log: Callable[[bytes], None]) ->
             engine = engine_settings(inputs, client.info())
             image = obtain_image(client, inputs)
             linkers = Linkers(inputs, visible, folder)
-            linkers.bring(Probe(client, image, engine | {"labels": settings["labels"]}, folder))
+            linkers.bring(
+                ImageInspector(client, image, engine | {"labels": settings["labels"]}, folder)
+            )
             # Not a tmpfs, which Podman fills with a copy of what it covers.
             (empty := folder / "empty").mkdir()
             more = linkers.mounts | dict.fromkeys(git_folders(visible), empty)

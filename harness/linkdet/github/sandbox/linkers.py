@@ -12,10 +12,10 @@ import msgspec
 
 from linkdet.github import runner
 from linkdet.github.inputs import COMMAND_OPTIONS, Inputs
+from linkdet.github.sandbox.inspector import ImageInspector
 from linkdet.github.sandbox.loader import COMMANDS, IMAGE_LOADER, LIBRARY_LIST, PREPARED, RUNNER
 from linkdet.github.sandbox.mounts import is_system, refuse_covering
 from linkdet.github.sandbox.needs import Needs, is_program, system_libraries
-from linkdet.github.sandbox.probe import Probe
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
 
@@ -35,7 +35,7 @@ class Linkers:
         self._needs = Needs(self._system, [Path(x).absolute() for x in given.split(":") if x])
         self._in_image: set[Path] = set()
 
-    def bring(self, probe: Probe) -> None:
+    def bring(self, inspector: ImageInspector) -> None:
         commands = {role: words for role in COMMAND_OPTIONS if (words := self._command(role))}
         programs = {role: _found(words[0]) for role, words in commands.items()}
         for role, program in programs.items():
@@ -48,7 +48,7 @@ class Linkers:
         own = [path for found in programs.values() if found for path in (found, found.resolve())]
         named = [Path("/usr", folder, n) for n in needs.commands for folder in ("bin", "local/bin")]
         named += [path.resolve() for path in needs.commands.values()]
-        answer = probe.ask(
+        answer = inspector.ask(
             [IMAGE_LOADER, *self._visible, *own, *named, *needs.files, *needs.programs],
             self._system.get("libc.so.6", Path("/bin/sh")),
         )

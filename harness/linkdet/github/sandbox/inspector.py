@@ -33,7 +33,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Probe:
+class ImageInspector:
     client: docker.DockerClient
     image: str
     settings: Mapping[str, Any]

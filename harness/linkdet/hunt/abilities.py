@@ -15,7 +15,7 @@ from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
 _SECONDS = 10
 
 
-class Probe:
+class Abilities:
     """Links two tiny objects, once for each question."""
 
     def __init__(self, session: Session, folder: Path) -> None:
