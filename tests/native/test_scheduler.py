@@ -122,7 +122,13 @@ def test_a_decision_by_real_time_is_admitted(scheduled, compiled, name):
 
 def test_a_deadlock_ends_the_link(scheduled, compiled):
     _, trace = scheduled(PLAIN, compiled(PROGRAM), "deadlock", passes=False)
-    assert trace.failed == "every thread waited for another"
+    assert (trace.deadlocked, trace.failed) == (True, None)
+
+
+@pytest.mark.parametrize("name", ["alarm", "crash", "error"])
+def test_a_long_wait_a_crash_and_an_error_are_no_deadlock(scheduled, compiled, name):
+    printed, trace = scheduled(PLAIN, compiled(PROGRAM), name, passes=name == "alarm")
+    assert (len(printed.strip()), trace.deadlocked, trace.failed) == (12, False, None)
 
 
 def test_a_program_that_is_left_stopped_can_go_on(helpers, compiled, tmp_path):

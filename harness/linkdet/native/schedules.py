@@ -80,12 +80,14 @@ class Trace(NamedTuple):
     turns: str = ""
     # Why another link under this schedule may go differently.
     inexact: str | None = None
-    # Why the link says nothing about the linker.
+    # Why the scheduler could not do its part. The link then says nothing about the linker.
     failed: str | None = None
     snapshot: bytes = b""
     # The files with code in any process: wrappers and helpers too.
     all_modules: tuple[str, ...] = ()
     decisions_before_last_pause: int = 0
+    # Every thread waited for another, so the scheduler killed the linker.
+    deadlocked: bool = False
 
 
 def _modules(schedule: Schedule, probe: Probe) -> list[str]:
@@ -145,6 +147,7 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
         failed,
         all_modules=tuple(dict.fromkeys(path for program in programs for path in program)),
         decisions_before_last_pause=_count(said.get("paused_after", "")),
+        deadlocked="deadlocked" in said,
     )
 
 

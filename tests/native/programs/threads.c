@@ -115,6 +115,12 @@ int run_case(const char *chosen) {
   if (!strcmp(chosen, "counting_spin")) team(counting_while_spinning);
   if (!strcmp(chosen, "pipe")) team(through_a_pipe);
   if (!strcmp(chosen, "deadlock")) team(locking_twice);
+  if (!strcmp(chosen, "alarm")) {
+    team(freely), signal(SIGALRM, on_signal), alarm(3);
+    while (sem_wait(&semaphore)) continue;
+  }
+  if (!strcmp(chosen, "crash")) team(freely), fflush(0), abort();
+  if (!strcmp(chosen, "error")) team(freely), exit(1);
   return 0;
 }
 

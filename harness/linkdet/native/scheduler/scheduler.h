@@ -95,7 +95,7 @@ struct process {
   uint64_t bias[MOST_MODULES];
   uint8_t loaded[MOST_MODULES];
   long turns, choices, clock, clock_reads, idle_turns;
-  int idle_turns_left;
+  int idle_turns_left, futile_wakes, has_timer;
   uint64_t entropy;
   struct stall stall;
 };

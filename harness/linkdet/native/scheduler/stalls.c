@@ -166,14 +166,24 @@ static void watch_running(struct thread *thread) {
   ptrace(PTRACE_INTERRUPT, thread->id, 0, 0);
 }
 
+/* Whether a timer, or a process that shares a futex, could still wake one of the threads. */
+static int can_be_woken(struct process *process) {
+  static struct mapping mapping;
+  int found = process->has_timer;
+  for (FILE *mappings = open_mappings(process->id); next_mapping(mappings, &mapping);)
+    for (struct thread *thread = process->threads; thread; thread = thread->next)
+      found |= mapping.rights[3] == 's' && thread->futex >= mapping.start && thread->futex < mapping.end;
+  return found;
+}
+
 /* Nobody can run. A signal, a write to shared memory or the passing of real time may change that. */
 static void watch_waiting(struct process *process) {
-  static int wakes;
   process->clock += TICK_MICROSECONDS * 1000L;
   if (++process->stall.ticks % TICKS_BETWEEN_WAKES == 0) {
     wake_all(process, 0);
-    if (!depends_on_others(process) && process->threads_started > 1 && ++wakes > WAKES_UNTIL_STUCK) {
-      trace("failed every thread waited for another");
+    if (depends_on_others(process) || can_be_woken(process)) process->futile_wakes = 0;
+    if (process->threads_started > 1 && ++process->futile_wakes > WAKES_UNTIL_STUCK) {
+      trace("deadlocked");
       kill(process->id, SIGKILL);
     }
   }

@@ -13,6 +13,7 @@ enum { FUTEX_WAITV = 449, CLOCK_READS_A_TURN = 1000, CLOCK_STEP = 1000 };
 static const int answered[] = {
     SYS_futex, SYS_sched_yield, SYS_clock_gettime, SYS_gettimeofday, SYS_time,  SYS_nanosleep,
     SYS_getcpu, SYS_getrandom,  SYS_clock_nanosleep, SYS_exit_group, SYS_tgkill, SYS_tkill,
+    SYS_alarm, SYS_setitimer, SYS_timer_create,
 };
 /* As on an older kernel. With rseq a thread could read the number of its CPU from memory. */
 static const int unknown[] = {SYS_rseq, FUTEX_WAITV};
@@ -124,6 +125,7 @@ static struct thread *wake(struct thread *thread, uint64_t futex, uint32_t bits,
     while (!waits_on(other, futex, bits) || skipped--) other = other->next;
     enter_state(other, READY);
     if (!first) first = other;
+    thread->process->futile_wakes = 0;
   }
   return first;
 }
@@ -231,6 +233,9 @@ int answer_call(struct thread *thread) {
   case SYS_getcpu: tell_cpu(thread); break;
   case SYS_tgkill: send_signal(thread, thread_of(call->rsi)); break;
   case SYS_tkill: send_signal(thread, thread_of(call->rdi)); break;
+  case SYS_alarm:
+  case SYS_setitimer:
+  case SYS_timer_create: process->has_timer = 1, leave_to_kernel(thread); break;
   case SYS_rseq:
   case FUTEX_WAITV: answer(thread, -ENOSYS); break;
   case SYS_exit_group: process->ending = 1, thread->in_call = 0, go_on(thread); break;
