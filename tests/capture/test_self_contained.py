@@ -172,9 +172,9 @@ def test_gcc_lto_replays_and_is_declined_for_lld(tmp_path):
     assert list(cases) == ["app"]
     assert replays_exactly(cases["app"], "ld.bfd")
     env = spec_of(cases["app"])["env"]
-    assert "LTO" in why_impossible(env, "lld")
-    assert why_impossible(env, "mold") is None
-    assert "needs /absent/gcc-9" in why_impossible(env | {"COLLECT_GCC": "/absent/gcc-9"}, "mold")
+    assert "LTO" in why_impossible(env, True)
+    assert why_impossible(env, False) is None
+    assert "needs /absent/gcc-9" in why_impossible(env | {"COLLECT_GCC": "/absent/gcc-9"}, False)
 
 
 def test_an_object_that_only_mentions_gcc_lto_is_ordinary(tmp_path):

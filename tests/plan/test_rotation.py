@@ -24,14 +24,14 @@ def values(profile):
 def check_old_outputs(mixes, profile):
     stale = [mix for mix in mixes if mix.get("stale-output") == "longer"]
     assert any("threads" not in mix and "heap" in mix for mix in stale)
-    for backing in [None, *profile.backings]:
+    for backing in [None, *profile.all_backings]:
         ways = [mix for mix in stale if mix.get("backing") == backing]
         crowded = [mix for mix in ways if mix.get("cpus") == str(many())]
         assert any("threads" in mix or not profile.threads for mix in crowded)
 
 
 def check_build_ids(mixes, profile):
-    for backing in [None, *profile.backings]:
+    for backing in [None, *profile.all_backings]:
         hashed = (mix.get("backing") == backing and "build-id" in mix for mix in mixes)
         assert any(hashed) or not profile.build_id
 
@@ -57,7 +57,7 @@ def test_the_first_round_has_the_known_combinations(profile, values, sparing):
 def test_the_short_round_has_them_too_and_every_value(profile, values, threaded):
     for seed in range(20):
         mixes = list(Rotation(values, str(seed)).short_round(lambda: threaded))
-        assert len(mixes) <= 8 + 2 * len(profile.backings)
+        assert len(mixes) <= 8 + 2 * len(profile.all_backings)
         check_old_outputs(mixes, profile)
         check_build_ids(mixes, profile)
         for name in values.keys() - (set() if threaded else {"threads", "schedule"}):

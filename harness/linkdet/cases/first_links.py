@@ -1,6 +1,7 @@
 """Doing a case's links as it wrote them, and recording each call of the linker."""
 
 import os
+import re
 import shlex
 from typing import NamedTuple
 
@@ -182,7 +183,8 @@ def _refusal(
             f"{problem}\nIf it is only slow, raise `timeout` in the case's test.toml."
         )
     said = outcome.stderr[: 1 << 16].splitlines()
-    if linker.kind == "qld" and (gap := [text for text in said if b"not implemented yet" in text]):
+    admission = linker.profile.unimplemented.encode()
+    if admission and (gap := [text for text in said if re.search(admission, text)]):
         return LinkRejected(one_line(gap[0].strip()))
     first = one_line(next((text for text in said if b"warning" not in text), b"no message").strip())
     if not crash and _was_recorded_with_this_linker(workspace):

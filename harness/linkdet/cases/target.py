@@ -86,7 +86,7 @@ def _check_requirements(case: Case, linker: Linker) -> None:
     patterns = listed(spec.requires_files)
     if patterns and not any(glob.glob(pattern, root_dir=case.folder) for pattern in patterns):
         raise CaseSkipped(f"none of these exist: {', '.join(patterns)}")
-    if spec.captured_from and (why := why_impossible(spec.env, linker.kind)):
+    if spec.captured_from and (why := why_impossible(spec.env, linker.profile.ignores_gcc_lto)):
         raise Unsupported(why)
     if linker.kind == "gnu-ld" and spec.gnu_ld_min_version:
         found = re.search(r"\d+(\.\d+)+", linker.version.rpartition(")")[2])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.machines import EMULATIONS
-from linkdet.linkers.profile import Profile, built_in_profiles
+from linkdet.linkers.profile import Profile, ReleasedFault, built_in_profiles
 from linkdet.report.model import LinkerInfo
 from linkdet.system import process
 from linkdet.system.errors import LinkdetError
@@ -47,6 +47,13 @@ class Linker:
     @property
     def kind(self) -> str:
         return self.profile.kind
+
+    @property
+    def released_faults(self) -> list[ReleasedFault]:
+        """A user's own profile of a release does not take away what is known of it."""
+        others = (profile for profile in built_in_profiles() if profile != self.profile)
+        faults = (fault for profile in (self.profile, *others) for fault in profile.released_faults)
+        return [fault for fault in faults if re.fullmatch(fault.version, self.version)]
 
     def info(self) -> LinkerInfo:
         """Its `path` is what `identify` takes to find this linker again."""

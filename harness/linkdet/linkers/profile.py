@@ -17,6 +17,18 @@ Flags = tuple[str, ...]
 Variables = tuple[tuple[str, str], ...]
 
 
+class ReleasedFault(Struct, kw_only=True):
+    """A fault that is shown as a notice, so that a first run with the system's linker can pass."""
+
+    # Matches the whole version line of the releases that have it, and of no later build.
+    version: str
+    cases: list[str]
+    output: str
+    key: str
+    trigger: str
+    reason: str
+
+
 class Profile(Struct, kw_only=True):
     kind: str
     # Regular expressions to find in the output of --version (or else -v) and of --help.
@@ -28,6 +40,8 @@ class Profile(Struct, kw_only=True):
     serial: str = ""
     # Other ways to do the same link. Each is flags, VARIABLE=value words or both.
     backings: list[str] = []
+    # Backings that change nothing in a link without LTO.
+    lto_backings: list[str] = []
     build_id: str = "--build-id=sha1"
     # The variable that names a folder in which it keeps its own runtime library.
     cache_variable: str = ""
@@ -39,19 +53,34 @@ class Profile(Struct, kw_only=True):
     is_driver: bool = False
     # Its makers say that it is unfinished: a bundled case that it crashes on is skipped.
     is_experimental: bool = False
+    # A regular expression for an error that admits to a missing feature.
+    unimplemented: str = ""
+    # It writes the name that it was started by into its output, by design.
+    records_own_name: bool = False
+    # The formats in which its record of the command line has only the last thread count.
+    records_last_threads: list[Format] = []
+    # It neither rejects nor compiles GCC's bytecode: it links as if those objects were empty.
+    ignores_gcc_lto: bool = False
+    released_faults: list[ReleasedFault] = []
     # Other linkers in the same program, each chosen by its `prefix`.
     flavors: list["Profile"] = []
 
     def __post_init__(self) -> None:
         spellings = (self.prefix, *self.respell.values())
-        for text in (self.threads, self.serial, self.build_id, *self.backings, *spellings):
+        for text in (self.threads, self.serial, self.build_id, *self.all_backings, *spellings):
             split_variation(text)
         if self.threads and "{n}" not in self.threads:
             raise ValueError("`threads` must hold {n}, as in --threads={n}")
-        try:
-            re.compile(self.version), re.compile(self.help)
-        except re.error as error:
-            raise ValueError(f"`version` and `help` are regular expressions: {error}") from None
+        versions = (fault.version for fault in self.released_faults)
+        for pattern in (self.version, self.help, self.unimplemented, *versions):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"`{pattern}` is not a regular expression: {error}") from None
+
+    @property
+    def all_backings(self) -> list[str]:
+        return [*self.backings, *self.lto_backings]
 
     @property
     def all_formats(self) -> list[Format]:

@@ -114,13 +114,10 @@ def _installed_files(driver: Path, path: str) -> dict[str, bytes | Path]:
     return files
 
 
-def why_impossible(env: Mapping[str, str], kind: str) -> str | None:
-    """Return why a linker of `kind` cannot do the frozen link that has `env`, if that is known.
-
-    lld does not reject GCC's bytecode: it links as if those objects were empty.
-    """
-    if "COLLECT_GCC" in env and kind == "lld":
-        return "its objects hold GCC's LTO bytecode, and lld cannot load GCC's plugin"
+def why_impossible(env: Mapping[str, str], ignores_gcc_lto: bool) -> str | None:
+    """Return why the frozen link that has `env` cannot be done here, if that is known."""
+    if "COLLECT_GCC" in env and ignores_gcc_lto:
+        return "its objects hold GCC's LTO bytecode, and this linker cannot load GCC's plugin"
     for program in filter(None, map(env.get, _VARIABLES)):
         if not (program.startswith(".") or shutil.which(program)):
             return f"its objects hold GCC's LTO bytecode, which needs {program} on this machine"
