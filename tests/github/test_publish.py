@@ -23,7 +23,7 @@ PULL_REQUEST = {"pull_request": {"head": {"sha": HEAD}}}
 def pauses(monkeypatch):
     """The waits between attempts, noted instead of taken."""
     noted = []
-    monkeypatch.setattr("linkdet.github.retry.sleep", noted.append)
+    monkeypatch.setattr("linkdet.github.publishing.retry.sleep", noted.append)
     return noted
 
 
@@ -68,7 +68,9 @@ def many(count):
 
 
 def offsets(texts):
-    return sorted(int(re.search("differs at (0x[0-9a-f]+)", text)[1], 16) for text in texts)
+    """Of a workflow command only the message counts, since its title repeats an offset."""
+    messages = "\n".join(text.split("::", 2)[-1] for text in texts)
+    return sorted(int(each, 16) for each in re.findall("differs at (0x[0-9a-f]+)", messages))
 
 
 def annotated(run):
@@ -178,7 +180,7 @@ def test_without_the_api_the_runner_shows_the_findings(api, publish, fault, vari
     result = publish(many(12), options=["--max-wait", 2], **variables)
     warning, *errors = result.commands
     assert why in warning and why in result.summary
-    assert offsets(errors) == list(range(10))
+    assert (len(errors), offsets(errors)) == (10, list(range(12)))
     assert "case-0011" in result.summary
     assert (result.status, result.outputs["check-url"], api.runs) == (1, "", [])
 
@@ -252,10 +254,52 @@ def test_limits_are_counted_in_bytes(api, publish):
     assert len(result.summary.encode()) <= 1 << 20
 
 
-def test_an_absurd_number_of_findings_is_cut_and_says_so(api, publish):
+def test_an_absurd_number_of_faults_is_listed_and_says_so(api, publish):
     publish(many(ANNOTATION_LIMIT + 1))
     assert len(api.runs[0]["annotations"]) == ANNOTATION_LIMIT
+    assert annotated(api.runs[0]) == list(range(ANNOTATION_LIMIT + 1))
     assert "Only the first" in api.runs[0]["output"]["summary"]
+
+
+def thousand(shape):
+    def found(n, key="elf:.data:content", **fields):
+        return finding(n, output=f"out-{n}.so", key=key, notes=["why " * 200] * 2, **fields)
+
+    if shape == "outputs of one case":
+        return report(case("all", *map(found, range(999)), found(999, bundle="findings/all-1")))
+    keys = (f"elf:.data{n * (shape == 'faults')}:content" for n in range(1000))
+    return report(*(case(f"case-{n}", found(n, key)) for n, key in enumerate(keys)))
+
+
+def named(text):
+    found = re.findall(r"out-(\d+)\.so differs at (0x[0-9a-f]+)", text)
+    return {int(number) for number, offset in found if int(number) == int(offset, 16)}
+
+
+@pytest.mark.parametrize("shape", ["cases with one fault", "outputs of one case", "faults"])
+def test_each_of_1000_outputs_is_named_with_its_offset(api, publish, shape):
+    summary = publish(thousand(shape)).summary
+    (run,) = api.runs
+    assert annotated(run) == list(range(1000))
+    messages = "\n".join(each["message"] for each in run["annotations"])
+    assert named(messages) == named(summary) == set(range(1000))
+    assert len(named(run["output"]["summary"])) > 600
+
+    _, *errors = publish(thousand(shape), GITHUB_TOKEN="").commands
+    shown = len(offsets(errors))
+    assert len(errors) == 10 and shown > 350
+    assert errors[-1].endswith(f"%0A{1000 - shown} more: see the job summary and report.json")
+
+
+def test_a_widespread_fault_does_not_hide_a_rare_one(publish):
+    cases = [*thousand("cases with one fault").cases, case("rare", finding(5000))]
+    assert 5000 in offsets(publish(report(*cases), GITHUB_TOKEN="").commands)
+
+
+def test_a_long_name_leaves_room_for_the_offset(api, publish):
+    cases = (case(str(n), finding(n, output="x" * 5000, key="k")) for n in range(9))
+    publish(report(*cases))
+    assert annotated(api.runs[0]) == list(range(9))
 
 
 def test_foreign_text_cannot_become_a_workflow_command(publish):

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from linkdet.github import MAX_WAIT, TIMEOUT, runner
@@ -14,7 +15,7 @@ from linkdet.github.publishing.retry import Undelivered
 from linkdet.report.markdown import title
 from linkdet.report.merge import save
 from linkdet.report.model import EXIT_STATUS, Report
-from linkdet.report.plain import LEVELS, Problem, problems
+from linkdet.report.plain import LEVELS, Problem, condensed, problems
 from linkdet.system.text import one_line, printable
 
 # A forged report must not be able to spend the repository's whole rate limit.
@@ -41,20 +42,20 @@ def publish(
 ) -> None:
     context = Context.from_environment([part.origin for part in parts])
     links = links_markdown(context, parts)
-    found = problems(report)
-    remarks = []
+    found, remarks = problems(report), []
     if len(found) > ANNOTATION_LIMIT:
-        remarks.append(f"Only the first {ANNOTATION_LIMIT:,} of {len(found):,} are annotated.")
+        remarks.append(f"Only the first of {len(found):,} problems are explained in annotations.")
 
+    annotations = _at_most(found, ANNOTATION_LIMIT, "report.json")
     delivery = None
     try:
         delivery = Delivery(context, _token(context), check_name, timeout, wait)
-        delivery.send(report, found[:ANNOTATION_LIMIT], remarks, links)
+        delivery.send(report, annotations, remarks, links)
     except Undelivered as reason:
         state = "is incomplete" if delivery and delivery.delivered else "was not posted"
         remarks.append(f"The check run {state}: {reason}.")
         runner.annotate("warning", f"{remarks[-1]} See the job summary.", title="linkdet")
-        _annotate_in_log(found[delivery.delivered if delivery else 0 :], context)
+        _annotate_in_log(annotations[delivery.delivered if delivery else 0 :], context)
 
     url = delivery.url if delivery else ""
     runner.write_summary(report, remarks, links)
@@ -78,10 +79,21 @@ def _token(context: Context) -> str:
     return token
 
 
+def _at_most(found: list[Problem], room: int, elsewhere: str) -> list[Problem]:
+    """Name as much as `room` annotations hold. The last one says where the rest is."""
+    found = condensed(found, room)
+    if len(found) <= room:
+        return found
+    *shown, last = found[:room]
+    rest = sum(len(problem.mentions) for problem in found[room:])
+    return [*shown, replace(last, text=f"{last.text}\n{rest:,} more: see {elsewhere}")]
+
+
 def _annotate_in_log(found: list[Problem], context: Context) -> None:
     for level in LEVELS:
         # The warning that explains the fallback has taken one place.
         room = runner.ANNOTATIONS_PER_LEVEL - (level == "warning")
-        for problem in [problem for problem in found if problem.level == level][:room]:
+        alike = [problem for problem in found if problem.level == level]
+        for problem in _at_most(alike, room, "the job summary and report.json"):
             path, line = context.anchor(problem.locations)
             runner.annotate(level, problem.text, file=path, line=line, title=problem.title)

@@ -4,12 +4,13 @@ Foreign text appears only inside code spans and fences. Escaping would not do: G
 mentions, issue references and links from text that has no Markdown syntax in it at all.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from linkdet.report.coverage_text import coverage_rows, is_clean, not_applied, worth
 from linkdet.report.model import Report, verdict_of
-from linkdet.report.plain import problems, rows_text
+from linkdet.report.plain import Problem, condensed, problems, rows_text
 from linkdet.report.reach import function_text, reach_sentences
 from linkdet.report.wording import finding_counts, totals, verdict_text
 from linkdet.system.text import one_line, plural, printable
@@ -34,10 +35,15 @@ def title(report: Report) -> str:
 
 def render_markdown(report: Report, limit: int, remarks: Sequence[str] = ()) -> str:
     """Return at most `limit` bytes, cut between blocks so that no fence is left open."""
-    text = []
     room = limit - len(_CUT)
-    for block in _blocks(report, remarks):
-        room -= len(block.encode()) + 2
+    opening = list(_opening(report, remarks))
+    # Naming every output comes before explaining every fault.
+    found = condensed(
+        problems(report), room - sum(map(_size, opening)), lambda each: _size(_problem(each))
+    )
+    text = []
+    for block in itertools.chain(opening, map(_problem, found), _closing(report)):
+        room -= _size(block)
         if room < 0:
             text.append(_CUT)
             break
@@ -45,13 +51,22 @@ def render_markdown(report: Report, limit: int, remarks: Sequence[str] = ()) -> 
     return "".join(text)
 
 
-def _blocks(report: Report, remarks: Sequence[str]) -> Iterator[str]:
+def _size(block: str) -> int:
+    return len(block.encode()) + 2
+
+
+def _opening(report: Report, remarks: Sequence[str]) -> Iterator[str]:
     yield f"## {title(report)}"
     baseline = f", against {_span(report.baseline.version)}" if report.baseline else ""
     yield f"Linker {_span(report.linker.version)}{baseline}: {totals(report)}."
     yield from map(_fence, filter(None, [report.error, *remarks]))
-    for problem in problems(report):
-        yield f"**{problem.level.title()}** {_span(problem.title)}\n\n{_fence(problem.text)}"
+
+
+def _problem(problem: Problem) -> str:
+    return f"**{problem.level.title()}** {_span(problem.title)}\n\n{_fence(problem.text)}"
+
+
+def _closing(report: Report) -> Iterator[str]:
     rows = coverage_rows(report.cases)
     rows += [("reach", line) for line in reach_sentences(report.reach)]
     if rows:
