@@ -7,7 +7,7 @@ import pytest
 
 from linkdet.native import helpers
 from linkdet.native.building import TRACER
-from linkdet.native.watching import read_history
+from linkdet.native.watching import read_provenance
 from linkdet.source.writer import find_writer
 from support import need
 
@@ -46,7 +46,7 @@ def writer(built, folder, command, offset=SLOT, output=None):
         subprocess.run(
             [built / TRACER, *command], env=env, cwd=folder, check=True, capture_output=True
         )
-        return read_history((folder / "log").read_bytes())
+        return read_provenance((folder / "log").read_bytes())
 
     return find_writer(link, offset)
 

@@ -37,7 +37,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class History:
+class Provenance:
     # What the output ended up with.
     value: int
     # The last write to the output, then the last write to its source before that, and so on.
@@ -63,7 +63,7 @@ class Watch:
         }
 
 
-def read_history(log: bytes) -> History | None:
+def read_provenance(log: bytes) -> Provenance | None:
     if len(log) < 8:
         return None
     steps: list[Step] = []
@@ -76,4 +76,4 @@ def read_history(log: bytes) -> History | None:
             Step(kind, value, address, source, bool(has_content), equal, bool(string), snapshot)
         )
         at += _STEP.size + len(snapshot)
-    return History(int.from_bytes(log[:8], "little", signed=True), steps)
+    return Provenance(int.from_bytes(log[:8], "little", signed=True), steps)

@@ -9,7 +9,7 @@ from linkdet.conditions.base import Mix, without
 from linkdet.conditions.schedule import Schedule
 from linkdet.findings.describe import Explained
 from linkdet.native.schedules import SUPPORTED
-from linkdet.native.watching import History, Watch, read_history
+from linkdet.native.watching import Provenance, Watch, read_provenance
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import key_of_kinds
 from linkdet.report.model import Source
@@ -52,16 +52,16 @@ def _writer(relinker: Relinker, explained: Explained, until: float) -> Source | 
     with mapped(explained.reference) as reference:
         usual = reference[offset]
 
-    def link(mix: Mix, tries: int, shows: Callable[[int], bool], watch: Watch) -> History | None:
+    def link(mix: Mix, tries: int, shows: Callable[[int], bool], watch: Watch) -> Provenance | None:
         log = relinker.folder / "writer"
         output = _DESCRIPTORS.get(hit.name) or Path(relinker.stage.full(hit.name))
         for _ in range(tries if time.monotonic() < until else 0):
             log.write_bytes(b"")
             seen = relinker.watched(without(mix, Schedule.name), watch.variables(output, log))
-            content, history = seen.outputs.get(hit.name), read_history(log.read_bytes())
+            content, provenance = seen.outputs.get(hit.name), read_provenance(log.read_bytes())
             is_alike = content and content.size == sizes[0] and seen.ending == hit.reference.ending
-            if is_alike and history and (watch.offset != offset or shows(history.last_value)):
-                return history
+            if is_alike and provenance and (watch.offset != offset or shows(provenance.last_value)):
+                return provenance
         return None
 
     def answers() -> Iterator[Source | None]:

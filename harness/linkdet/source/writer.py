@@ -1,6 +1,6 @@
 """Naming the code that last wrote one byte of an output.
 
-Each link gives a history of the byte. Where that ends at a `write` or a copy, the next link also
+Each link gives the provenance of the byte. Where that ends at a `write` or a copy, the next link also
 watches the memory that was read there. Every step is checked by its address and its value, and
 where a check fails, no name is given.
 """
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from linkdet.native.watching import MOST_SOURCES, UNSEEN, History, Kind, Step, Watch
+from linkdet.native.watching import MOST_SOURCES, UNSEEN, Kind, Provenance, Step, Watch
 from linkdet.report.model import Frame, Source
 from linkdet.source.frames import Address, frames, symbol_name
 from linkdet.source.libraries import is_allocator, is_library_function, is_library_module
@@ -18,7 +18,7 @@ from linkdet.source.snapshots import Snapshot, read_snapshots
 from linkdet.source.unwind import with_stack_pointers
 
 # Links once under a watch. None if that link's output is not like the one that is asked about.
-WatchedLink = Callable[[Watch], History | None]
+WatchedLink = Callable[[Watch], Provenance | None]
 
 # A copy of this many bytes only moves what was put together elsewhere.
 _BULK_COPY = 256
@@ -102,12 +102,12 @@ def _writer_of(link: WatchedLink, offset: int, moved: bool) -> _Answer:
     watch = Watch(offset)
     best: _Write | None = None
     retries = _RETRIES
-    while history := link(watch):
-        writes = list(map(_Write, history.steps))
+    while provenance := link(watch):
+        writes = list(map(_Write, provenance.steps))
         level = len(watch.sources)
         if not writes and not level:
             return "unwritten"
-        if not _is_unbroken(history, watch):
+        if not _is_unbroken(provenance, watch):
             # With several threads, a buffer is not always in the same place.
             if not (level and retries and writes and (source := writes[0].step.source)):
                 break
@@ -132,9 +132,9 @@ def _writer_of(link: WatchedLink, offset: int, moved: bool) -> _Answer:
     return best.frames() if best else []
 
 
-def _is_unbroken(history: History, watch: Watch) -> bool:
-    steps = history.steps[: len(watch.sources) + 1]
-    values = {history.value, *(step.value for step in steps)} - {UNSEEN}
+def _is_unbroken(provenance: Provenance, watch: Watch) -> bool:
+    steps = provenance.steps[: len(watch.sources) + 1]
+    values = {provenance.value, *(step.value for step in steps)} - {UNSEEN}
     return (
         len(steps) > len(watch.sources)
         and tuple(step.source for step in steps[:-1]) == watch.sources
