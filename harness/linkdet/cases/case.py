@@ -42,10 +42,10 @@ class Case:
         return Location(path=str(path), line=next(found, 1))
 
 
-def load_cases(folder: Path, bundled: bool = False) -> tuple[list[Case], list[str]]:
+def load_cases(folder: Path, bundled: bool = False, name: str = "") -> tuple[list[Case], list[str]]:
     """Return the folder's case for each of its targets, and any warnings."""
     spec, warnings = read_spec(folder)
     folder = folder.resolve()
-    triples = dict.fromkeys(listed(spec.targets))
-    cases = [Case(f"{folder.name}[{triple}]", folder, spec, bundled, triple) for triple in triples]
-    return cases or [Case(folder.name, folder, spec, bundled)], warnings
+    name, triples = name or folder.name, dict.fromkeys(listed(spec.targets))
+    cases = [Case(f"{name}[{triple}]", folder, spec, bundled, triple) for triple in triples]
+    return cases or [Case(name, folder, spec, bundled)], warnings

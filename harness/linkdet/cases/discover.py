@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from linkdet.cases.case import Case, load_cases
-from linkdet.cases.spec_file import SPEC_NAME
+from linkdet.cases.case import Case
+from linkdet.cases.tree import CaseTree
 from linkdet.report.model import Shard
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
@@ -21,11 +21,18 @@ def bundled_folder() -> Path:
 def discover(folders: Sequence[Path], only: Sequence[str] = ()) -> tuple[list[Case], list[str]]:
     """Return the cases in `folders`, or the bundled ones, by name; and any warnings."""
     cases: dict[str, Case] = {}
-    warnings: list[str] = []
     names: list[str] = []
     bundled = bundled_folder()
-    for folder in (found for given in folders or [bundled] for found in _case_folders(given)):
-        loaded, unknown_keys = load_cases(folder, folder.resolve().parent == bundled)
+    trees = [CaseTree(folder, bundled) for folder in folders or [bundled]]
+    warnings = [warning for tree in trees for warning in tree.warnings]
+    # Where the folders overlap, a case runs once, under its shortest name.
+    found = [each for tree in trees for each in tree.found]
+    found.sort(key=lambda each: (each[0][0].name.count("/"), each[0][0].name))
+    seen: set[Path] = set()
+    for loaded, unknown_keys in found:
+        if loaded[0].folder in seen:
+            continue
+        seen.add(loaded[0].folder)
         names += (case.name for case in loaded)
         chosen = [case for case in loaded if not only or any(_is_named(case, p) for p in only)]
         warnings += unknown_keys if chosen else []
@@ -44,18 +51,8 @@ def discover(folders: Sequence[Path], only: Sequence[str] = ()) -> tuple[list[Ca
 
 
 def _is_named(case: Case, pattern: str) -> bool:
-    return matches(case.name, pattern) or matches(case.folder.name, pattern)
-
-
-def _case_folders(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        raise LinkdetError(f"no such folder of cases: {folder}")
-    if (folder / SPEC_NAME).exists():
-        return [folder]
-    found = sorted(path.parent for path in folder.glob(f"*/{SPEC_NAME}"))
-    if not found:
-        raise LinkdetError(f"no cases in {folder}: neither it nor a folder in it has a {SPEC_NAME}")
-    return found
+    names = (case.name, case.name.removesuffix(f"[{case.triple}]"), case.folder.name)
+    return any(matches(name, pattern) for name in names)
 
 
 def take_shard(cases: list[Case], index: int, count: int) -> tuple[list[Case], Shard]:
