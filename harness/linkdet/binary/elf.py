@@ -29,12 +29,12 @@ _SECTION = (
 )
 _EXTENT = "p_offset:W~ p_vaddr:W~ p_paddr:W~ p_filesz:W~ p_memsz:W~"
 # In place of a count or an index that does not fit the header. The null section holds it.
-_EXTENDED = 0xFFFF
+EXTENDED = 0xFFFF
 _MOST_SEGMENTS = 1 << 17
 _MOST_NOTES = 1000
 _LLVM_DEPENDENT_LIBRARIES = 0x6FFF4C04
 # By word size, byte order and e_machine.
-_MACHINES = {
+MACHINES = {
     (64, "little", 62): "x86_64",
     (64, "little", 183): "aarch64",
     (32, "little", 40): "arm",
@@ -44,6 +44,9 @@ _MACHINES = {
     (64, "big", 21): "powerpc64",
     (64, "little", 21): "powerpc64le",
     (64, "big", 22): "s390x",
+    (32, "little", 243): "riscv32",
+    (32, "little", 62): "x32",
+    (32, "big", 40): "armeb",
 }
 
 
@@ -51,7 +54,7 @@ def machine_of(header: bytes) -> str | None:
     if header[:4] != MAGIC or len(header) < 20:
         return None
     order: Literal["big", "little"] = "big" if header[5] == 2 else "little"
-    return _MACHINES.get((header[4] * 32, order, int.from_bytes(header[18:20], order)))
+    return MACHINES.get((header[4] * 32, order, int.from_bytes(header[18:20], order)))
 
 
 class Note(NamedTuple):
@@ -121,10 +124,10 @@ class ElfFile:
             null = Section(*self.section_record.row(blob, header["e_shoff"]))
             size = (header["e_shnum"] or null.size) * self.section_record.size
             self.sections = Sections(self.section_record, blob.window(header["e_shoff"], size))
-            if self.names_index == _EXTENDED:
+            if self.names_index == EXTENDED:
                 self.names_index = null.link
-            if self._segment_count == _EXTENDED:
-                self._segment_count = null.info or _EXTENDED
+            if self._segment_count == EXTENDED:
+                self._segment_count = null.info or EXTENDED
         self._strings: dict[int, Strings] = {}
         self.section_name = self.strings(self.names_index)
 

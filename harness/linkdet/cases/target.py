@@ -13,7 +13,6 @@ from linkdet.linkers.identify import Linker
 from linkdet.linkers.machines import HOST, canonical
 from linkdet.system.errors import CaseSkipped, NotKept, ToolMissing, Unsupported
 
-_ANY_MACHINE = (HOST, "x86_64", "aarch64", "arm", "riscv64", "i686")
 _QEMU_NAMES = {"i686": "i386", "powerpc64le": "ppc64le", "powerpc64": "ppc64", "powerpc": "ppc"}
 _VENDORS = ("unknown", "pc", "redhat", "suse")
 _TOOL_VARIABLES = {"cc": "CC", "gcc": "CC", "c++": "CXX", "g++": "CXX", "ar": "AR"}
@@ -57,9 +56,8 @@ def target_for(case: Case, linker: Linker) -> Target:
     if format == "wasm":
         machine = "wasm32"
     elif machine == "any":
-        fitting = (name for name in _ANY_MACHINE if linker.emulation(format, name) is not None)
-        machine = next(fitting, HOST)
-    emulation = linker.emulation(format, machine)
+        machine = linker.processors.first(format)
+    emulation = linker.processors.emulation(format, machine)
     # A driver's command line looks like one for ELF, whatever it links.
     unsure = (linker.kind == "unknown" or linker.profile.is_driver) and not case.bundled
     if emulation is None and (declared or spec.machine) and not unsure:

@@ -7,11 +7,11 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkdet.linkers.environment import clean_environment
-from linkdet.linkers.machines import EMULATIONS
+from linkdet.linkers.processors import PROBE_SECONDS, Processors
 from linkdet.linkers.profile import Profile, ReleasedFault, built_in_profiles
 from linkdet.report.model import LinkerInfo
 from linkdet.system import process
@@ -20,7 +20,6 @@ from linkdet.system.mapping import mapped
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
-PROBE_SECONDS = 10
 _GNU_FLAVOR = ("-flavor", "gnu")
 # glibc's loader exits with status 1 over a symbol version.
 _LOADER = re.compile(rb"version .[\w.]+. not found|error while loading shared libraries")
@@ -32,8 +31,7 @@ class Linker:
     profile: Profile
     version: str
     sha256: str
-    # Empty if the linker does not list them.
-    emulations: tuple[str, ...] = ()
+    processors: Processors = field(compare=False, repr=False)
 
     @property
     def path(self) -> str:
@@ -60,25 +58,15 @@ class Linker:
         path = shlex.join(self.words) if self.words[1:] else self.path
         return LinkerInfo(kind=self.kind, version=self.version, sha256=self.sha256, path=path)
 
-    def emulation(self, format: str, machine: str) -> str | None:
-        """Return the name for -m, "" if the format has none, or None if the linker lacks it."""
-        names = EMULATIONS.get((format, machine), ("",))
-        if format not in self.profile.all_formats:
-            return None
-        if not (self.emulations and names[0]):
-            return names[0]
-        return next((name for name in names if name in self.emulations), None)
-
 
 def identify(
     name: str, profiles: Sequence[Profile] = (), env: Mapping[str, str] | None = None
 ) -> Linker:
     """`profiles` are tried before the built-in ones."""
-    command = locate(name)
+    command, variables = locate(name), clean_environment() if env is None else env
     with tempfile.TemporaryDirectory(prefix="linkdet-") as folder:
 
         def ask(option: str) -> Outcome:
-            variables = clean_environment() if env is None else env
             return process.run(
                 [*command, option], env=variables, cwd=folder, timeout=PROBE_SECONDS, grace=0.2
             )
@@ -100,13 +88,12 @@ def identify(
     )
     lines = said.strip().splitlines() or ["unknown version"]
     version = next((line for line in lines if re.search(profile.version, line)), lines[0])
-    listed = re.search(r"supported emulations: (.*)", usage)
     digest = hashlib.sha256()
     for file in (Path(word) for word in command if word.startswith("/") and os.path.isfile(word)):
         with mapped(file) as program:
             digest.update(program)
-    emulations = tuple(listed[1].split()) if listed else ()
-    return Linker(command, profile, one_line(version, 200), digest.hexdigest(), emulations)
+    processors = Processors(command, profile, variables, usage)
+    return Linker(command, profile, one_line(version, 200), digest.hexdigest(), processors)
 
 
 def command_words(text: str) -> list[str]:

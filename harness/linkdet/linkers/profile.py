@@ -43,6 +43,8 @@ class Profile(Struct, kw_only=True):
     # Backings that change nothing in a link without LTO.
     lto_backings: list[str] = []
     build_id: str = "--build-id=sha1"
+    # The flag with which it prints BFD's name for its default target.
+    print_target: str = ""
     # The variable that names a folder in which it keeps its own runtime library.
     cache_variable: str = ""
 

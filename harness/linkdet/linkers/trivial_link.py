@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from linkdet.linkers.failures import is_crash
-from linkdet.linkers.identify import PROBE_SECONDS, Linker
+from linkdet.linkers.identify import Linker
+from linkdet.linkers.processors import PROBE_SECONDS
 from linkdet.linkers.profile import split_variation
 from linkdet.system import process
 from linkdet.system.outcome import Outcome
