@@ -14,7 +14,7 @@ from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.variations import Backing, BuildId
 from linkdet.plan.history import History
 from linkdet.plan.rotation import Rotation
-from linkdet.relink.by_design import has_bitcode
+from linkdet.relink.bitcode import has_bitcode
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.verdict.observation import CRASH, STOPPED_CLOCK
 

@@ -1,16 +1,14 @@
 """Where a format records a path, or its inputs' times, on purpose."""
 
-import stat
 from collections.abc import Iterator
 
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
+from linkdet.relink.bitcode import has_bitcode
 from linkdet.relink.stage import Stage
 from linkdet.verdict.excuses import ByDesign
 
-_BITCODE = (b"BC\xc0\xde", b".gnu.lto_")
-_PIECE, _OVERLAP = 1 << 20, max(map(len, _BITCODE))
 _PDB_REFERENCE = "pe:*debug* + pe:*CodeView* + pe:*PDB*"
 _DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
 
@@ -61,15 +59,3 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
             "*:.gnu.lto_*",
             "GCC records the directory in the bytecode of a partial link by design",
         )
-
-
-def has_bitcode(stage: Stage) -> bool:
-    for name in (name for name, stamp in stage.listing.items() if stat.S_ISREG(stamp[0])):
-        # In pieces: the pages of a mapping would all count as our memory.
-        with open(stage.full(name), "rb") as file:
-            piece = b""
-            while more := file.read(_PIECE):
-                piece = piece[-_OVERLAP:] + more
-                if any(mark in piece for mark in _BITCODE):
-                    return True
-    return False

@@ -105,6 +105,18 @@ def freeze(
     return Frozen(words, new_cwd, kept, format, inputs.missing, inputs.machine, programs)
 
 
+def input_files(args: Sequence[str], cwd: str, env: Mapping[str, str]) -> list[Path]:
+    """Return the inputs that the command line, its scripts and its thin archives lead to."""
+    source = Source(cwd)
+    format, arguments = read_command(args, source, env, ())
+    inputs = _FAMILIES[format](Mirror(source, {}), arguments, env, ())
+    inputs.reads_objects = False
+    for argument in inputs.arguments:
+        if argument.role is not Role.PROGRAM:
+            inputs.relocate(argument)
+    return list(inputs.files.values())
+
+
 def _relocated(inputs: Inputs, portable: bool, trusted: bool) -> list[Argument]:
     listed = [each for each in inputs.arguments if trusted or each.role is not Role.PROGRAM]
     # Whether GCC's plugin is needed is known only after all inputs have been seen.

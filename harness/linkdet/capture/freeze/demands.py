@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from linkdet.binary import ar, elf
 from linkdet.binary.blob import Blob
+from linkdet.binary.lto import Lto, lto_in
 from linkdet.capture.freeze.store import version_of
 from linkdet.system.mapping import Data
 
-_GCC_LTO = b".gnu.lto_.symtab"
 _DEPENDENT_LIBRARIES = b".deplibs\0"
-_COFF_MACHINES = (b"\x64\x86", b"\x4c\x01", b"\x64\xaa")
 
 
 class Demands(NamedTuple):
@@ -26,7 +25,7 @@ _known: dict[Hashable, Demands] = {}
 
 def demands_of(file: Path, data: Data) -> Demands:
     if (version := version_of(file)) not in _known:
-        gcc_lto = any(map(_is_gcc_lto, _objects_with(data, _GCC_LTO)))
+        gcc_lto = Lto.GCC_SECTIONS in lto_in(Blob.of(data))
         libraries = [
             os.fsdecode(name)
             for each in _objects_with(data, _DEPENDENT_LIBRARIES)
@@ -35,13 +34,6 @@ def demands_of(file: Path, data: Data) -> Demands:
         ]
         _known[version] = Demands(gcc_lto, libraries)
     return _known[version]
-
-
-def _is_gcc_lto(data: Data) -> bool:
-    """The section's name alone proves nothing: the code of a linker contains it too."""
-    if data[:4] == elf.MAGIC:
-        return any(name.startswith(_GCC_LTO) for name in elf.ElfFile(Blob.of(data)).names())
-    return data[:2] in _COFF_MACHINES
 
 
 def _objects_with(data: Data, text: bytes) -> Iterator[Data]:

@@ -3,6 +3,7 @@
 import posixpath
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from linkdet.binary import ar
 from linkdet.binary.blob import Malformed
@@ -10,6 +11,10 @@ from linkdet.capture.freeze.mirror import Mirror
 from linkdet.command.arguments import Argument
 from linkdet.command.options import Role
 from linkdet.system.mapping import Data, mapped
+
+
+def is_text(data: Data) -> bool:
+    return b"\0" not in data[:4096] and data[:8] != ar.MAGIC
 
 
 class Inputs:
@@ -32,7 +37,10 @@ class Inputs:
         self.damaged: list[str] = []
         self.has_gcc_lto = False
         self.machine: str | None = None
-        self._seen: set[str] = set()
+        # By their places in the copy.
+        self.files: dict[str, Path] = {}
+        # If not, the libraries that only an object asks for are missed.
+        self.reads_objects = True
         self.prepare()
 
     def prepare(self) -> None:
@@ -82,13 +90,13 @@ class Inputs:
             self.missing.append(path)
         # What a script or a thin archive names depends on the directory that it was reached by.
         key = self.mirror.locate(path)
-        if file and key not in self._seen:
-            self._seen.add(key)
+        if file and key not in self.files:
+            self.files[key] = file
             try:
                 with mapped(file) as data:
                     if data[:8] == ar.THIN_MAGIC:
                         self._add_thin_archive(path, data)
-                    else:
+                    elif self.reads_objects or is_text(data):
                         self.inspect(path, data)
             except (Malformed, struct.error, IndexError) as error:
                 self.damaged.append(f"{path} is damaged: {error}")

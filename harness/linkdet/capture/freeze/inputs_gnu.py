@@ -8,7 +8,7 @@ from functools import cached_property
 
 from linkdet.binary import ar, elf
 from linkdet.capture.freeze.demands import demands_of
-from linkdet.capture.freeze.inputs import Inputs
+from linkdet.capture.freeze.inputs import Inputs, is_text
 from linkdet.capture.freeze.needed import NeededLibraries
 from linkdet.command import scripts
 from linkdet.command.arguments import Argument
@@ -138,7 +138,7 @@ class GnuInputs(Inputs):
         self.machine = self.machine or _machine(data)
         if data[:4] == elf.MAGIC and self._needed.note(path, data):
             return
-        if b"\0" not in data[:4096] and data[:8] != ar.MAGIC:
+        if is_text(data):
             if not path.lower().endswith(".def"):
                 self._add_script(path, data[:], implicit=True)
             return
