@@ -2,13 +2,14 @@
 
 import sys
 
-from linkdet.cli import main, print_error
-from linkdet.github.sandbox import loader
-from linkdet.system.errors import LinkdetError
+from linkdet.cli import guarded, main
 
-try:
+
+def start() -> int:
+    from linkdet.github.sandbox import loader
+
     loader.set_up()
-except LinkdetError as error:
-    print_error(str(error))
-    sys.exit(2)
-sys.exit(main())
+    return main()
+
+
+sys.exit(guarded(start))

@@ -28,7 +28,7 @@ def need(tool):
 
 
 def linkdet(*args, env=None, timeout=300, **options):
-    """Run the CLI as a user would. A traceback fails the test."""
+    """Run the CLI as a user would. An internal error fails the test."""
     done = subprocess.run(
         [sys.executable, "-m", "linkdet", *map(str, args)],
         env={**os.environ, **(env or {})},
@@ -38,6 +38,7 @@ def linkdet(*args, env=None, timeout=300, **options):
         **options,
     )
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+    assert "a bug in linkdet" not in done.stderr, done.stderr
     return done
 
 

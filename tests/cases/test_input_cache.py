@@ -43,5 +43,5 @@ def test_damage(tmp_path, damage):
     (cached,) = entries() - before
     intact = cached.read_bytes()
     DAMAGE[damage](cached)
-    assert run() == (1 if damage == "none" else 2)
+    assert run() == (1 if damage in ("none", "added") else 2)
     assert cached.read_bytes() == intact

@@ -8,6 +8,7 @@ from linkdet.github import action, out_folder
 from linkdet.github.sandbox.container import sandbox_settings
 from linkdet.github.sandbox.engine import engine_settings
 from linkdet.system.errors import LinkdetError
+from linkdet.system.owned import lending
 from reports import case, report, saved
 from support import write_files
 
@@ -112,14 +113,14 @@ def test_a_symlink_in_the_workspace_leads_no_mount_or_report_outside(tmp_path, m
 
 
 def test_only_plain_files_of_the_run_reach_the_artifact(tmp_path):
-    out = write_files(tmp_path, {"private": "", "out/deep/kept": ""}) / "out"
-    (out / "deep" / "kept").chmod(0o4700)
-    (out / "deep" / "outside").symlink_to(tmp_path / "private")
-    (out / "inside").symlink_to("deep/kept")
-    (out / "folder").symlink_to("deep")
-    (out / "above").symlink_to("..")
-    os.mkfifo(out / "pipe")
-    out_folder.keep_plain_files(out)
+    with lending(out := tmp_path / "out"):
+        write_files(tmp_path, {"private": "", "out/deep/kept": ""})
+        (out / "deep" / "kept").chmod(0o4700)
+        (out / "deep" / "outside").symlink_to(tmp_path / "private")
+        (out / "inside").symlink_to("deep/kept")
+        (out / "folder").symlink_to("deep")
+        (out / "above").symlink_to("..")
+        os.mkfifo(out / "pipe")
     assert sorted(path.name for path in out.rglob("*")) == ["deep", "folder", "inside", "kept"]
     assert (out / "inside").stat().st_mode & 0o7777 == 0o755
 

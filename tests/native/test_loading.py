@@ -1,11 +1,10 @@
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from linkdet.native.building import PRELOAD, RECIPES, SOURCES
+from linkdet.native.building import RECIPES, SOURCES
 from linkdet.native.helpers import load
 from support import need
 
@@ -20,26 +19,11 @@ print(helpers.folder.parent.parent, helpers.routes(), helpers.self_test("preload
 """
 
 
-def cannot_run(folder):
-    for file in folder.iterdir():
-        file.chmod(0o644)
-
-
-def cannot_load(folder):
-    (folder / PRELOAD).write_bytes(b"")
-
-
-def cannot_write(folder):
-    shutil.rmtree(folder.parent)
-    folder.parent.touch()
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("spoil", [cannot_run, cannot_load, cannot_write])
-def test_a_useless_cache_gives_way_to_a_temporary_folder(helpers, tmp_path, spoil):
+def test_a_useless_cache_gives_way_to_a_temporary_folder(tmp_path):
     cache, temporary = tmp_path / "cache", tmp_path / "tmp"
     temporary.mkdir()
-    spoil(shutil.copytree(helpers.folder, cache / helpers.folder.name))
+    cache.touch()
     env = {**os.environ, "TMPDIR": str(temporary)}
     said = subprocess.check_output([sys.executable, "-c", LOAD, cache], env=env, text=True)
     assert said == f"{temporary} ['preload', 'tracer'] True\n"

@@ -1,8 +1,6 @@
 """Shrinking a finding's link to the fewest inputs, members and flags that keep its cause."""
 
-import contextlib
 import math
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -19,8 +17,9 @@ from linkdet.command import response
 from linkdet.command.arguments import Argument, detect_format, parse, words_of
 from linkdet.command.options import Role
 from linkdet.command.source import Source
+from linkdet.system import owned
 from linkdet.system.errors import Interrupted, LinkdetError
-from linkdet.system.folders import scratch_folder
+from linkdet.system.folders import remove, scratch_folder
 from linkdet.system.shrink import shrink
 from linkdet.system.text import plural
 
@@ -85,7 +84,7 @@ def reduce_bundle(
 ) -> Reduction:
     """Write the smallest case to `target`, also if time runs out or a signal comes."""
     record, case = read_bundle(bundle)
-    if os.path.lexists(target) and (not target.is_dir() or any(target.iterdir())):
+    if not owned.is_vacant(target):
         raise LinkdetError(f"{target} exists already; move it, or choose another --out")
     # The rest is for making the regression test.
     shrinking = math.inf if seconds is None else max(seconds * 0.8, seconds - _SECONDS_TO_FINISH)
@@ -98,12 +97,6 @@ def reduce_bundle(
         return result
 
 
-def _replace_folder(target: Path, draft: Path, scratch: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        target.rename(scratch / "earlier")
-    draft.rename(target)
-
-
 class _Reducer:
     def __init__(
         self,
@@ -112,7 +105,9 @@ class _Reducer:
         deadline: float,
         on_progress: Callable[[Reduction], None],
     ) -> None:
-        self._bundle, self._target, self._deadline = bundle, target, deadline
+        self._bundle, self._target, self._deadline = bundle, owned.Guest(target), deadline
+        # The best so far, as a case. The target may come to hold other people's files too.
+        self._case = bundle.workspace.private / "reduced"
         self._on_progress, self._keeps_fault = on_progress, CandidateTest(bundle)
         workspace = bundle.workspace
         self._archives = {
@@ -152,11 +147,11 @@ class _Reducer:
 
     def make_regression_test(self, bundle_folder: Path) -> None:
         """If this is interrupted, the case that `run` saved stays."""
-        with scratch_folder(self._target.parent) as scratch:
+        with scratch_folder(self._bundle.session.scratch) as scratch:
             test = write_regression(
-                self._bundle, bundle_folder, self._frozen, self._target, scratch, self._deadline
+                self._bundle, bundle_folder, self._frozen, self._case, scratch, self._deadline
             )
-            _replace_folder(self._target, test.folder, scratch)
+            self._target.replace_files(test.folder)
         self._result.args, self._result.notes = test.args, test.notes
 
     def _drop_arguments(self, may_go: Callable[[Argument], bool]) -> None:
@@ -195,14 +190,14 @@ class _Reducer:
         return words_of(candidate.arguments)
 
     def _save(self) -> None:
-        bundle, target, args = self._bundle, self._target, self._arrange(self._best)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(target.parent) as scratch, bundle.relinker(args) as relinker:
-            top, draft = str(bundle.workspace.root / ROOT), scratch / "draft"
-            frozen = self._frozen = save_case(relinker, args, top, draft, bundle.record)
-            _replace_folder(target, draft, scratch)
+        bundle, args = self._bundle, self._arrange(self._best)
+        remove(self._case)
+        with bundle.relinker(args) as relinker:
+            top = str(bundle.workspace.root / ROOT)
+            frozen = self._frozen = save_case(relinker, args, top, self._case, bundle.record)
+        self._target.replace_files(self._case)
         # An archive that the link no longer reaches is gone, with all its members.
-        reached = {name for name in self._archives if (target / name).exists()}
+        reached = {name for name in self._archives if (self._case / name).exists()}
         members = [member for member in self._best.members if member[0] in reached]
         self._best = replace(self._best, members=members)
         self._result.after, self._result.args = self._best.size, frozen.args

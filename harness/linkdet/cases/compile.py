@@ -7,19 +7,18 @@ import os
 import re
 import shutil
 import stat
-import time
-import zlib
 from pathlib import Path
 
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.linkers.failures import check_disk
-from linkdet.system import snapshot
+from linkdet.report.files import own_paths
+from linkdet.report.load import REPORT_NAME
+from linkdet.system import cache, owned, snapshot
+from linkdet.system.digests import file_digest
 from linkdet.system.errors import LinkdetError, ToolMissing
-from linkdet.system.folders import filling, remove
-from linkdet.system.mapping import mapped
+from linkdet.system.folders import home_folder, remove
 
-UNUSED_DAYS = 30
 _PLAIN_WORD = re.compile(r"\s*([\w+][\w.+-]*|/[\w./+-]+)(?=\s|$)")
 _SHELL_WORD = re.compile(
     "alias|case|cd|command|echo|eval|exec|exit|export|for|if|printf|read|set|test|trap|true"
@@ -36,63 +35,49 @@ def compile_inputs(workspace: Workspace) -> None:
     if ((case.bundled and not case.generated) or case.spec.cache) and (
         commands or case.spec.generate
     ):
-        cached = workspace.cache / "inputs" / _cache_key(workspace, commands)
+        cached = workspace.cache / cache.INPUTS / _cache_key(workspace, commands)
     if not (cached and _restore(cached, workspace.root)):
         _copy_tree(case.folder, workspace.root)
         _build(workspace, commands)
         if cached:
-            _store(workspace.root, cached)
+            # A cache that is full or read-only only costs time.
+            with contextlib.suppress(OSError, LinkdetError):
+                cache.store(cached, lambda draft: _copy_tree(workspace.root, draft))
     for program in (workspace.root / name for name in case.spec.executables):
         if program.is_file() and program.resolve().is_relative_to(workspace.root.resolve()):
             program.chmod(0o755)
     workspace.cwd.mkdir(parents=True, exist_ok=True)
 
 
-def _store(root: Path, key: Path) -> None:
-    """An entry's name ends in the checksum of its content."""
-    # A cache that is full or read-only only costs time.
-    with contextlib.suppress(OSError), filling(Path(f"{key}-{_checksum(root)}")) as draft:
-        _copy_tree(root, draft)
-
-
 def _restore(key: Path, root: Path) -> bool:
-    """A damaged entry is removed, or the linker would be blamed for it."""
-    for entry in sorted(key.parent.glob(f"{key.name}-????????")):
+    """The copy is checked, or the linker would be blamed for a damaged entry."""
+    for entry, manifest in cache.entries(key):
         with contextlib.suppress(OSError):
-            _copy_tree(entry, root)
-            if entry.name.endswith(_checksum(root)):
-                with contextlib.suppress(OSError):
-                    os.utime(entry)
+            listing = snapshot.scan(str(entry))
+            root.mkdir(exist_ok=True)
+            snapshot.copy(
+                [name for name in listing if name in manifest], listing, str(entry), str(root)
+            )
+            if owned.is_intact(root, manifest):
                 return True
         remove(root)
-        _discard(entry)
     return False
 
 
-def _checksum(folder: Path) -> str:
-    """Against accidents only, so the fastest will do."""
-    checksum = 0
-    for name, (mode, _, _) in sorted(snapshot.scan(str(folder)).items()):
-        if stat.S_ISREG(mode):
-            with mapped(folder / name) as data:
-                about = os.fsencode(f"{name} {len(data)} {mode & stat.S_IXUSR}")
-                checksum = zlib.crc32(data, zlib.crc32(about, checksum))
-        elif stat.S_ISDIR(mode) or stat.S_ISLNK(mode):
-            checksum = zlib.crc32(os.fsencode(name), checksum)
-    return f"{checksum:08x}"
-
-
-def _discard(entry: Path) -> None:
-    with contextlib.suppress(OSError):
-        # Renamed first, so that no other run finds half of it.
-        remove(entry.rename(entry.with_suffix(f".old-{os.getpid()}")))
-
-
-def forget_unused_inputs(cache: Path) -> None:
-    for entry in cache.glob("inputs/*"):
-        with contextlib.suppress(OSError):
-            if entry.stat().st_mtime < time.time() - UNUSED_DAYS * 86400:
-                _discard(entry)
+def case_files(folder: Path) -> snapshot.Listing:
+    """What a case's folder holds, but for what linkdet keeps in it: an `--out`, or the cache."""
+    listing = snapshot.scan(str(folder))
+    ours = set()
+    for name in listing:
+        parent, _, last = name.rpartition("/")
+        if last == REPORT_NAME:
+            ours |= {str(path.relative_to(folder)) for path in own_paths(folder / parent)}
+        elif last == owned.MANIFEST_NAME and parent and owned.stored_manifest(folder / parent):
+            ours.add(parent)
+        elif last.startswith(owned.DRAFT_PREFIX):
+            ours.add(name)
+    starts = tuple(f"{name}/" for name in ours)
+    return {name: about for name, about in listing.items() if not f"{name}/".startswith(starts)}
 
 
 def for_target(command: str, workspace: Workspace) -> str:
@@ -123,7 +108,7 @@ def _build(workspace: Workspace, commands: list[str]) -> None:
     env = {
         "LINKDET_TRIPLE": CLANG_TARGETS.get((target.format, target.machine), target.triple),
         # Toolchain managers such as rustup keep their compilers there.
-        "HOME": os.path.expanduser("~"),
+        "HOME": home_folder() or workspace.env["HOME"],
     }
     for command in commands:
         outcome = workspace.run(["sh", "-c", command], env=env, cwd=workspace.root)
@@ -136,7 +121,7 @@ def _build(workspace: Workspace, commands: list[str]) -> None:
 
 def _copy_tree(source: Path, target: Path) -> None:
     """Copy, never hard-link: the linker may write to its inputs."""
-    listing = snapshot.scan(str(source))
+    listing = case_files(source)
     target.mkdir(exist_ok=True)
     snapshot.copy(list(listing), listing, str(source), str(target))
     for name, (mode, _, _) in listing.items():
@@ -158,14 +143,14 @@ def _cache_key(workspace: Workspace, commands: list[str]) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-def _content(folder: Path, pattern: str = "*") -> list[tuple[str, str]]:
-    files = sorted(path for path in folder.rglob(pattern) if path.is_file())
-    return [(str(p.relative_to(folder)), hashlib.sha256(p.read_bytes()).hexdigest()) for p in files]
+def _content(folder: Path, ending: str = "") -> list[tuple[str, str]]:
+    names = sorted(name for name in case_files(folder) if name.endswith(ending))
+    return [(name, file_digest(str(folder / name))) for name in names if (folder / name).is_file()]
 
 
 @functools.cache
 def _generator_sources() -> list[tuple[str, str]]:
-    return _content(Path(__file__).with_name("generators"), "*.py")
+    return _content(Path(__file__).with_name("generators"), ".py")
 
 
 def _installed_version(tool: str, path: str) -> tuple[int, int] | None:

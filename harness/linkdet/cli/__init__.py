@@ -9,11 +9,11 @@ import importlib
 import io
 import signal
 import sys
+from collections.abc import Callable
 
 from linkdet.system.errors import (
-    Interrupted,
-    LinkdetError,
     discard_if_closed,
+    error_text,
     interrupt,
     stop_signals,
 )
@@ -88,8 +88,22 @@ def print_error(error: BaseException | str) -> None:
         print(*lines, sep="\n", file=sys.stderr)
 
 
+def guarded(command: Callable[[], int]) -> int:
+    """Python ends with status 1 after any error, and here that would mean a finding."""
+    try:
+        return command()
+    except SystemExit:
+        raise
+    except BaseException as error:  # A panic in a Rust library is no Exception.
+        print_error(error_text(error))
+        return 2
+
+
 def main(argv: list[str] | None = None) -> int:
-    words = _attach_dashed_values(sys.argv[1:] if argv is None else argv)
+    return guarded(lambda: _run(_attach_dashed_values(sys.argv[1:] if argv is None else argv)))
+
+
+def _run(words: list[str]) -> int:
     args = build_parser(words[0] if words else None).parse_args(words)
     # A stray word, as in `--only a b`, must not be run as a program.
     if getattr(args, "tests", None) and "--" not in words:
@@ -101,9 +115,6 @@ def main(argv: list[str] | None = None) -> int:
     previous = {n: signal.signal(n, interrupt) for n in stop_signals()}
     try:
         status: int = args.main(args)
-    except (LinkdetError, Interrupted, OSError) as error:
-        print_error(error)
-        return 2
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -109,6 +109,7 @@ def session(
     from linkdet.run.out_folder import open_out
     from linkdet.run.session import Options, open_session
     from linkdet.run.whole_run import UNFINISHED
+    from linkdet.system.cache import trim
     from linkdet.system.errors import Interrupted, LinkdetError
     from linkdet.system.text import printable
 
@@ -120,7 +121,10 @@ def session(
             options = Options(config=config or load_config(args.config), **common, **more)
             out.bundle_limit = options.config.bundle_limit_mib << 20
             with open_session(options, out) as opened:
-                yield opened, out
+                try:
+                    yield opened, out
+                finally:
+                    trim(opened.cache)
         except (LinkdetError, Interrupted) as error:
             if not out.has_results:
                 out.write(error_report(printable(str(error), 4000)))

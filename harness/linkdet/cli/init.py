@@ -33,15 +33,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from linkdet.config import DEFAULT_PATH
-    from linkdet.init.config_text import starting_point, with_entries
+    from linkdet.init.config_text import save, starting_point
     from linkdet.init.rounds import find_known
     from linkdet.report.groups import Groups
     from linkdet.report.terminal import Terminal, case_lines
     from linkdet.run.whole_run import new_report
     from linkdet.system.errors import LinkdetError
+    from linkdet.system.owned import fingerprint
     from linkdet.system.text import plural
 
-    text, config = starting_point(args.config, update=args.update, force=args.force)
+    config = starting_point(args.config, args.update, args.force)[1]
+    workflow = fingerprint(WORKFLOW_PATH.resolve())
     options = {"only": args.only, "relinks": args.relinks}
     with checking.session(args, config, **options) as (session, out), Terminal() as terminal:
         cases, warnings = checking.chosen_cases(args, session)
@@ -63,7 +65,7 @@ def main(args: Namespace) -> int:
         if report.error or not any(case.coverage for case in report.cases):
             raise LinkdetError(f"{report.error or 'no case was tested'}; no file was written")
         allow, expect = known.allowances(), known.expectations()
-        _write(DEFAULT_PATH, with_entries(text, allow, expect))
+        save(allow, expect, args.config, args.update, args.force, args.out)
         untested = plural(sum(len(entry.cases) for entry in expect), "case")
         added = f"{plural(len(allow), 'known finding')}, {untested} not tested in full"
         terminal.print(
@@ -72,7 +74,7 @@ def main(args: Namespace) -> int:
                 *((f"! {warning}", "yellow") for warning in report.warnings),
                 *_missing_tools([entry.reason for entry in expect]),
                 (f"wrote {DEFAULT_PATH}: {added}", "bold green"),
-                *_write_workflow(args),
+                *_write_workflow(args, workflow),
                 (f"report: {folder}/report.html", ""),
             ]
         )
@@ -88,12 +90,14 @@ def _missing_tools(reasons: list[str]) -> list["Line"]:
     return [(f"! some cases were skipped for a missing tool: {advice}", "yellow")]
 
 
-def _write_workflow(args: Namespace) -> list["Line"]:
+def _write_workflow(args: Namespace, at_start: str) -> list["Line"]:
+    """`at_start` is the fingerprint that the file had. --force covers no later edit."""
     import os
     import shlex
 
     from linkdet.init.workflow import build_steps, workflow_text
     from linkdet.linkers.identify import command_words
+    from linkdet.system.owned import NotOurs, fingerprint, write_file
 
     if os.path.lexists(WORKFLOW_PATH) and not args.force:
         return [(f"kept {WORKFLOW_PATH}; --force replaces it", "")]
@@ -111,17 +115,10 @@ def _write_workflow(args: Namespace) -> list["Line"]:
         "vary": [",".join(args.vary)] if args.vary else [],
         "tests": [shlex.join(args.tests)] if args.tests else [],
     }
-    _write(WORKFLOW_PATH, workflow_text(args.action, steps, inputs))
+    data = workflow_text(args.action, steps, inputs).encode(errors="replace")
+    try:
+        write_file(WORKFLOW_PATH.resolve(), data, lambda path: fingerprint(path) == at_start)
+    except NotOurs:
+        return [(f"kept {WORKFLOW_PATH}, which changed while init ran", "yellow")]
     advice = "check its steps that build" if steps else "add the steps that build or install"
     return [(f"wrote {WORKFLOW_PATH}: {advice} the linker", "bold green")]
-
-
-def _write(path: Path, text: str) -> None:
-    """In one step, so that a full disk does not cost the file that was there."""
-    from linkdet.system.folders import scratch_folder
-
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_folder(path.parent) as scratch:
-        (scratch / "draft").write_bytes(text.encode(errors="replace"))
-        (scratch / "draft").replace(path)

@@ -2,7 +2,8 @@
 
 from linkdet.conditions.catalogue import BUILT_IN, REPEAT
 from linkdet.native.helpers import load
-from linkdet.system.folders import cache_folder, scratch_folder
+from linkdet.system.cache import cache_folder
+from linkdet.system.folders import scratch_folder
 
 
 def usable_conditions() -> dict[str, str | None]:

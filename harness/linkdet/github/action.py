@@ -22,7 +22,8 @@ from linkdet.github.repository.checkout import Checkout, find_checkouts
 from linkdet.report.load import REPORT_NAME, error_report, load_report
 from linkdet.report.merge import save
 from linkdet.report.model import EXIT_STATUS, Report
-from linkdet.system.errors import LinkdetError
+from linkdet.system.errors import LinkdetError, discard_if_closed, error_text
+from linkdet.system.owned import lending
 from linkdet.system.text import printable
 
 _KILLED = 128 + signal.SIGKILL
@@ -53,10 +54,10 @@ def run_step(inputs: Inputs) -> int:
         inputs.mode()
         out = out_folder.prepare(inputs.text("out"))
         report, origin = _run(inputs, out)
-    except (LinkdetError, OSError) as error:
-        runner.annotate("failure", str(error), title="linkdet")
+    except Exception as error:
+        runner.annotate("failure", text := error_text(error), title="linkdet")
         out = out_folder.prepare("")
-        report, origin = _saved_error(str(error), out), Origin()
+        report, origin = _saved_error(text, out), Origin()
 
     _hand_over(inputs, report, origin, out)
     if inputs.text("mode").lower() != "run":
@@ -139,10 +140,9 @@ def _launch(inputs: Inputs, out: Path) -> Report:
         from linkdet.github.sandbox.container import run_in_container
 
         launch = run_in_container
-    try:
+    # The artifact upload follows symlinks on the runner, where they could name its secrets.
+    with lending(out):
         status = launch(inputs, out, log)
-    finally:
-        out_folder.keep_plain_files(out)
 
     if status == _KILLED:
         raise LinkdetError("linkdet was killed; if it ran out of memory, raise `memory`")
@@ -173,10 +173,11 @@ def main(step: str) -> int:
     steps = {"retry": retry_step, "run": run_step, "publish": publish_step}
     try:
         return steps[step](Inputs(os.environ))
-    except (LinkdetError, OSError) as error:
-        runner.annotate("failure", str(error), title="linkdet")
     except KeyboardInterrupt:
         print("linkdet: cancelled", file=sys.stderr)
+    except BaseException as error:
+        with discard_if_closed(sys.stdout):
+            runner.annotate("failure", error_text(error), title="linkdet")
     return 2
 
 

@@ -26,6 +26,7 @@ from linkdet.run.whole_run import finish_report
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, LinkdetError
 from linkdet.system.folders import free_path
+from linkdet.system.owned import copy_folder
 
 CASES = "cases"
 # New inputs find more than further relinks of the same ones do.
@@ -121,8 +122,7 @@ class Hunter:
         if message in self._failures:
             return [f"the failure “{message}”"]
         self._failures.add(message)
-        target = self._free_name(case.name)
-        shutil.copytree(case.folder, target)
+        target = copy_folder(case.folder, self._free_name(case.name))
         result.notes.append(f"saved as {CASES}/{target.name}")
         return []
 
@@ -145,7 +145,7 @@ class Hunter:
                     interrupted = result.stopped if result.interrupted else None
         finally:
             if not target.exists():
-                shutil.copytree(bundle / CASE_FOLDER, target, symlinks=True)
+                target = copy_folder(bundle / CASE_FOLDER, target)
             finding.notes.append(f"saved as {CASES}/{target.name}: {size}")
         self.on_saved(f"{finding.key}  {finding.notes[-1]}")
         if interrupted:

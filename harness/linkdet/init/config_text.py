@@ -2,18 +2,23 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import tomli
 import tomli_w
 
+from linkdet.cases.spec import listed
 from linkdet.config import DEFAULT_PATH, Allowance, Config, Expectation, load_config
 from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import free_path
+from linkdet.system.owned import NotOurs, fingerprint, write_file
 
 _HEADINGS = {
     "allow": "# Known findings. Each is a notice; delete its entry when it is fixed.\n",
     "expect": "# What cannot be tested today. Any other skip, or lost option, is a failure.\n",
 }
+_NAMED_BY = {"linker": "kind", "condition": "name"}
 _WIDTH = 100
 _FIELD_ORDER = ("case", "output", "key", "trigger", "status", "reason", "left_out", "cases")
 
@@ -50,12 +55,12 @@ def starting_point(source: Path | None, update: bool, force: bool) -> tuple[str,
     if update and source and source.resolve() != DEFAULT_PATH.resolve():
         raise LinkdetError(f"--update adds to {DEFAULT_PATH}; leave out --config")
     config, path = load_config(source), source or DEFAULT_PATH
-    text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    if force and (config.allow or config.expect):
-        settings = {
-            name: value for name, value in tomli.loads(text).items() if name not in _HEADINGS
-        }
-        return tomli_w.dumps(settings), msgspec.structs.replace(config, allow=[], expect=[])
+    text = _text_of(path)
+    is_second = DEFAULT_PATH.exists() and path.resolve() != DEFAULT_PATH.resolve()
+    if force and (config.allow or config.expect or is_second):
+        load_config(None)
+        settings = _merged(tomli.loads(_text_of(DEFAULT_PATH)), tomli.loads(text))
+        return tomli_w.dumps(settings), msgspec.convert(settings, Config)
     try:
         tomli.loads(f"{text}\n[[allow]]\n[[expect]]\n")
     except tomli.TOMLDecodeError:
@@ -64,3 +69,40 @@ def starting_point(source: Path | None, update: bool, force: bool) -> tuple[str,
             " write its entries as [[allow]] or [[expect]] tables"
         ) from None
     return text, config
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """The settings of both. Lists are joined, and `new` wins where the two name one thing."""
+    settings = {name: value for name, value in (old | new).items() if name not in _HEADINGS}
+    for name in settings.keys() & old.keys() & new.keys():
+        if name == "vary" or isinstance(new[name], list):
+            key = _NAMED_BY.get(name)
+            items: list[Any] = [*listed(old[name]), *listed(new[name])]
+            joined = list({repr(item[key] if key else item): item for item in items}.values())
+            settings[name] = new[name] if old[name] == new[name] else joined
+    return settings
+
+
+def save(
+    allow: list[Allowance],
+    expect: list[Expectation],
+    source: Path | None,
+    update: bool,
+    force: bool,
+    out: Path,
+) -> None:
+    """Add to linkdet.toml as it is now: it may have been edited since the rounds began."""
+    target = DEFAULT_PATH.resolve()
+    seen = fingerprint(target)
+    try:
+        text = with_entries(starting_point(source, update, force)[0], allow, expect)
+        write_file(target, text.encode(errors="replace"), lambda path: fingerprint(path) == seen)
+    except LinkdetError as error:
+        spare = free_path(out, "linkdet-entries.toml")
+        write_file(spare, with_entries("", allow, expect).encode(errors="replace"))
+        why = f"{DEFAULT_PATH} changed while init ran" if isinstance(error, NotOurs) else error
+        raise LinkdetError(f"{why}. It was left as it is; the new entries are in {spare}") from None

@@ -1,7 +1,6 @@
 """Compiling the C helpers."""
 
 import hashlib
-import os
 import platform
 import shutil
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 from linkdet.linkers.environment import clean_environment
 from linkdet.system import process
 from linkdet.system.errors import LinkdetError
-from linkdet.system.folders import filling
 
 SOURCES = Path(__file__).parent
 PRELOAD, TRACER, SELF_TEST = "linkdet-preload.so", "tracer", "self-test"
@@ -37,17 +35,16 @@ def copy_sources(folder: Path) -> None:
 
 
 def build_name() -> str:
-    parts = [platform.machine(), os.confstr("CS_GNU_LIBC_VERSION"), RECIPES]
+    parts = [platform.machine(), platform.libc_ver(), RECIPES]
     digest = hashlib.sha256(repr([parts, *map(Path.read_bytes, source_files())]).encode())
     return f"native-{digest.hexdigest()[:16]}"
 
 
 def build(folder: Path) -> None:
-    with filling(folder) as draft:
-        # Side by side, since every first run waits for this.
-        jobs = (f'cc -o "$0/{name}" {recipe} & jobs="$jobs $!"' for name, recipe in RECIPES.items())
-        script = "\n".join([*jobs, "for job in $jobs; do wait $job || exit; done"])
-        env = {**clean_environment(), "TMPDIR": str(draft)}
-        outcome = process.run(["/bin/sh", "-c", script, draft], env=env, cwd=SOURCES, timeout=300)
-        if not outcome.ok:
-            raise LinkdetError(f"it needs a working C compiler, and cc {outcome.describe()}")
+    # Side by side, since every first run waits for this.
+    jobs = (f'cc -o "$0/{name}" {recipe} & jobs="$jobs $!"' for name, recipe in RECIPES.items())
+    script = "\n".join([*jobs, "for job in $jobs; do wait $job || exit; done"])
+    env = {**clean_environment(), "TMPDIR": str(folder)}
+    outcome = process.run(["/bin/sh", "-c", script, folder], env=env, cwd=SOURCES, timeout=300)
+    if not outcome.ok:
+        raise LinkdetError(f"it needs a working C compiler, and cc {outcome.describe()}")

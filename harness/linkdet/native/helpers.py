@@ -13,6 +13,7 @@ from typing import Literal
 
 from linkdet.native.building import PRELOAD, SELF_TEST, SOURCES, TRACER, build, build_name
 from linkdet.system import process
+from linkdet.system.cache import find, store
 from linkdet.system.errors import LinkdetError
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
@@ -72,7 +73,14 @@ class Helpers:
         return [route for route in both if self.self_test(route, _PROBE).ok]
 
     def why_no_tracing(self) -> str | None:
-        return None if "tracer" in self.routes() else "ptrace is not allowed here"
+        return None if "tracer" in self.routes() else self.missing or self._tracer_failure
+
+    @cached_property
+    def _tracer_failure(self) -> str:
+        outcome = self.self_test("tracer", _PROBE)
+        if outcome.status == CANNOT_TRACE:
+            return "ptrace is not allowed here"
+        return one_line(f"linkdet's tracer fails its self-test: it {outcome.describe()}", 200)
 
 
 def request_variables(route: Route, request: Mapping[str, int]) -> dict[str, str]:
@@ -125,7 +133,7 @@ def load(cache: Path) -> Helpers:
 
 
 def _folders(cache: Path, name: str) -> Iterator[Path]:
-    if (SOURCES / name).is_dir():
+    if find(SOURCES / name):
         yield SOURCES / name
     yield cache / name
     # The cache may be full, or mounted noexec.
@@ -143,8 +151,7 @@ def _remove_own(folder: Path, owner: int) -> None:
 
 def _built_in(folder: Path) -> Helpers:
     try:
-        if not folder.is_dir():
-            build(folder)
+        folder = find(folder) or store(folder, build)
     except (LinkdetError, OSError) as error:
         why = str(error)
     else:

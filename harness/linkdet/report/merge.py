@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.json import encode
 from msgspec.structs import replace
 
+from linkdet.report.files import JUNIT_NAME, refuse_foreign, write_json, write_markup
 from linkdet.report.junit import render_junit
 from linkdet.report.load import REPORT_NAME, error_report, load_report, report_folders
 from linkdet.report.model import CaseResult, LinkerInfo, Report, unsanitized_error, verdict_of
@@ -71,9 +72,9 @@ def _contradiction(report: Report) -> str | None:
 
 
 def save(report: Report, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / REPORT_NAME).write_bytes(encode(report))
-    (folder / "junit.xml").write_text(render_junit(report), encoding="utf-8")
+    refuse_foreign(folder, REPORT_NAME, JUNIT_NAME)
+    write_json(report, folder)
+    write_markup(render_junit(report), folder / JUNIT_NAME)
 
 
 def _distinct_cases(reports: list[Report]) -> list[CaseResult]:

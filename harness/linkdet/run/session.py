@@ -17,8 +17,9 @@ from linkdet.linkers.identify import Linker, identify
 from linkdet.native.helpers import Helpers, Route, load
 from linkdet.relink.harness import Harness
 from linkdet.report.model import CaseResult, Report
+from linkdet.system.cache import cache_folder
 from linkdet.system.errors import LinkdetError
-from linkdet.system.folders import cache_folder, scratch_folder
+from linkdet.system.folders import scratch_folder
 from linkdet.verify.gpu import GpuSettings, gpu_settings
 
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 
 from linkdet.cases.case import Case
-from linkdet.cases.compile import forget_unused_inputs
 from linkdet.cases.target import target_for
 from linkdet.config import Allowance
 from linkdet.reach.measure import record_of
@@ -92,7 +91,6 @@ def run_cases(
 ) -> None:
     """Fill and finish `report`. An interruption ends up in it, with the findings so far."""
     started, saved, unsaved = time.monotonic(), -math.inf, False
-    forget_unused_inputs(session.cache)
     options, recorded = session.options, [case for case in cases if case.spec.recorded]
     is_many = len(recorded) > MANY and not options.relinks
     many = ManyLinks(recorded, options.jobs, options.budget) if is_many else None

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import signal
+import sys
+import traceback
 from collections.abc import Iterator
 from typing import TextIO
 
@@ -41,6 +43,19 @@ class CaseFailed(Exception):
 
 class Interrupted(BaseException):
     """A stop signal arrived. Not an Exception, so that no handler swallows it by accident."""
+
+
+def error_text(error: BaseException) -> str:
+    """What to tell the user. Python's development mode adds the traceback of a bug."""
+    if isinstance(error, LinkdetError | Interrupted | OSError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted by SIGINT"
+    if sys.flags.dev_mode:
+        traceback.print_exception(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{os.path.basename(place.filename)}:{place.lineno}"
+    return f"a bug in linkdet, please report it: {' '.join(repr(error).split())[:300]} at {where}"
 
 
 def stop_signals() -> list[signal.Signals]:

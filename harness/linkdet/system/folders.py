@@ -1,4 +1,4 @@
-"""Where linkdet keeps its own files: a cache between runs, and scratch space within one."""
+"""Scratch space, and names for new files. Changes anywhere else go through `owned`."""
 
 import contextlib
 import itertools
@@ -9,13 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def cache_folder(fallback: Path) -> Path:
-    """Return the cache. A user with no writable home, as in a container, gets `fallback`."""
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("LINKDET_CACHE") or f"{base}/linkdet").absolute()
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if folder.is_dir() and os.access(folder, os.W_OK) else fallback
+def home_folder() -> str | None:
+    """A user in a container may have none, and `~` is then left as it is."""
+    home = os.path.expanduser("~") if os.environ.get("HOME") != "" else ""
+    return home if os.path.isabs(home) and os.path.isdir(home) else None
 
 
 @contextlib.contextmanager
@@ -25,25 +22,13 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         yield Path(folder).resolve()
 
 
-@contextlib.contextmanager
-def filling(folder: Path) -> Iterator[Path]:
-    """Give a draft that becomes `folder` in one step. If another run was faster, it wins."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_folder(folder.parent) as scratch:
-        draft = scratch / "draft"
-        draft.mkdir()
-        yield draft
-        try:
-            draft.rename(folder)
-        except OSError:
-            if not folder.is_dir():
-                raise
+def numbered(name: str, separator: str = "-") -> Iterator[str]:
+    return itertools.chain([name], (f"{name}{separator}{n}" for n in itertools.count(2)))
 
 
 def free_path(folder: Path, name: str, separator: str = "-") -> Path:
     """Return `name` in `folder`, numbered from 2 if it is taken."""
-    names = itertools.chain([name], (f"{name}{separator}{n}" for n in itertools.count(2)))
-    return next(folder / each for each in names if not os.path.lexists(folder / each))
+    return next(folder / n for n in numbered(name, separator) if not os.path.lexists(folder / n))
 
 
 def remove(path: str | Path) -> None:

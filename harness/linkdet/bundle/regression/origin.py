@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec import structs
 
 from linkdet.cases.case import Case, load_cases
-from linkdet.cases.compile import compile_inputs
+from linkdet.cases.compile import case_files, compile_inputs
 from linkdet.run.session import Session
 from linkdet.system.errors import CaseSkipped, LinkdetError
 
@@ -53,15 +53,10 @@ def save_origin(case: Case, bundle: Path) -> None:
     """Copy a case that builds its own inputs, unless it is large. Hidden files stay behind."""
     if not (case.spec.compile or case.spec.generate):
         return
-    files, size = [], 0
-    for folder, folders, names in os.walk(case.folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for path in (Path(folder, name) for name in names if not name.startswith(".")):
-            if path.is_file():
-                files.append(path)
-                size += path.stat().st_size
-        if size > _SIZE_LIMIT or len(files) > _MOST_FILES:
-            return
+    names = (name for name in case_files(case.folder) if "/." not in f"/{name}")
+    files = [case.folder / name for name in names if (case.folder / name).is_file()]
+    if len(files) > _MOST_FILES or sum(map(os.path.getsize, files)) > _SIZE_LIMIT:
+        return
     for path in files:
         copy = bundle / ORIGIN_FOLDER / path.relative_to(case.folder)
         copy.parent.mkdir(parents=True, exist_ok=True)

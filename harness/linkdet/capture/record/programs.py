@@ -8,8 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from linkdet.system.cache import cache_folder, find, store
 from linkdet.system.errors import LinkdetError
-from linkdet.system.folders import cache_folder, filling
 
 RELAY, HOOK = "relay", "hook"
 _FLAGS = {RELAY: [], HOOK: ["-shared", "-fPIC", "-ldl"]}
@@ -25,12 +25,9 @@ def built(name: str, fallback: Path) -> Path:
 
 def _built_in(cache: Path, name: str) -> Path:
     sources = b"".join(path.read_bytes() for path in sorted(_SOURCES.glob("*.[ch]")))
-    key = hashlib.sha256(sources + repr((os.uname().machine, platform.libc_ver())).encode())
-    program = cache / f"{name}-{key.hexdigest()[:16]}" / name
-    if not program.exists():
-        shutil.rmtree(program.parent, ignore_errors=True)
-        with filling(program.parent) as draft:
-            _compile(name, draft / name)
+    digest = hashlib.sha256(repr((sources, os.uname().machine, platform.libc_ver())).encode())
+    key = cache / f"{name}-{digest.hexdigest()[:16]}"
+    program = (find(key) or store(key, lambda draft: _compile(name, draft / name))) / name
     if not os.access(program, os.X_OK):
         raise LinkdetError(f"programs cannot run in {cache}; set TMPDIR to another folder")
     return program

@@ -1,17 +1,17 @@
 """A folder of cases that is being filled. A case appears in it whole, or not at all."""
 
+import contextlib
 import itertools
 import re
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.capture.freeze.store import Store
 from linkdet.cases.spec_file import SPEC_NAME, write_frozen
+from linkdet.system import owned
 from linkdet.system.errors import LinkdetError
-from linkdet.system.folders import free_path
+from linkdet.system.folders import numbered
 from linkdet.system.text import one_line
 
 _LLD_KINDS = {"coff": "lld-link", "macho": "ld64.lld", "wasm": "wasm-ld"}
@@ -30,18 +30,17 @@ class CaseFolder:
         self._numbers = itertools.count()
 
     def __enter__(self) -> "CaseFolder":
-        self._is_new = not self.folder.exists()
-        self.folder.mkdir(parents=True, exist_ok=True)
         for inputs in self.folder.glob(f"[!.]*/{ROOT}"):
             if inputs.with_name(SPEC_NAME).exists():
                 self.store.adopt(inputs)
-        self._drafts = Path(tempfile.mkdtemp(prefix=".linkdet-", dir=self.folder)).absolute()
+        self._stack = contextlib.ExitStack()
+        if not self.folder.exists():
+            self._stack.callback(owned.remove_if_empty, self.folder)
+        self._drafts = self._stack.enter_context(owned.drafting(self.folder))
         return self
 
-    def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self._drafts, ignore_errors=True)
-        if self._is_new and self.folder.is_dir() and not any(self.folder.iterdir()):
-            self.folder.rmdir()
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
 
     def draft(self) -> Path:
         """Return a new folder, which is deleted at the end unless it is published."""
@@ -64,4 +63,4 @@ class CaseFolder:
     def add(self, draft: Path, name: str) -> Path:
         """Put a finished draft in its place. No existing case is replaced."""
         stem = re.sub(r"[^\w.+-]", "_", name, flags=re.A).lstrip(".-")[:100] or "link"
-        return draft.rename(free_path(self.folder, stem))
+        return owned.add_folder(draft, self.folder, numbered(stem), removable=False)
