@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import signal
+import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -11,7 +12,12 @@ from pathlib import Path
 from linkdet.capture.link import Link
 from linkdet.capture.record import programs
 from linkdet.capture.record.listener import SOCKET_VARIABLE, Relay, call_of, listening
+from linkdet.command import response
+from linkdet.command.arguments import detect_format, parse
+from linkdet.command.options import Role
+from linkdet.command.source import Source
 from linkdet.system import snapshot
+from linkdet.system.errors import LinkdetError
 from linkdet.system.outcome import Outcome
 
 # A driver silently falls back to the system's linker if the name that it wants is missing.
@@ -111,16 +117,30 @@ class StageRecorder:
         with self._one_at_a_time:
             folder = self._private / "records" / str(len(self._links))
             saved, kept = f"{folder}/saved", f"{folder}/kept"
+            named = self._named_output(args, cwd)
             before = snapshot.scan(self._stage)
             snapshot.copy(snapshot.changed(self.pristine, before), before, self._stage, saved)
             outcome = perform()
             after = snapshot.scan(self._stage)
             written = snapshot.written(before, after)
+            # A linker may keep an old output's time, or leave alone what is right already.
+            if outcome.ok and named in after and stat.S_ISREG(after[named][0]):
+                written = sorted({*written, named})
             snapshot.copy(written, after, self._stage, kept)
             link = Link(args, cwd, env, outcome.status, saved, written, tool, kept=kept)
             link.stdout, link.stderr = outcome.stdout, outcome.stderr
             self._links.append(link)
         return outcome
+
+    def _named_output(self, args: list[str], cwd: str) -> str:
+        """Return the main output, relative to the stage. Empty if no option names it."""
+        format = detect_format(args, self._linker)
+        try:
+            arguments = parse(response.expand(args, Source(cwd), format), format)
+        except LinkdetError:  # the linker will have its own say on such a response file
+            return ""
+        named = [each.value for each in arguments if each.role is Role.OUTPUT]
+        return os.path.relpath(os.path.join(cwd, named[-1]), self._stage) if named else ""
 
     def collect(self) -> list[Link]:
         """Return the calls made since the last time."""
