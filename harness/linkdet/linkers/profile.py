@@ -65,7 +65,7 @@ class Profile(Struct, kw_only=True):
     ignores_gcc_lto: bool = False
     released_faults: list[ReleasedFault] = []
     # Other linkers in the same program, each chosen by its `prefix`.
-    flavors: list["Profile"] = []
+    flavors: "list[Profile]" = []
 
     def __post_init__(self) -> None:
         spellings = (self.prefix, *self.respell.values())
