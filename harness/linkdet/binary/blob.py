@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,8 @@ from linkdet.system.errors import LinkdetError
 from linkdet.system.mapping import Data
 
 CHUNK = 1 << 16
+# Up to this size, one read costs less than the many that a parser makes.
+_SMALL = 1 << 18
 
 Span = tuple[int, int]
 
@@ -60,17 +62,21 @@ class Blob:
         return self.read(start, stop - start)
 
     def exactly(self, offset: int, size: int) -> bytes:
-        return self.window(offset, size).read(0, size)
+        self._check(offset, size)
+        return self.read(offset, size)
 
     def number(self, offset: int, size: int, order: str = "<") -> int:
         return int.from_bytes(self.exactly(offset, size), "little" if order == "<" else "big")
 
     def window(self, offset: int, size: int | None = None, holes: Sequence[Span] = ()) -> "Blob":
         size = self.size - offset if size is None else size
-        if offset < 0 or size < 0 or offset + size > self.size:
-            raise Malformed(f"{size:,} bytes at {offset:#x} lie outside it")
+        self._check(offset, size)
         shifted = [(self._base + start, self._base + end) for start, end in holes]
         return Blob(self._pread, size, self._base + offset, shifted or self._holes)
+
+    def _check(self, offset: int, size: int) -> None:
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise Malformed(f"{size:,} bytes at {offset:#x} lie outside it")
 
     def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
         return (self.read(offset, size) for offset in range(0, self.size, size))
@@ -81,7 +87,8 @@ def opened(path: Path) -> Iterator[Blob]:
     if path.exists() and not path.is_file():
         raise LinkdetError(f"{path} is not a regular file: save its bytes to one first")
     with path.open("rb", buffering=0) as file:
-        yield Blob(partial(os.pread, file.fileno()), os.fstat(file.fileno()).st_size)
+        blob = Blob(partial(os.pread, file.fileno()), os.fstat(file.fileno()).st_size)
+        yield Blob.of(blob[:]) if blob.size <= _SMALL else blob
 
 
 class Strings:
@@ -102,3 +109,12 @@ class Strings:
         if self._reads == 200 and self._blob.size <= self._MOST_LOADED:
             self._loaded = self._blob.read(0, self._blob.size)
         return self._blob.read(offset, self._longest).partition(b"\0")[0]
+
+    def each(self, offsets: Iterable[int]) -> Iterator[bytes]:
+        """The same for many offsets, without a call for each."""
+        longest = self._longest
+        for offset in offsets:
+            if (loaded := self._loaded) and (end := loaded.find(0, offset, offset + longest)) >= 0:
+                yield loaded[offset:end]
+            else:
+                yield self(offset)

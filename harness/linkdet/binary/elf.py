@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from linkdet.binary.blob import Blob, Malformed, Strings
-from linkdet.binary.records import Record
+from linkdet.binary.records import Record, sized_record
 
 MAGIC = b"\x7fELF"
 SYMTAB, STRTAB, RELA, HASH, DYNAMIC, NOTE, NOBITS, REL, DYNSYM = 2, 3, 4, 5, 6, 7, 8, 9, 11
@@ -147,7 +147,7 @@ class ElfFile:
         return found
 
     def record(self, fields: str) -> Record:
-        return Record(fields.replace(":W", ":Q" if self.wide else ":I"), self.order)
+        return sized_record(fields, self.wide, self.order)
 
     def data(self, index: int) -> Blob:
         if not 0 < index < len(self.sections) or self.sections[index].type == NOBITS:

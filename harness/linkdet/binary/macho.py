@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from linkdet.binary.blob import Blob, Malformed
-from linkdet.binary.records import Record
+from linkdet.binary.records import Record, sized_record
 
 _MAGICS = {
     struct.pack(f"{order}I", 0xFEEDFACE + wide): (wide, order)
@@ -86,7 +86,7 @@ class MachOFile:
         self.symbol = self.record("n_strx:I n_type:B n_sect:B~ n_desc:H n_value:W~")
 
     def record(self, fields: str) -> Record:
-        return Record(fields.replace(":W", ":Q" if self.wide else ":I"), self.order)
+        return sized_record(fields, self.wide, self.order)
 
     def commands(self) -> Iterator[tuple[str, int, int, Record]]:
         """The name, offset, size and leading fields of each load command."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from linkdet.binary.blob import Blob, Malformed, Strings
 from linkdet.binary.records import Record, Row
@@ -11,6 +12,7 @@ _EXTERNAL, _STATIC = 2, 3
 _FOLLOWS_LAYOUT = re.compile("Size|Address|Pointer|Base|Number")
 
 
+@cache
 def record_of(name: str) -> Record:
     """pefile knows each structure's fields. Its parser would hold the whole file in memory."""
     import pefile

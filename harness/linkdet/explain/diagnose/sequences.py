@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import compress, count, islice
+from itertools import compress, count, filterfalse, islice
 from operator import ne
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 _BATCH = 2048
 _DENSE = 16
@@ -38,6 +40,17 @@ def compare(left: Iterable[Hashable], right: Iterable[Hashable]) -> Comparison:
         length_a, length_b = length_a + len(a), length_b + len(b)
     permuted = first is not None and not balance and length_a == length_b
     return Comparison(first, differing, permuted, (length_a, length_b))
+
+
+def lost_and_gained(left: Iterable[T], right: Iterable[T]) -> tuple[Counter[T], Counter[T]]:
+    """What each holds more often than the other, in its own order."""
+
+    def surplus(one: Counter[T], other: Counter[T]) -> Counter[T]:
+        odd = filterfalse(other.items().__contains__, one.items())
+        return Counter({item: more for item, n in odd if (more := n - other.get(item, 0)) > 0})
+
+    ours, theirs = Counter(left), Counter(right)
+    return surplus(ours, theirs), surplus(theirs, ours)
 
 
 def order_differs(left: Sequence[Hashable], right: Sequence[Hashable]) -> bool:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import count, islice
+from itertools import islice
 from operator import itemgetter
 
 from linkdet.binary import elf as elf
@@ -13,7 +13,8 @@ from linkdet.binary.records import Record, Row
 from linkdet.explain.structure.pieces import Piece, Pieces
 from linkdet.explain.structure.table import Table
 
-_RESERVED, _ESCAPE = 0xFF00, 0xFFFF
+_RESERVED = 0xFF00
+_MOST_LOADED = 4 << 20
 _VERDEF = "vd_version:H vd_flags:H vd_ndx:H vd_cnt:H vd_hash:I vd_aux:I vd_next:I"
 _VERNEED = "vn_version:H vn_cnt:H vn_file:I vn_aux:I vn_next:I"
 _VERNAUX = "vna_hash:I vna_flags:H vna_other:H vna_name:I vna_next:I"
@@ -27,14 +28,15 @@ class Symbols(SymbolTable):
     def _name(self, index: int) -> bytes:
         if (index + 1) * self.record.size > self.data.size:
             return b"symbol %d" % index
-        return self._resolved(self.record.row(self.data, index * self.record.size))[0]  # type: ignore[no-any-return]
+        return self._resolved(self.record.row(self._table, index * self.record.size))[0]  # type: ignore[no-any-return]
+
+    @cached_property
+    def _table(self) -> Blob:
+        return Blob.of(self.data[:]) if self.data.size <= _MOST_LOADED else self.data
 
     def _resolved(self, row: Row) -> Row:
         name, info, section, _, _ = self.fields(row)
-        return (
-            self.file.name(section) if info & 15 == SECTION else self.strings(name),
-            *row[1:],
-        )
+        return (self.file.name(section) if info & 15 == SECTION else self.strings(name), *row[1:])
 
     def versioned(self, index: int, name: bytes) -> bytes:
         file = self.file
@@ -68,7 +70,7 @@ class Symbols(SymbolTable):
         return Pieces(
             noun,
             lambda: self._within(index),
-            lambda reference: self.strings(reference & 0xFFFFFFFF),
+            lambda references: self.strings.each(map((0xFFFFFFFF).__and__, references)),
             lambda reference: self._source(reference >> 32),
         )
 
@@ -77,15 +79,14 @@ class Symbols(SymbolTable):
         base = 0 if file.relocatable else section.address
         tls = next((s["p_vaddr"] for s in file.segments if s["p_type"] == elf.PT_TLS), 0)
         thumb = file.machine == elf.EM_ARM
-        column = self.record.names.index("st_shndx")
-        rows = zip(count(), self.record.rows(self.data))
-        if index < _RESERVED:
-            found = ((number, row) for number, row in rows if row[column] == index)
-        else:
+        found = self.record.rows_with(self.data, "st_shndx", index)
+        if index >= _RESERVED:
+            rows = enumerate(self.record.rows(self.data))
             extended = file.record("index:I").rows(file.data(file.find(elf.SYMTAB_SHNDX)))
             found = (pair for pair, (n,) in zip(rows, extended, strict=False) if n == index)
+        fields, end = self.fields, base + section.size
         for number, row in found:
-            name, info, _, value, size = self.fields(row)
+            name, info, _, value, size = fields(row)
             kind = info & 15
             if kind == TLS:
                 value += tls
@@ -94,14 +95,12 @@ class Symbols(SymbolTable):
             # $x and $d mark code and data, and __start_* lies wherever something else does.
             elif kind == NOTYPE and not size and self.strings(name).startswith(_MARKERS):
                 continue
-            if name and kind != SECTION and 0 <= value - base < section.size:
+            if name and kind != SECTION and base <= value < end:
                 yield value - base, size, number << 32 | name
 
     @cached_property
     def _files(self) -> list[tuple[int, int]]:
-        column = self.record.names.index("st_info")
-        rows = enumerate(self.record.rows(self.data))
-        return [(number, row[0]) for number, row in rows if row[column] == FILE]
+        return [(n, row[0]) for n, row in self.record.rows_with(self.data, "st_info", FILE)]
 
     def _source(self, number: int) -> bytes:
         """A local symbol follows the file symbol of its source."""

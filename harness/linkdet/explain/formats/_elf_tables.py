@@ -1,7 +1,7 @@
 """ELF relocations, dynamic entries, unwind records and notes."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from operator import itemgetter
 
 from msgspec.structs import replace
@@ -138,7 +138,9 @@ def unwind_records(file: elf.ElfFile, index: int, symbols: Symbols) -> Pieces:
                 return piece.name
         return b"an FDE" if parent else b"a CIE"
 
-    return Pieces("records", rows, name, record=lambda at: fde if fde.row(data, at)[1] else cie)
+    return Pieces(
+        "records", rows, partial(map, name), record=lambda at: fde if fde.row(data, at)[1] else cie
+    )
 
 
 def gdb_index_areas(data: Blob) -> Pieces:

@@ -109,7 +109,7 @@ class _Reader(macho.MachOFile):
                 if section == number and 0 <= value - address < size:
                     yield value - address, 0, name
 
-        return Pieces(noun, rows, self.strings)
+        return Pieces(noun, rows, self.strings.each)
 
     def _contents(self, command: Part, values: dict[str, Any]) -> Iterator[Part]:
         """The parts that a load command holds or points at."""

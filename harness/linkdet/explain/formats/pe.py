@@ -50,7 +50,7 @@ class _Reader(PeFile):
         return Pieces(
             noun,
             lambda: ((row[1], 0, index) for index, row in self.symbols() if row[2] == number),
-            lambda index: self.name(self.table.read(index * SYMBOL.size, 8)),
+            lambda indexes: (self.name(self.table.read(n * SYMBOL.size, 8)) for n in indexes),
         )
 
     def parts(self) -> Iterator[Part]:

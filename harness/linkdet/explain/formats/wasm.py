@@ -103,4 +103,4 @@ def _functions(sections: dict[str, Blob]) -> Pieces:
             wasm.Cursor(names, places[index]).name() if index in places else b"function %d" % index
         )
 
-    return Pieces("functions", rows, name)
+    return Pieces("functions", rows, partial(map, name))

@@ -150,8 +150,10 @@ def _match(ours: Pieces | None, theirs: Pieces | None, reordered: bool) -> Symbo
     ):
         return Symbols([], [], complete=False)
     left, right = ours.name_hashes(), theirs.name_hashes()
-    still = Counter(zip(left, ours.offsets, ours.sizes, strict=True)) == Counter(
-        zip(right, theirs.offsets, theirs.sizes, strict=True)
+    # Pieces are sorted by offset and size, so only the names of aliases may be in another order.
+    still = (ours.offsets, ours.sizes) == (theirs.offsets, theirs.sizes) and (
+        sorted(zip(ours.offsets, ours.sizes, left, strict=True))
+        == sorted(zip(ours.offsets, ours.sizes, right, strict=True))
     )
     times, others = Counter(left), Counter(right)
     if still:

@@ -24,7 +24,9 @@ _MOST_CHANGES = 20_000
 # Unnamed things that changed places differ in more bytes than this.
 _FEW = 8
 _ALIGNMENT = 16
-_STRING = re.compile(rb"[ -~]{6,}(?=\0)")
+_PRINTABLE_AS_A = bytes.maketrans(bytes(range(32, 127)), b"a" * 95)
+# A pattern that starts with plain text is found several times sooner.
+_SIX_PRINTABLE = re.compile(rb"aaaaaaa*(\0)?")
 
 
 class Contents:
@@ -215,9 +217,14 @@ def _unnamed(symbols: list[Symbol], size: int) -> list[tuple[int, int]]:
     return spans
 
 
+def _strings(data: bytes) -> dict[bytes, int]:
+    texts = _SIX_PRINTABLE.finditer(data.translate(_PRINTABLE_AS_A))
+    return {data[text.start() : text.end() - 1]: text.start() for text in texts if text[1]}
+
+
 def _in_strings(data: tuple[bytes, bytes]) -> Iterator[Change]:
     """Strings that each file alone has, and that are nearly the same."""
-    ours, theirs = ({found[0]: found.start() for found in _STRING.finditer(side)} for side in data)
+    ours, theirs = map(_strings, data)
     # The byte before a string belongs to its neighbour, and may be printable by chance.
     lost, gained = (
         [text for text in list(one.keys() - other.keys())[:64] if text[1:] + b"\0" not in whole]

@@ -1,9 +1,7 @@
 """The places in text and in tables of strings: what changed, apart from the order."""
 
-from collections import Counter
-
 from linkdet.explain.diagnose.diagnosis import Diagnosis, both
-from linkdet.explain.diagnose.sequences import order_differs
+from linkdet.explain.diagnose.sequences import lost_and_gained, order_differs
 from linkdet.explain.diagnose.strings import differing_text
 from linkdet.explain.places.movement import Movement, made_by_linker
 from linkdet.explain.structure.layout import Part, Purpose
@@ -36,7 +34,7 @@ def string_places(
             text = f"the other {noun} are in another order"
             return [found, Diagnosis(pair, "reordered", text, pair.first)]
         return kept
-    lost, gained = list(Counter(ours) - Counter(theirs)), list(Counter(theirs) - Counter(ours))
+    lost, gained = (list(side) for side in lost_and_gained(ours, theirs))
     if own:
         # The lines of a map get other addresses as they move, but never one line alone.
         if (len(lost), len(gained)) != (1, 1):

@@ -1,6 +1,6 @@
 """The places in tables and headers: entries that changed, apart from their order."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +8,7 @@ from linkdet.binary import elf
 from linkdet.binary.elf_symbols import TLS
 from linkdet.binary.records import Row
 from linkdet.explain.diagnose.diagnosis import Diagnosis
-from linkdet.explain.diagnose.sequences import order_differs
+from linkdet.explain.diagnose.sequences import lost_and_gained, order_differs
 from linkdet.explain.diagnose.tables import diagnose_entry
 from linkdet.explain.pair.matching import Pair, View
 from linkdet.explain.places.addresses import Addresses
@@ -47,9 +47,9 @@ class Tables:
         ):
             self._unchecked.append(part)
             return kept
-        ours, theirs = _rows(pair.a), _rows(pair.b)
         if part.purpose is Purpose.INDEX:
-            return self._in_words(pair, ours, theirs)
+            return self._in_words(pair)
+        ours, theirs = _rows(pair.a), _rows(pair.b)
         changed = next(self._changed(pair, ours, theirs, own), None)
         if own and found.change == "reordered":
             return [found, *([diagnose_entry(pair, *changed)] if changed else [])]
@@ -60,7 +60,7 @@ class Tables:
             return [found, Diagnosis(pair, "reordered", text, pair.first)]
         return kept
 
-    def _in_words(self, pair: Pair, ours: list[Row], theirs: list[Row]) -> list[Diagnosis]:
+    def _in_words(self, pair: Pair) -> list[Diagnosis]:
         movement = self._movement
         sources = [
             (each, twin)
@@ -74,8 +74,8 @@ class Tables:
             self._unchecked.append(pair.a.part)
             return []
         ignored = _PERMUTED_WORDS[pair.a.part.name]
-        left, right = ([row[0] >> ignored for row in rows] for rows in (ours, theirs))
-        lost, gained = Counter(left) - Counter(right), Counter(right) - Counter(left)
+        left, right = ([row[0] >> ignored for row in _stored(view)] for view in (pair.a, pair.b))
+        lost, gained = lost_and_gained(left, right)
         if not lost:
             return []
         return [diagnose_entry(pair, left.index(min(lost)), right.index(min(gained)))]
@@ -86,12 +86,12 @@ class Tables:
         """The index, in each file, of entries that differ by more than the causes explain."""
         table, movement = pair.a.part.table, self._movement
         assert table and pair.b.part.table
-        lost, gained = Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours)
+        lost, gained = lost_and_gained(ours, theirs)
         # Entries are the same one if they agree in all that does not follow the layout.
         kinds: dict[Row, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for side, (rows, extra) in enumerate(((ours, lost), (theirs, gained))):
             for index, row in enumerate(rows):
-                if extra[row] > 0:
+                if extra.get(row):
                     extra[row] -= 1
                     kinds[tuple(row[n] for n in table.record.fixed)][side].append(index)
         shuffled = movement.reordered and pair.a.part.purpose is not Purpose.HEADER
@@ -178,8 +178,11 @@ class Tables:
         return bool(addresses.section_at(old)) and not addresses.contradicts(old, new)
 
 
+def _stored(view: View) -> Iterator[Row]:
+    assert view.part.table
+    return view.part.table.record.rows(view.data)
+
+
 def _rows(view: View) -> list[Row]:
-    table = view.part.table
-    assert table
-    rows = table.record.rows(view.data)
-    return list(map(table.resolve, rows) if table.resolve else rows)
+    resolve = view.part.table and view.part.table.resolve
+    return list(map(resolve, _stored(view)) if resolve else _stored(view))

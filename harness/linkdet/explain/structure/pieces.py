@@ -4,7 +4,8 @@ import heapq
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import accumulate, chain, compress, count, islice
+from operator import itemgetter, ne, sub
 from typing import NamedTuple
 
 from linkdet.binary.records import Record
@@ -30,15 +31,16 @@ class Pieces:
         self,
         noun: str,
         rows: Callable[[], Iterable[Row]],
-        name: Callable[[int], bytes],
+        names: Callable[[Iterable[int]], Iterable[bytes]],
         source: Callable[[int], bytes] = lambda _: b"",
         record: Callable[[int], Record | None] = lambda _: None,
     ) -> None:
         self.noun = noun
-        self._rows, self._name, self._source, self._record = rows, name, source, record
+        self._rows, self._names, self._source, self._record = rows, names, source, record
         self._loaded = False
         self.complete = True
         self.offsets, self.sizes, self._references = array("Q"), array("Q"), array("Q")
+        self._hashes = array("q")
 
     @classmethod
     def listed(cls, noun: str, walk: Callable[[], Iterable[Piece]]) -> "Pieces":
@@ -49,7 +51,10 @@ class Pieces:
             found.extend(islice(walk(), MOST_PIECES // 3))
             return [(piece.offset, piece.size, index) for index, piece in enumerate(found)]
 
-        return cls(noun, rows, lambda n: found[n].name, record=lambda n: found[n].record)
+        def names(numbers: Iterable[int]) -> Iterable[bytes]:
+            return (found[n].name for n in numbers)
+
+        return cls(noun, rows, names, record=lambda n: found[n].record)
 
     def load(self, near: int = 0) -> "Pieces":
         """Past the limit, only those near one offset are kept."""
@@ -62,12 +67,12 @@ class Pieces:
                 rows = heapq.nsmallest(1000, self._rows(), key=lambda row: abs(row[0] - near))
             rows.sort()
             for column, kept in enumerate((self.offsets, self.sizes, self._references)):
-                kept.extend([row[column] for row in rows])
+                kept.fromlist(list(map(itemgetter(column), rows)))
         return self
 
     def __getitem__(self, index: int) -> Piece:
         reference = self._references[index]
-        name, source = self._name(reference), self._source(reference)
+        (name,), source = self._names([reference]), self._source(reference)
         record = self._record(reference)
         return Piece(self.offsets[index], self.sizes[index], name, source, record)
 
@@ -85,10 +90,12 @@ class Pieces:
         first = bisect_left(self.offsets, piece.offset)
         last = min(bisect_right(self.offsets, piece.offset), first + 1000)
         same = (n for n in range(first, last) if self.sizes[n] == piece.size)
-        return min((self._name(self._references[n]) for n in same), default=piece.name)
+        return min(self._names(self._references[n] for n in same), default=piece.name)
 
-    def name_hashes(self) -> list[int]:
-        return list(map(hash, map(self._name, self._references)))
+    def name_hashes(self) -> "array[int]":
+        if len(self._hashes) != len(self._references):
+            self._hashes = array("q", map(hash, self._names(self._references)))
+        return self._hashes
 
     def next_start(self, offset: int) -> int | None:
         index = bisect_left(self.load(offset).offsets, offset)
@@ -96,15 +103,7 @@ class Pieces:
 
     def places(self) -> tuple["array[int]", "array[int]"]:
         """For each distinct offset: a hash of the names there, and the largest piece's index."""
-        hashes, indexes = array("q"), array("Q")
-        previous = None
-        names = map(hash, map(self._name, self._references))
-        for index, (offset, name) in enumerate(zip(self.offsets, names, strict=True)):
-            if offset == previous:
-                hashes[-1] = (hashes[-1] + name) % (1 << 62)
-                indexes[-1] = index
-            else:
-                hashes.append(name % (1 << 62))
-                indexes.append(index)
-            previous = offset
-        return hashes, indexes
+        is_last = list(map(ne, self.offsets, chain(self.offsets[1:], [None])))
+        totals = [0, *compress(accumulate(self.name_hashes()), is_last)]
+        hashes = map(((1 << 62) - 1).__and__, map(sub, totals[1:], totals))
+        return array("q", hashes), array("Q", compress(count(), is_last))
