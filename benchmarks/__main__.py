@@ -17,6 +17,8 @@ LONG = [
     "baseline",
     "reduce",
     "suite",
+    "link_cost",
+    "suite_time",
     "breadth",
     "qld",
     "action",
