@@ -6,14 +6,18 @@ import resource
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypedDict
 
 from linkdet.conditions.base import Launch
 from linkdet.conditions.linker_path import alias_of
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
+from linkdet.relink.forks import Forks
+from linkdet.relink.held import Held
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY, Stage
 from linkdet.system import process
 from linkdet.system.outcome import Outcome
+from linkdet.verdict.observation import Observation
 
 NOT_REACHED = "neither the preload library nor the tracer can reach this linker"
 # How long a child may go on after the linker has exited.
@@ -21,6 +25,14 @@ SECONDS_FOR_CHILDREN = 10
 # Beyond one for each file of the case. It is the whole limit on macOS.
 _SPARE_FILES = 256
 _MOST_FILES = 1 << 20
+
+
+class _How(TypedDict):
+    env: dict[str, str]
+    cwd: str
+    timeout: float
+    umask: int
+    grace: float
 
 
 @dataclass
@@ -34,9 +46,12 @@ class Launcher:
     # Whether the linker has ever left a process behind. It is then not waited for again.
     lingers: bool = False
     _effects: EffectsFile = field(init=False)
+    _forks: Forks = field(init=False)
+    _was_fork: bool = False
 
     def __post_init__(self) -> None:
         self._effects = EffectsFile(self.folder / "effects")
+        self._forks = Forks(self.command[0])
 
     def run(self, launch: Launch, sizes: dict[str, int], timeout: float) -> tuple[Outcome, Effects]:
         """`sizes` are those of the outputs, for a launch that wants old ones in the way."""
@@ -51,23 +66,41 @@ class Launcher:
         route: Route = "tracer" if launch.schedule else self.route
         prefix, variables = self.helpers.reach(route, launch.request, env)
         env |= variables
+        held = self._held_for(launch, sizes) if route == "preload" else None
         self._effects.clear()
         with (
             self.stage.arranged(launch, sizes) as path,
             process.soft_limits(self.limits(launch)),
             _on_one_cpu() if launch.pinned else contextlib.nullcontext(),
         ):
-            outcome = process.run(
-                [*prefix, self._program(launch), *self.command[1:], *args, *launch.flags],
-                env=env,
-                cwd=link.cwd.replace(self.stage.path, path),
-                timeout=timeout,
-                umask=launch.umask,
-                grace=0.05 if self.lingers else SECONDS_FOR_CHILDREN,
-            )
+            argv = [*prefix, self._program(launch), *self.command[1:], *args, *launch.flags]
+            how: _How = {
+                "env": env,
+                "cwd": link.cwd.replace(self.stage.path, path),
+                "timeout": timeout,
+                "umask": launch.umask,
+                "grace": 0.05 if self.lingers else SECONDS_FOR_CHILDREN,
+            }
+            forked = held.run(argv, **how) if held else None
+            outcome = forked or process.run(argv, **how)
+        self._was_fork = bool(forked)
         self.lingers |= outcome.lingered
         unreached = self.helpers.missing or NOT_REACHED
         return outcome, self._effects.read(route == "tracer", unreached)
+
+    def settles(self, seen: Observation) -> bool:
+        """Take what the last call did. If this is false, that call must be made again.
+
+        Without this, every call is a fresh start.
+        """
+        return self._forks.settles(seen, self._was_fork)
+
+    def _held_for(self, launch: Launch, sizes: dict[str, int]) -> Held | None:
+        if launch.request.get("survey"):
+            return None
+        env = {**self.stage.link.env}
+        env |= self.helpers.reach("preload", {}, env)[1]
+        return self._forks.held_for(launch, sum(sizes.values()), env)
 
     @property
     def alias_folder(self) -> str:

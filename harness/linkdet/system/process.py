@@ -9,7 +9,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from linkdet.system.errors import LinkdetError
@@ -20,7 +20,11 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 # The same on every processor. Linux has had it since 5.3.
 _SYS_PIDFD_OPEN = 434
 _LIBC = ctypes.CDLL(None, use_errno=True)
+_PIPE_BYTES = 1 << 16
 _adopts_orphans = False
+# Children that wait for work, and are no program's stragglers. That needs a kernel with CHILDREN.
+spared: set[int] = set()
+CHILDREN = "/proc/thread-self/children"
 
 
 class Stream:
@@ -107,24 +111,37 @@ def run(
     """Run to the end. Some linkers exit before their worker does; it gets `grace` seconds more."""
     started = time.monotonic()
     try:
-        child = subprocess.Popen(
-            argv,
-            env=env,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            umask=umask,
-            start_new_session=True,
-        )
+        child = start(argv, env=env, cwd=cwd, umask=umask)
     except (OSError, ValueError) as error:
         return Outcome(127, stderr=f"cannot start {argv[0]}: {error}".encode(errors="replace"))
+    assert child.stdout and child.stderr
     with child, open(_open_pidfd(child.pid), "rb", buffering=0) as exit_signal:
         try:
-            return _watch(child, exit_signal.fileno(), started, timeout, grace)
+            streams = child.stdout.fileno(), child.stderr.fileno()
+            return watch(streams, exit_signal.fileno(), child.wait, started, timeout, grace)
         finally:
-            _kill_all(child)
+            kill_all(child)
+
+
+def start(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str],
+    cwd: str | Path,
+    umask: int = 0o022,
+    stdin: int = subprocess.DEVNULL,
+) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        argv,
+        env=env,
+        cwd=cwd,
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        umask=umask,
+        start_new_session=True,
+    )
 
 
 def _open_pidfd(pid: int) -> int:
@@ -136,42 +153,41 @@ def _open_pidfd(pid: int) -> int:
     return descriptor
 
 
-def _watch(
-    child: "subprocess.Popen[bytes]",
+def watch(
+    streams: tuple[int, int],
     exit_signal: int,
+    status: Callable[[], int],
     started: float,
     timeout: float,
     grace: float | None,
 ) -> Outcome:
-    assert child.stdout and child.stderr
+    """`exit_signal` can be read when the program has ended, and `status` then tells how."""
     stdout, stderr = Stream(), Stream()
-    pipes = {child.stdout.fileno(): stdout, child.stderr.fileno(): stderr}
+    pipes = dict(zip(streams, (stdout, stderr), strict=True))
     waiting = select.poll()
     for pipe in (*pipes, exit_signal):
         waiting.register(pipe, select.POLLIN)
     outcome = Outcome(-signal.SIGKILL)
     deadline, ended, nap = started + timeout, False, 0.00005
-    while True:
+    while not ended or pipes or _has_children():
+        left = max(deadline - time.monotonic(), 0)
+        ready = waiting.poll(min(left, 60) * 1000) if pipes or not ended else []
         now = time.monotonic()
-        if not ended and child.poll() is not None:
-            ended, outcome.status, outcome.seconds = True, child.returncode, now - started
-            outcome.ended_at = time.time_ns()
-            waiting.unregister(exit_signal)
-            deadline = now + (2 + outcome.seconds if grace is None else grace)
-        if ended and not pipes and not _has_children():
-            break
-        ready = waiting.poll(0 if now > deadline else 50) if pipes or not ended else []
-        for pipe in (pipe for pipe, _ in ready if pipe != exit_signal):
-            if chunk := os.read(pipe, 1 << 18):
+        for pipe, _ in ready:
+            if pipe == exit_signal:
+                ended, outcome.ended_at = True, time.time_ns()
+                outcome.status, outcome.seconds = status(), now - started
+                deadline = now + (2 + outcome.seconds if grace is None else grace)
+            elif chunk := os.read(pipe, _PIPE_BYTES):
                 pipes[pipe].add(chunk)
-            else:
-                waiting.unregister(pipe)
-                del pipes[pipe]
+                continue
+            pipes.pop(pipe, None)
+            waiting.unregister(pipe)
         outcome.flooded = stdout.size + stderr.size > FLOOD_BYTES
-        if now > deadline or outcome.flooded:
+        if (not left and now > deadline) or outcome.flooded:
             outcome.timed_out, outcome.lingered = not (ended or outcome.flooded), ended
             break
-        if ended and not pipes:
+        if not ready and ended and not pipes:
             # Only children are left, and nothing signals their end.
             time.sleep(nap)
             nap = min(nap * 2, 0.02)
@@ -187,10 +203,13 @@ def _has_children() -> bool:
             pass
     except ChildProcessError:
         return False
+    if _adopts_orphans and spared:
+        with open(CHILDREN, "rb", buffering=0) as children:
+            return not spared.issuperset(map(int, children.read().split()))
     return _adopts_orphans
 
 
-def _kill_all(child: "subprocess.Popen[bytes]") -> None:
+def kill_all(child: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
     child.wait()
@@ -198,6 +217,7 @@ def _kill_all(child: "subprocess.Popen[bytes]") -> None:
         # These left the process group. Each one's own children become ours as it dies.
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with contextlib.suppress(OSError):
-                if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+                if parent == os.getpid() and int(stat.parent.name) not in spared:
                     os.kill(int(stat.parent.name), signal.SIGKILL)
         time.sleep(0.001)

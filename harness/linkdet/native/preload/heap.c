@@ -54,6 +54,11 @@ static void *module_of(void *function) {
   return dladdr(function, &info) ? info.dli_fbase : 0;
 }
 
+int has_plain_allocator(void) {
+  return module_of(malloc) == module_of(&garbage) &&
+         module_of(REAL(malloc)) == module_of(REAL(__errno_location));
+}
+
 void prepare_heap(void) {
   /* ASAN_OPTIONS makes that allocator fill its blocks. */
   extern void __asan_init(void) __attribute__((weak));

@@ -36,11 +36,14 @@ typedef long any_function(long, long, long, long, long, long);
 
 /* start_up.c */
 extern int ready;
+/* Whether the program has called a function whose answer a request can change. */
+extern int has_asked_machine;
 extern PER_THREAD uint64_t randomness;
 extern PER_THREAD struct thread_clock thread_clock;
 void *find_next(const char *name);
 /* Other libraries' constructors run before ours, and may read the clock or count the CPUs. */
 void need_request(void);
+void begin_link(void);
 /* finish_call. Returns the call's result. */
 long finished(struct call *call);
 
@@ -61,6 +64,8 @@ void finish_interrupted_call(ucontext_t *context);
 void fill_stack(size_t size);
 
 /* heap.c */
+/* Whether malloc is the C library's. */
+int has_plain_allocator(void);
 void prepare_heap(void);
 void report_allocations(void);
 

@@ -1,9 +1,11 @@
 /* What runs when the library is loaded, and what all wrappers share. */
 #include "preload.h"
 
+#include <sys/stat.h>
+
 enum { MAIN_STACK_FILLED = 128 << 10 };
 
-int ready;
+int ready, has_asked_machine;
 PER_THREAD uint64_t randomness;
 PER_THREAD struct thread_clock thread_clock;
 
@@ -62,7 +64,7 @@ void *find_next(const char *name) {
 
 static int is_compiler(void) { return !strcmp(program_invocation_short_name, COMPILER_ENTRY); }
 
-void need_request(void) {
+static void read_request_once(void) {
   static int asked;
   /* The environment is not there until the C library has started. */
   if (asked || !environ) return;
@@ -70,21 +72,35 @@ void need_request(void) {
   if (!is_compiler()) read_request();
 }
 
+void need_request(void) {
+  /* Not each time: all threads would fight over the variable. */
+  if (!has_asked_machine) has_asked_machine = 1;
+  read_request_once();
+}
+
+/* LLVM's library looks at its streams when it starts. Any pipe is like another. */
+static int looks_at_pipe(const struct call *call) {
+  return call->number == SYS_fstat && !call->result &&
+         S_ISFIFO(((struct stat *)call->arguments[1])->st_mode);
+}
+
 long finished(struct call *call) {
-  need_request();
+  if (looks_at_pipe(call)) read_request_once();
+  else need_request();
   finish_call(call);
   if (writes_files) report_allocations();
   return call->result;
 }
 
-__attribute__((constructor)) static void start_up(void) {
-  need_request();
-  ready = 1;
-  if (is_compiler()) {
-    unsetenv("LD_PRELOAD");
-    return;
-  }
+void begin_link(void) {
   randomness = request.seed;
   COUNT(reached);
   if (request.heap) prepare_heap(), fill_stack(MAIN_STACK_FILLED);
+}
+
+__attribute__((constructor)) static void start_up(void) {
+  read_request_once();
+  ready = 1;
+  if (is_compiler()) unsetenv("LD_PRELOAD");
+  else begin_link();
 }
