@@ -264,7 +264,8 @@ class Relinker:
         )
         if files and launch.schedule:
             observation = with_trace(observation, launch.schedule, files.read())
-        return _with_written(observation, written)
+        seen = _with_written(observation, written)
+        return seen if self.launcher.settles(seen) else self._call(mix, role, launch)
 
     def _log(self, observation: Observation) -> Observation:
         said = observation.outcome
