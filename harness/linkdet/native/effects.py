@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 # `struct effects` in common/control.h
-_HEADER = struct.Struct("7Q16x")
+_HEADER = struct.Struct("7Q16xQ")
 _JOURNAL_BYTES = 256 << 10
+_PIN_BYTES = 80 << 10
 _FOREIGN = "the linker is a 32-bit program"
 
 
 class Effects(NamedTuple):
+    # Processes that ran side by side count too.
     threads: int = 0
     # Under `heap`: the processes that wrote a file and got memory through us.
     allocations: int = 0
@@ -40,14 +42,15 @@ class EffectsFile:
         self._file = path.open("w+b", buffering=0)
 
     def clear(self) -> None:
-        file, size = self._file.fileno(), _HEADER.size + _JOURNAL_BYTES
+        file, size = self._file.fileno(), _HEADER.size + _JOURNAL_BYTES + _PIN_BYTES
         # Never a sparse file: on a full disk, a write to its mapping would kill the linker.
-        if os.fstat(file).st_size == size:
-            size = min(size, _HEADER.size + self._header()[-1])
+        *_, journal_used, masks_used = self._header()
+        if os.fstat(file).st_size == size and not masks_used:
+            size = min(size, _HEADER.size + journal_used)
         os.pwrite(file, bytes(size), 0)
 
     def read(self, traced: bool, unreached: str) -> Effects:
-        reached, threads, allocations, static, foreign, interrupted, used = self._header()
+        reached, threads, allocations, static, foreign, interrupted, used, _ = self._header()
         journal = os.pread(self._file.fileno(), min(used, _JOURNAL_BYTES), _HEADER.size)
         why = _FOREIGN if foreign else None if reached else unreached
         written, state, read = _paths(journal)

@@ -51,21 +51,14 @@ uint64_t draw(uint64_t *state, uint64_t bound) {
   return (z ^ z >> 31) % bound;
 }
 
-void show_cpus(unsigned char *mask, size_t size) {
-  memset(mask, 0, size);
-  for (size_t cpu = 0; cpu < (size_t)request.cpus && cpu < size * 8; cpu++)
-    mask[cpu / 8] |= 1 << cpu % 8;
+char *append(char *end, const char *text) {
+  while ((*end = *text++)) end++;
+  return end;
 }
 
-static void show_affinity(struct call *call) {
-  /* Moving to a CPU that we made up must succeed. */
-  if (call->number == SYS_sched_setaffinity) call->result = 0;
-  if (call->number == SYS_sched_getaffinity && call->result > 0) {
-    unsigned char mask[1024];
-    size_t size = (size_t)call->result < sizeof mask ? (size_t)call->result : sizeof mask;
-    show_cpus(mask, size);
-    poke(call->thread, call->arguments[2], mask, size);
-  }
+char *append_number(char *end, unsigned number) {
+  if (number > 9) end = append_number(end, number / 10);
+  return append(end, (char[]){'0' + number % 10, 0});
 }
 
 /* An aligned word never reaches into the next page, which may not be there. */
@@ -113,7 +106,8 @@ struct file_status file_status_of(const struct call *call) {
 }
 
 void finish_call(struct call *call) {
-  if (request.cpus) show_affinity(call);
+  if (request.cpus) show_cpus(call);
+  if (open_flags(call) >= 0) after_using_file(call->thread);
   if (call->result < 0) return;
   if (clock_is_moved()) show_clock(call);
   if (request.host_name || request.user_id) show_host(call);

@@ -29,7 +29,11 @@ struct request {
   long own_path;    /* LINKDET_OWN_PATH: show another path in /proc/self/exe */
 };
 
-enum { JOURNAL_BYTES = 256 << 10 };
+enum { JOURNAL_BYTES = 256 << 10, MASK_BYTES = 128, MOST_MASKS = 512, MOST_PINS = 2048 };
+
+struct cpu_mask {
+  unsigned char bytes[MASK_BYTES];
+};
 
 /* Mapped from the file LINKDET_STATUS and shared by all of the linker's processes.
    The layout matches effects.py. */
@@ -37,7 +41,10 @@ struct effects {
   uint64_t reached, threads, allocations, beyond_preload, foreign, interrupted, journal_used;
   int64_t started;      /* the true time of day when the link began, if the clock is moved */
   uint64_t clock_reads; /* of a stopped clock */
+  uint64_t masks_used;
   char journal[JOURNAL_BYTES];
+  struct cpu_mask masks[MOST_MASKS];
+  uint64_t pins[MOST_PINS]; /* a thread's id, and in the lower half the number of its mask */
 };
 
 /* What one thread knows of a stopped clock, in nanoseconds. */
@@ -68,7 +75,9 @@ int holds(pid_t thread, uint64_t address, const char *text);
 void read_request(void);
 /* A random number below `bound`. */
 uint64_t draw(uint64_t *state, uint64_t bound);
-void show_cpus(unsigned char *mask, size_t size);
+/* They return the new end. The string functions of the C library may be a sanitizer's. */
+char *append(char *end, const char *text);
+char *append_number(char *end, unsigned number);
 /* The path to open in place of `path`, or 0. It fits where `path` is, so it can overwrite it. */
 const char *shown_file(pid_t thread, uint64_t path);
 /* Changes what a call that has returned tells the linker, and notes what it did. */
@@ -80,6 +89,20 @@ struct file_status {
   int time_count;
 };
 struct file_status file_status_of(const struct call *call);
+
+/* cpus.c */
+void show_cpus(struct call *call);
+unsigned shown_cpu(pid_t thread, unsigned real);
+/* Masks go by number, and 0 is that of all CPUs. This gives 0 for a mask that has no CPU. */
+uint32_t keep_mask(const struct cpu_mask *asked, int is_real);
+uint32_t mask_number_of(pid_t thread);
+/* Does nothing if the new thread has been pinned in the meantime. */
+void inherit_mask(pid_t thread, uint32_t number);
+
+/* processes.c */
+void after_fork(pid_t thread, int copies_memory);
+void before_wait(pid_t thread);
+void after_using_file(pid_t thread);
 
 /* host.c */
 #define OTHER_HOST "another-host"

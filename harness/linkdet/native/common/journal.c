@@ -13,17 +13,6 @@ int writes_files;
 static int journal_is_on;
 static char stage[PATH_MAX];
 
-/* The string functions of the C library may be a sanitizer's. */
-static char *append(char *end, const char *text) {
-  while ((*end = *text++)) end++;
-  return end;
-}
-
-static char *append_number(char *end, unsigned number) {
-  if (number > 9) end = append_number(end, number / 10);
-  return append(end, (char[]){'0' + number % 10, 0});
-}
-
 static int is_under(const char *path, const char *folder) {
   if (!*folder) return 0;
   while (*folder && *path == *folder) path++, folder++;

@@ -47,6 +47,10 @@ void begin_link(void);
 /* finish_call. Returns the call's result. */
 long finished(struct call *call);
 
+/* cpus.c */
+/* Of the mask that a new thread starts with. */
+uint32_t mask_number_for(const pthread_attr_t *attributes);
+
 /* pauses.c */
 void start_pauses(void);
 /* Returns what to give to resume_pauses. */

@@ -36,10 +36,10 @@ static void *without_old_abi(void *function, const char *name) {
   } versions[] = {{"pthread_cond_timedwait", "GLIBC_2.2.5", "GLIBC_2.3.2"},
                   {"realpath", "GLIBC_2.2.5", "GLIBC_2.3"},
                   {"timer_settime", "GLIBC_2.2.5", "GLIBC_2.3.3"},
-                  {"sched_getaffinity", "GLIBC_2.3.3", "GLIBC_2.3.4"},
-                  {"sched_setaffinity", "GLIBC_2.3.3", "GLIBC_2.3.4"},
-                  {"pthread_getaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"},
-                  {"pthread_setaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"}};
+                  {"posix_spawn", "GLIBC_2.2.5", "GLIBC_2.15"},
+                  {"posix_spawnp", "GLIBC_2.2.5", "GLIBC_2.15"},
+                  {"pthread_attr_getaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"},
+                  {"pthread_attr_setaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"}};
   for (size_t at = 0; dlvsym && at < sizeof versions / sizeof *versions; at++)
     if (!strcmp(name, versions[at].name) && function == dlvsym(RTLD_NEXT, name, versions[at].old))
       return dlvsym(RTLD_NEXT, name, versions[at].current);

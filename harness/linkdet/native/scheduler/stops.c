@@ -5,16 +5,6 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-/* New threads that stopped before their creator told us of them. */
-static pid_t early[MOST_TASKS];
-static int early_count;
-
-static int came_early(pid_t id) {
-  for (int i = 0; i < early_count; i++)
-    if (early[i] == id) return early[i] = early[--early_count], 1;
-  return 0;
-}
-
 static cpu_set_t allowed_cpus;
 
 /* Only we or one thread run at a time, and each hand-over costs far less within one CPU. */
@@ -32,21 +22,12 @@ void start_scheduler(pid_t linker) {
   start_ticks();
 }
 
-static pid_t new_task_of(pid_t creator) {
-  unsigned long id = 0;
-  ptrace(PTRACE_GETEVENTMSG, creator, 0, &id);
-  return id;
-}
-
-static void created(struct thread *creator) {
+static void created(struct thread *creator, pid_t id) {
   struct process *process = creator->process;
-  pid_t id = new_task_of(creator->id);
-  if (!id) return;
   int is_thread = !syscall(SYS_tgkill, process->id, id, 0);
   struct thread *thread = is_thread ? add_thread(process, id) : add_process(id, process)->running;
-  thread->unborn = !came_early(id);
+  thread->unborn = 1;
   if (!is_thread) return go_on(thread), after_waking(creator, 0);
-  COUNT(threads);
   enter_state(thread, READY);
   if (thread->number == 1) plant_in_new_modules(process);
   after_waking(creator, thread);
@@ -91,21 +72,11 @@ static int trapped(struct thread *thread) {
   return 1;
 }
 
-/* A stop of the compiler, or the first stop of a thread that we have not heard of. */
-static int takes_stranger(struct task *task, int event) {
-  if (event == PTRACE_EVENT_STOP && !task->exempt) return early[early_count++ % MOST_TASKS] = task->id;
-  if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE) {
-    pid_t id = new_task_of(task->id);
-    if (came_early(id)) find(id)->exempt = 1, resume(id, PTRACE_CONT, 0);
-  }
-  return 0;
-}
-
 /* Returns whether the stop is dealt with. If not, the caller lets the thread go on. */
 int scheduler_takes(struct task *task, int status) {
   int event = status >> 16, signal = WSTOPSIG(status);
   struct thread *thread = thread_of(task->id);
-  if (!thread) return takes_stranger(task, event);
+  if (!thread) return 0; /* the compiler */
   if (event == PTRACE_EVENT_STOP) return undo_interruption(task), interrupted(thread, signal), 1;
   if (thread->stepping_over) finish_step(thread);
   if (thread->state == LOOSE) inexact("a thread waited in the kernel for another");
@@ -117,7 +88,7 @@ int scheduler_takes(struct task *task, int status) {
   case PTRACE_EVENT_EXEC: return started_program(task, thread), 1;
   case PTRACE_EVENT_FORK:
   case PTRACE_EVENT_VFORK:
-  case PTRACE_EVENT_CLONE: return created(thread), 1;
+  case PTRACE_EVENT_CLONE: return task->created && (created(thread, task->created->id), 1);
   default: return !event && signal == SIGTRAP && trapped(thread);
   }
 }

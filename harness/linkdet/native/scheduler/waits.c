@@ -208,8 +208,9 @@ static void send_signal(struct thread *thread, struct thread *target) {
 
 static void tell_cpu(struct thread *thread) {
   uint64_t addresses[] = {thread->registers.rdi, thread->registers.rsi};
+  unsigned cpu_and_node[] = {shown_cpu(thread->id, 0), 0};
   for (int i = 0; i < 2; i++)
-    if (addresses[i]) store(thread->process, addresses[i], &(unsigned){0}, sizeof(unsigned));
+    if (addresses[i]) store(thread->process, addresses[i], &cpu_and_node[i], sizeof(unsigned));
   answer(thread, 0);
 }
 

@@ -12,16 +12,19 @@ static char cpu_list_path[32];
 
 void prepare_calls(void) {
   if (request.cpus) {
-    /* glibc counts CPUs from a file. Inherited through exec, this one stands in for it. */
-    int list = fcntl(memfd_create("cpus", MFD_CLOEXEC), F_DUPFD, 200);
+    /* glibc counts CPUs from a file. This one is ours, so the linker can close all of its own. */
+    int list = memfd_create("cpus", MFD_CLOEXEC);
     dprintf(list, "0-%ld\n", request.cpus - 1);
-    snprintf(cpu_list_path, sizeof cpu_list_path, "/proc/self/fd/%d", list);
+    snprintf(cpu_list_path, sizeof cpu_list_path, "/proc/%d/fd/%d", getpid(), list);
   }
 }
 
 static void redirect_open(pid_t id, uint64_t path) {
   const char *other = shown_file(id, path);
-  if (request.cpus && holds(id, path, "/sys/devices/system/cpu/online")) other = cpu_list_path;
+  if (request.cpus && (holds(id, path, "/sys/devices/system/cpu/online") ||
+                       holds(id, path, "/sys/devices/system/cpu/possible") ||
+                       holds(id, path, "/sys/devices/system/cpu/present")))
+    other = cpu_list_path;
   if (other) poke(id, path, other, strlen(other) + 1);
 }
 
@@ -55,6 +58,7 @@ int enter_call(struct task *task) {
   if (request.survey) survey_call(task, info.instruction_pointer);
   struct call call = call_in(task);
   before_open(open_flags(&call));
+  if (call.number == SYS_wait4 || call.number == SYS_waitid) before_wait(task->id);
   correct_deadline(task, &call, info.stack_pointer);
   task->in_call = 1;
   return 1;
@@ -125,6 +129,13 @@ static void trap_user_id(void) {
   trap(SYS_getgid), trap(SYS_getegid), trap(SYS_getresgid);
 }
 
+static void trap_cpus(void) {
+  trap(SYS_sched_getaffinity), trap(SYS_sched_setaffinity), trap(SYS_getcpu);
+  /* As on an older kernel. With rseq a thread would read the number of its CPU from memory. */
+  ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rseq, 0, 1));
+  RETURN(ERRNO | ENOSYS);
+}
+
 static void trap_clock(void) {
 #ifdef SYS_time
   trap(SYS_time);
@@ -154,7 +165,8 @@ int trap_calls(void) {
 #endif
   LOAD(nr);
   trap_files();
-  if (request.cpus) trap(SYS_sched_getaffinity), trap(SYS_sched_setaffinity);
+  trap(SYS_wait4), trap(SYS_waitid);
+  if (request.cpus || request.survey) trap_cpus();
   if (clock_is_moved() || request.survey) trap_clock();
   if (clock_is_moved() || request.survey || request.user_id || request.inodes) trap_file_status();
   if (request.host_name) trap(SYS_uname);

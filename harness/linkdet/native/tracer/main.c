@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-static int has_threads;
 static uint64_t randomness;
 
 static long now(void) {
@@ -17,7 +16,7 @@ static void pause_task(struct task *task, long longest) {
   task->paused_until = now() + 1 + draw(&randomness, longest);
 }
 
-static void stopped(struct task *task, int status) {
+static void handle_stop(struct task *task, int status) {
   if (debugging && !as_filtered(task, &status)) return;
   int event = status >> 16, signal = WSTOPSIG(status), how = PTRACE_CONT;
   if (watching && writer_takes(task, status)) return;
@@ -35,19 +34,27 @@ static void stopped(struct task *task, int status) {
       pause_task(task, asked ? request.delay : request.delay * 5);
       return;
     }
-  } else if (event) {
-    unsigned long child;
-    ptrace(PTRACE_GETEVENTMSG, task->id, 0, &child);
-    if (task->exempt) find(child)->exempt = 1;
-    if (event == PTRACE_EVENT_CLONE && !task->exempt) COUNT(threads), has_threads = 1;
   } else if (signal == (SIGTRAP | 0x80)) {
     leave_call(task);
-  } else {
+  } else if (!event) {
     undo_interruption(task);
     resume(task->id, PTRACE_CONT, signal);
     return;
   }
   resume(task->id, how, 0);
+}
+
+/* A new task can stop before its creator has told of it. It then waits for what it inherits. */
+static void stopped(struct task *task, int status) {
+  int event = status >> 16;
+  if (!task->is_announced) {
+    task->first_stop = status;
+    return;
+  }
+  int creates = event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE;
+  struct task *created = task->created = creates ? note_creation(task, event) : 0;
+  handle_stop(task, status);
+  if (created && created->first_stop) handle_stop(created, created->first_stop);
 }
 
 /* Stopping a sleeping thread would show nothing, and could cut a write to a pipe short. */
@@ -65,7 +72,7 @@ static int is_running(pid_t id) {
 static long shuffle_threads(void) {
   static long next_interrupt;
   long time = now();
-  if (has_threads && time >= next_interrupt) {
+  if (effects->threads && time >= next_interrupt) {
     int first = draw(&randomness, task_count);
     for (int i = 0; i < task_count && i < 4; i++) {
       struct task *task = &tasks[(first + i) % task_count];
@@ -75,7 +82,7 @@ static long shuffle_threads(void) {
     }
     next_interrupt = time + request.delay / 10 + draw(&randomness, request.delay / 2 + 1);
   }
-  long wake = has_threads ? next_interrupt : time + 100000;
+  long wake = effects->threads ? next_interrupt : time + 100000;
   for (struct task *task = tasks; task < tasks + task_count; task++) {
     if (task->paused_until && task->paused_until <= time) {
       task->paused_until = 0;
@@ -95,7 +102,7 @@ int main(int argc, char **argv) {
   prepare_calls();
   pid_t linker = launch(argv + 1);
   COUNT(reached);
-  find(linker);
+  find(linker)->is_announced = 1;
   if (scheduled) start_scheduler(linker);
   sigset_t children;
   sigemptyset(&children);

@@ -30,8 +30,8 @@ void new_program(struct task *task) {
   if (!keeps_environment) COUNT(beyond_preload);
   for (long type; at += sizeof(long), (type = peek(task->id, at)) && !errno; at += sizeof(long)) {
     if (type == AT_BASE && !peek(task->id, at + sizeof(long))) COUNT(beyond_preload);
-    /* Without the vDSO, reading the clock is a system call that we can see. */
-    if (type == AT_SYSINFO_EHDR && (clock_is_moved() || request.survey))
+    /* Without the vDSO, reading the clock or the number of the CPU is a system call that we can see. */
+    if (type == AT_SYSINFO_EHDR && (clock_is_moved() || request.cpus || request.survey))
       ptrace(PTRACE_POKEDATA, task->id, at, AT_IGNORE);
   }
 }
@@ -52,7 +52,7 @@ static int is_in_system_library(pid_t id, uint64_t instruction) {
                   !strncmp(name, "/ld-musl", 8) || strstr(name, "san.so"));
 }
 
-/* Go, and some Rust crates, ask the kernel or the vDSO for the time. No library sees that. */
+/* Go, and some Rust crates, ask the kernel or the vDSO for the time or for CPUs. No library sees that. */
 void survey_call(const struct task *task, uint64_t instruction) {
   static uint64_t last_seen;
   int reads_date = task->call == SYS_gettimeofday ||
@@ -60,7 +60,8 @@ void survey_call(const struct task *task, uint64_t instruction) {
 #ifdef SYS_time
   reads_date |= task->call == SYS_time;
 #endif
-  if (!reads_date || instruction == last_seen) return;
+  int pins = task->call == SYS_sched_setaffinity;
+  if (!(reads_date || pins) || instruction == last_seen) return;
   last_seen = instruction;
   if (!is_in_system_library(task->id, instruction)) COUNT(beyond_preload);
 }

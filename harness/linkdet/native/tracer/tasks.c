@@ -12,6 +12,18 @@ struct task *find(pid_t id) {
   return &tasks[task_count++];
 }
 
+struct task *note_creation(struct task *creator, int event) {
+  unsigned long id = 0;
+  if (ptrace(PTRACE_GETEVENTMSG, creator->id, 0, &id)) return 0;
+  struct task *task = find(id);
+  task->is_announced = 1, task->exempt = creator->exempt;
+  inherit_mask(id, mask_number_of(creator->id));
+  if (creator->exempt) return task;
+  if (event == PTRACE_EVENT_CLONE) COUNT(threads);
+  else after_fork(creator->id, event == PTRACE_EVENT_FORK);
+  return task;
+}
+
 void forget(struct task *task) { *task = tasks[--task_count]; }
 
 void resume(pid_t id, int how, int signal) {

@@ -22,6 +22,8 @@ enum { MOST_TASKS = 4096, CANNOT_TRACE = 125 };
 struct task {
   pid_t id;
   int exempt;        /* part of the compiler, not of the linker */
+  int is_announced, first_stop;
+  struct task *created; /* during the event of a fork or a clone */
   int ours;          /* the next stop is one that we asked for */
   long paused_until; /* 0 while it runs */
   int in_call;       /* between enter_call and leave_call, when it must not be interrupted */
@@ -37,6 +39,8 @@ struct task {
 extern struct task tasks[MOST_TASKS];
 extern int task_count;
 struct task *find(pid_t id);
+/* At the event of a fork or a clone. Returns the new task, or 0 if the creator has died. */
+struct task *note_creation(struct task *creator, int event);
 void forget(struct task *task);
 void resume(pid_t id, int how, int signal);
 struct __ptrace_syscall_info call_of(pid_t id);

@@ -37,7 +37,7 @@ void read_watch(void) {
   if (*output_path != '/' && !fstat(atoi(output_path), &stream)) follow_stream(atoi(output_path));
 }
 
-static void append(int target, int history) {
+static void copy_history(int target, int history) {
   for (off_t offset = 0; sendfile(target, history, &offset, 1 << 20) > 0;) continue;
 }
 
@@ -47,7 +47,7 @@ void record_step(int history, struct task *task, struct step step, int level) {
   save_snapshot(task->id, history);
   step.snapshot_size = lseek(history, 0, SEEK_CUR) - sizeof step;
   if (pwrite(history, &step, sizeof step, 0) > 0 && level < source_count)
-    append(history, source_histories[level]);
+    copy_history(history, source_histories[level]);
 }
 
 int writer_takes(struct task *task, int status) {
@@ -83,6 +83,6 @@ void finish_watch(void) {
     if (fstat(output, &file) || pread(output, &value, 1, wanted_offset) != 1) return;
   }
   int log = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-  if (write(log, &value, sizeof value) > 0) append(log, history_of(&file));
+  if (write(log, &value, sizeof value) > 0) copy_history(log, history_of(&file));
   close(log);
 }
