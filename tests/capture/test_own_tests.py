@@ -182,11 +182,11 @@ def test_a_stray_word_is_not_run(tree):
 def test_the_command_gets_no_token_and_the_case_keeps_the_tests_switches(tree):
     env = {"GITHUB_TOKEN": "hunter2", "ACTIONS_RUNTIME_TOKEN": "hunter2", "OUTER": "kept"}
     env |= {"GH_PAT": "hunter2", "AWS_ACCESS_KEY_ID": "hunter2", "SOME_PATH": "also"}
-    script = "env > seen; MY_FEATURE=1 MY_FOLDER=/tmp MY_SECRET=x ld.bfd a.o -o out"
+    script = "env > seen; COLLECT_NO_DEMANGLE=1 MY_FOLDER=/tmp MY_FEATURE=x ld.bfd a.o -o out"
     specs = record(tree, "sh", "-c", script, env=env)
     seen = (tree / "seen").read_text()
     assert "OUTER=kept" in seen and "SOME_PATH=also" in seen and "hunter2" not in seen
-    assert specs["out"]["env"] == {"MY_FEATURE": "1"}
+    assert specs["out"]["env"] == {"COLLECT_NO_DEMANGLE": "1"}
 
 
 def test_recording_and_then_running_gives_the_same_report(tree):

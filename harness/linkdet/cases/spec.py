@@ -40,6 +40,14 @@ class Recorded(Struct, kw_only=True, omit_defaults=True):
     same_as: str | None = None
     # What differs from the test's own command line.
     changes: list[str] = []
+    # How the test's own call ended: its exit status, or minus the number of a signal.
+    status: int | None = None
+    # The SHA-256 of each output of that call, or "" if it wrote none. `built/` has the files.
+    outputs: dict[str, str] = {}
+    # Those of them that could be run.
+    runnable: list[str] = []
+    # Why that call may rightly have had another result than the copy.
+    not_comparable: str | None = None
 
 
 class Spec(Struct, kw_only=True, omit_defaults=True):

@@ -124,13 +124,13 @@ def _with_change(
 
 
 def _with_tests(inputs: Inputs, folder: Path) -> Inputs:
-    log = _Log()
-    # If the tests fail, a case among the others says so.
-    status = capture_tests(inputs, folder, log)
+    # If the tests fail, a case among the others says so. What they print may hold a secret, so it
+    # stays in the job's log, where the runner hides those.
+    status = capture_tests(inputs, folder, _Log())
     if not folder.is_dir():
-        raise LinkdetError(f"input `tests`: exit status {status}, and no link:\n{log.last_lines()}")
+        raise LinkdetError(f"input `tests`: exit status {status}, and no link; see the log")
     if status and not (folder / COMMAND_CASE).is_dir():
-        raise LinkdetError(f"input `tests`: saving its links broke off:\n{log.last_lines()}")
+        raise LinkdetError("input `tests`: saving its links broke off; see the log")
     return inputs.replacing("fixtures", "\n".join([*inputs.lines("fixtures"), str(folder)]))
 
 

@@ -1,30 +1,36 @@
 """Running a build or a test suite, and freezing each of its links while the inputs still exist."""
 
-import hashlib
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkdet.capture.freeze import Frozen, freeze, read_command
 from linkdet.capture.freeze.mirror import STREAMS
-from linkdet.capture.freeze.store import Store, version_of
+from linkdet.capture.freeze.store import Store
 from linkdet.capture.record import hook, probes
 from linkdet.capture.record.listener import Call, Relay, call_of
 from linkdet.capture.record.one_linker import OneLinker
 from linkdet.capture.record.origin import Origin, OriginFinder
-from linkdet.capture.record.processes import ancestors, environment_of
-from linkdet.command.arguments import has_inputs, main_output
+from linkdet.capture.record.outputs import BUILT, Outputs, Written, version
+from linkdet.capture.record.processes import ancestors, environment_of, has_lower_limits
+from linkdet.command.arguments import Argument, has_inputs, main_output
+from linkdet.command.options import Role
 from linkdet.command.source import Source
+from linkdet.system.digests import file_digest
 from linkdet.system.errors import Interrupted, LinkdetError
-from linkdet.system.mapping import mapped
+from linkdet.system.folders import scratch_folder
 
 _GRACE_SECONDS = 10
+_ROOM_FOR_OUTPUTS = 1 << 30
+_ENGLISH = re.compile(r"$|C\b|POSIX|en")
 _CRASHES = {signal.Signals[f"SIG{name}"] for name in ("SEGV", "ABRT", "BUS", "ILL", "FPE")}
 # `mold -run` is one of them: the links come from the command that it starts.
 _NO_LINK = {"version", "help", "target-help", "run"}
@@ -36,7 +42,6 @@ class SeenCall:
     """A call of a linker, and what became of it."""
 
     number: int
-    # In the end it has only the variables that the command did not start with.
     call: Call
     # An absolute path, or a stream such as "-".
     output: str = ""
@@ -54,6 +59,10 @@ class SeenCall:
     wrote_output: bool = False
     # Builds strip and patch what they link, so only during the call can this be seen.
     output_sha256: str | None = None
+    # What a test's call wrote, by the names that its copy gives the files.
+    written: dict[str, Written] = field(default_factory=dict)
+    # Why a faithful linker may give the copy another result than it gave this call.
+    not_comparable: str | None = None
     is_script: bool = False
     # A wrapper script stands for the link only if no linker is seen below it.
     has_inner_link: bool = False
@@ -77,6 +86,8 @@ class Recording:
     # What the command started with.
     env: dict[str, str] = field(default_factory=dict)
     calls: list[SeenCall] = field(default_factory=list)
+    # The variables that the one linker asked the C library for.
+    asked: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -92,14 +103,22 @@ class BuildRecorder:
         self._recording = Recording()
         self._numbers = itertools.count()
         self._running: dict[int, SeenCall] = {}
+        # The outputs of each of the one linker's calls that are running.
+        self._writing: dict[int, tuple[SeenCall, set[str]]] = {}
+        self._room = _ROOM_FOR_OUTPUTS
         self._origins = OriginFinder(Path.cwd(), os.environ) if self.only else None
 
     def record(self, command: Sequence[str], env: Mapping[str, str]) -> Recording:
         if "=" not in command[0] and not shutil.which(command[0]):
-            raise LinkdetError(f"cannot run {command[0]}: no such program")
+            # The error of a test command goes into the report, and its words may hold a secret.
+            name = "the first word of the test command" if self.only else command[0]
+            raise LinkdetError(f"cannot run {name}: no such program")
         recording, only = self._recording, self.only.path if self.only else ""
-        with hook.hooked(env, self._watch, self.more_names, only) as recording.env:
-            _run(command, recording)
+        with scratch_folder() as scratch:
+            self._asked = scratch / "asked"
+            with hook.hooked(env, self._watch, self.more_names, only) as recording.env:
+                _run(command, recording)
+            recording.asked = hook.names_asked(self._asked)
         recording.calls = [seen for seen in recording.calls if not seen.has_inner_link]
         return recording
 
@@ -121,9 +140,10 @@ class BuildRecorder:
             seen.error = str(error)
         finally:
             self._running.pop(call.pid, None)
-        start = self._recording.env
-        own = {name: value for name, value in call.env.items() if value != start.get(name)}
-        seen.call = seen.call._replace(env=own)
+            self._writing.pop(call.pid, None)
+        # Thousands of calls share their strings. Only a test's variables are needed later.
+        env = {sys.intern(name): sys.intern(value) for name, value in call.env.items()}
+        seen.call = seen.call._replace(env=env if self.only else {})
         self._recording.calls.append(seen)
 
     def _linker_of(self, call: Call) -> tuple[str, ...] | None:
@@ -161,14 +181,39 @@ class BuildRecorder:
         seen.is_probe = not self.keep_probes and probes.is_probe(seen.output, above)
         if not seen.is_probe:
             self._freeze(seen, linker)
-        old_output, started = _version(seen.output), time.monotonic()
-        if outcome := relay.run():
+        outputs = self._prepare_comparison(seen, arguments, source) if self.only else None
+        old_output, started = version(seen.output), time.monotonic()
+        if outcome := relay.run({hook.ASKED_VARIABLE: str(self._asked)} if self.only else {}):
             seen.status, seen.seconds = outcome.status, time.monotonic() - started
-            seen.wrote_output = seen.output in STREAMS or _version(seen.output) != old_output
-        # A test's output may be a sparse file of many gigabytes, and nothing compares with it.
-        if seen.frozen and seen.status == 0 and not self.only and _version(seen.output):
-            with mapped(Path(seen.output)) as data:
-                seen.output_sha256 = hashlib.sha256(data).hexdigest()
+            seen.wrote_output = seen.output in STREAMS or version(seen.output) != old_output
+        if seen.status != 0:
+            return
+        if outputs:
+            self._keep(seen, outputs)
+        elif seen.frozen and version(seen.output):
+            seen.output_sha256 = file_digest(seen.output)
+
+    def _prepare_comparison(
+        self, seen: SeenCall, arguments: list[Argument], source: Source
+    ) -> Outputs | None:
+        if not seen.frozen:
+            return None
+        outputs = Outputs(seen.output, arguments, source, seen.frozen)
+        seen.not_comparable = _what_the_copy_lacks(seen.call, arguments, outputs)
+        self._writing[seen.call.pid] = seen, outputs.paths
+        for other, paths in list(self._writing.values()):
+            if other is not seen and not other.has_inner_link and paths & outputs.paths:
+                seen.not_comparable = other.not_comparable = "another call wrote the same file"
+        return outputs
+
+    def _keep(self, seen: SeenCall, outputs: Outputs) -> None:
+        assert seen.draft
+        try:
+            seen.written = outputs.keep(seen.draft, self.store, self._room)
+        except (LinkdetError, OSError) as error:
+            seen.not_comparable = f"its outputs were not kept: {error}"
+        kept = (path.stat() for path in (seen.draft / BUILT).rglob("*") if path.is_file())
+        self._room -= sum(status.st_size for status in kept if status.st_nlink == 1)
 
     def _freeze(self, seen: SeenCall, linker: tuple[str, ...]) -> None:
         call, draft, store = seen.call, self.new_draft(), self.store
@@ -181,8 +226,20 @@ class BuildRecorder:
             seen.error = str(error)
 
 
-def _version(path: str) -> Hashable:
-    return version_of(Path(path)) if path not in STREAMS and os.path.isfile(path) else None
+def _what_the_copy_lacks(call: Call, arguments: list[Argument], outputs: Outputs) -> str | None:
+    if dropped := [each.name for each in arguments if each.role is Role.RUN_ONLY]:
+        return f"the option {dropped[0]} was left out"
+    for path in outputs.paths:
+        is_closed = os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK))
+        if is_closed or not os.access(f"{os.path.dirname(path)}/.", os.W_OK):
+            return "an output was no plain file that can be written"
+    if has_lower_limits(call.pid):
+        return "the test lowered its limits"
+    # GNU ld translates its maps.
+    locales = (call.env.get(name, "") for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+    if len(outputs.paths) > 1 and not all(map(_ENGLISH.match, locales)):
+        return "it ran in another language"
+    return None
 
 
 def own_environment() -> dict[str, str]:

@@ -15,6 +15,7 @@ LINKER_NAMES = (
     *("ld", "ld.*", "ld-[0-9]*", "*-ld", "*-ld.*", "*-ld-[0-9]*", "ld64", "ld64.*"),
     *("lld", "lld-*", "*-lld", "mold", "mold-[0-9]*", "wild", "qld", "nvlink"),
 )
+ASKED_VARIABLE = "LINKDET_CAPTURE_ASKED"
 _NOT_FOR_LD_PRELOAD = re.compile(r"[\s:$]")
 
 
@@ -29,14 +30,8 @@ def hooked(
     parent = "/tmp" if _NOT_FOR_LD_PRELOAD.search(tempfile.gettempdir()) else None
     with tempfile.TemporaryDirectory(prefix="linkdet-", dir=parent) as name:
         folder = Path(os.path.abspath(name))
-        library = programs.built(programs.HOOK, folder)
-        # The cache is the better place, as a compiler's daemon may outlive this folder.
-        if _NOT_FOR_LD_PRELOAD.search(str(library)):
-            library = Path(shutil.copy(library, folder))
         variables = {
-            "LD_PRELOAD": _joined(env.get("LD_PRELOAD"), str(library)),
-            # For programs whose own defaults replace those in the library.
-            "ASAN_OPTIONS": _joined(env.get("ASAN_OPTIONS"), "verify_asan_link_order=0"),
+            **_preloading(env, folder),
             SOCKET_VARIABLE: str(folder / "socket"),
             "LINKDET_CAPTURE_RELAY": str(programs.built(programs.RELAY, folder)),
             "LINKDET_CAPTURE_NAMES": "/".join([*LINKER_NAMES, *more_names, ""]),
@@ -44,6 +39,27 @@ def hooked(
         }
         with listening(folder / "socket", watcher):
             yield {**env, **variables}
+
+
+def asking(env: Mapping[str, str], log: Path, scratch: Path) -> dict[str, str]:
+    """Return what to add to `env`, so that `log` gets the variables that a program asks for."""
+    return {**_preloading(env, scratch), ASKED_VARIABLE: str(log)}
+
+
+def names_asked(log: Path) -> set[str]:
+    return set(os.fsdecode(log.read_bytes()).split("\0")[:-1]) if log.is_file() else set()
+
+
+def _preloading(env: Mapping[str, str], scratch: Path) -> dict[str, str]:
+    library = programs.built(programs.HOOK, scratch)
+    # The cache is the better place, as a compiler's daemon may outlive the scratch folder.
+    if _NOT_FOR_LD_PRELOAD.search(str(library)) and not library.is_relative_to(scratch):
+        library = Path(shutil.copy(library, scratch))
+    return {
+        "LD_PRELOAD": _joined(env.get("LD_PRELOAD"), str(library)),
+        # For programs whose own defaults replace those in the library.
+        "ASAN_OPTIONS": _joined(env.get("ASAN_OPTIONS"), "verify_asan_link_order=0"),
+    }
 
 
 def _joined(old: str | None, new: str) -> str:

@@ -46,15 +46,16 @@ class Relay:
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         self.pid: int = struct.unpack("3i", credentials)[0]
 
-    def run(self) -> Outcome | None:
-        """Let the linker run as its caller meant it to."""
-        return self._order(_RUN, b"")
+    def run(self, more: Mapping[str, str]) -> Outcome | None:
+        """Let the linker run as its caller meant it to, with `more` variables."""
+        return self._order(_RUN, more)
 
     def observe(self, env: Mapping[str, str]) -> Outcome | None:
         """Run it with `env`, keep its messages, and wait for its children."""
-        return self._order(_OBSERVE, os.fsencode("".join(f"{n}={v}\0" for n, v in env.items())))
+        return self._order(_OBSERVE, env)
 
-    def _order(self, kind: int, body: bytes) -> Outcome | None:
+    def _order(self, kind: int, env: Mapping[str, str]) -> Outcome | None:
+        body = os.fsencode("".join(f"{name}={value}\0" for name, value in env.items()))
         streams = {_STDOUT: Stream(), _STDERR: Stream()}
         with contextlib.suppress(OSError, struct.error), self._connection.makefile("rb") as answer:
             self._connection.sendall(_HEADER.pack(kind, len(body)) + body)

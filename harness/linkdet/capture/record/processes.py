@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,17 @@ def words_of_process(pid: int, file: str = "cmdline") -> list[str]:
 def environment_of(pid: int) -> dict[str, str]:
     entries = (entry.partition("=") for entry in words_of_process(pid, "environ"))
     return {name: value for name, _, value in entries}
+
+
+def has_lower_limits(pid: int) -> bool:
+    """Whether the process has less memory, stack, files or time than linkdet itself."""
+    for name in ("AS", "DATA", "STACK", "FSIZE", "NOFILE", "NPROC", "CPU"):
+        which = getattr(resource, f"RLIMIT_{name}")
+        with contextlib.suppress(OSError):
+            its, own = resource.prlimit(pid, which)[0], resource.getrlimit(which)[0]
+            if its != resource.RLIM_INFINITY and (own == resource.RLIM_INFINITY or its < own):
+                return True
+    return False
 
 
 def ancestors(pid: int) -> Iterator[int]:

@@ -3,12 +3,13 @@
 Every call gets a folder. One that cannot be repeated is a skipped case, with the reason.
 """
 
+import contextlib
 import dataclasses
 import hashlib
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,12 @@ from linkdet.capture.record.build import (
     own_environment,
 )
 from linkdet.capture.record.one_linker import OneLinker
+from linkdet.capture.record.outputs import BUILT
 from linkdet.cases.saved.checkable import with_real_output, without_chance
 from linkdet.cases.saved.folder import CaseFolder
 from linkdet.cases.saved.from_build import SavedCases
 from linkdet.cases.saved.names import named
+from linkdet.cases.saved.switches import Switches
 from linkdet.cases.spec import NOT_KEPT, Recorded, Spec
 from linkdet.cases.spec_file import write_spec
 from linkdet.command.arguments import parse
@@ -32,18 +35,13 @@ from linkdet.command.options import Role
 from linkdet.linkers.environment import SECRET
 from linkdet.linkers.identify import Linker, identify, locate
 from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import remove
 from linkdet.system.text import one_line
 
 COMMAND_CASE = "test-command"
 _PIPES = ("/dev/stdin", "/dev/fd/", "/proc/self/")
+# The tests start the linker, which must not see a token.
 _CREDENTIAL = re.compile(rf"{SECRET.pattern}|_(KEY|PAT)(_|$)", re.IGNORECASE)
-# Variables of runners, shells and drivers; and those that would ask for a log, a reproducer, a
-# crash or a number of threads.
-_NOT_FOR_THE_LINKER = re.compile(
-    r"^(_|SHLVL|MAKE.*|MFLAGS|LANG.*|LC_.*|TZ|TERM|LD_.*|(PYTEST|CARGO|NEXTEST|CTEST|MESON)_.*)$"
-    r"|^(COLLECT|OFFLOAD|LINKDET|RUST|MALLOC|[A-Z]*SAN)_|^LINK$|^_LINK_$"
-    r"|REPRO|SAVE|CRASH|JOBS|THREADS|TRACE|LOG|TIME|TIMING|PROFILE"
-)
 
 
 def record_tests(command: Sequence[str], linker: str, out: Path) -> SavedCases:
@@ -53,19 +51,19 @@ def record_tests(command: Sequence[str], linker: str, out: Path) -> SavedCases:
         only = OneLinker(locate(linker), cases.store)
         recorder = BuildRecorder(cases.draft, cases.store, only, keep_probes=True)
         recording = recorder.record(command, env)
-        shown = one_line(shlex.join(command))
+        # No message quotes the command: it may hold a secret, and reports are published.
         failure = f"failed with exit status {recording.status}" if recording.status else ""
         failure = "was interrupted" if recording.interrupted else failure
         if all(seen.is_query for seen in recording.calls):
             raise LinkdetError(
-                f"`{shown}` {failure + ', and ' if failure else ''}never called {linker} to link. "
-                "If its tests were up to date, clean them first. Check that they use this very "
-                "file, or a copy of it, and not in a container or a daemon"
+                f"the test command {failure + ', and ' if failure else ''}never called {linker} to "
+                "link. If its tests were up to date, clean them first. Check that they use this "
+                "very file, or a copy of it, and not in a container or a daemon"
             )
         # Only now, since the command may have rebuilt it.
         saved = _Saver(cases, identify(linker), recording).save_all()
         if failure:
-            problem = f"the tests, `{shown}`, {failure}. The links that they made are checked"
+            problem = f"the test command {failure}. The links that it made are checked"
             write_spec(draft := cases.draft(), Spec(error=problem, recorded=Recorded()))
             cases.add(draft, COMMAND_CASE)
     return saved
@@ -74,11 +72,17 @@ def record_tests(command: Sequence[str], linker: str, out: Path) -> SavedCases:
 class _Saver:
     def __init__(self, cases: CaseFolder, linker: Linker, recording: Recording) -> None:
         self._cases, self._linker, self._recording = cases, linker, recording
+        self._switches = Switches(linker.command, recording)
         self._first_with: dict[bytes, str] = {}
 
     def save_all(self) -> SavedCases:
         saved = SavedCases(self._recording.status, self._recording.interrupted)
-        for name, seen in named(self._recording.calls):
+        calls = named(self._recording.calls)
+        for _, seen in calls:
+            with contextlib.suppress(*TROUBLE):
+                if not _why_not_kept(seen):
+                    self._switches.learn(seen, _checkable(seen)[0])
+        for name, seen in calls:
             recorded = Recorded(linker=self._linker.sha256, **_place_of(seen))
             reason = _why_not_kept(seen)
             try:
@@ -93,14 +97,21 @@ class _Saver:
         return saved
 
     def _save(self, name: str, seen: SeenCall, recorded: Recorded) -> Path:
-        assert seen.frozen and seen.draft
-        frozen, recorded.changes = without_chance(with_real_output(seen.frozen))
+        assert seen.draft
+        frozen, recorded.changes = _checkable(seen)
+        env, lost = self._switches.choose(seen, frozen)
+        recorded.not_comparable = _why_not_comparable(seen, recorded.changes, lost)
+        recorded.status = seen.status
+        if recorded.not_comparable:
+            remove(seen.draft / BUILT)
+        else:
+            recorded.outputs = {path: each.digest for path, each in seen.written.items()}
+            recorded.runnable = [path for path, each in seen.written.items() if each.can_run]
         # Only a note, since a test may ask for a crash.
         if seen.crashed:
             recorded.changes.append("the linker crashed when the test made this link")
-        env = _set_by_test(seen.call.env) | frozen.env
-        frozen = dataclasses.replace(frozen, env=env)
-        content = _content(frozen, seen.draft)
+        frozen = dataclasses.replace(frozen, env=env | frozen.env)
+        content = _content(frozen, seen.draft, (seen.status, sorted(seen.written.values())))
         recorded.same_as = self._first_with.get(content)
         case = self._cases.publish(
             seen.draft,
@@ -131,21 +142,28 @@ def _why_not_kept(seen: SeenCall) -> str | None:
     return pipe and f"it reads from a pipe, {pipe}"
 
 
-def _set_by_test(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the switches that a test gave the linker. A path would lead out of the case."""
-    return {
-        name: value
-        for name, value in env.items()
-        if re.fullmatch(r"[\w .,=+-]{0,200}", value, re.A)
-        if name.isidentifier()
-        and not (_CREDENTIAL.search(name) or _NOT_FOR_THE_LINKER.search(name))
-    }
+def _checkable(seen: SeenCall) -> tuple[Frozen, list[str]]:
+    assert seen.frozen
+    return without_chance(with_real_output(seen.frozen))
 
 
-def _content(frozen: Frozen, draft: Path) -> bytes:
+def _why_not_comparable(seen: SeenCall, changes: list[str], lost: list[str]) -> str | None:
+    assert seen.frozen
+    if changes:
+        return changes[0]
+    if lost:
+        return f"the linker uses the variable {one_line(lost[0])}, which was not kept"
+    if seen.lost_its_reader:
+        return "the test stopped reading what it printed"
+    if seen.frozen.missing and not seen.status:
+        return f"{one_line(seen.frozen.missing[0])} was not saved"
+    return seen.not_comparable and one_line(seen.not_comparable)
+
+
+def _content(frozen: Frozen, draft: Path, result: object) -> bytes:
     """Return a digest that is equal for links that differ only in the names of their files.
 
-    Equal files share an inode.
+    Equal files share an inode. `result` is what the test's own call gave.
     """
     words: list[object] = []
     for each in parse(frozen.args, frozen.format):
@@ -157,7 +175,7 @@ def _content(frozen: Frozen, draft: Path) -> bytes:
             words.append(each.name if each.role in (Role.OUTPUT, Role.WRITE) else each.words)
     found = (os.stat(f"{top}/{name}") for top, _, names in os.walk(draft / ROOT) for name in names)
     files = sorted(status.st_ino for status in found if status.st_size)
-    return hashlib.sha256(repr((words, files, frozen.env)).encode()).digest()
+    return hashlib.sha256(repr((words, files, frozen.env, result)).encode()).digest()
 
 
 def _place_of(seen: SeenCall) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from linkdet.capture.freeze import ROOT
 from linkdet.capture.record.build import SeenCall
 from linkdet.capture.record.origin import Origin, shared_start
 from linkdet.capture.record.random_names import RANDOM_NAME
@@ -57,5 +58,5 @@ def _lasting_words(args: Sequence[str]) -> list[str]:
 
 
 def _size(seen: SeenCall) -> int:
-    files = seen.draft.rglob("*") if seen.draft else ()
+    files = (seen.draft / ROOT).rglob("*") if seen.draft else ()
     return sum(file.stat().st_size for file in files if file.is_file())

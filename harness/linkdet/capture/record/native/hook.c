@@ -7,6 +7,7 @@
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -17,6 +18,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "hook.h"
@@ -69,6 +71,24 @@ static const char *find_value(char *const env[], const char *name) {
   const char *entry = find_entry(env, name);
   return entry ? entry + strlen(name) + 1 : NULL;
 }
+
+/* Allocators and sanitizers call this before they are ready, so it makes its own system calls. */
+char *getenv(const char *name) {
+  const char *value = find_value(environ, name);
+  const char *log = value ? find_value(environ, ASKED_VARIABLE) : NULL;
+  if (log) {
+    int error = errno, flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
+    long file = syscall(SYS_openat, AT_FDCWD, log, flags, 0600);
+    if (file >= 0) {
+      syscall(SYS_write, file, name, strlen(name) + 1);
+      syscall(SYS_close, file);
+    }
+    errno = error;
+  }
+  return (char *)value;
+}
+
+char *secure_getenv(const char *name) { return getauxval(AT_SECURE) ? NULL : getenv(name); }
 
 static int has_linker_name(const char *path) {
   const char *name = basename(path);

@@ -8,6 +8,8 @@
 #define ONLY_VARIABLE "LINKDET_CAPTURE_ONLY"
 /* The id of the process that a relay has just turned into a linker. */
 #define REPORTED_VARIABLE "LINKDET_CAPTURE_REPORTED"
+/* The file that gets the name of each variable that a program asks for and finds. */
+#define ASKED_VARIABLE "LINKDET_CAPTURE_ASKED"
 
 /* The relay's arguments are RELAY_NAME, the linker's path, and then the linker's own. */
 #define RELAY_NAME "linkdet-relay"

@@ -136,11 +136,12 @@ static int observe(char **args) {
   return status;
 }
 
-/* An order to observe comes with the linker's whole environment, a NUL after each variable. */
-static int take_environment(size_t size) {
+/* An order comes with variables, a NUL after each. To observe, they are the whole environment. */
+static int take_environment(struct header order) {
+  size_t size = order.number;
   char *block = malloc(size + 1);
   if (!block || (size && !receive(block, size))) return 0;
-  clearenv();
+  if (order.kind == OBSERVE) clearenv();
   for (char *at = block; at < block + size; at += strlen(at) + 1) putenv(at);
   return 1;
 }
@@ -149,8 +150,7 @@ int main(int count, char **args) {
   if (count < 3) return 2;
   struct header order;
   call_listener();
-  if (!receive(&order, sizeof order) || (order.kind == OBSERVE && !take_environment(order.number)))
-    become_linker(args);
+  if (!receive(&order, sizeof order) || !take_environment(order)) become_linker(args);
 
   int status = order.kind == OBSERVE ? observe(args) : run(args);
   send_header(ENDED, status);
