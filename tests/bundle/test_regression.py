@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from linkdet.bundle.regression.compiler_calls import CompilerCall
 from linkdet.bundle.regression.flatten import flatten
-from linkdet.bundle.regression.origin import CompilerCall
 from linkdet.bundle.regression.recipes import recipes_of
 from linkdet.capture.freeze import Frozen
 from planting import SOURCE, SPEC, check, findings, planted

@@ -10,6 +10,7 @@ import msgspec
 from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record
 from linkdet.bundle.regression.origin import save_origin
 from linkdet.bundle.repro_script import write_repro_script
+from linkdet.bundle.variables import used_variables
 from linkdet.capture.freeze import ROOT, Frozen, freeze
 from linkdet.cases.case import Case
 from linkdet.cases.spec_file import write_frozen
@@ -57,8 +58,9 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
     try:
         with scratch_folder(relinker.folder) as draft:
             if inputs <= out.room():
-                save_origin(case, draft)
-                _fill(draft, history, explained, record, out.room())
+                frozen = save_case(relinker, stage.args, stage.path, draft / CASE_FOLDER, record)
+                save_origin(case, draft, session)
+                _fill(draft, history, explained, record, frozen, out.room())
                 finding.bundle = out.add_bundle(draft, case.name, _size(draft))
         if not finding.bundle:
             limit = f"bundle_limit_mib = {out.bundle_limit >> 20}"
@@ -76,9 +78,9 @@ def _stored_name(stage: Stage, name: str) -> str:
     return name if name.startswith("/") else f"{ROOT}/{name}"
 
 
-def _fill(draft: Path, history: History, explained: Explained, record: Record, room: int) -> None:
-    relinker, stage = history.relinker, history.relinker.stage
-    frozen = save_case(relinker, stage.args, stage.path, draft / CASE_FOLDER, record)
+def _fill(
+    draft: Path, history: History, explained: Explained, record: Record, frozen: Frozen, room: int
+) -> None:
     write_repro_script(draft, history, frozen, record, explained.race)
     sides = {"reference": explained.reference, "divergent": explained.divergent}
     kept = {side: path for side, path in sides.items() if path}
@@ -108,6 +110,7 @@ def save_case(
         rename={top: "/"},
     )
     own = {name: value for name, value in relinker.stage.own_env.items() if top not in value}
+    own = used_variables(own, relinker, frozen, folder, record.strongest)
     frozen = dataclasses.replace(frozen, env={**own, **frozen.env})
     symptom = "the link failed" if record.symptom == CRASH else f"{record.finding.output} differed"
     write_frozen(

@@ -1,117 +1,144 @@
-"""The case that a bundle came from, and the compiler calls that made its objects.
+"""A bundle's `origin/`: a case that builds the link's objects, so that `reduce` can give sources.
 
-A case's `compile` is any shell command, so its calls are known only by watching them. That is left
-to `reduce`: a run only copies the case's own few files into the bundle.
+A user's case may hold secrets, in its files, its variables and its commands. So it is never copied.
+Its compiler calls are watched, and only those that made one of the link's objects are written down.
 """
 
 import contextlib
-import os
 import shlex
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
+from linkdet.binary import ar
+from linkdet.binary.blob import Malformed, opened
+from linkdet.bundle.record import CASE_FOLDER
+from linkdet.bundle.regression.compiler_calls import compiler_calls
+from linkdet.bundle.regression.recipes import Recipe, recipes_of
+from linkdet.bundle.regression.sources import BUILD_SECONDS
 from linkdet.cases.case import Case, load_cases
-from linkdet.cases.compile import case_files, compile_inputs
+from linkdet.cases.compile import case_files
+from linkdet.cases.spec import Spec
+from linkdet.cases.spec_file import write_spec
 from linkdet.run.session import Session
-from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system import process
+from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import remove, scratch_folder
+from linkdet.system.opened_files import opened_files
 
 ORIGIN_FOLDER = "origin"
-ASSEMBLERS = ("as", "llvm-mc")
-_COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 _SIZE_LIMIT = 4 << 20
 _MOST_FILES = 1000
 
-# Keeps the arguments, each file that they name, and stdin if they name none.
-_SHIM = """#!/bin/sh
-PATH={path}
-call=$(mktemp -d {log}/XXXXXX) || exit
-printf '%s\\0' "$PWD" {tool} "$@" > "$call/words"
-index=0 previous= from_file=
-for word; do
-  [ "$previous" != -o ] && [ -f "$word" ] && from_file=1 && cp -- "$word" "$call/$index"
-  index=$((index + 1)) previous=$word
-done
-[ -n "$from_file" ] || {{ cat > "$call/stdin"; exec < "$call/stdin"; }}
-exec {tool} "$@"
-"""
 
-
-@dataclass(frozen=True)
-class CompilerCall:
-    cwd: Path
-    tool: str
-    args: list[str]
-    # Holds each file that an argument named, under the argument's index, or else "stdin".
-    kept: Path
-
-
-def save_origin(case: Case, bundle: Path) -> None:
-    """Copy a case that builds its own inputs, unless it is large. Hidden files stay behind."""
-    if not (case.spec.compile or case.spec.generate):
+def save_origin(case: Case, bundle: Path, session: Session) -> None:
+    """`bundle` has its case already. It does without an origin that is large or cannot be made."""
+    spec, origin = case.spec, bundle / ORIGIN_FOLDER
+    if case.uses_gpu or not (spec.compile or spec.generate):
         return
-    names = (name for name in case_files(case.folder) if "/." not in f"/{name}")
-    files = [case.folder / name for name in names if (case.folder / name).is_file()]
-    if len(files) > _MOST_FILES or sum(map(os.path.getsize, files)) > _SIZE_LIMIT:
-        return
-    for path in files:
-        copy = bundle / ORIGIN_FOLDER / path.relative_to(case.folder)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
-
-
-def compiler_calls(
-    bundle: Path, case_name: str, session: Session, scratch: Path
-) -> list[CompilerCall]:
-    """Build the inputs of the bundle's origin in `scratch`. Empty if it has none, or that fails."""
-    log, shims = scratch / "calls", scratch / "bin"
-    log.mkdir()
-    with contextlib.suppress(LinkdetError, CaseSkipped):
-        cases, _ = load_cases(bundle / ORIGIN_FOLDER)
-        case = next((each for each in cases if case_name.endswith(f"[{each.triple}]")), cases[0])
-        case = replace(
-            case, folder=scratch / "origin", spec=structs.replace(case.spec, cache=False)
-        )
-        _runnable_copy(bundle / ORIGIN_FOLDER, case.folder)
-        workspace = session.workspace(case, scratch)
-        path = workspace.env["PATH"]
-        _write_shims(shims, log, path, workspace.target.prefix)
-        workspace.env["PATH"] = f"{shims}{os.pathsep}{path}"
-        with _first_on_path(shims):
-            compile_inputs(workspace)
-    calls = []
-    for kept in sorted(log.iterdir(), key=lambda each: (each / "words").stat().st_mtime_ns):
-        cwd, tool, *args = os.fsdecode((kept / "words").read_bytes()).split("\0")[:-1]
-        calls.append(CompilerCall(Path(cwd), tool, args, kept))
-    return calls
-
-
-def _runnable_copy(origin: Path, copy: Path) -> None:
-    """A zip file keeps no run bits."""
-    shutil.copytree(origin, copy)
-    for path in copy.rglob("*"):
-        path.chmod(0o755)
-
-
-def _write_shims(shims: Path, log: Path, path: str, prefix: str) -> None:
-    shims.mkdir()
-    for tool in (start + name for start in {"", prefix} for name in (*ASSEMBLERS, *_COMPILERS)):
-        if shutil.which(tool, path=path):
-            words = {"path": path, "log": str(log), "tool": tool}
-            text = _SHIM.format_map({name: shlex.quote(word) for name, word in words.items()})
-            (shims / tool).write_bytes(os.fsencode(text))
-            (shims / tool).chmod(0o755)
-
-
-@contextlib.contextmanager
-def _first_on_path(folder: Path) -> Iterator[None]:
-    """The generators run their tools in this process's own environment."""
-    before = os.environ.get("PATH", os.defpath)
-    os.environ["PATH"] = f"{folder}{os.pathsep}{before}"
+    origin.mkdir()
     try:
-        yield
-    finally:
-        os.environ["PATH"] = before
+        if case.bundled:
+            # It is linkdet's own, and public.
+            shutil.copytree(case.folder, origin, dirs_exist_ok=True)
+        else:
+            commands = _save_sources(case, bundle, session) if spec.compile else []
+            generate = [] if spec.compile else spec.generate
+            bare = Spec(compile=commands, generate=generate, link="-o unused", targets=spec.targets)
+            write_spec(origin, structs.replace(bare, format=spec.format, machine=spec.machine))
+        sizes = [size for _, size, _ in case_files(origin).values()]
+        is_small = len(sizes) <= _MOST_FILES and sum(sizes) <= _SIZE_LIMIT
+    except (OSError, UnicodeError):
+        is_small = False
+    if not is_small:
+        remove(origin)
+
+
+def origin_recipes(bundle: Path, case_name: str, session: Session) -> list[Recipe]:
+    """Empty if the bundle has no origin, or if that builds nothing."""
+    try:
+        cases, _ = load_cases(bundle / ORIGIN_FOLDER)
+    except LinkdetError:
+        return []
+    case = next((each for each in cases if case_name.endswith(f"[{each.triple}]")), cases[0])
+    with scratch_folder(session.scratch) as scratch:
+        copy = shutil.copytree(case.folder, scratch / ORIGIN_FOLDER)
+        # A zip file keeps no run bits.
+        for path in copy.rglob("*"):
+            path.chmod(0o755)
+        return _recipes(replace(case, folder=copy), session)
+
+
+def _recipes(case: Case, session: Session) -> list[Recipe]:
+    with scratch_folder(session.scratch) as scratch:
+        calls = compiler_calls(case, session, scratch)
+        return [recipe for call in calls for recipe in recipes_of(call)]
+
+
+def _save_sources(case: Case, bundle: Path, session: Session) -> list[str]:
+    """Give each object's sources a folder in the origin. Return the commands that build them."""
+    wanted = set(_object_names(bundle / CASE_FOLDER))
+    passed = map(session.env.get, session.options.config.pass_env)
+    values = [value for value in (*case.spec.env.values(), *passed) if value]
+    brief = structs.replace(case.spec, timeout=min(case.spec.timeout, BUILD_SECONDS))
+    commands: list[str] = []
+    for recipe in _recipes(replace(case, spec=brief), session):
+        if recipe.made in wanted and (needed := _only_what_it_needs(recipe, values, session.env)):
+            folder = bundle / ORIGIN_FOLDER / str(len(commands) + 1)
+            folder.mkdir()
+            _lay_out(needed, folder)
+            # One that fails must not keep the later ones from being seen.
+            commands.append(f"cd {folder.name} && {shlex.join(_whole(needed))} || true")
+    return commands
+
+
+def _object_names(folder: Path) -> Iterable[str]:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        yield path.name
+        with contextlib.suppress(Malformed), opened(path) as blob:
+            if blob.read(0, len(ar.MAGIC)) == ar.MAGIC:
+                yield from (name.decode(errors="replace") for _, name, _ in ar.named_entries(blob))
+
+
+def _only_what_it_needs(recipe: Recipe, values: list[str], env: Mapping[str, str]) -> Recipe | None:
+    """Keep a header only if the compiler opens it, and a flag that holds one of the variables'
+    `values` only if it changes the object. None if the recipe does not work."""
+    command = recipe.command
+    doubtful = [at for at, word in enumerate(command) if at and any(v in word for v in values)]
+    if not (doubtful or recipe.headers):
+        return recipe
+    with scratch_folder() as folder:
+        _lay_out(recipe, folder)
+
+        def build(command: list[str]) -> bytes | None:
+            remove(made := folder / recipe.made)
+            words = _whole(replace(recipe, command=command))
+            outcome = process.run(words, env=env, cwd=folder, timeout=BUILD_SECONDS)
+            return made.read_bytes() if outcome.ok and made.is_file() else None
+
+        with opened_files(folder) as read:
+            expected = build(command)
+        if expected is None:
+            return None
+        for at in reversed(doubtful):
+            # Alone, or as the value of the option before it.
+            shorter = (command[:start] + command[at + 1 :] for start in (at, max(at - 1, 1)))
+            command = next((each for each in shorter if build(each) == expected), command)
+    headers = {name: text for name, text in recipe.headers.items() if name in read}
+    return replace(recipe, command=command, headers=headers)
+
+
+def _source_name(recipe: Recipe) -> str:
+    return Path(recipe.made).stem + recipe.suffix
+
+
+def _lay_out(recipe: Recipe, folder: Path) -> None:
+    for name, content in {**recipe.headers, _source_name(recipe): recipe.source}.items():
+        (folder / name).write_bytes(content)
+
+
+def _whole(recipe: Recipe) -> list[str]:
+    return [*recipe.command, _source_name(recipe), "-o", recipe.made]

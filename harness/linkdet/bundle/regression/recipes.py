@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkdet.bundle.regression.origin import ASSEMBLERS, CompilerCall
+from linkdet.bundle.regression.compiler_calls import ASSEMBLERS, CompilerCall
 
 # What follows -x: the suffix that says the same.
 _SUFFIXES = {

@@ -13,7 +13,7 @@ from linkdet.bundle.regression.recipes import Recipe
 from linkdet.system import process
 from linkdet.system.folders import scratch_folder
 
-_BUILD_SECONDS = 120
+BUILD_SECONDS = 120
 _UNROLLED = 2
 _ARCHIVE_FLAGS = "rcs"
 
@@ -87,7 +87,7 @@ def _object_build(
         build = Build(name, [command], {**recipe.headers, source: recipe.source})
         with scratch_folder() as scratch:
             _write(scratch, build.sources)
-            outcome = process.run(command, env=env, cwd=scratch, timeout=_BUILD_SECONDS)
+            outcome = process.run(command, env=env, cwd=scratch, timeout=BUILD_SECONDS)
             if outcome.ok and (scratch / name).is_file():
                 if (scratch / name).read_bytes() == content:
                     return build

@@ -14,8 +14,7 @@ from linkdet.bundle.candidate_test import CandidateTest
 from linkdet.bundle.opened import OpenBundle
 from linkdet.bundle.record import Record
 from linkdet.bundle.regression.flatten import flatten
-from linkdet.bundle.regression.origin import compiler_calls
-from linkdet.bundle.regression.recipes import recipes_of
+from linkdet.bundle.regression.origin import origin_recipes
 from linkdet.bundle.regression.script import SCRIPT_NAME, Script
 from linkdet.bundle.regression.sources import Build, find_builds, use_builds
 from linkdet.capture.freeze import Frozen
@@ -70,9 +69,7 @@ def write_regression(
     if not symptom.startswith("/"):
         # A file that no option names lies beside the main output.
         symptom = os.path.basename(symptom)
-    with scratch_folder(session.scratch) as folder:
-        calls = compiler_calls(bundle_folder, record.case, session, folder)
-        recipes = [recipe for call in calls for recipe in recipes_of(call)]
+    recipes = origin_recipes(bundle_folder, record.case, session)
     builds = find_builds(scratch / "objects", names, recipes, flat.format, session.env)
 
     for chosen in _choices(builds):

@@ -1,0 +1,31 @@
+"""The variables of a case that its bundle keeps: only those that the linker uses."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from linkdet.capture.freeze import Frozen
+from linkdet.capture.record.variables import is_spelt_in, trial
+from linkdet.conditions.base import Mix, without
+from linkdet.conditions.schedule import Schedule
+from linkdet.linkers.environment import OF_THE_MACHINE
+from linkdet.relink.relinker import Relinker
+
+
+def used_variables(
+    own: dict[str, str], relinker: Relinker, frozen: Frozen, folder: Path, trigger: Mix
+) -> dict[str, str]:
+    """`own` are the case's variables, and `folder` holds its link as `frozen`."""
+    linker, env = relinker.linker.command, relinker.stage.link.env
+    unused = {
+        name
+        for name, value in own.items()
+        if not (OF_THE_MACHINE.fullmatch(name) or is_spelt_in(linker, name, value))
+    } - frozen.env.keys()
+    # The linker may look at a variable only on its way to the fault.
+    for mix in ({}, without(trigger, Schedule.name)):
+        if unused:
+            launch = relinker.launch(mix)
+            link = replace(frozen, args=[*frozen.args, *launch.flags])
+            with trial(linker, link, folder, {**env, **launch.env}, relinker.timeout) as links:
+                unused -= links.used(unused)
+    return {name: value for name, value in own.items() if name not in unused}
