@@ -31,7 +31,7 @@ static void serve(struct order *order) {
                              .msg_control = control, .msg_controllen = sizeof control};
     if (KERNEL(recvmsg, CHANNEL, &message, 0) <= 0 || message.msg_flags) KERNEL(exit_group, 0);
     int *streams = (int *)CMSG_DATA((struct cmsghdr *)control);
-    pid_t child = fork();
+    pid_t child = REAL(fork)();
     for (int at = 0; at < 3; at++) {
       if (!child) KERNEL(dup3, streams[at], at, 0);
       KERNEL(close, streams[at]);
