@@ -46,6 +46,15 @@ def read_report(out):
     return json.loads((Path(out) / "report.json").read_text())
 
 
+def is_within(old, new):
+    """Whether `new` holds all of `old`. It may have more fields."""
+    if isinstance(old, dict):
+        return all(is_within(value, new[name]) for name, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
 def write_files(folder, files):
     for name, content in files.items():
         path = Path(folder) / name

@@ -1,6 +1,7 @@
 """What the recorder takes a case's own link to have written."""
 
 import pytest
+
 from planting import check, scripted
 
 LINKED_BEFORE = """

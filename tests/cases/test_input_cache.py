@@ -45,3 +45,11 @@ def test_damage(tmp_path, damage):
     DAMAGE[damage](cached)
     assert run() == (1 if damage in ("none", "added") else 2)
     assert cached.read_bytes() == intact
+
+
+def test_with_no_home_a_compiler_gets_the_cases_own(tmp_path):
+    spec = 'compile = "mkdir $HOME/.rustup && as a.s -o a.o"\nlink = "a.o -o out"\n'
+    small_case(tmp_path / "small", spec)
+    words = ("run", "--linker", "ld.bfd", "--fixtures", "small", "--relinks", 1)
+    assert linkdet(*words, cwd=tmp_path, env={"HOME": str(tmp_path / "none")}).returncode == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"small", "linkdet-out"}

@@ -1,4 +1,4 @@
-"""Two shards' reports, as the first release wrote them, still open whole."""
+"""Reports that earlier releases wrote still open whole."""
 
 import json
 from pathlib import Path
@@ -10,23 +10,16 @@ from linkdet.report.html import render_html
 from linkdet.report.junit import render_junit
 from linkdet.report.load import load_report
 from linkdet.report.terminal import case_lines
-from support import linkdet, read_report
+from support import is_within, linkdet, read_report
 
 STORED = Path(__file__).with_name("reports-5b2345f")
 SHARDS = sorted(STORED.iterdir())
 CASES = [case for folder in SHARDS for case in read_report(folder)["cases"]]
 
 
-def is_within(old, new):
-    """Whether `new` holds all of `old`. It may have more fields."""
-    if isinstance(old, dict):
-        return all(is_within(value, new[name]) for name, value in old.items())
-    if isinstance(old, list):
-        return len(old) == len(new) and all(map(is_within, old, new))
-    return old == new
-
-
-@pytest.mark.parametrize("folder", SHARDS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", [*SHARDS, *sorted(STORED.parent.glob("out-*"))], ids=lambda folder: folder.name
+)
 def test_a_stored_report_loads_and_renders(folder):
     report = load_report(folder)
     assert is_within(read_report(folder), json.loads(msgspec.json.encode(report)))
