@@ -51,6 +51,12 @@ def test_calls_that_gave_different_results_are_not_twins(tmp_path):
     assert (own("e").status, own("e").obstacle) == (-11, None)
 
 
+def test_a_link_that_runs_gcc_is_not_compared(tmp_path):
+    write_files(tmp_path, {"m.c": "int main(void) { return 0; }"})
+    _, own = record(tmp_path, "ld.bfd", "gcc -fuse-ld=bfd -g -flto m.c -o out")
+    assert "GCC" in own("out").obstacle
+
+
 @pytest.fixture(scope="module")
 def obstacles(tmp_path_factory):
     script = """ld.lld-22 a.o --build-id=uuid -o random

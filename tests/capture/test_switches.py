@@ -73,7 +73,7 @@ def test_a_wrapper_keeps_the_switches_of_the_linker_behind_it(tmp_path):
 
 
 def test_mold_keeps_its_switch_but_not_one_that_asks_for_a_reproducer(tmp_path):
-    script = f"export MOLD_DEBUG=1 MOLD_REPRO=1 {SECRETS}; mold a.o -o out; mold -run sh -c true"
+    script = f"export MOLD_DEBUG=1 MOLD_REPRO=1 {SECRETS}; mold a.o -o out; mold -run true hush"
     specs = recorded(tmp_path, need("mold"), script, env={"OUTER_PASS": "hush"})
     assert specs["out"]["env"] == {"MOLD_DEBUG": "1"}
 

@@ -131,7 +131,9 @@ def _why_not_kept(seen: SeenCall) -> str | None:
     if seen.error:
         return seen.error
     if seen.is_query or not seen.call.args or (seen.status == 0 and not seen.has_inputs):
-        return f"it links nothing: `{shlex.join(seen.call.args)[-100:]}`"
+        # What follows `mold -run` is a command, perhaps the test command itself.
+        words = seen.call.args[:1] if seen.is_query else seen.call.args
+        return f"it links nothing: `{shlex.join(words)[-100:]}`"
     if seen.status is None or (seen.status < 0 and not (seen.crashed or seen.lost_its_reader)):
         return "it was stopped before it ended"
     assert seen.frozen and seen.draft
@@ -153,6 +155,8 @@ def _why_not_comparable(seen: SeenCall, changes: list[str], lost: list[str]) -> 
         return changes[0]
     if lost:
         return f"the linker uses the variable {one_line(lost[0])}, which was not kept"
+    if "COLLECT_GCC" in seen.frozen.env:
+        return "the copy runs its own copy of GCC, in another folder"
     if seen.lost_its_reader:
         return "the test stopped reading what it printed"
     if seen.frozen.missing and not seen.status:
