@@ -8,6 +8,7 @@ from linkdet.cases.first_links import link_case
 from linkdet.cases.workspace import Workspace
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.identify import identify
+from linkdet.native.helpers import Helpers
 from linkdet.report.model import CaseResult
 from planting import scripted, small_case
 
@@ -25,7 +26,13 @@ def test_outputs_messages_and_failed_attempts(tmp_path, way):
     folder = small_case(tmp_path / "small", f'compile = "as a.s -o a.o"\n{SPECS[way]}')
     result, env = CaseResult(name="small", status="deterministic"), clean_environment()
     workspace = Workspace(
-        load_cases(folder)[0][0], linker, result, scratch=tmp_path / "s", cache=tmp_path, env=env
+        load_cases(folder)[0][0],
+        linker,
+        result,
+        scratch=tmp_path / "s",
+        cache=tmp_path,
+        env=env,
+        helpers=Helpers(tmp_path),
     )
     compile_inputs(workspace)
     link_case(workspace)

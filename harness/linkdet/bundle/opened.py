@@ -17,6 +17,7 @@ from linkdet.cases.workspace import Workspace
 from linkdet.conditions.base import Mix
 from linkdet.config import Config, refuse_secrets
 from linkdet.linkers.identify import command_words
+from linkdet.native.confinement import STAND_INS
 from linkdet.plan.history import History
 from linkdet.races.stored import Restored, restore
 from linkdet.relink.relinker import Relinker
@@ -46,7 +47,8 @@ class OpenBundle:
     def symptom(self) -> str:
         name = self.record.symptom
         if name.startswith("//"):
-            return os.path.relpath(name[1:], self.workspace.stage)
+            stand_in = f"{self.workspace.cwd}/{STAND_INS}" * bool(self.workspace.confinement)
+            return os.path.relpath(stand_in + name[1:], self.workspace.stage)
         if name[1:].startswith((HOME, TEMPORARY)) and name[0] == "/":
             return name[1:]
         return name if name.startswith("/") else f"{self.workspace.root.name}/{name}"
@@ -79,6 +81,7 @@ class OpenBundle:
         with scratch_folder(workspace.private) as folder:
             status, saved = self.record.link_status, str(folder / "saved")
             link = Link(args, str(workspace.cwd), workspace.env, status, saved, [])
+            link.confinement = workspace.confinement
             stage = Stage(workspace.stage, snapshot.scan(str(workspace.stage)), link, spec.env)
             linker = self.session.linker
             try:
@@ -116,5 +119,7 @@ def open_bundle(record: Record, case: Case, linker: str | None = None) -> Iterat
             compile_inputs(workspace)
         except CaseSkipped as skip:
             raise LinkdetError(str(skip)) from None
+        if workspace.confinement and record.symptom.startswith("//"):
+            workspace.confinement.named.append(record.symptom[1:])
         limit_outputs(snapshot.scan(str(workspace.stage)))
         yield OpenBundle(record, session, workspace)

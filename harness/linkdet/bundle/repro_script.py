@@ -15,6 +15,7 @@ from linkdet.conditions.schedule import AIMED, EXPLORED, Schedule
 from linkdet.conditions.stale_output import stale_size
 from linkdet.conditions.threads import Threads
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
+from linkdet.native.confinement import ONLY_CONFINE, script_rules
 from linkdet.native.helpers import Route, request_variables, runtime_variables
 from linkdet.native.schedules import Probe, schedule_text
 from linkdet.plan.history import History
@@ -123,7 +124,7 @@ def write_repro_script(
         linker=_quoted_twice(list(linker.words)),
         tries=max(20, links_to_rule_out(record.rate / 2, 0.001, 400)),
         case=CASE_FOLDER,
-        build=_build_lines(bundle, route),
+        build=_build_lines(bundle, route, relinker.stage.link.leaves_folder),
         timeout=relinker.timeout,
         tracer=f'"$work/{TRACER}"' * (route == "tracer"),
         flavour="".join(f"{word} " for word in linker.command[len(linker.words) :]),
@@ -161,12 +162,12 @@ def _quoted_twice(words: list[str]) -> str:
     return shlex.quote(shlex.join(words))
 
 
-def _build_lines(bundle: Path, route: Route) -> str:
-    if route == "none":
+def _build_lines(bundle: Path, route: Route, is_confined: bool) -> str:
+    helpers = [PRELOAD] * (route == "preload") + [TRACER] * (route == "tracer" or is_confined)
+    if not helpers:
         return ""
     copy_sources(bundle / "native")
-    helper = PRELOAD if route == "preload" else TRACER
-    command = f'cc -o "$work/{helper}" {RECIPES[helper]}'
+    command = " && ".join(f'cc -o "$work/{helper}" {RECIPES[helper]}' for helper in helpers)
     return f'(cd "$bundle/native" && {command}) || exit 125\n'
 
 
@@ -212,6 +213,11 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
         words += ['LINKDET_SEED="$try"']
         words += [f'LD_PRELOAD="$work/{PRELOAD}"'] * (route == "preload")
     words += ['LINKDET_SCHEDULE="$bundle/schedule"'] * bool(launch.schedule)
+    confinement = relinker.stage.link.confinement if relinker.stage.link.leaves_folder else None
+    if confinement:
+        words += [script_rules(confinement.named), "LSAN_OPTIONS=detect_leaks=0"]
     if launch.pinned:
         words.append("""taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')\"""")
+    if confinement and route != "tracer":
+        words.append(f'"$work/{TRACER}" {ONLY_CONFINE} LD_PRELOAD=')
     return "\n".join(f"  {step}" for step in [*steps, " ".join(["link", *words])])

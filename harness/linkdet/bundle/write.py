@@ -108,6 +108,7 @@ def save_case(
         linker=relinker.linker.command,
         portable=True,
         rename={top: "/"},
+        unmoved=link.confinement.redirected if link.confinement else (),
     )
     own = {name: value for name, value in relinker.stage.own_env.items() if top not in value}
     own = used_variables(own, relinker, frozen, folder, record.strongest)

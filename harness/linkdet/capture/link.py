@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from linkdet.native.confinement import Confinement
 from linkdet.system.outcome import Outcome
 
 
@@ -27,3 +28,9 @@ class Link:
     stderr: bytes = b""
     # How the linker itself ended in the attempts at this link that failed.
     failed_before: list[Outcome] = field(default_factory=list)
+    # For a link that was saved, and not written by hand. Every repeat of it must go through this.
+    confinement: Confinement | None = None
+
+    @property
+    def leaves_folder(self) -> bool:
+        return bool(self.confinement and self.confinement.has_left)

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkdet.capture.freeze import ROOT
 from linkdet.cases.spec import Spec, listed
 from linkdet.cases.spec_file import SPEC_NAME, read_spec
 from linkdet.report.model import Location
@@ -30,6 +31,13 @@ class Case:
             bool(self.spec.cuda or self.spec.opencl or self.spec.tool)
             or Path(driver).name == "nvcc"
         )
+
+    @property
+    def is_saved_link(self) -> bool:
+        """Captured, imported, recorded or from a bundle: nobody has chosen where it writes."""
+        spec = self.spec
+        is_frozen = Path(spec.cwd).parts[:1] == (ROOT,) and not spec.compile
+        return bool(spec.captured_from or spec.recorded or is_frozen) and not spec.driver
 
     def location(self) -> Location | None:
         if self.bundled:

@@ -7,11 +7,15 @@ from pathlib import Path
 from linkdet.capture.link import Link
 from linkdet.capture.record.stage import StageRecorder
 from linkdet.cases.case import Case
-from linkdet.cases.spec import CASE_PLACEHOLDER
+from linkdet.cases.spec import CASE_PLACEHOLDER, listed
 from linkdet.cases.target import target_for
+from linkdet.command import response
 from linkdet.command.arguments import parse
 from linkdet.command.options import Role
+from linkdet.command.source import Source
 from linkdet.linkers.identify import Linker
+from linkdet.native.confinement import Call, Confinement, absolute_paths, confined
+from linkdet.native.helpers import Helpers
 from linkdet.report.model import CaseResult, Finding
 from linkdet.system import process
 from linkdet.system.outcome import Outcome
@@ -27,6 +31,7 @@ class Workspace:
         scratch: Path,
         cache: Path,
         env: Mapping[str, str],
+        helpers: Helpers,
     ) -> None:
         self.case, self.linker, self.result, self.cache = case, linker, result, cache
         self.target = target_for(case, linker)
@@ -43,9 +48,14 @@ class Workspace:
             "TMPDIR": str(self.stage / "tmp"),
             **{name: self.expand(value) for name, value in case.spec.env.items()},
         }
+        caches = []
         if variable := linker.profile.cache_variable:
             self.env[variable] = str(cache / "linkers" / linker.kind)
-        self.recorder = StageRecorder(self.stage, self.private, linker.command)
+            caches.append(self.env[variable])
+        self.confinement = None
+        if case.is_saved_link:
+            self.confinement = Confinement(helpers, scratch, self.cwd, self._named_paths(), caches)
+        self.recorder = StageRecorder(self.stage, self.private, linker.command, self.confinement)
         # The links to repeat under every condition.
         self.links: list[Link] = []
         # Differences seen another way. They count unless the relinks show one too.
@@ -60,6 +70,13 @@ class Workspace:
         arguments = parse(shlex.split(line))
         return [self.expand(each.value) for each in arguments if each.role is Role.OUTPUT]
 
+    def _named_paths(self) -> list[str]:
+        spec, format = self.case.spec, self.case.spec.format or "elf"
+        words = [word for line in listed(spec.link) for word in shlex.split(line)]
+        expanded = response.expand(words, Source(str(self.case.folder / spec.cwd)), format)
+        values = [each.value for each in parse(expanded, format) if each.role is not Role.TEXT]
+        return absolute_paths([*values, *spec.env.values()])
+
     def run(
         self,
         argv: Sequence[str | Path],
@@ -69,10 +86,12 @@ class Workspace:
         timeout: float | None = None,
     ) -> Outcome:
         """`env` is added to the workspace's own variables."""
-        with self.recorder.listening():
-            return process.run(
-                argv,
-                env={**self.env, **(env or {})},
-                cwd=cwd or self.cwd,
-                timeout=timeout or self.case.spec.timeout,
+        linkers = self.linker.command[0], *self.recorder.tools.values()
+        confinement = self.confinement if argv[0] in linkers else None
+        call = Call(list(map(str, argv)), {**self.env, **(env or {})})
+        with self.recorder.listening(), confined(confinement, call, self.linker.command) as call:
+            timeout = timeout or self.case.spec.timeout
+            call.outcome = process.run(
+                call.argv, env=call.env, cwd=cwd or self.cwd, timeout=timeout
             )
+        return call.outcome

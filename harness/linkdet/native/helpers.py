@@ -104,8 +104,7 @@ def runtime_variables(
         ":verify_asan_link_order=0"
     }
     if route == "tracer":
-        # The leak check uses ptrace itself, and aborts if it cannot.
-        settings["LSAN_OPTIONS"] = "detect_leaks=0"
+        settings |= under_ptrace({})
         # MALLOC_PERTURB_ misses blocks from the thread's cache, and those that grow in place.
         tunables = "glibc.malloc.tcache_count=0:glibc.malloc.top_pad=0"
         settings["GLIBC_TUNABLES"] = tunables if heap else tunables.replace("glibc", "unset")
@@ -113,6 +112,11 @@ def runtime_variables(
     return {name: _joined(env.get(name), value) for name, value in settings.items()} | {
         name: env.get(name, value) for name, value in junk.items()
     }
+
+
+def under_ptrace(env: Mapping[str, str]) -> dict[str, str]:
+    """The leak check uses ptrace itself, and aborts if it cannot."""
+    return {"LSAN_OPTIONS": _joined(env.get("LSAN_OPTIONS"), "detect_leaks=0")}
 
 
 def _joined(*entries: str | None) -> str:

@@ -10,6 +10,7 @@ from typing import TypedDict
 
 from linkdet.conditions.base import Launch
 from linkdet.conditions.linker_path import alias_of
+from linkdet.native.confinement import Call, LeftFolder, confined
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
 from linkdet.relink.forks import Forks
@@ -56,6 +57,15 @@ class Launcher:
     def run(self, launch: Launch, sizes: dict[str, int], timeout: float) -> tuple[Outcome, Effects]:
         """`sizes` are those of the outputs, for a launch that wants old ones in the way."""
         self.calls += 1
+        try:
+            return self._run(launch, sizes, timeout)
+        except LeftFolder:
+            self.stage.clear(self.stage.changes(thorough=True))
+            return self._run(launch, sizes, timeout)
+
+    def _run(
+        self, launch: Launch, sizes: dict[str, int], timeout: float
+    ) -> tuple[Outcome, Effects]:
         link, args = self.stage.link, self.stage.args
         env = {**link.env, **launch.env, "LINKDET_STATUS": self._effects.path}
         env["LINKDET_STAGE"] = self.stage.path
@@ -66,23 +76,25 @@ class Launcher:
         route: Route = "tracer" if launch.schedule else self.route
         prefix, variables = self.helpers.reach(route, launch.request, env)
         env |= variables
-        held = self._held_for(launch, sizes) if route == "preload" else None
+        argv = [*prefix, self._program(launch), *self.command[1:], *args, *launch.flags]
         self._effects.clear()
         with (
             self.stage.arranged(launch, sizes) as path,
             process.soft_limits(self.limits(launch)),
             _on_one_cpu() if launch.pinned else contextlib.nullcontext(),
+            confined(link.confinement, Call(argv, env), self.command, route) as call,
         ):
-            argv = [*prefix, self._program(launch), *self.command[1:], *args, *launch.flags]
+            may_fork = route == "preload" and call.argv == argv
+            held = self._held_for(launch, sizes) if may_fork else None
             how: _How = {
-                "env": env,
+                "env": call.env,
                 "cwd": link.cwd.replace(self.stage.path, path),
                 "timeout": timeout,
                 "umask": launch.umask,
                 "grace": 0.05 if self.lingers else SECONDS_FOR_CHILDREN,
             }
             forked = held.run(argv, **how) if held else None
-            outcome = forked or process.run(argv, **how)
+            outcome = call.outcome = forked or process.run(call.argv, **how)
         self._was_fork = bool(forked)
         self.lingers |= outcome.lingered
         unreached = self.helpers.missing or NOT_REACHED

@@ -13,6 +13,7 @@ from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.conditions.base import Launch
 from linkdet.conditions.stale_output import stale_size, write_stale
+from linkdet.native.confinement import old_path
 from linkdet.system import snapshot
 from linkdet.system.errors import CaseFailed
 from linkdet.system.folders import remove
@@ -99,7 +100,7 @@ class Stage:
         for folder, variable in ((HOME, "$HOME/"), (TEMPORARY, "$TMPDIR/")):
             if name.startswith(folder):
                 return variable + name.removeprefix(folder)
-        return os.path.relpath(self.full(name), self.link.cwd)
+        return old_path(os.path.relpath(self.full(name), self.link.cwd))
 
     def restore(self) -> None:
         """Make the folder what it was when the recorded link began."""

@@ -94,7 +94,13 @@ class Session:
         """By default for the linker under test, and with a result that no report holds."""
         result = result or CaseResult(name=case.name, status="deterministic")
         return Workspace(
-            case, linker or self.linker, result, scratch=scratch, cache=self.cache, env=self.env
+            case,
+            linker or self.linker,
+            result,
+            scratch=scratch,
+            cache=self.cache,
+            env=self.env,
+            helpers=self.helpers,
         )
 
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from linkdet.system.errors import LinkdetError
+from linkdet.system.landlock import Domain
 from linkdet.system.outcome import FLOOD_BYTES, Outcome
 
 KEPT_BYTES = 8 << 20
@@ -22,6 +23,7 @@ _SYS_PIDFD_OPEN = 434
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _PIPE_BYTES = 1 << 16
 _adopts_orphans = False
+_domain: Domain | None = None
 # Children that wait for work, and are no program's stragglers. That needs a kernel with CHILDREN.
 spared: set[int] = set()
 CHILDREN = "/proc/thread-self/children"
@@ -94,6 +96,17 @@ def soft_limits(limits: Mapping[int, int]) -> Iterator[None]:
             resource.setrlimit(which, pair)
 
 
+@contextlib.contextmanager
+def within(domain: Domain | None) -> Iterator[None]:
+    """For the programs that are started meanwhile."""
+    global _domain
+    _domain = domain
+    try:
+        yield
+    finally:
+        _domain = None
+
+
 def _set_soft_limit(which: int, value: int) -> None:
     hard = resource.getrlimit(which)[1]
     resource.setrlimit(which, (value if hard < 0 else min(value, hard), hard))
@@ -131,17 +144,20 @@ def start(
     umask: int = 0o022,
     stdin: int = subprocess.DEVNULL,
 ) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        argv,
-        env=env,
-        cwd=cwd,
-        stdin=stdin,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        umask=umask,
-        start_new_session=True,
-    )
+    def spawn() -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            argv,
+            env=env,
+            cwd=cwd,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            umask=umask,
+            start_new_session=True,
+        )
+
+    return _domain.call(spawn) if _domain else spawn()
 
 
 def _open_pidfd(pid: int) -> int:

@@ -72,7 +72,9 @@ def write_regression(
     recipes = origin_recipes(bundle_folder, record.case, session)
     builds = find_builds(scratch / "objects", names, recipes, flat.format, session.env)
 
-    for chosen in _choices(builds):
+    # Only a case with its folders counts as a saved link, and gets stand-ins.
+    confinement = bundle.workspace.confinement
+    for chosen in () if confinement and confinement.has_left else _choices(builds):
         draft = scratch / f"with-{len(chosen)}-sources"
         shutil.copytree(scratch / "objects", draft)
         spec = replace(

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,6 +71,7 @@ def freeze(
     rename: Mapping[str, str] | None = None,
     portable: bool = False,
     trusted: bool = True,
+    unmoved: Collection[str] = (),
 ) -> Frozen:
     """Copy a link's inputs to `folder`/root, and return the link that uses only the copies.
 
@@ -79,10 +80,11 @@ def freeze(
     `rename` maps folders, such as a random scratch folder, to their absolute paths in the copy.
     A `portable` link carries GCC if it needs it, and else leaves out GCC's plugin.
     A link that is not `trusted` loses every plugin and program that the linker would run.
+    Outputs at the `unmoved` paths stay there: the link is known to get stand-ins for them.
     """
     source = Source(cwd, root)
     format, arguments = read_command(args, source, env, linker, format)
-    mirror = Mirror(source, rename or {})
+    mirror = Mirror(source, rename or {}, unmoved)
     inputs = _FAMILIES[format](mirror, list(filter(_is_kept, arguments)), env, linker)
     arguments = _relocated(inputs, portable, trusted)
     kept = {name: env[name] for name in _VARIABLES if name in env}

@@ -64,7 +64,7 @@ class Inputs:
     def relocate(self, argument: Argument) -> str:
         """Add what `argument` names, and return its new value."""
         role, value = argument.role, argument.value
-        if role is Role.TEXT or not value:
+        if role is Role.TEXT or not value or (role is Role.OTHER and self.mirror.stays(value)):
             return value
         if role is Role.LIBRARY:
             return self.library(argument)
@@ -77,7 +77,7 @@ class Inputs:
         if role is Role.PROGRAM:
             return self.mirror.add_program(value)
         if role is Role.OTHER and not self.source.file(value):
-            # An unknown option that seems to name a place must not reach the real one.
+            # An unknown option that seems to name a place then needs no stand-in, nor the tracer.
             is_place = value.startswith(("/", "../")) or (
                 "/" in value and self.source.is_directory(posixpath.dirname(value))
             )

@@ -8,7 +8,7 @@ each path by which the link reaches it.
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from linkdet.capture.freeze.store import Store
@@ -24,9 +24,11 @@ _UP_TO_LAST_CLIMB = re.compile(r"(?s)(.*/)?\.\.(?=/|$)")
 class Mirror:
     """Collects what to copy. Each `add_` method returns its path as the copied link spells it."""
 
-    def __init__(self, source: Source, rename: Mapping[str, str]) -> None:
+    def __init__(
+        self, source: Source, rename: Mapping[str, str], unmoved: Collection[str] = ()
+    ) -> None:
         """`rename` gives directories of the source another absolute path in the copy."""
-        self.source = source
+        self.source, self._unmoved = source, unmoved
         self._renamed = {source.route(old).end: new for old, new in rename.items()}
         self.cwd = self._place(source.cwd)
         # All by their absolute paths in the copy.
@@ -55,8 +57,11 @@ class Mirror:
             self._directories.add(self._add_way_to(path))
         return self._spell(path)
 
+    def stays(self, path: str) -> bool:
+        return bool(self._unmoved) and self.source.route(path).end in self._unmoved
+
     def add_output(self, path: str) -> str:
-        if path in STREAMS:
+        if path in STREAMS or self.stays(path):
             return path
         if self.source.is_directory(path):
             return self.add_directory(path)

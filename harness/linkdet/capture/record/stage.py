@@ -16,6 +16,7 @@ from linkdet.command import response
 from linkdet.command.arguments import detect_format, parse
 from linkdet.command.options import Role
 from linkdet.command.source import Source
+from linkdet.native.confinement import Confinement
 from linkdet.system import snapshot
 from linkdet.system.errors import LinkdetError
 from linkdet.system.outcome import Outcome
@@ -31,7 +32,10 @@ _ADDED_ON_THE_WAY = ("PWD", "OLDPWD", "SHLVL", "_", SOCKET_VARIABLE)
 class StageRecorder:
     """Saves the stage's changed files before each link, and what the link wrote after it."""
 
-    def __init__(self, stage: Path, private: Path, linker: tuple[str, ...]) -> None:
+    def __init__(
+        self, stage: Path, private: Path, linker: tuple[str, ...], confinement: Confinement | None
+    ) -> None:
+        self._confinement = confinement
         self.tools: dict[str, str] = {}
         self.pristine: snapshot.Listing = {}
         self._stage, self._private, self._linker = str(stage), private, linker
@@ -129,6 +133,7 @@ class StageRecorder:
             snapshot.copy(written, after, self._stage, kept)
             link = Link(args, cwd, env, outcome.status, saved, written, tool, kept=kept)
             link.stdout, link.stderr = outcome.stdout, outcome.stderr
+            link.confinement = self._confinement
             self._links.append(link)
         return outcome
 

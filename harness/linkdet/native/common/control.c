@@ -37,6 +37,7 @@ void read_request(void) {
                              number("LINKDET_HOST_NAME"), number("LINKDET_USER_ID"),
                              number("LINKDET_INODES"),    number("LINKDET_ENTRIES"),
                              number("LINKDET_OWN_PATH")};
+  confinement = getenv("LINKDET_CONFINE");
   const char *path = getenv("LINKDET_STATUS");
   if (path) map_effects(path);
   if (effects != &unreported) prepare_journal();

@@ -4,6 +4,7 @@
 #undef _FORTIFY_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,9 +144,44 @@ int may_be_cut_short(long number);
 /* journal.c */
 extern int writes_files;
 void prepare_journal(void);
+int is_under(const char *path, const char *folder);
+/* Spells what a thread means by `name` in `folder`. With no name, that is the open file itself. */
+void spell_path(char path[64 + PATH_MAX], pid_t thread, int folder, uint64_t name);
 /* -1 for a call that opens no file. */
 int open_flags(const struct call *call);
 void journal_call(const struct call *call);
+
+/* confine.c */
+enum rule {
+  WRITABLE = 'w',    /* paths that start so are changed for real */
+  LINKERS_OWN = 'l', /* and so are the linker's own files, as ld.log is beside ld */
+  NAMED = 'n',       /* the case spells out a path that starts so */
+  STATE_IN = 'i',    /* a linker keeps its state right in this folder */
+  OUTPUTS = 'o',     /* where stand-ins go. Without these two, a link is stopped instead */
+  STATE = 's',
+  STOP_MARK = 'm',   /* the folder to make when a link is stopped */
+  TRACED = 't',
+  BACKED_UP = 'b',   /* by Landlock */
+};
+/* What a call does with a path. It SHARES the old name of a hard link. */
+enum use { LOOKS, OPENS_TO_WRITE, MAKES, MAKES_FOLDER, ALTERS, SHARES };
+/* Gives the path at which the link sees `place`. */
+typedef const char *viewer(const char *place);
+
+/* The rules, or 0 for a link that may do as it likes. */
+extern const char *confinement;
+/* What is left of `path` after the longest rule of this kind that it starts with, or 0. */
+const char *under_rule(enum rule rule, const char *path);
+/* Copies the path of the first rule of this kind. Returns 0 if there is none. */
+char *rule_path(enum rule rule, char *path);
+/* 0 if nothing is there. */
+mode_t type_at(const char *path);
+/* Fills `place` with an absolute path that has no symbolic link. Returns whether it could. */
+int locate(pid_t thread, int folder, uint64_t name, int follows, char *place, viewer *view);
+int changes_outside(const char *place, enum use use);
+enum use use_of_open(int flags);
+int open_follows(int flags);
+void stop_link(pid_t thread);
 
 /* A linker's LTO plugin starts the compiler through this program. The compiler is not under test. */
 #define COMPILER_ENTRY "lto-wrapper"

@@ -4,7 +4,6 @@
    free of symbolic links. effects.py reads the entries. */
 #include "control.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 enum { READ = 'r', UPDATED = 'u', APPENDED = 'a', WRITTEN = 'w' };
@@ -13,7 +12,7 @@ int writes_files;
 static int journal_is_on;
 static char stage[PATH_MAX];
 
-static int is_under(const char *path, const char *folder) {
+int is_under(const char *path, const char *folder) {
   if (!*folder) return 0;
   while (*folder && *path == *folder) path++, folder++;
   return !*folder && (*path == '/' || !*path);
@@ -32,7 +31,21 @@ static char *proc_link(char *link, pid_t thread, int file) {
   return file == AT_FDCWD ? append(end, "/cwd") : append_number(append(end, "/fd/"), file);
 }
 
+void spell_path(char path[64 + PATH_MAX], pid_t thread, int folder, uint64_t name) {
+  char first = name ? byte_at(thread, name) : 0;
+  char *end = first == '/' ? path : append(proc_link(path, thread, folder), first ? "/" : "");
+  long word = 0;
+  for (uint64_t at = name; first && at < name + PATH_MAX; at++) {
+    /* An aligned word never reaches into another page. */
+    if (at == name || !(at & 7)) word = peek(thread, at & -8);
+    if (!(*end++ = ((char *)&word)[at & 7])) return;
+  }
+  *end = 0;
+}
+
 static void note(char kind, const char *link) {
+  /* Such a link changes only stand-ins and the linker's own files. */
+  if (confinement && kind != READ) return;
   char path[PATH_MAX];
   long size = KERNEL(readlinkat, AT_FDCWD, link, path, sizeof path - 1);
   if (size <= 0 || path[0] != '/') return;
@@ -71,14 +84,8 @@ static void note_open(const struct call *call, int flags) {
 
 static void note_name(const struct call *call, int folder, uint64_t name, int flags) {
   if (!journal_is_on) return;
-  char path[64 + PATH_MAX], *end = path;
-  for (uint64_t at = name; at < name + PATH_MAX; at++) {
-    /* An aligned word never reaches into another page. */
-    long word = peek(call->thread, at & -8);
-    char byte = ((char *)&word)[at & 7];
-    if (at == name && byte != '/') end = append(proc_link(path, call->thread, folder), "/");
-    if (!(*end++ = byte)) break;
-  }
+  char path[64 + PATH_MAX];
+  spell_path(path, call->thread, folder, name);
   long file = KERNEL(openat, AT_FDCWD, path, O_PATH | O_CLOEXEC | flags);
   if (file < 0) return;
   proc_link(path, 0, file);
@@ -90,7 +97,7 @@ int open_flags(const struct call *call) {
   switch (call->number) {
 #ifdef SYS_open
   case SYS_open: return call->arguments[1];
-  case SYS_creat: return O_WRONLY | O_TRUNC;
+  case SYS_creat: return O_WRONLY | O_CREAT | O_TRUNC;
 #endif
   case SYS_openat: return call->arguments[2];
   case SYS_openat2: return call->arguments[2] ? peek(call->thread, call->arguments[2]) : -1;

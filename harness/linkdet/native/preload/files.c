@@ -1,22 +1,27 @@
-/* The functions that open or name a file, for the journal. */
+/* The functions that open or name a file, for the journal and the guard. */
 #include "preload.h"
 
 #include <stdio.h>
 
-static long shown_path(long path) { return (long)shown_file(0, path) ?: path; }
+static long path_to_open(int folder, long path, int flags) {
+  if (path) guard(folder, path, use_of_open(flags), open_follows(flags));
+  before_open(flags);
+  return (long)shown_file(0, path) ?: path;
+}
 
 static int opened(int file, int flags) { return finished(&CALL(SYS_openat, file, 0, 0, flags)); }
 
-#define OPENS(name, path, flags)         \
-  WRAP(name) {                           \
-    path = shown_path(path);             \
-    before_open(flags);                  \
-    return opened(PASS_ON(name), flags); \
+#define OPENS(name, folder, path, flags)      \
+  WRAP(name) {                                \
+    path = path_to_open(folder, path, flags); \
+    return opened(PASS_ON(name), flags);      \
   }
-#define CREATES(name) OPENS(name, a, O_WRONLY | O_TRUNC)
+#define OPENS_HERE(name) OPENS(name, AT_FDCWD, a, b)
+#define OPENS_AT(name) OPENS(name, a, b, c)
+#define CREATES(name) OPENS(name, AT_FDCWD, a, O_WRONLY | O_TRUNC)
 
-OPENS(open, a, b) OPENS(open64, a, b) OPENS(__open_2, a, b) OPENS(__open64_2, a, b)
-OPENS(openat, b, c) OPENS(openat64, b, c) OPENS(__openat_2, b, c) OPENS(__openat64_2, b, c)
+OPENS_HERE(open) OPENS_HERE(open64) OPENS_HERE(__open_2) OPENS_HERE(__open64_2)
+OPENS_AT(openat) OPENS_AT(openat64) OPENS_AT(__openat_2) OPENS_AT(__openat64_2)
 CREATES(creat) CREATES(creat64)
 CREATES(mkstemp) CREATES(mkstemp64) CREATES(mkstemps) CREATES(mkstemps64)
 CREATES(mkostemp) CREATES(mkostemp64) CREATES(mkostemps) CREATES(mkostemps64)
@@ -31,8 +36,7 @@ static int flags_of(const char *mode) {
 #define OPENS_STREAM(name)                     \
   WRAP(name) {                                 \
     int flags = flags_of((char *)b);           \
-    a = shown_path(a);                         \
-    before_open(flags);                        \
+    a = path_to_open(AT_FDCWD, a, flags);      \
     FILE *stream = (FILE *)PASS_ON(name);      \
     if (stream) opened(fileno(stream), flags); \
     return (long)stream;                       \
@@ -40,9 +44,18 @@ static int flags_of(const char *mode) {
 
 OPENS_STREAM(fopen) OPENS_STREAM(fopen64) OPENS_STREAM(freopen) OPENS_STREAM(freopen64)
 
-#define NAMES(name, folder, path) WRAP_AS(name, linkat, 0, 0, folder, path)
+#define NAMES(name, old_folder, old, use, folder, path)                         \
+  WRAP(name) {                                                                  \
+    guard(old_folder, old, use, 0), guard(folder, path, MAKES, 0);              \
+    return finished(&CALL(SYS_linkat, (int)PASS_ON(name), 0, 0, folder, path)); \
+  }
 
-NAMES(rename, AT_FDCWD, b) NAMES(renameat, c, d) NAMES(renameat2, c, d)
-NAMES(link, AT_FDCWD, b) NAMES(linkat, c, d)
-NAMES(symlink, AT_FDCWD, b) NAMES(symlinkat, b, c)
-WRAP_AS(truncate, truncate, a) WRAP_AS(truncate64, truncate, a)
+NAMES(rename, AT_FDCWD, a, ALTERS, AT_FDCWD, b)
+NAMES(renameat, a, b, ALTERS, c, d) NAMES(renameat2, a, b, ALTERS, c, d)
+NAMES(link, AT_FDCWD, a, SHARES, AT_FDCWD, b) NAMES(linkat, a, b, SHARES, c, d)
+NAMES(symlink, 0, 0, LOOKS, AT_FDCWD, b) NAMES(symlinkat, 0, 0, LOOKS, b, c)
+
+#define TRUNCATES(name) \
+  WRAP(name) { return guard(AT_FDCWD, a, ALTERS, 1), finished(&CALL(SYS_truncate, (int)PASS_ON(name), a)); }
+
+TRUNCATES(truncate) TRUNCATES(truncate64)

@@ -51,6 +51,9 @@ long finished(struct call *call);
 /* Of the mask that a new thread starts with. */
 uint32_t mask_number_for(const pthread_attr_t *attributes);
 
+/* guard.c */
+void guard(int folder, long name, enum use use, int follows);
+
 /* pauses.c */
 void start_pauses(void);
 /* Returns what to give to resume_pauses. */

@@ -22,6 +22,7 @@ int as_filtered(struct task *task, int *status) {
   if (call.op != PTRACE_SYSCALL_INFO_ENTRY) {
     if (task->in_call) return 1;
   } else if (thread && (is_answered(call.entry.nr) || call.entry.nr == SYS_openat ||
+                        (confinement && is_path_call(call.entry.nr)) ||
                         call.entry.nr == SYS_sched_getaffinity || call.entry.nr == SYS_sched_setaffinity)) {
     thread->at_call = 1;
     return *status = PTRACE_EVENT_SECCOMP << 16 | SIGTRAP << 8 | 0x7f;

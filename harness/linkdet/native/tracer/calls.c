@@ -1,12 +1,13 @@
 /* Stops the linker at the system calls that matter, and changes what goes in and comes out. */
 #include "tracer.h"
 
-#include <limits.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+
+int only_confines;
 
 static char cpu_list_path[32];
 
@@ -42,7 +43,7 @@ static void correct_deadline(struct task *task, const struct call *call, uint64_
   uint64_t address = (stack_pointer - 128 - sizeof copy) & -16;
   poke(task->id, address, copy, sizeof copy);
   set_argument(task->id, where.argument, address);
-  task->has_copied_deadline = 1;
+  task->replaced |= 1 << where.argument;
 }
 
 int enter_call(struct task *task) {
@@ -54,9 +55,11 @@ int enter_call(struct task *task) {
     task->ours = 0;
     return 0;
   }
+  struct call call = call_in(task);
+  if (confinement) confine_call(task, &call, info.stack_pointer);
+  if (task->exempt || only_confines) return task->in_call = !!task->replaced;
   if (task->call == SYS_openat) redirect_open(task->id, task->arguments[1]);
   if (request.survey) survey_call(task, info.instruction_pointer);
-  struct call call = call_in(task);
   before_open(open_flags(&call));
   if (call.number == SYS_wait4 || call.number == SYS_waitid) before_wait(task->id);
   correct_deadline(task, &call, info.stack_pointer);
@@ -67,13 +70,13 @@ int enter_call(struct task *task) {
 void leave_call(struct task *task) {
   struct call call = call_in(task);
   long result = call.result = call_of(task->id).exit.rval;
-  if (task->has_copied_deadline) {
-    int argument = deadline_of(&call).argument;
-    set_argument(task->id, argument, task->arguments[argument]);
-  }
-  task->in_call = task->has_copied_deadline = 0;
-  finish_call(&call);
-  if (call.result != result) set_result(task->id, call.result);
+  for (int at = 0; at < 6; at++)
+    if (task->replaced >> at & 1) set_argument(task->id, at, task->arguments[at]);
+  if (task->only_seems_to_work) call.result = 0;
+  if (!task->exempt) finish_call(&call);
+  /* The first argument and the result may share a register. */
+  if (call.result != result || task->replaced & 1) set_result(task->id, call.result);
+  task->in_call = task->replaced = task->only_seems_to_work = 0;
 }
 
 /* ---- The seccomp filter ---- */
@@ -90,13 +93,25 @@ static void trap(int number) {
   RETURN(TRACE);
 }
 
-/* Only if the lower half of an argument is above `limit`. */
-static void trap_above(int number, int argument, unsigned limit) {
+/* Only if the lower half of an argument passes a test of BPF's. */
+static void trap_if(int number, int argument, int test, unsigned operand) {
   ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4));
   ADD(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + 8 * argument));
-  ADD(BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, limit, 0, 1));
+  ADD(BPF_JUMP(BPF_JMP | test | BPF_K, operand, 0, 1));
   RETURN(TRACE);
   LOAD(nr);
+}
+
+static void trap_above(int number, int argument, unsigned limit) {
+  trap_if(number, argument, BPF_JGT, limit);
+}
+
+static void trap_confined(void) {
+  trap_path_calls(trap);
+  trap_if(SYS_openat, 2, BPF_JSET, O_ACCMODE | O_CREAT | O_TRUNC);
+  /* What goes through a ring is no system call. Programs do without, as many kernels have none. */
+  ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1));
+  RETURN(ERRNO | ENOSYS);
 }
 
 static void trap_files(void) {
@@ -164,8 +179,8 @@ int trap_calls(void) {
   RETURN(ALLOW);
 #endif
   LOAD(nr);
-  trap_files();
-  trap(SYS_wait4), trap(SYS_waitid);
+  if (confinement) trap_confined();
+  if (!only_confines) trap_files(), trap(SYS_wait4), trap(SYS_waitid);
   if (request.cpus || request.survey) trap_cpus();
   if (clock_is_moved() || request.survey) trap_clock();
   if (clock_is_moved() || request.survey || request.user_id || request.inodes) trap_file_status();

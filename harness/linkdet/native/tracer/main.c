@@ -22,7 +22,7 @@ static void handle_stop(struct task *task, int status) {
   if (watching && writer_takes(task, status)) return;
   if (scheduled && scheduler_takes(task, status)) return;
   if (event == PTRACE_EVENT_SECCOMP) {
-    if (!task->exempt && enter_call(task)) how = PTRACE_SYSCALL;
+    if ((confinement || !task->exempt) && enter_call(task)) how = PTRACE_SYSCALL;
   } else if (event == PTRACE_EVENT_EXEC) {
     new_program(task);
   } else if (event == PTRACE_EVENT_STOP) {
@@ -95,7 +95,15 @@ static long shuffle_threads(void) {
 
 int main(int argc, char **argv) {
   if (argc < 2) return CANNOT_TRACE;
-  read_request();
+  only_confines = argc > 3 && !strcmp(argv[1], "--only-confine");
+  if (only_confines) {
+    confinement = getenv("LINKDET_CONFINE");
+    if (strcmp(argv[2], "LD_PRELOAD=")) putenv(argv[2]);
+    argv += 2;
+  } else {
+    read_request();
+  }
+  prepare_redirects();
   randomness = request.seed;
   read_schedule();
   read_watch();

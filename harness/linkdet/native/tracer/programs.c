@@ -4,6 +4,13 @@
 #include <elf.h>
 
 void new_program(struct task *task) {
+  task->in_call = task->replaced = 0;
+#ifdef OWN_ARCHITECTURE
+  /* The filter lets all calls of a 32-bit program through. */
+  char backstop[PATH_MAX];
+  if (confinement && call_of(task->id).arch != OWN_ARCHITECTURE && !rule_path(BACKED_UP, backstop))
+    stop_link(task->id);
+#endif
   char path[32], name[32] = "";
   snprintf(path, sizeof path, "/proc/%d/comm", task->id);
   int file = open(path, O_RDONLY);

@@ -1,6 +1,9 @@
 /* tracer COMMAND...: does from outside what the library does from inside, for linkers that are
    linked statically. It pauses threads, shows more CPUs and moves the clock; it cannot reach an
-   allocator. It needs only ptrace and seccomp, which a default container allows. */
+   allocator. It needs only ptrace and seccomp, which a default container allows.
+
+   tracer --only-confine LD_PRELOAD=LIBRARIES COMMAND...: leaves all of that to the library, and
+   only keeps the link inside its folder. */
 #pragma once
 #include "../common/control.h"
 
@@ -27,7 +30,8 @@ struct task {
   int ours;          /* the next stop is one that we asked for */
   long paused_until; /* 0 while it runs */
   int in_call;       /* between enter_call and leave_call, when it must not be interrupted */
-  int has_copied_deadline;
+  int replaced;      /* a bit for each argument that leave_call must put back */
+  int only_seems_to_work;
   uint64_t call, arguments[6];
   struct thread_clock clock;
   /* For ../writer/. */
@@ -62,7 +66,21 @@ void undo_interruption(struct task *task);
 void new_program(struct task *task);
 void survey_call(const struct task *task, uint64_t instruction);
 
+/* paths.c */
+/* Without `redirects`, it leaves out openat: only some of those matter. */
+void trap_path_calls(void (*trap)(int call));
+int is_path_call(long number);
+void confine_call(struct task *task, const struct call *call, uint64_t stack_pointer);
+
+/* outside.c */
+extern int redirects, has_left_folder;
+void prepare_redirects(void);
+viewer viewed;
+/* The path to use instead of `place`, or 0. `flags` are -1 unless the call opens a file. */
+const char *redirected(const char *place, enum use use, int flags);
+
 /* calls.c */
+extern int only_confines;
 void prepare_calls(void);
 int trap_calls(void);
 /* Returns whether leave_call must follow. */

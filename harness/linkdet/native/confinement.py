@@ -1,0 +1,176 @@
+"""Keeping a saved link from changing anything outside its case's scratch folder.
+
+The tracer gives such a link stand-ins for the files outside (tracer/outside.c). Few links need any,
+and tracing costs time. So until a link has needed one, its relinks are only guarded: they are
+stopped before such a change, and then repeated. Landlock backs up both.
+"""
+
+import contextlib
+import errno
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from linkdet.native.building import TRACER
+from linkdet.native.helpers import Helpers, Route, under_ptrace
+from linkdet.system import landlock, process
+from linkdet.system.errors import NotKept
+from linkdet.system.outcome import Outcome
+
+# In the link's directory. It holds the stand-ins that are compared, each at its old path.
+STAND_INS = "linkdet-outside"
+_VARIABLE = "LINKDET_CONFINE"
+ONLY_CONFINE = "--only-confine"
+_TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
+# Writing here changes no file.
+_HARMLESS = ("/proc", *(f"/dev/{name}" for name in ("null", "zero", "full", "tty", "ptmx", "pts")))
+_ABSOLUTE_PATH = re.compile(r"(?<![\w./-])/[^,;:=\0\n]{1,500}")
+_MOST_NAMED = 100
+_REFUSED = os.strerror(errno.EACCES).encode()
+_CANNOT_WATCH = "it could change files outside its folder, and "
+
+
+def absolute_paths(texts: Iterable[str]) -> list[str]:
+    """A guess is enough: it only helps to tell an output from the linker's own state."""
+    found = dict.fromkeys(path for text in texts for path in _ABSOLUTE_PATH.findall(text))
+    return [os.path.realpath(path) for path in list(found)[:_MOST_NAMED]]
+
+
+def old_path(name: str) -> str:
+    """Name a stand-in, given from the link's directory, by the file that it stands for."""
+    return name.removeprefix(STAND_INS) if name.startswith(f"{STAND_INS}/") else name
+
+
+def script_rules(named: list[str]) -> str:
+    """Return the rules as one word of repro.sh, which has $work and $linker."""
+    rules = [
+        *('w$(cd "$work" && pwd -P)/', "t", f"o$(pwd -P)/{STAND_INS}"),
+        *('s$(cd "$work" && pwd -P)/linker-state', "l$linker.", "i${linker%/*}/"),
+        *(f"i{folder}/" for folder in _TEMPORARY_FOLDERS),
+    ]
+    listed = "".join(f"\nn{path}" for path in named)
+    return f'{_VARIABLE}="' + "\n".join(rules) + '"' + shlex.quote(listed)
+
+
+class LeftFolder(Exception):
+    """The link was stopped on its way out. It gets stand-ins when it is repeated."""
+
+
+@dataclass
+class Call:
+    argv: list[str]
+    env: dict[str, str]
+    # Set by whoever makes the call.
+    outcome: Outcome = field(init=False)
+
+
+class Confinement:
+    def __init__(
+        self, helpers: Helpers, scratch: Path, cwd: Path, named: list[str], caches: list[str]
+    ) -> None:
+        """The case spells out the `named` paths. `caches` are folders that the linker was given."""
+        for folder in caches:
+            os.makedirs(folder, exist_ok=True)
+        self._helpers, self._stand_ins = helpers, f"{cwd}/{STAND_INS}"
+        self._folders = [os.path.realpath(folder) for folder in (str(scratch), *caches)]
+        self._state, self._stop_mark = f"{scratch}/linker-state", f"{scratch}/stopped"
+        self.named = named
+        self._settings: dict[tuple[tuple[str, ...], bool], _Setting] = {}
+
+    @property
+    def has_left(self) -> bool:
+        """Whether a link has needed a stand-in."""
+        return os.path.isdir(self._state)
+
+    @property
+    def redirected(self) -> list[str]:
+        """The named paths, if the link has needed a stand-in."""
+        return self.named if self.has_left else []
+
+    @contextlib.contextmanager
+    def around(self, call: Call, linker: tuple[str, ...], route: Route | None) -> Iterator[Call]:
+        argv, env, routes = call.argv, dict(call.env), self._helpers.routes()
+        if not (landlock.is_available() or "tracer" in routes):
+            raise NotKept(_CANNOT_WATCH + f"this kernel has no Landlock, and {self._no_tracer()}")
+        redirects = "tracer" in routes and (route is None or self.has_left)
+        traced = redirects or route == "tracer" or not landlock.is_available()
+        if traced and route != "tracer":
+            env |= under_ptrace(env)
+            preload = f"LD_PRELOAD={env.pop('LD_PRELOAD', '')}"
+            argv = [str(self._helpers.folder / TRACER), ONLY_CONFINE, preload, *argv]
+        elif route is None and "preload" in routes:
+            env |= self._helpers.reach("preload", {}, env)[1]
+        setting = self._setting(linker, traced)
+        env[_VARIABLE] = setting.rules + f"o{self._stand_ins}\ns{self._state}\n" * redirects
+        with process.within(setting.domain):
+            yield (call := Call(argv, env))
+        if os.path.isdir(self._stop_mark):
+            os.rmdir(self._stop_mark)
+            raise self._after_stop(redirects)
+        # Landlock leaves no mark, and a static linker has no guard.
+        if call.outcome.status and "tracer" not in routes and _REFUSED in call.outcome.stderr:
+            raise self._after_stop(redirects)
+
+    def _no_tracer(self) -> str | None:
+        return self._helpers.missing or self._helpers.why_no_tracing()
+
+    def _after_stop(self, redirects: bool) -> Exception:
+        if redirects:
+            return NotKept(_CANNOT_WATCH + "does so in a way that the tracer cannot follow")
+        if why := self._no_tracer():
+            return NotKept(f"it changes files outside its folder. Stand-ins need the tracer: {why}")
+        os.makedirs(self._state, exist_ok=True)
+        return LeftFolder()
+
+    def _setting(self, linker: tuple[str, ...], traced: bool) -> "_Setting":
+        if (linker, traced) not in self._settings:
+            files = [word for word in linker if os.path.isabs(word) and os.path.isfile(word)]
+            setting = _Setting(self._folders, self.named, files, traced, self._stop_mark)
+            self._settings[linker, traced] = setting
+        return self._settings[linker, traced]
+
+
+def confined(
+    confinement: Confinement | None, call: Call, linker: tuple[str, ...], route: Route | None = None
+) -> contextlib.AbstractContextManager[Call]:
+    """Give the call to make instead. One without a route is not repeated, so it gets stand-ins."""
+    return confinement.around(call, linker, route) if confinement else contextlib.nullcontext(call)
+
+
+class _Setting:
+    """What one linker may change. The letters are those of `enum rule` in common/control.h."""
+
+    def __init__(
+        self, folders: list[str], named: list[str], linker: list[str], traced: bool, stop_mark: str
+    ) -> None:
+        beside = [os.path.realpath(os.path.dirname(file)) for file in linker]
+        own = [f"{at}/{os.path.basename(file)}." for at, file in zip(beside, linker, strict=True)]
+        own = [start for start in own if not any(path.startswith(start) for path in named)]
+        if traced:
+            allowed = [os.path.dirname(start) for start in own]
+        else:
+            # Landlock cannot allow one new name without the whole folder.
+            found = (path for start in own for path in glob.glob(glob.escape(start) + "*"))
+            own = allowed = [path for path in found if _is_data(path)]
+        self.domain = None
+        if landlock.is_available():
+            self.domain = landlock.Domain([*folders, *allowed, *_HARMLESS])
+        rules = {
+            "w": [f"{folder}/" for folder in folders],
+            "l": own,
+            "n": named,
+            "i": [os.path.join(folder, "") for folder in (*beside, *_TEMPORARY_FOLDERS)],
+            "m": [stop_mark],
+            "t": [""] * traced,
+            "b": [""] * bool(self.domain),
+        }
+        lines = (letter + path for letter, paths in rules.items() for path in paths)
+        self.rules = "".join(f"{line}\n" for line in lines if "\n" not in line)
+
+
+def _is_data(path: str) -> bool:
+    return not os.path.islink(path) and (os.path.isdir(path) or not os.access(path, os.X_OK))
