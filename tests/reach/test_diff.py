@@ -1,6 +1,7 @@
 """Reading what `git diff` prints, however it was saved."""
 
 import subprocess
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -112,3 +113,16 @@ def test_paths_match_by_whole_names_at_their_ends():
         "/build/qld/src/lib.rs": "src/lib.rs",
         "../gold/layout.cc": "gold/layout.cc",
     }
+
+
+def test_a_long_diff_takes_a_few_bytes_a_line():
+    count = 50_000
+    data = b"--- a/x.c\n+++ b/x.c\n@@ -0,0 +1,%d @@\n" % count + b"+x();\n" * count
+    tracemalloc.start()
+    try:
+        (file,) = parse_diff(data).values()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert file.added == file.added_code == set(range(1, count + 1))
+    assert peak < 16 * count

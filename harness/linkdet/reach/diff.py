@@ -1,14 +1,23 @@
 """The lines that a unified diff changes, as they are numbered after the change."""
 
 import codecs
+import io
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from operator import lt
 from pathlib import Path
+from typing import Any, TypeVar
 
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import one_line
+
+T = TypeVar("T")
+# The fields of a ChangedFile, as they are read.
+_Columns = list["array[int]"]
 
 MOST_BYTES = 64 << 20
 _ADVICE = "make one with `git diff --no-color BASE...HEAD`"
@@ -22,14 +31,36 @@ _NEVER_COMPILED = re.compile(
 _PREFIXES = (("a/", "b/"), *((f"{old}/", f"{new}/") for old, new in ("iw", "cw", "ci", "ow", "12")))
 
 
+class _Lines(Set[int]):
+    """Four bytes a line, where a set takes sixty: a diff may have millions."""
+
+    def __init__(self, lines: "array[int]") -> None:
+        is_sorted = all(map(lt, lines, lines[1:]))
+        self._lines = lines if is_sorted else array("I", sorted(set(lines)))
+
+    @classmethod
+    def _from_iterable(cls, lines: Iterable[T]) -> set[T]:
+        return set(lines)
+
+    def __contains__(self, line: Any) -> bool:
+        at = bisect_left(self._lines, line)
+        return line in self._lines[at : at + 1]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._lines)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+
 @dataclass
 class ChangedFile:
     # New or rewritten.
-    added: set[int] = field(default_factory=set)
+    added: Set[int] = frozenset()
     # Those of them that look like code.
-    added_code: set[int] = field(default_factory=set)
+    added_code: Set[int] = frozenset()
     # The lines before which code was removed, and no other code put in its place.
-    after_removal: set[int] = field(default_factory=set)
+    after_removal: Set[int] = frozenset()
 
 
 Diff = dict[str, ChangedFile]
@@ -56,17 +87,20 @@ def parse_diff(data: bytes) -> Diff:
     """Files that are deleted, binary, only renamed or plainly no source code are left out."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("it is in UTF-16")
-    lines = enumerate(data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").split(b"\n"), 1)
-    diff: Diff = {}
-    old, file, is_diff = None, None, not data.removeprefix(codecs.BOM_UTF8).strip()
+    data = data.removeprefix(codecs.BOM_UTF8)
+    lines = enumerate(io.BytesIO(data), 1)
+    diff: dict[str, _Columns] = {}
+    old, file, is_diff = None, None, not data or data.isspace()
     from_git = False
     for number, line in lines:
-        line = line.removesuffix(b"\r")
+        line = line.removesuffix(b"\n").removesuffix(b"\r")
         if line.startswith(b"+++ ") and old is not None:
             path = _new_path(old, _path(line), from_git)
             if path in diff:
                 raise ValueError(f"it changes {one_line(path)} twice, as a series of commits does")
-            file = diff.setdefault(path, ChangedFile()) if path else ChangedFile()
+            file = [array("I"), array("I"), array("I")]
+            if path:
+                diff[path] = file
         elif line.startswith(b"@@"):
             if not (hunk := _HUNK.match(line)) or file is None:
                 raise ValueError(f"line {number:,} starts no hunk that can be read")
@@ -77,38 +111,42 @@ def parse_diff(data: bytes) -> Diff:
     if not is_diff:
         raise ValueError("it has colours" if b"\x1b[" in data else "it names no changed file")
     return {
-        path: file
+        path: ChangedFile(*map(_Lines, file))
         for path, file in diff.items()
-        if (file.added or file.after_removal) and not _NEVER_COMPILED.search(path)
+        if any(file) and not _NEVER_COMPILED.search(path)
     }
 
 
-def _read_hunk(
-    hunk: re.Match[bytes], lines: Iterator[tuple[int, bytes]], file: ChangedFile
-) -> None:
+def _read_hunk(hunk: re.Match[bytes], lines: Iterator[tuple[int, bytes]], file: _Columns) -> None:
+    added, added_code, after_removal = file
     old_left, new_left = int(hunk[1] or 1), int(hunk[3] or 1)
     # A hunk with no new lines gives the number of the line before it.
     at = int(hunk[2]) + (not new_left)
-    removal = 0
+    # The last of `after_removal`, while new code could still take its place.
+    removal = None
     while old_left > 0 or new_left > 0:
         number, line = next(lines, (0, b"?"))
         # Editors and mailers strip the space that is all of an empty line of context.
-        mark, is_code = line.strip(b"\r")[:1] or b" ", not _NO_CODE.match(line, 1)
-        if mark not in b" +-\\":
-            raise ValueError(f"a hunk ends early at line {number:,}" if number else "it is cut off")
-        # What a Rust attribute derives is not the author's code.
-        if mark == b"+" and not line[1:].lstrip().startswith(b"#["):
-            file.added.add(at)
-        if mark == b"+" and is_code:
-            file.added_code.add(at)
-            file.after_removal.discard(removal)
-        elif mark == b"-" and is_code:
-            file.after_removal.add(removal := at)
+        mark = line.lstrip(b"\r\n")[:1] or b" "
+        if mark == b"+":
+            if not _NO_CODE.match(line, 1):
+                added.append(at)
+                added_code.append(at)
+                if removal is not None:
+                    after_removal.pop()
+                    removal = None
+            # What a Rust attribute derives is not the author's code.
+            elif not line[1:].lstrip().startswith(b"#["):
+                added.append(at)
+            new_left, at = new_left - 1, at + 1
+        elif mark == b"-":
+            if removal != at and not _NO_CODE.match(line, 1):
+                after_removal.append(removal := at)
+            old_left -= 1
         elif mark == b" ":
-            removal = 0
-        old_left -= mark in b" -"
-        new_left -= mark in b" +"
-        at += mark in b" +"
+            old_left, new_left, at, removal = old_left - 1, new_left - 1, at + 1, None
+        elif mark != b"\\":
+            raise ValueError(f"a hunk ends early at line {number:,}" if number else "it is cut off")
 
 
 def _path(header: bytes) -> str:
