@@ -123,6 +123,8 @@ runs:
       id: setup
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/scripts/action-setup"
+      env:
+        LINKDET_LINKS_HERE: ${{ inputs.mode != 'publish' && (inputs.container != 'true' || inputs.tests != '') }}
 
     # If a shard's second attempt ends without a report, its first one must not count.
     - name: Withdraw the earlier attempt's report
@@ -199,6 +201,14 @@ runs:
         path: ${{ steps.run.outputs.out }}
         include-hidden-files: true
         overwrite: true
+
+    - name: Install what publishing needs
+      id: setup-publish
+      if: inputs.mode != 'run'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/scripts/action-setup" publish
+      env:
+        LINKDET_PYTHON: ${{ steps.setup.outputs.python }}
 
     - name: Publish the check run
       id: publish

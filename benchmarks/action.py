@@ -61,7 +61,7 @@ def _start(job: Path, repository: str) -> tuple[float, float]:
     inputs = INPUTS | {"image-repository": repository, "out": str(first.parent)}
     env = os.environ | {variable(name): value for name, value in inputs.items()}
     env |= {"RUNNER_TEMP": str(job), "GITHUB_OUTPUT": str(outputs), "PIP_NO_CACHE_DIR": "1"}
-    env |= {"GITHUB_ACTION_PATH": str(ROOT)}
+    env |= {"GITHUB_ACTION_PATH": str(ROOT), "LINKDET_LINKS_HERE": "false"}
 
     began = time.time()
     subprocess.run(["bash", ROOT / "scripts" / "action-setup"], env=env, check=True)

@@ -3,7 +3,9 @@
 import argparse
 import re
 import subprocess
+from importlib import metadata
 
+import grimp
 import pytest
 import tomli
 from packaging.requirements import Requirement
@@ -77,6 +79,28 @@ def test_the_lock_files_satisfy_pyproject():
             pins = re.findall(rf"^{canonicalize_name(requirement.name)}==(\S+)", lock, re.MULTILINE)
             assert pins, f"run scripts/lock-requirements for {requirement}"
             assert all(pin in requirement.specifier for pin in pins)
+
+
+def left_out(job):
+    script = (ROOT / "scripts" / "action-setup").read_text()
+    return set(re.search(rf"^for_{job}='(.*)'", script, re.MULTILINE)[1].split("|"))
+
+
+@pytest.mark.parametrize(
+    ("step", "jobs"), [("action", ["linking", "publishing"]), ("publish", ["linking"])]
+)
+def test_a_step_imports_no_package_that_is_not_installed_for_it(step, jobs):
+    graph = grimp.build_graph("linkdet", include_external_packages=True, cache_dir=None)
+    graph.remove_import(importer="linkdet.github.action", imported="linkdet.github.publish")
+    owners = metadata.packages_distributions()
+    modules = graph.find_upstream_modules(f"linkdet.github.{step}")
+    needed = [name for module in modules - {"linkdet"} for name in owners.get(module, ())]
+    for name in needed:
+        for each in map(Requirement, metadata.requires(name) or ()):
+            if each.name not in needed and (not each.marker or each.marker.evaluate({"extra": ""})):
+                needed.append(each.name)
+    assert "msgspec" in needed
+    assert not set(map(canonicalize_name, needed)) & set().union(*map(left_out, jobs))
 
 
 def lint(tool, *arguments, folder=ROOT):
