@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from capture.capturing import cases_in, shell, spec_of
-from planting import SOURCE
+from planting import SOURCE, scripted
 from support import linkdet, need, write_files
 
 # Words that large programs hold by chance are among them.
@@ -82,3 +82,11 @@ def test_a_variable_of_the_user_is_never_saved_but_is_named_if_the_linker_uses_i
     specs = recorded(tmp_path, need("mold"), "mold -r a.o -o out", env={"MOLD_DEBUG": "hush"})
     assert "env" not in specs["out"]
     assert "MOLD_DEBUG" in specs["out"]["recorded"]["not_comparable"]
+
+
+def test_trying_a_variable_changes_nothing_outside_the_copy(tmp_path):
+    body = 'for word; do case $word in --note=*) echo x >> "${word#*=}";; esac; done; $ld a.o'
+    linker = scripted(write_files(tmp_path / "bin", {"empty": ""}), body)
+    recorded(tmp_path, linker, f"UNUSED=word {linker} a.o --note={tmp_path}/notes")
+    assert (tmp_path / "notes").read_text() == "x\n"
+    assert len((tmp_path / "bin/scripted-ld.calls").read_text()) > 1

@@ -16,6 +16,7 @@ def used_variables(
 ) -> dict[str, str]:
     """`own` are the case's variables, and `folder` holds its link as `frozen`."""
     linker, env = relinker.linker.command, relinker.stage.link.env
+    helpers = relinker.harness.helpers if relinker.stage.link.confinement else None
     unused = {
         name
         for name, value in own.items()
@@ -26,6 +27,8 @@ def used_variables(
         if unused:
             launch = relinker.launch(mix)
             link = replace(frozen, args=[*frozen.args, *launch.flags])
-            with trial(linker, link, folder, {**env, **launch.env}, relinker.timeout) as links:
+            with trial(
+                linker, link, folder, {**env, **launch.env}, relinker.timeout, helpers
+            ) as links:
                 unused -= links.used(unused)
     return {name: value for name, value in own.items() if name not in unused}

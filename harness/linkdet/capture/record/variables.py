@@ -20,8 +20,11 @@ from linkdet.binary.blob import Malformed, opened
 from linkdet.binary.elf import MAGIC, PT_LOAD, ElfFile
 from linkdet.capture.freeze import Frozen
 from linkdet.capture.record import hook
+from linkdet.native.confinement import Call, Confinement, confined
+from linkdet.native.helpers import Helpers
 from linkdet.system import process, snapshot
 from linkdet.system.digests import file_digest
+from linkdet.system.errors import NotKept
 from linkdet.system.folders import remove, scratch_folder
 from linkdet.system.mapping import mapped
 
@@ -64,15 +67,22 @@ class Trial:
     """Links in a copy of a frozen link, with and without some of its variables."""
 
     def __init__(
-        self, command: Sequence[str], top: Path, cwd: str, env: Mapping[str, str], timeout: float
+        self,
+        linker: tuple[str, ...],
+        frozen: Frozen,
+        top: Path,
+        env: Mapping[str, str],
+        timeout: float,
+        helpers: Helpers | None,
     ) -> None:
-        self._command, self._top, self._cwd, self._timeout = command, top, cwd, timeout
-        self._log = top.with_name("asked")
+        self._linker, self._args, self._timeout = linker, frozen.args, timeout
+        self._top, self._cwd, self._log = top, top / frozen.cwd, top.with_name("asked")
         private = {"HOME": str(top.with_name("home")), "TMPDIR": str(top.with_name("tmp"))}
         for folder in private.values():
             os.mkdir(folder)
-        self._env = {**env, **private, _DECOY: "1"}
+        self._env = {**env, **frozen.env, **private, _DECOY: "1"}
         self._env |= hook.asking(env, self._log, top.parent)
+        self._confinement = Confinement(helpers, top.parent, self._cwd, [], []) if helpers else None
         self._before = snapshot.scan(str(top))
 
     def used(self, names: Collection[str]) -> set[str]:
@@ -116,9 +126,14 @@ class Trial:
         # Renamed and not removed, because the size of the environment may have its own effect.
         hidden = {name: f"{at:Z>{len(name)}}" for at, name in enumerate(without)}
         env = {hidden.get(name, name): value for name, value in self._env.items()}
-        ended = process.run(
-            self._command, env=env, cwd=self._top / self._cwd, timeout=self._timeout
-        )
+        call = Call([*self._linker, *self._args], env)
+        try:
+            with confined(self._confinement, call, self._linker) as call:
+                ended = call.outcome = process.run(
+                    call.argv, env=call.env, cwd=self._cwd, timeout=self._timeout
+                )
+        except NotKept:  # it cannot be run safely here, and so shows nothing
+            return {}
         result: dict[str, Hashable] = {
             "status": ended.status,
             "stdout": ended.stdout,
@@ -137,11 +152,18 @@ class Trial:
 
 @contextlib.contextmanager
 def trial(
-    linker: Sequence[str], frozen: Frozen, folder: Path, env: Mapping[str, str], timeout: float
+    linker: tuple[str, ...],
+    frozen: Frozen,
+    folder: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    helpers: Helpers | None,
 ) -> Iterator[Trial]:
-    """`folder` holds the link, and stays as it is. `env` is all that the linker gets."""
+    """`folder` holds the link, and stays as it is. `env` is all that the linker gets.
+
+    With `helpers`, the links are confined to the copy.
+    """
     with scratch_folder() as scratch:
         listing = snapshot.scan(str(folder))
         snapshot.copy(list(listing), listing, str(folder), str(scratch / "case"))
-        command = [*linker, *frozen.args]
-        yield Trial(command, scratch / "case", frozen.cwd, {**env, **frozen.env}, timeout)
+        yield Trial(linker, frozen, scratch / "case", env, timeout, helpers)

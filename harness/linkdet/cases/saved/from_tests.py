@@ -34,6 +34,8 @@ from linkdet.command.arguments import parse
 from linkdet.command.options import Role
 from linkdet.linkers.environment import SECRET
 from linkdet.linkers.identify import Linker, identify, locate
+from linkdet.native.helpers import load
+from linkdet.system.cache import cache_folder
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import remove
 from linkdet.system.text import one_line
@@ -72,7 +74,7 @@ def record_tests(command: Sequence[str], linker: str, out: Path) -> SavedCases:
 class _Saver:
     def __init__(self, cases: CaseFolder, linker: Linker, recording: Recording) -> None:
         self._cases, self._linker, self._recording = cases, linker, recording
-        self._switches = Switches(linker.command, recording)
+        self._switches = Switches(linker.command, recording, load(cache_folder(cases.draft())))
         self._first_with: dict[bytes, str] = {}
 
     def save_all(self) -> SavedCases:

@@ -9,6 +9,7 @@ from linkdet.capture.freeze import Frozen
 from linkdet.capture.record.build import Recording, SeenCall
 from linkdet.capture.record.variables import Trial, is_spelt_in, trial
 from linkdet.linkers.environment import OF_THE_MACHINE, clean_environment
+from linkdet.native.helpers import Helpers
 
 # Freezing has turned these into options and files.
 _FROZEN = re.compile(
@@ -29,8 +30,8 @@ _LEAST_SECONDS = 10
 class Switches:
     """What one link shows about a variable holds for all links of the same linker."""
 
-    def __init__(self, linker: tuple[str, ...], recording: Recording) -> None:
-        self._linker, self._outer = linker, recording.env
+    def __init__(self, linker: tuple[str, ...], recording: Recording, helpers: Helpers) -> None:
+        self._linker, self._outer, self._helpers = linker, recording.env, helpers
         self._used = set(recording.asked)
         self._trials: Counter[str] = Counter()
 
@@ -58,7 +59,8 @@ class Switches:
     def _trial(self, seen: SeenCall, frozen: Frozen) -> AbstractContextManager[Trial]:
         assert seen.draft
         env = clean_environment() | self._portable(seen, frozen)
-        return trial(self._linker, frozen, seen.draft, env, _LEAST_SECONDS + 20 * seen.seconds)
+        timeout = _LEAST_SECONDS + 20 * seen.seconds
+        return trial(self._linker, frozen, seen.draft, env, timeout, self._helpers)
 
     def _given(self, seen: SeenCall, frozen: Frozen) -> dict[str, str]:
         return {
