@@ -15,7 +15,7 @@ linker, folder, relinks = sys.argv[1:]
 process.contain()
 with open_session(Options(linker=linker, relinks=int(relinks))) as session:
     before = time.process_time()
-    result = check_case(session, load_cases(Path(folder))[0][0])
+    result = check_case(session, load_cases(Path(folder))[0][0]).result
 own, linkers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 figures = {
     "links": result.links,

@@ -61,7 +61,7 @@ def passed(linker: Linker, report: Report) -> set[str]:
             options = (p for p in parts if not case.spec.driver or p.words[0].startswith("-Wl,"))
             names |= {name_of(str(part)) for part in options}
     profile = linker.profile
-    varied = shlex.split(" ".join([profile.threads, profile.build_id, *profile.all_backings]))
+    varied = shlex.split(" ".join([profile.threads, profile.build_id, *profile.backings]))
     return names | set(map(name_of, varied))
 
 

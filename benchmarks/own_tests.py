@@ -12,7 +12,6 @@ from pathlib import Path
 from benchmarks.measure import LINKDET, measure, say
 from linkdet.report.load import load_report
 from linkdet.report.wording import totals
-from linkdet.run.many_links import SECONDS
 
 LINKS, LINKS_A_TEST = 2000, 4
 LINKERS = ("ld.lld-19", "mold-2.40.4")
@@ -88,12 +87,11 @@ def run(folder: Path) -> None:
     links = int(os.environ.get("LINKDET_BENCH_LINKS", LINKS))
     write_suite(folder, links)
     (scratch := folder / "tmp").mkdir()
-    budget = [] if links == LINKS else ["--budget", f"{round(SECONDS * links / LINKS)}s"]
     for linker in LINKERS:
         suite = f"ls tests/*.sh | LD={shlex.quote(linker)} xargs -P 2 -n 1 sh -e"
         alone = measure("sh", "-c", suite, cwd=folder)
         (peaks := Peaks(scratch)).start()
-        words = ("run", "--linker", linker, "--quiet", *budget, "--", "sh", "-c", suite)
+        words = ("run", "--linker", linker, "--quiet", "--", "sh", "-c", suite)
         cost = measure("env", f"TMPDIR={scratch}", LINKDET, *words, cwd=folder, allowed=(0, 1, 2))
         peaks.done.set()
         peaks.join()

@@ -8,13 +8,13 @@ from unittest import mock
 
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
-from linkdet.plan.detect import FIRST_ROUND
+from linkdet.plan.rotation import FIRST_ROUND
 from linkdet.reach.changes import module_changes
 from linkdet.reach.diff import ChangedFile
 from linkdet.reach.measure import measure
-from linkdet.reach.record import LinkReach
+from linkdet.run.reporting import new_report
 from linkdet.run.session import Options, open_session
-from linkdet.run.whole_run import new_report, run_cases
+from linkdet.run.whole_run import run_cases
 
 LINKERS = ("ld.bfd", "ld.lld-22", "mold-2.40.4", "wild")
 EVERY_NTH_CASE = 25
@@ -41,9 +41,9 @@ def cpu_seconds() -> float:
 
 
 def share_of_reach(linker: str, log: Path) -> float:
-    """Timed within one run, as two runs differ by more. Spare time would make the share smaller."""
+    """Timed within one run, as two runs differ by more. More relinks would lower the share."""
 
-    def timed(*arguments: Any) -> LinkReach | None:
+    def timed(*arguments: Any) -> bool:
         before, reach = cpu_seconds(), measure(*arguments)
         with log.open("a") as file:
             print(cpu_seconds() - before, file=file)

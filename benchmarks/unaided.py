@@ -7,12 +7,15 @@ from pathlib import Path
 
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
+from linkdet.plan import allocator
+from linkdet.plan.allocator import Demand
+from linkdet.plan.rotation import FIRST_ROUND
 from linkdet.run.case import check_case
 from linkdet.run.session import Options, open_session
-from linkdet.run.whole_run import effort_of, spare_seconds
 from linkdet.system import process
 
 SEEDS = int(os.environ.get("SEEDS", "5"))
+_USUAL_COST = 1.3
 # bug: an affected linker, the bundled cases for its kind, and a part of the finding's key
 BUGS = {
     "lld-nocombreloc-order": ("ld.lld-19", "dynamic-relocations-unsorted", ".rela.dyn:reordered"),
@@ -29,12 +32,15 @@ BUGS = {
 
 
 def shows(linker: str, name: str, key: str, seed: int) -> bool:
-    """The case gets the time that it has in a whole run. The other cases are left out."""
+    """The case gets the fewest relinks that a whole run can give it. The others are left out."""
     cases = discover([], [])[0]
     case = next(case for case in cases if case.name == name)
+    rivals = [Demand(each.name, each.spec.effort, _USUAL_COST) for each in cases]
+    extra = allocator.extra_relinks(
+        allocator.most_deserving(rivals, seed), FIRST_ROUND * len(cases)
+    )
     with open_session(Options(linker=linker, seed=seed, reach=True)) as session:
-        total = sum(effort_of(session, each) for each in cases)
-        result = check_case(session, case, spare_seconds(case.spec.effort, total))
+        result = check_case(session, case, extra.get(name, 0)).result
     return any(key in finding.key for finding in result.findings)
 
 

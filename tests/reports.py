@@ -2,6 +2,7 @@
 
 import msgspec
 
+from linkdet.report.conclusion import verdict_of
 from linkdet.report.model import (
     CaseResult,
     Coverage,
@@ -12,7 +13,6 @@ from linkdet.report.model import (
     Report,
     Shard,
     Source,
-    verdict_of,
 )
 
 LINKER = LinkerInfo(kind="lld", version="LLD 19.1.7", sha256="a" * 64)

@@ -1,5 +1,6 @@
 """`linkdet.toml`: a project's own linkers, conditions and known findings."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,8 +12,6 @@ from linkdet.cases.spec import Strings, listed
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.environment import SECRET
 from linkdet.linkers.profile import Profile
-from linkdet.report.faults import key_matches, place_keys
-from linkdet.report.model import Finding
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
 from linkdet.system.toml_file import read_toml
@@ -40,25 +39,12 @@ class Allowance(Struct, kw_only=True):
         return ", ".join(f"{field} = {_spelt(value)}" for field, value in patterns.items() if value)
 
     @property
-    def triggers(self) -> list[str]:
-        return listed(self.trigger or "*")
-
-    @property
     def excuse(self) -> str:
         return f"allowed in linkdet.toml: {self.reason}"
 
-    def names(self, case: str, output: str, place_key: str, triggers: Iterable[str]) -> bool:
-        return (
-            key_matches(place_key, self.key or "*")
-            and matches(case, self.case or "*")
-            and matches(output, self.output or "*")
-            and any(matches(name, pattern) for name in triggers for pattern in self.triggers)
-        )
-
-    def covers(self, case: str, finding: Finding) -> bool:
-        output, triggers = finding.output or "", finding.triggers or [""]
-        return all(
-            self.names(case, output, key, triggers) for key in place_keys(finding.key) or [""]
+    def has_trigger(self, names: Iterable[str]) -> bool:
+        return any(
+            matches(name, pattern) for name in names for pattern in listed(self.trigger or "*")
         )
 
 
@@ -75,6 +61,8 @@ class Expectation(Struct, kw_only=True):
     cases: list[str]
     # For "partial": the options and inputs that the linker does not take.
     left_out: list[str] = []
+    # The conditions and values that the linker refuses in these cases.
+    refused: list[str] | None = None
 
     def covers(self, case: str, status: str) -> bool:
         return self.status == status and any(matches(case, pattern) for pattern in self.cases)
@@ -96,6 +84,29 @@ class Config(Struct, kw_only=True):
 
     def expects(self, case: str, status: str) -> bool:
         return any(entry.covers(case, status) for entry in self.expect)
+
+    @property
+    def lists_skips(self) -> bool:
+        """Once they are listed, any other is new: the linker may have lost a feature."""
+        return any(entry.status == "skipped" for entry in self.expect)
+
+    @property
+    def lists_refusals(self) -> bool:
+        return any(entry.refused is not None for entry in self.expect)
+
+    def expects_left_out(self, case: str, part: str) -> bool:
+        entries = (entry for entry in self.expect if entry.covers(case, "partial"))
+        return any(matches(part, pattern) for entry in entries for pattern in entry.left_out)
+
+    def expects_refusal(self, case: str, subject: str) -> bool:
+        entries = (entry for entry in self.expect if entry.covers(case, "partial"))
+        return any(_covers(each, subject) for entry in entries for each in entry.refused or ())
+
+
+def _covers(refused: str, subject: str) -> bool:
+    """A larger machine gets larger thread counts, which a linker that refuses one refuses too."""
+    ours, theirs = (re.fullmatch(r"threads=(\d{1,9})", each) for each in (refused, subject))
+    return int(ours[1]) <= int(theirs[1]) if ours and theirs else matches(subject, refused)
 
 
 def load_config(path: Path | None) -> Config:

@@ -3,7 +3,7 @@
 import pytest
 
 from linkdet.conditions.base import Launch
-from linkdet.conditions.schedule import AIMED, EVEN, Schedule, with_longer_delays
+from linkdet.conditions.schedule import AIMED, EVEN, Scheduling, with_longer_delays
 from planting import SPEC, findings, planted, scripted
 
 GROW = "link && truncate -s 33M out"
@@ -19,7 +19,7 @@ def coverage_of(report):
 )
 def test_the_value_says_how_long_the_delays_are(value, times, longest_pause):
     mix, launch = with_longer_delays({"schedule": value}, times), Launch()
-    Schedule().apply(mix["schedule"], launch, None)
+    Scheduling().apply(mix["schedule"], launch, None)
     assert launch.request["delay"] == longest_pause
 
 

@@ -24,28 +24,28 @@ def values(profile):
 def check_old_outputs(mixes, profile):
     stale = [mix for mix in mixes if mix.get("stale-output") == "longer"]
     assert any("threads" not in mix and "heap" in mix for mix in stale)
-    for backing in [None, *profile.all_backings]:
+    for backing in [None, *profile.backings]:
         ways = [mix for mix in stale if mix.get("backing") == backing]
         crowded = [mix for mix in ways if mix.get("cpus") == str(many())]
         assert any("threads" in mix or not profile.threads for mix in crowded)
 
 
 def check_build_ids(mixes, profile):
-    for backing in [None, *profile.all_backings]:
+    for backing in [None, *profile.backings]:
         hashed = (mix.get("backing") == backing and "build-id" in mix for mix in mixes)
         assert any(hashed) or not profile.build_id
 
 
 @pytest.mark.parametrize("sparing", [(), ("heap", "stale-output")])
-def test_the_first_round_has_the_known_combinations(profile, values, sparing):
+@pytest.mark.parametrize("threaded", [True, False])
+def test_the_first_round_has_the_known_combinations(profile, values, sparing, threaded):
     for seed in range(20):
-        rotation, mixes = Rotation(values, str(seed)), []
-        rotation.sparing = sparing
-        for mix in itertools.islice(rotation.first_round(), 40):
-            mixes.append(mix)
-            if rotation.is_complete:
-                break
-        assert len(mixes) <= 26
+        rotation, mixes = Rotation(values, str(seed), sparing), []
+        stream = rotation.stream(lambda: threaded)
+        while not rotation.has_covered(len(mixes), threaded):
+            mixes.append(next(stream))
+        assert len(mixes) <= 30
+        assert sum(mix.get("schedule") == "the scheduler" for mix in mixes) == 7 * threaded
         assert all(
             any(mix.get(n) == v for mix in mixes) for n in ("heap", "cpus") for v in values[n]
         )
@@ -53,12 +53,6 @@ def test_the_first_round_has_the_known_combinations(profile, values, sparing):
         check_build_ids(mixes, profile)
 
 
-@pytest.mark.parametrize("threaded", [True, False])
-def test_the_short_round_has_them_too_and_every_value(profile, values, threaded):
-    for seed in range(20):
-        mixes = list(Rotation(values, str(seed)).short_round(lambda: threaded))
-        assert len(mixes) <= 8 + 2 * len(profile.all_backings)
-        check_old_outputs(mixes, profile)
-        check_build_ids(mixes, profile)
-        for name in values.keys() - (set() if threaded else {"threads", "schedule"}):
-            assert {mix[name] for mix in mixes if name in mix} >= set(values[name])
+def test_two_mixes_apply_every_condition_that_costs_no_further_link(values):
+    first, second = itertools.islice(Rotation(values, "").stream(), 2)
+    assert first.keys() == second.keys() == values.keys() - {"build-id", "schedule"}

@@ -36,7 +36,7 @@ def check(folder, linker, link=LINK, bundled=True, baseline=None):
     spec = Spec(machine="any", link=link, generate=TABLES)
     case = Case("case", folder / "case", spec, bundled=bundled, generated=True)
     with open_session(Options(linker=linker, baseline=baseline, relinks=2)) as session:
-        return check_case(session, case)
+        return check_case(session, case).result
 
 
 @pytest.mark.parametrize(

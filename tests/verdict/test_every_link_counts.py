@@ -110,7 +110,7 @@ def test_a_tidy_linker_passes_and_what_was_left_out_is_named(tmp_path, check, bo
 def test_a_pass_names_the_conditions_that_too_few_relinks_left_out(tmp_path, check):
     linker = planted(tmp_path, "0")
     done, report = check(linker, "--relinks", 1)
-    assert "clock" in report["cases"][0]["coverage"]["not_tried"]
+    assert "build-id" in report["cases"][0]["coverage"]["not_tried"]
     assert "untried" in done.stdout
     done, report = check(linker)
     assert not report["cases"][0]["coverage"]["not_tried"]

@@ -43,7 +43,10 @@ def called_new(source, new_rate, old_rate):
     new = old = Count()
     while old.links < 300 and not about_as_frequent(new, old):
         for _ in range(12):
-            new, old = new.plus(source.random() < new_rate), old.plus(source.random() < old_rate)
+            new, old = (
+                new.plus(Count(source.random() < new_rate, 1)),
+                old.plus(Count(source.random() < old_rate, 1)),
+            )
         if clearly_more_frequent(new, old):
             return True
     return False

@@ -5,15 +5,19 @@ An output is a string with one letter for each place, so that comparing needs no
 
 import functools
 import itertools
+from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from linkdet.config import Allowance
+from linkdet.config import Allowance, Config
+from linkdet.native.effects import Effects
+from linkdet.native.schedules import Trace
 from linkdet.system.outcome import Outcome
-from linkdet.verdict.excuses import Excuses
-from linkdet.verdict.hits import Difference, Site, hits_between
+from linkdet.verdict.expectations import Expectations
+from linkdet.verdict.hits import Difference, hits_between
 from linkdet.verdict.judge import judge
+from linkdet.verdict.log import CaseLog, LinkFacts, LinkLog
 from linkdet.verdict.observation import STOPPED_CLOCK, Content, Observation
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
@@ -25,7 +29,7 @@ def compare(name, reference, seen):
     return [Difference(KEY.format(at), ".data") for at, (a, b) in enumerate(pairs) if a != b]
 
 
-def link(text="aaa", status=0, flags=(), void=None, files=None, **mix):
+def link(text="aaa", status=0, flags=(), more=None, files=None, **mix):
     outputs = {name: Content(each) for name, each in {"out": text, **(files or {})}.items()}
     mix = {name.replace("_", "-"): value for name, value in mix.items()}
     return {
@@ -33,17 +37,27 @@ def link(text="aaa", status=0, flags=(), void=None, files=None, **mix):
         "outcome": Outcome(status),
         "outputs": outputs,
         "flags": flags,
-        "void": void,
+        **(more or {}),
     }
 
 
-def verdict(*links, **excuses):
-    observations = [Observation(number=at, **each) for at, each in enumerate(links, 1)]
-    return judge(observations, functools.partial(hits_between, compare), Excuses(**excuses))
+def verdict(*links, allowances=()):
+    calls = [Observation(**each) for each in links]
+    log = LinkLog(LinkFacts(), functools.partial(hits_between, compare), calls)
+    expectations = Expectations(Config(allow=[*allowances]))
+    (judged,) = judge(CaseLog(name="case", links=[log]), expectations).links
+    return SimpleNamespace(
+        number=lambda hit: calls.index(hit.observation) + 1,
+        rulings=judged.rulings,
+        faults=[each.fault for each in judged.rulings],
+        unexcused=[each.fault for each in judged.rulings if not each.excuse],
+        masked=judged.reading.masked,
+        lost=judged.reading.lost,
+    )
 
 
 def outline(result):
-    return [(f.site.key[-2:], *f.trigger.names, bool(f.excuse)) for f in result.faults]
+    return [(r.fault.site.key[-2:], *r.fault.trigger.names, bool(r.excuse)) for r in result.rulings]
 
 
 def allow(**patterns):
@@ -58,8 +72,8 @@ def test_equal_links_have_no_fault():
 
 
 def test_an_odd_first_link_is_the_hit_and_not_the_reference():
-    (fault,) = verdict(link("baa"), *CLEAN).faults
-    assert [hit.observation.number for hit in fault.hits] == [1]
+    result = verdict(link("baa"), *CLEAN)
+    assert [result.number(hit) for fault in result.faults for hit in fault.hits] == [1]
 
 
 def test_families_are_compared_within_themselves():
@@ -67,9 +81,28 @@ def test_families_are_compared_within_themselves():
     assert verdict(*CLEAN, link("bbb", build_id="x"), link("bba", build_id="x")).faults
 
 
-def test_a_void_link_says_nothing_but_another_ending_is_a_fault():
-    assert verdict(*CLEAN, link(status=1, void="refused")).faults == []
+def test_a_call_that_we_spoilt_is_a_loss_but_another_ending_is_a_fault():
+    spoilt = verdict(*CLEAN, link(status=1, more={"effects": Effects(interrupted=1)}))
+    assert (spoilt.faults, len(spoilt.lost)) == ([], 1)
     assert verdict(*CLEAN, link(status=-11)).faults[0].site.key == "crash:SIGSEGV"
+
+
+def test_a_crash_under_a_schedule_counts_if_another_schedule_passes():
+    def scheduled(status, breakpoints=""):
+        more = {"trace": Trace(), "breakpoints": breakpoints}
+        return link(status=status, more=more, schedule="the scheduler")
+
+    assert not verdict(*CLEAN, scheduled(-11), scheduled(-11)).faults
+    assert verdict(*CLEAN, scheduled(-11), scheduled(0)).faults
+    # One that needs a breakpoint at which no thread paused may be that breakpoint's doing.
+    guessed = [*CLEAN, scheduled(0), scheduled(-11, "x"), scheduled(-11, "x")]
+    assert not verdict(*guessed).faults
+    assert verdict(*guessed, scheduled(-11)).faults and verdict(*guessed, scheduled(0, "x")).faults
+
+
+def test_a_question_is_compared_only_with_the_same_question():
+    assert not verdict(*CLEAN, link("bbb", question="a"), link(status=1, question="b")).faults
+    assert verdict(*CLEAN, link(question="a"), link(status=1, question="a")).faults
 
 
 def test_a_link_that_is_meant_to_fail_must_fail_in_one_way():
@@ -114,14 +147,17 @@ def test_a_race_that_strikes_a_new_symbol_each_time_is_one_fault():
     assert fault.site.key == "elf:.data:content"
 
 
+RECORDING = [link(f"{times}aa", repeated_flags=str(times)) for times in (1, 2, 3)]
+
+
 def test_a_recorded_site_is_compared_among_links_with_the_same_flags():
-    recorded = frozenset({Site("out", KEY.format(0))})
     flagged = [link("baa", flags=("-x",), backing="-x")] * 2
-    result = verdict(*CLEAN, *flagged, recorded=recorded)
+    assert verdict(*CLEAN, *flagged).faults
+    result = verdict(*CLEAN, *flagged, *RECORDING)
     assert (result.faults, len(result.masked)) == ([], 2)
     for odd in ("caa", "bab"):
         more = link(odd, flags=("-x",), backing="-x")
-        assert verdict(*CLEAN, *flagged, more, recorded=recorded).unexcused
+        assert verdict(*CLEAN, *flagged, more, *RECORDING).unexcused
 
 
 LINKS = st.builds(
@@ -145,10 +181,9 @@ def test_adding_an_observation_never_turns_red_into_green(links, more, allowance
 @seeded
 @given(st.lists(LINKS, min_size=2, max_size=8), ALLOWANCES, st.booleans())
 def test_two_differing_outputs_of_a_family_are_a_fault_or_a_mask(links, allowances, records):
-    recorded = frozenset({Site("out", KEY.format(1))} if records else ())
-    result = verdict(*links, allowances=allowances, recorded=recorded)
-    told = {hit.observation.number for f in result.faults for hit in f.hits}
-    told |= {hit.observation.number for hit in result.masked}
+    result = verdict(*links, *RECORDING * records, allowances=allowances)
+    told = {result.number(hit) for f in result.faults for hit in f.hits}
+    told |= {result.number(hit) for hit in result.masked}
     for (first, a), (second, b) in itertools.combinations(enumerate(links, 1), 2):
         same_family = ("build-id" in a["mix"]) == ("build-id" in b["mix"])
         linked = a["outcome"].ok and b["outcome"].ok

@@ -9,8 +9,8 @@ from linkdet.conditions.base import without
 from linkdet.conditions.schedule import unfixed
 from linkdet.native.schedules import Schedule
 from linkdet.plan.command_line import CommandLine
-from linkdet.plan.history import History
 from linkdet.plan.rotation import Rotation
+from linkdet.races.history import RealHistory
 from linkdet.races.stored import Restored
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import RACE_CONDITIONS
@@ -32,7 +32,7 @@ class CandidateTest:
         self._rate = max(record.rate / 2, _LOWEST_RATE)
         if record.strongest.keys() & RACE_CONDITIONS:
             self._rate = min(self._rate, _RACE_RATE)
-            conditions, profile = bundle.session.catalogue.conditions, bundle.session.linker.profile
+            conditions, profile = bundle.harness.catalogue.conditions, bundle.harness.linker.profile
             values = {n: v for n in RACE_CONDITIONS if (v := conditions[n].values(profile))}
             rest = without(record.strongest, *RACE_CONDITIONS)
             self._mixes += [{**rest, **recipe} for recipe in Rotation(values, "").recipes()]
@@ -48,25 +48,23 @@ class CandidateTest:
         """Most candidates simply do not link, and a relinker tries hard before it says so."""
         symptom = self._bundle.symptom
         command = [*relinker.linker.command, *relinker.stage.args]
-        if symptom != CRASH and not self._bundle.workspace.run(command).ok:
-            return False
-        relinker.start()
-        return True
+        return symptom == CRASH or self._bundle.workspace.run(command).ok
 
-    def _shows_under_scheduler(self, history: History, restored: Restored, effort: int) -> bool:
+    def _shows_under_scheduler(self, history: RealHistory, restored: Restored, effort: int) -> bool:
         """One link is proof. A smaller link may need another schedule, which then comes first."""
-        command_line, mix_with = CommandLine(history), history.relinker.scheduling.mix_with
+        command_line, mix_with = CommandLine(history), history.relinker.fixed
         fixed = mix_with(restored.mix, self._schedule) if self._schedule else restored.mix
         for mix in [fixed, *[unfixed(fixed)] * (effort * _EXPLORED)]:
             seen = history.relink(mix)
-            command_line.explains_more()
+            command_line.ask()
             if seen and seen in self._bundle.hits(history):
                 self._schedule = seen.schedule
                 return True
         return False
 
     def _shows(self, relinker: Relinker, effort: int) -> bool:
-        bundle, history = self._bundle, History(relinker)
+        bundle, history = self._bundle, RealHistory(relinker)
+        history.start()
         command_line = CommandLine(history)
         if restored := bundle.restored(history):
             if self._shows_under_scheduler(history, restored, effort):
@@ -81,8 +79,8 @@ class CandidateTest:
             # Each hit earns more links.
             if done >= math.ceil(effort * (2 + hits.total()) / self._rate):
                 break
-            seen = history.relink(relinker.usable(with_clock(mix, bundle.record, history)))
-            command_line.explains_more()
+            seen = history.relink(history.usable(with_clock(mix, bundle.record)))
+            command_line.ask()
             if seen in bundle.hits(history):
                 hits[self._mixes.index(mix)] += 1
             if hits.total() == _HITS:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from linkdet.bundle.opened import OpenBundle
 from linkdet.native.schedules import Point, Probe, stopped_thread
-from linkdet.plan.history import History
 from linkdet.races.access import moved_pause
+from linkdet.races.history import RealHistory
+from linkdet.relink.facts import why_no_scheduler
 from linkdet.system.errors import CaseFailed, LinkdetError
 
 _SECONDS_BETWEEN_LOOKS = 0.05
@@ -16,16 +17,17 @@ def debug(bundle: OpenBundle, on_stop: Callable[[int, int], None]) -> None:
     """`on_stop` gets the ids of the process and the thread. Return when the linker has ended."""
     try:
         with bundle.relinker(bundle.args) as relinker:
-            relinker.start()
-            _debug(bundle, History(relinker), on_stop)
+            history = RealHistory(relinker)
+            history.start()
+            _debug(bundle, history, on_stop)
     except CaseFailed as failure:
         raise LinkdetError(str(failure)) from None
 
 
-def _debug(bundle: OpenBundle, history: History, on_stop: Callable[[int, int], None]) -> None:
+def _debug(bundle: OpenBundle, history: RealHistory, on_stop: Callable[[int, int], None]) -> None:
     relinker, restored = history.relinker, bundle.restored(history)
     if not restored or restored.decisive is None:
-        why = relinker.scheduling.why_not() or "this finding has no decisive pause"
+        why = why_no_scheduler(bundle.harness.helpers) or "this finding has no decisive pause"
         raise LinkdetError(f"--debug cannot stop the linker: {why}")
     schedule, probe = restored.schedule, Probe(focus=restored.decisive, stop=True)
     if isinstance(restored.decisive, Point):
@@ -41,7 +43,7 @@ def _debug(bundle: OpenBundle, history: History, on_stop: Callable[[int, int], N
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        relinker.probe(relinker.scheduling.mix_with(restored.mix, schedule), schedule, probe)
+        relinker.probe(relinker.fixed(restored.mix, schedule), schedule, probe)
     finally:
         ended.set()
         watcher.join()

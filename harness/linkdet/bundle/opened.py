@@ -18,24 +18,24 @@ from linkdet.conditions.base import Mix
 from linkdet.config import Config, refuse_secrets
 from linkdet.linkers.identify import command_words
 from linkdet.native.confinement import STAND_INS
-from linkdet.plan.history import History
+from linkdet.races.history import RealHistory
 from linkdet.races.stored import Restored, restore
+from linkdet.relink.harness import Harness, open_harness
 from linkdet.relink.relinker import Relinker
-from linkdet.relink.stage import HOME, TEMPORARY, Stage
+from linkdet.relink.stage import Stage
 from linkdet.report.faults import same_fault
-from linkdet.run.session import Options, Session, open_session
 from linkdet.system import snapshot
 from linkdet.system.errors import CaseSkipped, LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.verdict.hits import name_pattern
-from linkdet.verdict.judge import Fault
-from linkdet.verdict.observation import STOPPED_CLOCK, Observation
+from linkdet.verdict.observation import HOME, STILL, TEMPORARY, Observation
+from linkdet.verdict.reading import Fault
 
 
 @dataclass
 class OpenBundle:
     record: Record
-    session: Session
+    harness: Harness
     workspace: Workspace
 
     @property
@@ -53,26 +53,25 @@ class OpenBundle:
             return name[1:]
         return name if name.startswith("/") else f"{self.workspace.root.name}/{name}"
 
-    def hits(self, history: History) -> set[Observation]:
+    def hits(self, history: RealHistory) -> set[Observation]:
         """Return the links that showed the bundle's fault."""
         return {hit.observation for fault in self.faults(history) for hit in fault.hits}
 
-    def faults(self, history: History) -> list[Fault]:
+    def faults(self, history: RealHistory) -> list[Fault]:
         return [
             fault
-            for fault in history.verdict.faults
+            for fault in history.faults
             if fault.site.output in (self.symptom, name_pattern(self.symptom))
             and same_fault(fault.site.key, self.record.finding.key)
         ]
 
-    def restored(self, history: History) -> Restored | None:
+    def restored(self, history: RealHistory) -> Restored | None:
         """The bundle's schedule, as it applies to the history's linker."""
         found = restore(history, self.record.schedule) if self.record.schedule else None
         if not found:
             return None
-        history.relinker.scheduling.known_endings.add(self.record.finding.key)
-        mix = with_clock(found.mix, self.record, history)
-        return found._replace(mix=history.relinker.scheduling.mix_with(mix, found.schedule))
+        mix = with_clock(found.mix, self.record)
+        return found._replace(mix=history.relinker.fixed(mix, found.schedule))
 
     @contextlib.contextmanager
     def relinker(self, args: list[str]) -> Iterator[Relinker]:
@@ -83,17 +82,15 @@ class OpenBundle:
             link = Link(args, str(workspace.cwd), workspace.env, status, saved, [])
             link.confinement = workspace.confinement
             stage = Stage(workspace.stage, snapshot.scan(str(workspace.stage)), link, spec.env)
-            linker = self.session.linker
+            harness, on = self.harness, [*{**self.record.smallest, **self.record.strongest}]
             try:
-                yield Relinker(
-                    self.session.harness, linker, stage, folder / "relinks", spec.timeout
-                )
+                yield Relinker(harness, harness.linker, stage, folder / "relinks", spec.timeout, on)
             finally:
                 stage.restore()
 
 
-def with_clock(mix: Mix, record: Record, history: History) -> Mix:
-    return {**mix, STOPPED_CLOCK: history.stopped_at} if record.stopped_clock else mix
+def with_clock(mix: Mix, record: Record) -> Mix:
+    return {**mix, **STILL} if record.stopped_clock else mix
 
 
 def read_bundle(bundle: Path) -> tuple[Record, Case]:
@@ -110,16 +107,15 @@ def open_bundle(record: Record, case: Case, linker: str | None = None) -> Iterat
             f"the finding's linker, {record.linker.path}, is not on this machine; give --linker"
         )
     config = Config(linker=record.profiles, condition=record.conditions, pass_env=record.pass_env)
-    options = Options(linker=linker or record.linker.path, seed=record.seed, config=config)
     scheduled = record.schedule.mix if record.schedule else {}
-    with open_session(options) as session, scratch_folder(session.scratch) as scratch:
-        session.catalogue.enabled([*record.smallest, *record.strongest, *scheduled])
+    with open_harness(linker or record.linker.path, config, record.seed) as harness:
+        harness.catalogue.enabled([*record.smallest, *record.strongest, *scheduled])
         try:
-            workspace = session.workspace(case, scratch)
+            workspace = harness.workspace(case, harness.scratch / "case")
             compile_inputs(workspace)
         except CaseSkipped as skip:
             raise LinkdetError(str(skip)) from None
         if workspace.confinement and record.symptom.startswith("//"):
             workspace.confinement.named.append(record.symptom[1:])
         limit_outputs(snapshot.scan(str(workspace.stage)))
-        yield OpenBundle(record, session, workspace)
+        yield OpenBundle(record, harness, workspace)

@@ -147,7 +147,7 @@ class _Reducer:
 
     def make_regression_test(self, bundle_folder: Path) -> None:
         """If this is interrupted, the case that `run` saved stays."""
-        with scratch_folder(self._bundle.session.scratch) as scratch:
+        with scratch_folder(self._bundle.harness.scratch) as scratch:
             test = write_regression(
                 self._bundle, bundle_folder, self._frozen, self._case, scratch, self._deadline
             )

@@ -4,16 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from linkdet.bundle.opened import OpenBundle, with_clock
-from linkdet.conditions.base import Mix, without
+from linkdet.conditions.base import Mix
 from linkdet.conditions.schedule import is_fixed, unfixed
-from linkdet.findings.coverage import add_coverage, require_applied
-from linkdet.findings.describe import explain_faults, output_name
+from linkdet.findings.describe import describe
+from linkdet.findings.result import coverage_of
 from linkdet.plan.blame import EVIDENCE_LINKS
 from linkdet.plan.command_line import CommandLine
-from linkdet.plan.history import History
-from linkdet.report.model import Coverage, Finding, Tally
+from linkdet.races.history import RealHistory
+from linkdet.report.model import Finding, Tally
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.verdict.observation import CONTROLS, CRASH, family_of, mix_key
+from linkdet.verdict.faults import Ruling
+from linkdet.verdict.losses import unapplied
+from linkdet.verdict.observation import CRASH, family_of, mix_key
 from linkdet.verdict.statistics import links_to_rule_out
 
 _LEAST_TO_CLEAR, _MOST_TO_CLEAR = 60, 600
@@ -39,8 +41,8 @@ def replay(
     """Raise LinkdetError if the linker cannot be put to the test."""
     try:
         with bundle.relinker(bundle.args) as relinker:
-            relinker.start()
-            history = History(relinker)
+            history = RealHistory(relinker)
+            history.start()
             evidence = _link(bundle, history, links, on_link)
             return _conclude(bundle, history, evidence)
     except CaseFailed as failure:
@@ -48,24 +50,24 @@ def replay(
 
 
 def _link(
-    bundle: OpenBundle, history: History, links: int | None, on_link: Callable[[int, int], None]
+    bundle: OpenBundle, history: RealHistory, links: int | None, on_link: Callable[[int, int], None]
 ) -> list[Tally]:
-    record, usable, command_line = bundle.record, history.relinker.usable, CommandLine(history)
+    record, usable, command_line = bundle.record, history.usable, CommandLine(history)
     # Another build may lose the same race less often.
     most = links or max(_LEAST_TO_CLEAR, links_to_rule_out(record.rate / 3, 0.001, _MOST_TO_CLEAR))
     least = links or EVIDENCE_LINKS
-    trigger = with_clock(record.strongest, record, history)
+    trigger = with_clock(record.strongest, record)
 
     def tally(mix: Mix) -> Tally:
         hits = sum(seen.key == mix_key(mix) for seen in bundle.hits(history))
-        label = bundle.session.catalogue.describe(mix)
+        label = bundle.harness.catalogue.describe(mix)
         return Tally(mix=label, hits=hits, links=history.links(mix))
 
     evidence = []
     if restored := bundle.restored(history):
         for _ in range(links or 1):
             if history.relink(restored.mix):
-                command_line.explains_more()
+                command_line.ask()
             on_link(tally(restored.mix).hits, history.links(restored.mix))
         evidence.append(tally(restored.mix))
         if evidence[0].hits:
@@ -81,35 +83,36 @@ def _link(
         if history.links(mix := usable(trigger)) >= (least if bundle.faults(history) else most):
             break
         history.relink(mix)
-        command_line.explains_more()
+        command_line.ask()
         on_link(tally(mix).hits, history.links(mix))
     mix = usable(trigger)
     *control, varied = [mix] if family_of(mix) == mix else [family_of(mix), mix]
     return [*map(tally, control), *evidence, tally(varied)]
 
 
-def _conclude(bundle: OpenBundle, history: History, evidence: list[Tally]) -> Replay:
+def _conclude(bundle: OpenBundle, history: RealHistory, evidence: list[Tally]) -> Replay:
     record, relinker, faults = bundle.record, history.relinker, bundle.faults(history)
-    coverage, conditions = Coverage(), list(without(record.strongest, *CONTROLS))
-    add_coverage(coverage, history, conditions)
-    others = [fault for fault in history.verdict.faults if fault not in faults]
-    names = [f"{output_name(relinker.stage, each.site.output)}: {each.site.key}" for each in others]
+    coverage = coverage_of([history.reading], history.reading.losses())
+    others = [fault for fault in history.faults if fault not in faults]
+    names = [f"{history.log.facts.shown(each.site.output)}: {each.site.key}" for each in others]
     result = Replay(evidence, None, coverage.not_applied, sorted(set(names)))
     if faults:
-        result.finding = finding = explain_faults(history, faults, "failure").finding
+        rulings = [Ruling(fault, "failure") for fault in faults]
+        result.finding = finding = describe(history, rulings, {}).finding
         finding.output, finding.triggers = record.finding.output, record.finding.triggers
-        finding.evidence, finding.level = evidence, "failure"
-        fixed = {seen for seen in relinker.observations if is_fixed(seen.mix)}
+        finding.evidence = evidence
+        fixed = {seen for seen in history.reading.compared() if is_fixed(seen.mix)}
         finding.exact = bool(fixed) and fixed <= bundle.hits(history)
         if relinker.linker.sha256 == record.linker.sha256:
             finding.source = record.finding.source
         return result
     if crash := next((fault.hits[0] for fault in others if fault.site.output == CRASH), None):
         raise LinkdetError(f"under the trigger, the link {crash.observation.outcome.describe()}")
-    if lost := record.smallest.keys() - relinker.usable(record.smallest).keys():
+    if why := unapplied(history.reading):
+        raise LinkdetError(why)
+    if lost := record.smallest.keys() - history.usable(record.smallest).keys():
         raise LinkdetError(f"this linker does not take the trigger: {', '.join(sorted(lost))}")
-    require_applied(relinker, list(record.smallest))
-    written = any(bundle.symptom in seen.outputs for seen in relinker.observations)
+    written = any(bundle.symptom in seen.outputs for seen in history.log.observations)
     if record.finding.sizes and not written:
         raise LinkdetError(f"this linker does not write {record.finding.output}")
     return result

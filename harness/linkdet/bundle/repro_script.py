@@ -11,14 +11,14 @@ from linkdet.bundle.record import CASE_FOLDER, Record
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.conditions.base import Launch, many
 from linkdet.conditions.cpus import Cpus
-from linkdet.conditions.schedule import AIMED, EXPLORED, Schedule
+from linkdet.conditions.schedule import AIMED, EXPLORED, Scheduling
 from linkdet.conditions.stale_output import stale_size
 from linkdet.conditions.threads import Threads
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
 from linkdet.native.confinement import ONLY_CONFINE, script_rules
 from linkdet.native.helpers import Route, request_variables, runtime_variables
 from linkdet.native.schedules import Probe, schedule_text
-from linkdet.plan.history import History
+from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.relink.relinker import Relinker
 from linkdet.system.digests import file_digest
@@ -92,16 +92,16 @@ _SHOWN = 'echo "link $try of $tries {}"; exit 1'
 
 
 def write_repro_script(
-    bundle: Path, history: History, frozen: Frozen, record: Record, race: Race | None = None
+    bundle: Path, history: RealHistory, frozen: Frozen, record: Record, race: Race | None = None
 ) -> None:
     relinker, linker = history.relinker, history.relinker.linker
-    mix, route = with_clock(record.strongest, record, history), relinker.launcher.route
-    if mix.get(Schedule.name) == EXPLORED:
+    mix, route = with_clock(record.strongest, record), relinker.launcher.route
+    if mix.get(Scheduling.name) == EXPLORED:
         # Choosing schedules takes linkdet.
         crowd = {name: str(many()) for name in (Threads.name, Cpus.name)}
-        mix = relinker.usable({**mix, **crowd, Schedule.name: AIMED})
+        mix = history.usable({**mix, **crowd, Scheduling.name: AIMED})
     varied, reference = relinker.launch(mix), relinker.launch(family_of(mix))
-    recording = {hit.name for hit in history.verdict.masked if hit.mask == COMMAND_LINE}
+    recording = {hit.name for hit in history.reading.masked if hit.mask == COMMAND_LINE}
     if record.symptom.removeprefix(f"{ROOT}/") in recording:
         reference.flags = varied.flags
     if not any(varied.request.values()):

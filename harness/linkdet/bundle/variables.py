@@ -6,7 +6,7 @@ from pathlib import Path
 from linkdet.capture.freeze import Frozen
 from linkdet.capture.record.variables import is_spelt_in, trial
 from linkdet.conditions.base import Mix, without
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.schedule import Scheduling
 from linkdet.linkers.environment import OF_THE_MACHINE
 from linkdet.relink.relinker import Relinker
 
@@ -23,7 +23,7 @@ def used_variables(
         if not (OF_THE_MACHINE.fullmatch(name) or is_spelt_in(linker, name, value))
     } - frozen.env.keys()
     # The linker may look at a variable only on its way to the fault.
-    for mix in ({}, without(trigger, Schedule.name)):
+    for mix in ({}, without(trigger, Scheduling.name)):
         if unused:
             launch = relinker.launch(mix)
             link = replace(frozen, args=[*frozen.args, *launch.flags])

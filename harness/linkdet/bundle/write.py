@@ -4,6 +4,7 @@ import dataclasses
 import os
 import shutil
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 
@@ -17,37 +18,45 @@ from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
 from linkdet.conditions.schedule import unfixed
 from linkdet.findings.describe import Explained
-from linkdet.findings.evidence import strongest_mix
-from linkdet.plan.history import History
+from linkdet.plan.blame import strongest_mix
+from linkdet.races.history import RealHistory
 from linkdet.races.stored import store
 from linkdet.relink.relinker import Relinker
-from linkdet.relink.stage import HOME, OUTSIDE, TEMPORARY, Stage
-from linkdet.run.session import Session
+from linkdet.relink.stage import Stage
 from linkdet.system import snapshot
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.system.text import one_line
-from linkdet.verdict.observation import CONTROLS, CRASH, STOPPED_CLOCK
+from linkdet.verdict.observation import CONTROLS, CRASH, HOME, OUTSIDE, STOPPED_CLOCK, TEMPORARY
 
 
-def save_bundle(session: Session, history: History, case: Case, explained: Explained) -> None:
+class Out(Protocol):
+    """Where bundles go."""
+
+    bundle_limit: int
+
+    def room(self) -> int: ...
+
+    def add_bundle(self, draft: Path, case_name: str, size: int) -> str | None: ...
+
+
+def save_bundle(out: Out, history: RealHistory, case: Case, explained: Explained) -> None:
     """Set the finding's `bundle`, or add a note that says why there is none."""
     relinker, finding, fault = history.relinker, explained.finding, explained.faults[0]
-    if not (out := session.out):
-        return
-    config, stage, symptom = session.options.config, relinker.stage, explained.example.name
-    strongest = strongest_mix(history, fault)
+    harness = relinker.harness
+    config, stage, symptom = harness.config, relinker.stage, explained.example.name
+    strongest = strongest_mix(history.reading, fault)
     record = Record(
         case=one_line(case.name),
         finding=msgspec.structs.replace(finding, picture=None),
         linker=relinker.linker.info(),
-        seed=session.options.seed,
+        seed=harness.seed,
         symptom=_stored_name(stage, symptom),
         smallest=without(unfixed(fault.trigger.mix), *CONTROLS),
         strongest=without(strongest, *CONTROLS),
         rate=history.count(fault.site, strongest).rate,
         schedule=store(history, explained.race) if explained.race else None,
-        stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.verdict.faults),
+        stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.faults),
         changed=sorted({hit.structure for each in explained.faults for hit in each.hits} - {""}),
         link_status=stage.link.status,
         profiles=config.linker,
@@ -59,7 +68,7 @@ def save_bundle(session: Session, history: History, case: Case, explained: Expla
         with scratch_folder(relinker.folder) as draft:
             if inputs <= out.room():
                 frozen = save_case(relinker, stage.args, stage.path, draft / CASE_FOLDER, record)
-                save_origin(case, draft, session)
+                save_origin(case, draft, harness)
                 _fill(draft, history, explained, record, frozen, out.room())
                 finding.bundle = out.add_bundle(draft, case.name, _size(draft))
         if not finding.bundle:
@@ -79,7 +88,12 @@ def _stored_name(stage: Stage, name: str) -> str:
 
 
 def _fill(
-    draft: Path, history: History, explained: Explained, record: Record, frozen: Frozen, room: int
+    draft: Path,
+    history: RealHistory,
+    explained: Explained,
+    record: Record,
+    frozen: Frozen,
+    room: int,
 ) -> None:
     write_repro_script(draft, history, frozen, record, explained.race)
     sides = {"reference": explained.reference, "divergent": explained.divergent}

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from dataclasses import replace
 from typing import NamedTuple
 
 from linkdet.capture.link import Link
@@ -48,8 +49,8 @@ class _Attempt(NamedTuple):
         return bool(own.status) and not (is_crash(own) or is_crash(self.outcome))
 
 
-def link_case(workspace: Workspace) -> list[Outcome]:
-    """Fill `workspace.links`. Return the failures that did not happen again on another attempt."""
+def link_case(workspace: Workspace) -> None:
+    """Fill `workspace.links`."""
     spec = workspace.case.spec
     if spec.error:
         raise LinkdetError(spec.error)
@@ -58,7 +59,6 @@ def link_case(workspace: Workspace) -> list[Outcome]:
     workspace.recorder.start(outputs)
     limit_outputs(workspace.recorder.pristine)
     workspace.result.notes += spec.recorded.changes if spec.recorded else []
-    passing_failures: list[Outcome] = []
     for number, line in enumerate(lines, 1):
         meant_to_fail = spec.link_fails and number == len(lines)
         *failed, last = _attempts(workspace, line, meant_to_fail)
@@ -69,10 +69,8 @@ def link_case(workspace: Workspace) -> list[Outcome]:
                 Outcome(call.status, call.stdout, call.stderr) for call in earlier if call.status
             ]
         workspace.links += filter(_has_result, last.links)
-        passing_failures += (attempt.outcome for attempt in failed)
     if _gnu_ld_must_fail(workspace):
         raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
-    return passing_failures
 
 
 def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[_Attempt]:
@@ -92,6 +90,7 @@ def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[_Att
             raise FailedAsExpected("GNU ld fails to link it, as its test.toml expects")
         slow = outcome.timed_out or outcome.flooded or "size limit" in outcome.ending()
         if slow or len(attempts) == ATTEMPTS:
+            workspace.tries += ((line, each.outcome) for each in attempts)
             raise _refusal(workspace, line, [each.outcome for each in attempts], attempt.links)
 
 
@@ -174,14 +173,13 @@ def _refusal(
     # A driver hides how the linker ended.
     own_ending = Outcome(links[-1].status)
     crash = next(filter(is_crash, failures), None)
-    outcome = crash or failures[-1]
     if is_crash(own_ending) and not crash:
-        outcome.status, crash = own_ending.status, outcome
+        crash = replace(failures[-1], status=own_ending.status)
+    outcome = crash or failures[-1]
     problem = f"the link `{one_line(line, 200)}` {outcome.describe()}"
     if outcome.timed_out:
-        return LinkerHung(
-            f"{problem}\nIf it is only slow, raise `timeout` in the case's test.toml."
-        )
+        advice = "If it is only slow, raise `timeout` in the case's test.toml."
+        return LinkerHung(f"the linker hangs: {problem}\n{advice}", one_line(line, 200))
     said = outcome.stderr[: 1 << 16].splitlines()
     admission = linker.profile.unimplemented.encode()
     if admission and (gap := [text for text in said if re.search(admission, text)]):

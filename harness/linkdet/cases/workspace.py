@@ -58,6 +58,8 @@ class Workspace:
         self.recorder = StageRecorder(self.stage, self.private, linker.command, self.confinement)
         # The links to repeat under every condition.
         self.links: list[Link] = []
+        # The command lines that the linker refused, or that were only tried, and how each ended.
+        self.tries: list[tuple[str, Outcome]] = []
         # Differences seen another way. They count unless the relinks show one too.
         self.fallback_findings: list[Finding] = []
 

@@ -72,7 +72,7 @@ def add_case_arguments(parser: ArgumentParser) -> None:
         "--relinks",
         type=values.positive,
         metavar="N",
-        help="relinks of each link (default: 4 to 174; most go to quick, threaded links)",
+        help="relinks of each link (default: about 24, and more for quick links with threads)",
     )
     add("--bundled", action="store_true", help="run the bundled cases as well as the others")
     add(
@@ -106,19 +106,25 @@ def session(
     """From here on, `--out` holds a valid report whatever happens."""
     from linkdet.config import load_config
     from linkdet.report.load import error_report
+    from linkdet.run.deadline import Deadline
     from linkdet.run.out_folder import open_out
+    from linkdet.run.reporting import UNFINISHED
     from linkdet.run.session import Options, open_session
-    from linkdet.run.whole_run import UNFINISHED
     from linkdet.system.cache import trim
     from linkdet.system.errors import Interrupted, LinkdetError
     from linkdet.system.text import printable
 
+    deadline = Deadline(args.deadline) if getattr(args, "deadline", None) else None
     with open_out(args.out, keep_bundles=True) as out:
         out.write_json(error_report(UNFINISHED))
         try:
+            if deadline:
+                deadline.start_alarm()
             out.refuse_cases_inside(getattr(args, "fixtures", ()))
             common = {name: getattr(args, name) for name in ("linker", "seed", "jobs", "vary")}
-            options = Options(config=config or load_config(args.config), **common, **more)
+            options = Options(
+                config=config or load_config(args.config), deadline=deadline, **common, **more
+            )
             out.bundle_limit = options.config.bundle_limit_mib << 20
             with open_session(options, out) as opened:
                 try:
@@ -129,6 +135,9 @@ def session(
             if not out.has_results:
                 out.write(error_report(printable(str(error), 4000)))
             raise
+        finally:
+            if deadline:
+                deadline.stop_alarm()
 
 
 def shown(out: Path) -> str:

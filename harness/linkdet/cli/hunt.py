@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     from linkdet.hunt.hunter import Hunter
     from linkdet.report.terminal import Terminal, case_lines
-    from linkdet.run.whole_run import new_report
+    from linkdet.run.reporting import new_report
 
     with checking.session(args) as (session, out), Terminal() as terminal:
         report, linker = new_report(session), session.linker

@@ -8,6 +8,7 @@ from linkdet.cli import checking, print_error
 from linkdet.init.workflow import DEFAULT_ACTION, WORKFLOW_PATH, in_repository
 
 if TYPE_CHECKING:
+    from linkdet.report.model import Report
     from linkdet.report.terminal import Line
 
 
@@ -37,14 +38,14 @@ def main(args: Namespace) -> int:
     from linkdet.init.rounds import find_known
     from linkdet.report.groups import Groups
     from linkdet.report.terminal import Terminal, case_lines
-    from linkdet.run.whole_run import new_report
+    from linkdet.run.reporting import new_report
     from linkdet.system.errors import LinkdetError
     from linkdet.system.owned import fingerprint
     from linkdet.system.text import plural
 
     config = starting_point(args.config, args.update, args.force)[1]
     workflow = fingerprint(WORKFLOW_PATH.resolve())
-    options = {"only": args.only, "relinks": args.relinks}
+    options = {"only": args.only, "relinks": args.relinks, "is_for_init": True}
     with checking.session(args, config, **options) as (session, out), Terminal() as terminal:
         cases, warnings = checking.chosen_cases(args, session)
         report, folder, shown = new_report(session), checking.shown(args.out), Groups()
@@ -66,13 +67,13 @@ def main(args: Namespace) -> int:
             raise LinkdetError(f"{report.error or 'no case was tested'}; no file was written")
         allow, expect = known.allowances(), known.expectations()
         save(allow, expect, args.config, args.update, args.force, args.out)
-        untested = plural(sum(len(entry.cases) for entry in expect), "case")
+        untested = plural(len({name for entry in expect for name in entry.cases} - {"*"}), "case")
         added = f"{plural(len(allow), 'known finding')}, {untested} not tested in full"
         terminal.print(
             [
                 ("", ""),
                 *((f"! {warning}", "yellow") for warning in report.warnings),
-                *_missing_tools([entry.reason for entry in expect]),
+                *_missing_tools(report),
                 (f"wrote {DEFAULT_PATH}: {added}", "bold green"),
                 *_write_workflow(args, workflow),
                 (f"report: {folder}/report.html", ""),
@@ -83,8 +84,10 @@ def main(args: Namespace) -> int:
     return 2 if errors else 0
 
 
-def _missing_tools(reasons: list[str]) -> list["Line"]:
-    if not any(" is not installed" in reason for reason in reasons):
+def _missing_tools(report: "Report") -> list["Line"]:
+    from linkdet.verdict.losses import TOOLS
+
+    if not any(loss.kind in TOOLS for case in report.cases for loss in case.losses):
         return []
     advice = "the Action's image may run them, and find more; `linkdet doctor` says what to install"
     return [(f"! some cases were skipped for a missing tool: {advice}", "yellow")]

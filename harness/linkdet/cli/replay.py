@@ -50,7 +50,7 @@ def main(args: Namespace) -> int:
     process.contain()
     try:
         with open_bundle(record, case, args.linker) as bundle, Terminal() as terminal:
-            linker = bundle.session.linker
+            linker = bundle.harness.linker
             same = "the same" if linker.sha256 == record.linker.sha256 else "not the same"
             terminal.print([(f"{linker.version}: {same} binary as in the finding", "bold")])
             if args.debug:

@@ -16,6 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="TIME",
         help="go on relinking until this time is up, such as 10m",
     )
+    add(
+        "--deadline",
+        type=values.duration,
+        metavar="TIME",
+        help="end by then, with a report; the run is an error if that left a link untested",
+    )
     add("--baseline", metavar="PATH", help="an older linker; what it shows too is only a notice")
     add(
         "--diff",
@@ -46,10 +52,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from linkdet.cases.discover import take_shard
-    from linkdet.reach.measure import record_of
     from linkdet.report.groups import Groups
     from linkdet.report.terminal import Terminal, case_lines
-    from linkdet.run.whole_run import new_report, run_cases
+    from linkdet.run.reporting import new_report
+    from linkdet.run.whole_run import run_cases
     from linkdet.system.errors import LinkdetError
     from linkdet.system.text import plural
 
@@ -60,7 +66,7 @@ def main(args: Namespace) -> int:
         if args.require_reach and not args.diff:
             raise LinkdetError("--require-reach needs --diff FILE, which says what must be reached")
         # A diff that cannot be read should not cost a whole run.
-        record_of(session)
+        _ = session.reach
         cases, warnings = checking.chosen_cases(args, session)
         report, linker = new_report(session), session.linker
         report.warnings = warnings
@@ -79,5 +85,6 @@ def main(args: Namespace) -> int:
             lambda running: terminal.progress(
                 f"[{len(report.cases)}/{len(cases)}] {', '.join(case.name for case in running)}"
             ),
+            out.write_json,
         )
         return checking.conclude(args, out, report, terminal)

@@ -13,7 +13,7 @@ from linkdet.conditions.inodes import Inodes
 from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.schedule import Scheduling
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import Threads
 from linkdet.conditions.variations import Backing, BuildId, OwnCondition, UserCondition
@@ -26,7 +26,7 @@ from linkdet.system.toml_file import did_you_mean
 REPEAT = "repeat"
 # Attribution drops conditions from the end of this list first.
 BUILT_IN: tuple[Condition, ...] = (
-    *(Threads(), Cpus(), Schedule(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
+    *(Threads(), Cpus(), Scheduling(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
     *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), BuildId()),
 )
 

@@ -13,13 +13,15 @@ AIMED = "aimed delays"
 EXPLORED = "the scheduler"
 # With a digest after it, this is one schedule, which the relinker holds.
 FIXED = "a fixed schedule"
+# Three threads can lose races that two cannot. More only make each pause cost more.
+TEAM = {"threads": "4", "cpus": "4"}
 # Even delays, each as much longer as they are further apart.
 _STRETCHED = "delays {} times as long"
 _MOST_STRETCH = 50
 _MICROSECONDS = 200
 
 
-class Schedule(Condition):
+class Scheduling(Condition):
     name = "schedule"
     native = True
 
@@ -41,15 +43,15 @@ class Schedule(Condition):
 
 def with_longer_delays(mix: Mix, times: int) -> Mix:
     """Aimed delays stay as they are: they need many tries to hit a window."""
-    if times < 2 or mix.get(Schedule.name) != EVEN:
+    if times < 2 or mix.get(Scheduling.name) != EVEN:
         return mix
-    return {**mix, Schedule.name: _STRETCHED.format(min(times, _MOST_STRETCH))}
+    return {**mix, Scheduling.name: _STRETCHED.format(min(times, _MOST_STRETCH))}
 
 
 def is_fixed(mix: Mix) -> bool:
-    return mix.get(Schedule.name, "").startswith(FIXED)
+    return mix.get(Scheduling.name, "").startswith(FIXED)
 
 
 def unfixed(mix: Mix) -> Mix:
     """A fixed schedule fits only one link and one build of the linker."""
-    return {**mix, Schedule.name: EXPLORED} if is_fixed(mix) else mix
+    return {**mix, Scheduling.name: EXPLORED} if is_fixed(mix) else mix

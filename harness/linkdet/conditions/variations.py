@@ -30,7 +30,7 @@ class Backing(Variation):
     nothing = "the linker's profile names no other way to write its output"
 
     def values(self, profile: Profile) -> list[str]:
-        return profile.all_backings
+        return profile.backings
 
 
 class BuildId(Variation):

@@ -1,30 +1,30 @@
 """Putting the faults of a verdict into the words of the report."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.variations import BuildId
-from linkdet.config import Config
-from linkdet.explain import explain, first_difference
+from linkdet.explain import first_difference
 from linkdet.findings.advice import advice
-from linkdet.findings.evidence import evidence, tally
-from linkdet.plan.history import History
+from linkdet.findings.evidence import evidence
+from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.relink.masks import PATHS, TEMPORARY_NAMES
-from linkdet.relink.stage import OUTSIDE, Stage
 from linkdet.report.faults import joined_key, kind_of, same_fault
-from linkdet.report.model import Finding, Level, Source
+from linkdet.report.model import Finding, Source
 from linkdet.system.text import one_line
-from linkdet.verdict.hits import EXTRA, LATE, MISSING, RENAMED, Hit, Site
-from linkdet.verdict.judge import Fault
-from linkdet.verdict.observation import CRASH, STREAMS
+from linkdet.verdict.faults import Ruling
+from linkdet.verdict.hits import EXTRA, LATE, MISSING, RENAMED, RUN_BIT, Hit, Site, Stretch, touches
+from linkdet.verdict.observation import CRASH, STREAMS, MixKey
+from linkdet.verdict.reading import Fault
 
 _LONGEST_COMMAND = 200
-_PRESENCE = (MISSING, EXTRA)
 # mask: the key, the trigger and the excuse of its notice
 _MASK_NOTICES = {
     TEMPORARY_NAMES: (
@@ -50,97 +50,80 @@ class Explained:
     # Each is None where that side has no such file.
     reference: Path | None = None
     divergent: Path | None = None
-    race: Race | None = field(default=None, kw_only=True)
+    race: Race | None = None
 
 
-def allow(config: Config, case_name: str, finding: Finding) -> bool:
-    """Make a notice of a finding that linkdet.toml allows, where no relink has made it."""
-    if entry := next((each for each in config.allow if each.covers(case_name, finding)), None):
-        finding.level, finding.excused = "notice", entry.excuse
-    return entry is not None
+# The schedule that shows a fault, by the fault's place and what its trigger needs.
+Races = Mapping[tuple[Site, MixKey], Race | None]
 
 
-def output_name(stage: Stage, name: str) -> str:
-    if name in STREAMS:
-        return STREAMS[name]
-    if name == CRASH:
-        return output_name(stage, stage.main_output)
-    if name == stage.main_output and stage.link.label:
-        return stage.link.label
-    return one_line(stage.shown(name))
+def identity(fault: Fault) -> tuple[Site, MixKey]:
+    return fault.site.place, fault.trigger.needs
 
 
-def together(faults: Sequence[Fault]) -> list[list[Fault]]:
+def together(rulings: Sequence[Ruling]) -> list[list[Ruling]]:
     """Group the faults that read as one. Each has been excused, or not, by itself."""
-    groups: list[list[Fault]] = []
-    for fault in faults:
-        if home := next((group for group in groups if _read_as_one(group[0], fault)), None):
-            home.append(fault)
+    outlines: dict[tuple[object, ...], list[list[Ruling]]] = {}
+    groups: list[list[Ruling]] = []
+    for ruling in rulings:
+        fault = ruling.fault
+        alike = outlines.setdefault((fault.site.output, *fault.trigger.names, ruling.level), [])
+        if home := next((group for group in alike if _read_as_one(group[0].fault, fault)), None):
+            home.append(ruling)
         else:
-            groups.append([fault])
+            alike.append([ruling])
+            groups.append(alike[-1])
     return groups
 
 
 def _read_as_one(a: Fault, b: Fault) -> bool:
-    def outline(fault: Fault) -> tuple[object, ...]:
-        return fault.site.output, fault.trigger.names, not fault.excuse
-
     kind = kind_of(a.site.key)
     same_reordering = kind == kind_of(b.site.key) and kind.endswith(":reordered")
     same_links = {hit.observation for hit in a.hits} == {hit.observation for hit in b.hits}
-    return outline(a) == outline(b) and (a.site == b.site or same_reordering or same_links)
+    return a.site.place == b.site.place or same_reordering or same_links
 
 
-def level_of(history: History, site: Site, messages: Level) -> Level:
-    if history.comparer.is_messages(site.output):
-        return messages
-    unnamed = site.output not in history.relinker.stage.named_outputs
-    # Links that run side by side share a path outside the stage.
-    shared = site.output.startswith(OUTSIDE) and unnamed and site.key not in _PRESENCE
-    return "warning" if shared else "failure"
-
-
-def explain_faults(history: History, faults: Sequence[Fault], messages: Level) -> Explained:
-    """`messages` is the level of a difference in stdout or stderr."""
-    fault, stage = faults[0], history.relinker.stage
+def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> Explained:
+    """Make one finding of faults that read as one. This links nothing."""
+    ruling, faults = rulings[0], [each.fault for each in rulings]
+    fault, relinker = ruling.fault, history.relinker
     site, example = fault.site, _clearest_hit(history, fault)
     names = {hit.name for hit in fault.hits}
     name = example.name if len(names) == 1 and site.key != RENAMED else site.output
-    is_messages = history.comparer.is_messages(name)
+    is_messages = relinker.comparer.is_messages(name)
+    race = next(filter(None, (races.get(identity(each)) for each in faults)), None)
+    catalogue = relinker.harness.catalogue
     finding = Finding(
         kind="crash" if name == CRASH else "messages" if is_messages else "output",
-        level=level_of(history, site, messages),
-        output=output_name(stage, name),
+        level=ruling.level,
+        excused=ruling.excuse,
+        output=history.log.facts.shown(name),
         triggers=fault.trigger.names,
-        evidence=evidence(history, fault),
+        evidence=evidence(history.reading, catalogue, fault, *([race.mix] if race else [])),
         key=joined_key(sorted(each.site.key for each in faults)),
-        tool=stage.link.tool,
+        tool=relinker.stage.link.tool,
         command=[one_line(word) for word in _command(history, example)],
+        exact=bool(race),
+        source=Source(raced=race.frames) if race and race.frames else None,
     )
-    result = Explained(finding, faults, example, *sides_of(history, example))
+    reference, divergent = _sides_of(history, example)
+    result = Explained(finding, faults, example, reference, divergent, race)
     _describe(history, result)
     if finding.level == "warning" and not is_messages:
         finding.notes.append("it lies outside the case's folder, and no option names it")
-    finding.notes += _notes_on_trigger(fault)
+    finding.notes += _notes_on_trigger(history, fault)
     if build_id := fault.trigger.narrowed and fault.trigger.mix.get(BuildId.name):
         finding.notes.append(f"only with {build_id} added")
         if finding.kind == "crash" and finding.triggers == [REPEAT]:
             finding.triggers = [BuildId.name]
-    if fault.excuse:
-        finding.level, finding.excused = "notice", fault.excuse
+    if ruling.answer and not ruling.excuse:
+        finding.notes.append(ruling.answer.why)
     return result
 
 
-def add_race(history: History, explained: Explained, race: Race) -> None:
-    finding, counted = explained.finding, tally(history, explained.faults[0].site, race.mix)
-    explained.race, finding.exact = race, True
-    finding.evidence.append(counted)
-    finding.source = Source(raced=race.frames) if race.frames else None
-
-
-def _clearest_hit(history: History, fault: Fault) -> Hit:
+def _clearest_hit(history: RealHistory, fault: Fault) -> Hit:
     """Prefer a link that shows no other fault of this output, and that varied little."""
-    rivals = (each for each in history.verdict.faults if each.site.output == fault.site.output)
+    rivals = (each for each in history.faults if each.site.output == fault.site.output)
     faults_shown = Counter(hit.observation for each in rivals for hit in each.hits)
     return min(
         fault.hits,
@@ -153,23 +136,27 @@ def _clearest_hit(history: History, fault: Fault) -> Hit:
     )
 
 
-def _command(history: History, hit: Hit) -> list[str]:
+def _command(history: RealHistory, hit: Hit) -> list[str]:
     args = history.relinker.stage.args
     if len(args) > _LONGEST_COMMAND:
         args = [*args[: _LONGEST_COMMAND // 2], "…", *args[-_LONGEST_COMMAND // 2 :]]
     return [*args, *hit.observation.flags[:_LONGEST_COMMAND]]
 
 
-def sides_of(history: History, hit: Hit) -> list[Path | None]:
+def _sides_of(history: RealHistory, hit: Hit) -> list[Path | None]:
     contents = history.relinker.contents
     sides = [each.outputs.get(hit.name) for each in (hit.reference, hit.observation)]
     return [contents.path(side) if side and side in contents else None for side in sides]
 
 
-def _describe(history: History, result: Explained) -> None:
+def _describe(history: RealHistory, result: Explained) -> None:
     finding, hit, name = result.finding, result.example, result.finding.output
     if finding.kind == "crash":
-        finding.message = f"the link {hit.observation.outcome.describe()}"
+        trace = hit.observation.trace
+        ending = "deadlocks" if trace and trace.deadlocked else hit.observation.outcome.describe()
+        finding.message = f"the link {ending}"
+    elif hit.site.key == RUN_BIT:
+        finding.message = f"the linker gives {name} its run bit only sometimes"
     elif hit.site.key == LATE:
         finding.message = f"a child of the linker still writes {name} after the linker has exited"
     elif hit.site.key == RENAMED:
@@ -185,17 +172,10 @@ def _describe(history: History, result: Explained) -> None:
         _describe_bytes(history, result)
 
 
-def _describe_bytes(history: History, result: Explained) -> None:
+def _describe_bytes(history: RealHistory, result: Explained) -> None:
     finding, hit, stage = result.finding, result.example, history.relinker.stage
-    contents = history.relinker.contents
-    pair = history.comparer.pair(hit.name, hit.reference, hit.observation)
-    link_map = hit.reference.outputs.get(stage.map) if stage.map and stage.map != hit.name else None
-    seen = explain(
-        *map(contents.path, pair[:2]),
-        link_map=contents.path(link_map) if link_map and link_map in contents else None,
-        inputs=[Path(stage.full(name)) for name in stage.read],
-    )
-    keys = [history.comparer.key(hit.name, place) for place in seen.places]
+    seen = history.relinker.comparer.explained(hit.name, hit.reference, hit.observation)
+    keys = [history.relinker.comparer.key(hit.name, place) for place in seen.places]
     own = [at for at, key in enumerate(keys) if same_fault(key, finding.key)] or [0]
     finding.sizes, finding.notes = seen.sizes, [*seen.notes]
     if own[0]:
@@ -205,37 +185,54 @@ def _describe_bytes(history: History, result: Explained) -> None:
     else:
         finding.cause, finding.offset = seen.cause, seen.offset
         finding.echoes, finding.picture = seen.echoes, seen.picture
+    if (stretch := result.faults[0].site.stretch) and hit.stretches:
+        _point_at(finding, hit, stretch)
     finding.inputs = finding.cause.inputs if finding.cause else []
-    if result.faults[0].excuse and seen.unchecked:
+    if finding.excused and seen.unchecked:
         finding.notes.append(f"a second fault could hide in {', '.join(seen.unchecked)}")
     finding.advice = advice(stage, finding)
 
 
-def _notes_on_trigger(fault: Fault) -> list[str]:
+def _point_at(finding: Finding, hit: Hit, stretch: Stretch) -> None:
+    """Another fault may come first in the same place."""
+    skipped = (
+        next(each[0] for each in hit.stretches if touches(each, stretch)) - hit.stretches[0][0]
+    )
+    if skipped and (cause := finding.cause) and cause.offset is not None:
+        finding.offset, finding.echoes, finding.picture = cause.offset + skipped, [], None
+        summary = f"bytes differ at +{stretch[0]:#x}, apart from an earlier difference"
+        address = cause.address and cause.address + skipped
+        finding.cause = replace(
+            cause, offset=finding.offset, address=address, summary=summary, details=[]
+        )
+
+
+def _notes_on_trigger(history: RealHistory, fault: Fault) -> list[str]:
     if fault.trigger.narrowed:
         return []
     if len(fault.hits) > 1:
         return [f"it showed {len(fault.hits)} times, but never twice under one mix"]
-    return [f"it showed only once, in call {fault.hits[0].observation.number} of the linker"]
+    number = history.log.observations.index(fault.hits[0].observation) + 1
+    return [f"it showed only once, in call {number} of the linker"]
 
 
-def mask_notices(history: History) -> list[Finding]:
+def mask_notices(history: RealHistory) -> list[Finding]:
     """These are no fault of the linker, but the file differs from build to build all the same."""
     hits = {
         (hit.name, hit.mask): hit
-        for hit in history.verdict.masked
+        for hit in history.reading.masked
         if hit.mask in _MASK_NOTICES and hit.name not in STREAMS and history.is_stored(hit)
     }
     notices = []
     for (name, mask), hit in hits.items():
-        reference, divergent = sides_of(history, hit)
+        reference, divergent = _sides_of(history, hit)
         assert reference and divergent and mask
         key, trigger, excuse = _MASK_NOTICES[mask]
         notices.append(
             Finding(
                 kind="output",
                 level="notice",
-                output=output_name(history.relinker.stage, name),
+                output=history.log.facts.shown(name),
                 sizes=(reference.stat().st_size, divergent.stat().st_size),
                 offset=first_difference(reference, divergent),
                 triggers=[trigger],

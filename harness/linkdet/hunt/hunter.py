@@ -18,11 +18,15 @@ from linkdet.cases.spec import Spec
 from linkdet.cases.spec_file import write_spec
 from linkdet.hunt.abilities import Abilities
 from linkdet.hunt.compose import compose
+from linkdet.plan.claims import FaultKind
+from linkdet.report.losses import Loss
 from linkdet.report.model import CaseResult, Finding, Report
+from linkdet.run.case import Checked, not_checked
 from linkdet.run.out_folder import OutFolder
-from linkdet.run.pool import Job, check_all
+from linkdet.run.pool import open_pool
+from linkdet.run.reporting import finish_report
 from linkdet.run.session import Session
-from linkdet.run.whole_run import finish_report
+from linkdet.run.worker import Job, Whole
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, LinkdetError
 from linkdet.system.folders import free_path
@@ -30,7 +34,7 @@ from linkdet.system.owned import copy_folder
 
 CASES = "cases"
 # New inputs find more than further relinks of the same ones do.
-_SPARE_SECONDS_A_CASE = 1.0
+_EXTRA_RELINKS = 8
 _SECONDS_A_REDUCTION = 40
 _MOST_SHARE_FOR_REDUCING = 0.35
 _SHARE_FOR_OTHER_FORMATS = 0.1
@@ -47,8 +51,10 @@ class Hunter:
     on_progress: Callable[[str], None]
 
     def __post_init__(self) -> None:
-        # key: its triggers
-        self._known: dict[str, list[str]] = {}
+        # The key and the level of each finding so far, and the kinds that have been explained.
+        self._known: set[tuple[str, str]] = set()
+        self._explained: set[FaultKind] = set()
+        self._allowances: set[str] = set()
         self._failures: set[str] = set()
         self._unreduced: list[Finding] = []
         self._numbers = itertools.count(1)
@@ -61,18 +67,27 @@ class Hunter:
         try:
             self._machines = self._probe.machines()
             while not self.report.cases or time.monotonic() < self._end:
-                check_all(self.session, self._jobs(), self._add, self._show_progress)
+                self._check_some()
                 self._reduce_all()
         except (Interrupted, LinkdetError) as stop:
             error = str(stop)
         for finding in self._unreduced:
             self._save(finding, 0)
         self.report.seconds = round(time.monotonic() - started, 3)
-        finish_report(self.session, self.report, error)
+        finish_report(self.session, self.report, self._allowances, error)
 
-    def _jobs(self) -> Iterator[Job]:
+    def _check_some(self) -> None:
+        with open_pool(self.session, self._add, self._show_progress) as pool:
+            try:
+                pool.begin(self._jobs())
+            except Interrupted:
+                pool.stop()
+                pool.resume([])
+                raise
+
+    def _jobs(self) -> Iterator[Whole]:
         while True:
-            yield Job(self._case(next(self._numbers)), _SPARE_SECONDS_A_CASE, self._known)
+            yield Whole(self._case(next(self._numbers)), _EXTRA_RELINKS, self._explained)
             reserved = min(_SECONDS_A_REDUCTION * len(self._unreduced), self._most_reserved)
             if time.monotonic() > self._end - reserved:
                 return
@@ -88,7 +103,12 @@ class Hunter:
         write_spec(folder, Spec(**keys))
         return dataclasses.replace(load_cases(folder, bundled=True)[0][0], generated=True)
 
-    def _add(self, case: Case, result: CaseResult) -> None:
+    def _add(self, job: Job, answer: Checked | Loss) -> None:
+        case = job.case
+        checked = answer if isinstance(answer, Checked) else not_checked(self.session, case, answer)
+        result = checked.result
+        self._explained.update(checked.bids)
+        self._allowances |= checked.allowances
         repeats = self._drop_repeats(result)
         if result.status == "failed":
             repeats += self._save_failure(case, result)
@@ -103,13 +123,13 @@ class Hunter:
     def _drop_repeats(self, result: CaseResult) -> list[str]:
         findings, result.findings, repeats = result.findings, [], []
         for finding in findings:
-            if finding.key in self._known:
+            if (finding.key, finding.level) in self._known:
                 repeats.append(finding.key)
                 if finding.bundle:
                     # Two workers came across it at the same time.
                     self.out.remove_bundle(finding.bundle)
                 continue
-            self._known[finding.key] = finding.triggers
+            self._known.add((finding.key, finding.level))
             result.findings.append(finding)
             if finding.bundle and finding.level != "notice":
                 self._unreduced.append(finding)

@@ -20,7 +20,17 @@ _HEADINGS = {
 }
 _NAMED_BY = {"linker": "kind", "condition": "name"}
 _WIDTH = 100
-_FIELD_ORDER = ("case", "output", "key", "trigger", "status", "reason", "left_out", "cases")
+_FIELD_ORDER = (
+    "case",
+    "output",
+    "key",
+    "trigger",
+    "status",
+    "reason",
+    "left_out",
+    "refused",
+    "cases",
+)
 
 
 def with_entries(text: str, allow: list[Allowance], expect: list[Expectation]) -> str:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from linkdet.config import Allowance, Config, Expectation
 from linkdet.report.faults import RACE_CONDITIONS, joined_key, kind_of, place_keys
+from linkdet.report.losses import LossKind
 from linkdet.report.model import CaseResult, Finding
-from linkdet.run.expectations import is_notable_skip, unexpected_parts
 from linkdet.system.text import one_line
+from linkdet.verdict.losses import FAILURES, LISTED_SKIPS
 
 _RACE = RACE_CONDITIONS[0]
 _REJECTED = "the linker does not take these"
@@ -37,14 +38,18 @@ class Known:
         self._untested: dict[str, tuple[str, str]] = {}
         # A case's name: the parts of its links that the linker does not take.
         self._left_out: defaultdict[str, set[str]] = defaultdict(set)
+        # A condition or value that the linker refuses: the cases in which it does.
+        self._refused: defaultdict[str, set[str]] = defaultdict(set)
+        self._applied: set[str] = set()
 
     def add(self, case: CaseResult) -> list[Finding]:
         """Take one round's result of a case. Return the findings that needed an allowance."""
-        is_untested = case.status == "failed" or is_notable_skip(case)
+        is_listed = any(loss.kind in (*LISTED_SKIPS, *FAILURES) for loss in case.losses)
+        is_untested = case.status == "failed" or (case.status == "skipped" and is_listed)
         if is_untested and not self._config.expects(case.name, case.status):
             reason = one_line((case.reason or case.status).partition("\n")[0], 200)
             self._untested.setdefault(case.name, (case.status, reason))
-        self._left_out[case.name].update(unexpected_parts(self._config, case))
+        self._add_losses(case)
         new = [finding for finding in case.findings if finding.level != "notice"]
         earlier = {scope: [*fault.keys] for scope, fault in self._faults.items()}
         for finding in new:
@@ -57,6 +62,27 @@ class Known:
                 for key in place_keys(finding.key)
             ]
         return new
+
+    def _add_losses(self, case: CaseResult) -> None:
+        config, name = self._config, case.name
+        for loss in case.losses:
+            if loss.kind is LossKind.LEFT_OUT and not config.expects_left_out(name, loss.subject):
+                self._left_out[name].add(loss.subject)
+            if loss.kind is LossKind.REFUSED and not config.expects_refusal(name, loss.subject):
+                self._refused[loss.subject].add(name)
+        for condition, values in case.coverage.settings.items() if case.coverage else ():
+            self._applied.update([condition, *(f"{condition}={value}" for value in values)])
+
+    def _refusals(self) -> list[Expectation]:
+        """What no case could use is the linker's own lack, and so holds for later cases too."""
+        subjects: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+        for subject, names in sorted(self._refused.items()):
+            cases = map(_literal, sorted(names)) if subject in self._applied else ["*"]
+            subjects[tuple(cases)].append(_literal(subject))
+        return [
+            Expectation(status="partial", reason=_REJECTED, cases=[*cases], refused=refused)
+            for cases, refused in subjects.items()
+        ]
 
     def allowances(self) -> list[Allowance]:
         return [
@@ -90,6 +116,10 @@ class Known:
         ]
         if not any(each.status == "skipped" for each in (*listed, *self._config.expect)):
             listed.append(Expectation(status="skipped", reason="no case is skipped", cases=[]))
+        listed += self._refusals()
+        if not (self._refused or self._config.lists_refusals):
+            listed = listed or [Expectation(status="partial", reason="none is refused", cases=[])]
+            listed[0].refused = []
         return listed
 
 

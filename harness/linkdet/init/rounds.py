@@ -7,9 +7,11 @@ from msgspec import structs
 
 from linkdet.cases.case import Case
 from linkdet.init.known import Known
-from linkdet.report.model import CaseResult, Report, verdict_of
+from linkdet.report.conclusion import verdict_of
+from linkdet.report.model import CaseResult, Report
+from linkdet.run.reporting import new_report
 from linkdet.run.session import Session
-from linkdet.run.whole_run import new_report, run_cases
+from linkdet.run.whole_run import run_cases
 
 # A case that may race is done after this many rounds in a row that bring nothing new.
 QUIET_ROUNDS = 3
@@ -49,7 +51,9 @@ def find_known(
         so_far = structs.replace(config, allow=[*config.allow, *known.allowances()])
         this = replace(options, seed=options.seed + number, config=so_far)
         # Later rounds would write the same bundles again.
-        round_session = replace(session, options=this, out=None if number else session.out)
+        round_session = replace(
+            session, options=this, seed=this.seed, out=None if number else session.out
+        )
         round_report = new_report(round_session) if number else report
         run_cases(round_session, due, round_report, add, on_wait)
         if number:

@@ -2,11 +2,15 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from linkdet.system.errors import LinkdetError
 from linkdet.system.outcome import Outcome
+from linkdet.system.text import one_line
 
+# A refusal must come so many times.
+TRIES_FOR_PROOF = 3
 _CRASH = re.compile(
     rb"panicked at|PLEASE submit a bug report|internal error|[Aa]ssertion.* fail|Sanitizer:"
     rb"|terminated with signal|Segmentation fault"
@@ -19,6 +23,25 @@ def is_crash(outcome: Outcome) -> bool:
     # But 255 is exit(-1), which is how wild ends after any error.
     abnormal = outcome.status == 101 or not (0 <= outcome.status < 126 or outcome.status == 255)
     return abnormal or outcome.timed_out or outcome.flooded or bool(_CRASH.search(outcome.stderr))
+
+
+def steady_error(outcomes: Sequence[Outcome]) -> str | None:
+    """Return what the calls say if they all fail, in the same way, and without crashing."""
+    ways = {(each.status, without_numbers(each.stderr)) for each in outcomes}
+    if len(ways) != 1 or any(each.ok or is_crash(each) for each in outcomes):
+        return None
+    lines = (outcomes[0].stderr or outcomes[0].stdout).strip().splitlines()
+    said = next((line for line in lines if b"warning" not in line), b"")
+    return one_line(said.rpartition(b"error: ")[2], 120) or f"it {outcomes[0].ending()}"
+
+
+def without_numbers(message: bytes) -> bytes:
+    """A refusal may name a process or a time."""
+    return re.sub(rb"\d{3,}", b"", message)
+
+
+def quotes(message: str, flags: Sequence[str]) -> bool:
+    return any(re.search(rf"(?<![\w-]){re.escape(flag)}(?![\w=-])", message) for flag in flags)
 
 
 def check_disk(outcome: Outcome, folder: Path, needed: int = 0) -> None:

@@ -40,8 +40,6 @@ class Profile(Struct, kw_only=True):
     serial: str = ""
     # Other ways to do the same link. Each is flags, VARIABLE=value words or both.
     backings: list[str] = []
-    # Backings that change nothing in a link without LTO.
-    lto_backings: list[str] = []
     build_id: str = "--build-id=sha1"
     # The flag with which it prints BFD's name for its default target.
     print_target: str = ""
@@ -69,7 +67,7 @@ class Profile(Struct, kw_only=True):
 
     def __post_init__(self) -> None:
         spellings = (self.prefix, *self.respell.values())
-        for text in (self.threads, self.serial, self.build_id, *self.all_backings, *spellings):
+        for text in (self.threads, self.serial, self.build_id, *self.backings, *spellings):
             split_variation(text)
         if self.threads and "{n}" not in self.threads:
             raise ValueError("`threads` must hold {n}, as in --threads={n}")
@@ -79,10 +77,6 @@ class Profile(Struct, kw_only=True):
                 re.compile(pattern)
             except re.error as error:
                 raise ValueError(f"`{pattern}` is not a regular expression: {error}") from None
-
-    @property
-    def all_backings(self) -> list[str]:
-        return [*self.backings, *self.lto_backings]
 
     @property
     def all_formats(self) -> list[Format]:

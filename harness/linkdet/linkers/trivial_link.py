@@ -1,17 +1,14 @@
 """A link of one tiny object, on which to prove that a linker does not take a flag."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from linkdet.linkers.failures import is_crash
 from linkdet.linkers.identify import Linker
 from linkdet.linkers.processors import PROBE_SECONDS
 from linkdet.linkers.profile import split_variation
 from linkdet.system import process
 from linkdet.system.outcome import Outcome
-from linkdet.system.text import one_line
 
 _SOURCE = "void _start(void) {}\n"
 # format: the compiler, and the linker's arguments
@@ -25,7 +22,6 @@ _RECIPES = {
     ),
     "wasm": ("clang --target=wasm32", "-o out"),
 }
-_TRIES = 3
 
 
 class TrivialLink:
@@ -57,20 +53,3 @@ class TrivialLink:
 
     def _run(self, argv: list[str], seconds: int = PROBE_SECONDS) -> Outcome:
         return process.run(argv, env=self._env, cwd=self._folder, timeout=seconds, grace=0.05)
-
-
-def steady_error(link: Callable[[], Outcome]) -> str | None:
-    """Return what the link says if it fails every time, in the same way, and without crashing."""
-    seen = set()
-    for _ in range(_TRIES):
-        outcome = link()
-        seen.add((outcome.status, re.sub(rb"\d{3,}", b"", outcome.stderr)))
-        if outcome.ok or is_crash(outcome) or len(seen) > 1:
-            return None
-    lines = (outcome.stderr or outcome.stdout).strip().splitlines()
-    said = next((line for line in lines if b"warning" not in line), b"")
-    return one_line(said.rpartition(b"error: ")[2], 120) or f"it {outcome.ending()}"
-
-
-def quotes(message: str, flags: Sequence[str]) -> bool:
-    return any(re.search(rf"(?<![\w-]){re.escape(flag)}(?![\w=-])", message) for flag in flags)

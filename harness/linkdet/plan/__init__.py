@@ -1,1 +1,1 @@
-"""Deciding what to try next. A planner can only add observations to a history."""
+"""What to link next. It sees a link's log and can add to it, and it reads no clock."""

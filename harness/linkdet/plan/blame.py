@@ -4,45 +4,82 @@ One hit proves that a mix shows it. Proving that a mix does not takes as many cl
 fault's own rate demands, or a race would be blamed on a bystander.
 """
 
-import time
-
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.catalogue import Catalogue
 from linkdet.conditions.clock import SHIFTS, Clock
 from linkdet.conditions.cpus import Cpus
-from linkdet.conditions.schedule import unfixed
+from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.conditions.threads import Threads
 from linkdet.plan.history import History
 from linkdet.report.faults import RACE_CONDITIONS
-from linkdet.verdict.hits import Site
-from linkdet.verdict.observation import CRASH, STOPPED_CLOCK, family_of
+from linkdet.verdict.observation import CRASH, STILL, STOPPED_CLOCK, family_of, is_question
+from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import Count, links_to_rule_out
+from linkdet.verdict.triggers import RACE, needs_of
 
 EVIDENCE_LINKS = 20
-OUT_OF_TIME = "time ran out while a trigger was being narrowed"
+_OUT_OF_LINKS = "a trigger was not narrowed down in full, as that would take too many links"
 _HITS_FOR_A_RATE = 4
 _MOST_LINKS_A_MIX = 100
-_OFTEN_ENOUGH = 0.4
+_OFTEN_ENOUGH, _MUCH_MORE_OFTEN = 0.4, 1.5
 _LINKS_FOR_CERTAINTY = 8
-# About what a fault takes that shows in most links.
-_BRIEF_LINKS = 70
+# From this cost on, a fault that shows in every link gets only the links for certainty.
+_COSTLY = 30
 
 
 def is_racing(mix: Mix) -> bool:
     return any(name in mix for name in RACE_CONDITIONS)
 
 
+def strongest_mix(reading: Reading, fault: Fault) -> Mix:
+    """The mix that shows the fault most often, with no more than its trigger needs."""
+    smallest = unfixed(fault.trigger.mix)
+    mixes = {hit.observation.key: hit.observation.mix for hit in fault.hits}.values()
+    alike = [
+        mix
+        for mix in mixes
+        if needs_of(mix) == needs_of(smallest) and family_of(mix) == family_of(smallest)
+        if not is_fixed(mix)
+    ]
+
+    def rate(mix: Mix) -> float:
+        return reading.count(fault.site, mix).rate
+
+    best = max([smallest, *alike], key=rate)
+    return best if rate(best) > _MUCH_MORE_OFTEN * rate(smallest) else smallest
+
+
 class Blame:
     def __init__(
-        self, history: History, site: Site, recipes: list[Mix], briefly: bool = False
+        self, history: History, catalogue: Catalogue, fault: Fault, recipes: list[Mix], until: int
     ) -> None:
-        self._history, self._site, self._recipes = history, site, recipes
-        self._relinker = history.relinker
-        self._catalogue = self._relinker.harness.catalogue
-        link = self._relinker.seconds
-        self._deadline = time.monotonic() + (_BRIEF_LINKS * link if briefly else 40 + 300 * link)
+        """It stops when the log has `until` calls."""
+        self._history, self._catalogue, self._fault = history, catalogue, fault
+        self._site, self._recipes, self._until = fault.site, recipes, until
+        start = fault.trigger.mix if fault.trigger.narrowed else fault.hits[-1].observation.mix
+        kept = STILL if STOPPED_CLOCK in start else {}
+        self._start = history.usable({**catalogue.ordered(unfixed(start)), **kept})
 
-    def narrow(self, seen_under: Mix) -> None:
-        mix = first = self._find_rate(self._with_clock_stopped(self._as_relink(seen_under)))
+    def sketch(self) -> None:
+        """A link or two for each condition. That is enough unless the fault comes by chance."""
+        mix, reading = self._start, self._history.reading
+        showing = (each for each in reading.compared() if reading.sites.shows(self._site, each))
+        shared = frozenset.intersection(needs_of(mix), *(needs_of(each.mix) for each in showing))
+        names = {name for name, _ in shared} | ({*RACE_CONDITIONS} if RACE in shared else set())
+        if self._shows(guess := without(mix, *self._catalogue.ordered(mix).keys() - names), 1):
+            mix = guess
+        mix = self._with_clock_stopped(mix)
+        singly = ([name] for name in reversed(self._catalogue.ordered(mix)))
+        for left_out in (
+            *(each for each in singly if each[0] not in RACE_CONDITIONS),
+            RACE_CONDITIONS,
+        ):
+            if self._shows(smaller := without(mix, *left_out), 1):
+                mix = smaller
+        self._sample(mix, 4 if Clock.name in mix else 2)
+
+    def narrow(self) -> None:
+        mix = first = self._find_rate(self._with_clock_stopped(self._start))
         base = without(family_of(mix), *self._catalogue.conditions)
         repeated = self._count(mix).hits > 1
         if self._shows(base, max(self._enough(mix) * repeated, self._floor(mix))):
@@ -51,29 +88,31 @@ class Blame:
             # The first pass is quick to drop; the second must be sure before it blames.
             mix = self._shrink(self._shrink(mix, 0), self._floor(mix))
             mix = self._narrow_values(self._with_one_race_condition(mix))
-        self.count_again(mix)
-        self._try_to_raise_rate(mix, first)
-
-    def count_again(self, mix: Mix) -> None:
-        """Link what the evidence of a finding shows: the mix, and the mix less each condition."""
+        # What the evidence of a finding shows: the mix, and the mix less each condition.
         self._sample(mix, self._floor(mix))
         for name in self._catalogue.ordered(mix):
             self._sample(without(mix, name), 1)
-
-    def _as_relink(self, mix: Mix) -> Mix:
-        kept = {STOPPED_CLOCK: mix[STOPPED_CLOCK]} if STOPPED_CLOCK in mix else {}
-        return self._relinker.usable({**self._catalogue.ordered(unfixed(mix)), **kept})
+        self._try_to_raise_rate(mix, first)
 
     def _with_clock_stopped(self, mix: Mix) -> Mix:
         """While the clock runs, a passing second would be blamed on whatever else was varied."""
-        if self._site.output == CRASH or self._relinker.launcher.route == "none":
+        if self._site.output == CRASH or not self._may_follow_clock():
             return mix
-        still = {STOPPED_CLOCK: self._history.stopped_at, **without(mix, Clock.name)}
+        still = {**STILL, **without(mix, Clock.name)}
         moved = {**still, Clock.name: mix.get(Clock.name, next(iter(SHIFTS)))}
-        if not self._shows(moved, 1) or self._shows(still, 2):
+        if self._shows(still, 2) or not self._shows(moved, 1):
             return mix
         self._sample(moved, 3)
         return moved if self._count(moved).hits == self._count(moved).links else mix
+
+    def _may_follow_clock(self) -> bool:
+        """Not if a link on another day, with all else that the fault needs, was clean."""
+        reading, trigger = self._history.reading, self._fault.trigger
+        return STOPPED_CLOCK not in reading.unusable and all(
+            reading.sites.shows(self._site, each) or each.ending != reading.ending
+            for each in reading.compared()
+            if Clock.name in each.mix and trigger.covers(each.mix) and not is_question(each.mix)
+        )
 
     def _count(self, mix: Mix) -> Count:
         return self._history.count(self._site, mix)
@@ -81,8 +120,8 @@ class Blame:
     def _sample(self, mix: Mix, links: int, hits: int | None = None) -> None:
         """Link until the mix has had `links` links or `hits` hits in all."""
         while self._history.links(mix) < links and (hits is None or self._count(mix).hits < hits):
-            if time.monotonic() > self._deadline and self._history.links(mix) >= 2:
-                self._history.caps.add(OUT_OF_TIME)
+            if len(self._history.log.observations) > self._until and self._history.links(mix) >= 2:
+                self._history.limit(_OUT_OF_LINKS)
                 return
             if not self._history.relink(mix):
                 return
@@ -98,12 +137,13 @@ class Blame:
 
     def _floor(self, mix: Mix) -> int:
         hits, links = self._count(mix)
-        return 8 if hits == links and self._relinker.seconds > 0.5 else EVIDENCE_LINKS
+        is_costly = self._history.log.facts.cost > _COSTLY
+        return _LINKS_FOR_CERTAINTY if hits == links and is_costly else EVIDENCE_LINKS
 
     def _find_rate(self, mix: Mix) -> Mix:
         """Return a mix whose rate is known. For a rare race, a recipe may do better."""
         self._sample(mix, 12, _HITS_FOR_A_RATE)
-        if self._count(mix).hits > 1 or not (is_racing(mix) and self._relinker.threaded):
+        if self._count(mix).hits > 1 or not (is_racing(mix) and self._history.threaded):
             self._enough(mix)
             return mix
         candidates = [mix, *filter(None, self._recipes)]
@@ -123,7 +163,7 @@ class Blame:
 
     def _with_one_race_condition(self, mix: Mix) -> Mix:
         """Try them in a fixed order, so that the trigger does not depend on which showed first."""
-        for count in Cpus().values(self._relinker.profile) if is_racing(mix) else ():
+        for count in self._history.link.values.get(Cpus.name, ()) if is_racing(mix) else ():
             alone = {**without(mix, *RACE_CONDITIONS), Cpus.name: count}
             if self._shows(alone, 1):
                 self._sample(alone, _LINKS_FOR_CERTAINTY)
@@ -131,7 +171,7 @@ class Blame:
                     return alone
         # CPUs and delays may only have made up for a thread count that was too low.
         if is_racing(without(mix, Threads.name)):
-            for count in Threads().values(self._relinker.profile):
+            for count in self._history.link.values.get(Threads.name, ()):
                 alone = {**without(mix, *RACE_CONDITIONS), Threads.name: count}
                 if self._shows(alone, 10):
                     return alone
@@ -147,7 +187,7 @@ class Blame:
 
     def _try_to_raise_rate(self, smallest: Mix, first: Mix) -> None:
         """Add only what makes a race likelier: anything else could bring another fault along."""
-        may_race = self._relinker.threaded and is_racing(smallest)
+        may_race = self._history.threaded and is_racing(smallest)
         if may_race and self._count(smallest).rate < _OFTEN_ENOUGH:
             racing = {name: value for name, value in first.items() if name in RACE_CONDITIONS}
             for more in filter(None, (racing, *self._recipes[2:])):

@@ -1,19 +1,21 @@
-"""Proving that a site follows the command line: saying a flag again changes nothing else."""
+"""The links that can prove that a site follows the command line. See `verdict.recorded`."""
 
-from linkdet.conditions.base import Mix
+from linkdet.conditions.base import Mix, without
 from linkdet.plan.history import History
-from linkdet.verdict.hits import Site
 from linkdet.verdict.observation import (
     AS_WRITTEN,
+    CONTROLS,
     OK,
     REPEATED_FLAGS,
-    STOPPED_CLOCK,
+    STILL,
     Observation,
     family_of,
+    is_question,
 )
 
 # Enough to move the end of the text to another page or block.
 _MANY_TIMES = 400
+_TRIES = 8
 
 
 class CommandLine:
@@ -22,52 +24,42 @@ class CommandLine:
         self._asked = False
         self._matched = 0
 
-    def explains_more(self) -> bool:
-        """Ask once, when a link with other flags has differed. Tell whether this call asked."""
-        faults = [] if self._asked else self._history.verdict.faults
-        hits = (hit for fault in faults for hit in fault.hits)
+    def ask(self) -> None:
+        """Ask once, when a link with other flags has differed."""
+        hits = (hit for fault in self._history.faults for hit in fault.hits if not self._asked)
         if hit := next((h for h in hits if h.observation.flags != h.reference.flags), None):
             self._asked = True
-            self._find_recorded_sites(self._flags_alone(hit.observation.mix))
-        if self._history.excuses.recorded:
+            self._repeat_flags(self._flags_alone(hit.observation.mix))
+        if self._history.reading.recorded:
             self._match_flags()
-        return hit is not None
 
     def _match_flags(self) -> None:
         """At recorded sites a link is compared with one that has its flags and nothing else."""
-        history, observations = self._history, self._history.relinker.observations
+        history, observations = self._history, self._history.log.observations
         for seen in observations[self._matched :]:
             plain = {**self._flags_alone(seen.mix), **family_of(seen.mix)}
-            if not (seen.void or AS_WRITTEN in plain or history.links(plain)):
-                history.relink(plain)
+            if not (is_question(plain) or AS_WRITTEN in plain or history.links(plain)):
+                history.relink(plain, "control")
         self._matched = len(observations)
 
     def _flags_alone(self, mix: Mix) -> Mix:
-        launch = self._history.relinker.launch
-        return {name: v for name, v in mix.items() if launch({name: v}).flags != launch({}).flags}
+        flags = self._history.link.flags
+        return {n: v for n, v in without(mix, *CONTROLS).items() if flags({n: v}) != flags({})}
 
-    def _find_recorded_sites(self, with_flags: Mix) -> None:
-        history, relinker = self._history, self._history.relinker
-        base = {} if relinker.launch({}).flags else with_flags
-        if relinker.launcher.route != "none":
-            base = {**base, STOPPED_CLOCK: history.stopped_at}
+    def _repeat_flags(self, with_flags: Mix) -> None:
+        history = self._history
+        base = history.usable({**({} if history.link.flags({}) else with_flags), **STILL})
 
         def link(times: int) -> Observation | None:
-            seen = history.relink({**base, REPEATED_FLAGS: str(times)} if times > 1 else base)
-            return seen if seen and seen.ending == OK else None
-
-        def differing(one: Observation | None, other: Observation | None) -> set[Site]:
-            hits = history.between(one, other) if one and other else []
-            return {hit.site for hit in hits if not hit.mask}
+            # Another fault may make a link fail now and then.
+            tries = (
+                history.relink({**base, REPEATED_FLAGS: str(times)}, "control")
+                for _ in range(_TRIES)
+            )
+            return next((seen for seen in tries if seen and seen.ending == OK), None)
 
         once, twice = link(1), link(2)
-        if not (sites := differing(once, twice)):
-            return
-        thrice, unsteady = link(3), differing(twice, link(2))
-        # A race would not give three results that each follow the number of times.
-        outputs = {site.output for site in (sites & differing(twice, thrice)) - unsteady}
-        if outputs:
-            long = link(_MANY_TIMES)
-            sites |= differing(once, thrice) | differing(once, long)
-            unsteady |= differing(long, link(_MANY_TIMES))
-            history.excuse(recorded=frozenset(s for s in sites - unsteady if s.output in outputs))
+        if once and twice and any(not hit.mask for hit in history.log.between(once, twice)):
+            link(2)
+            if link(3) and history.reading.recorded:
+                link(_MANY_TIMES), link(_MANY_TIMES)

@@ -1,72 +1,115 @@
-"""The observations of one link, as planners see them: they can add one, and read the verdict."""
+"""One link as the planners see it: they can add a relink to its log, and read what that shows."""
 
-import functools
-import time
-from collections import defaultdict
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
-from linkdet.conditions.base import Mix
-from linkdet.conditions.schedule import EXPLORED, Schedule
-from linkdet.races.explore import Explorer
-from linkdet.relink.comparer import Comparer
-from linkdet.relink.relinker import Relinker
-from linkdet.verdict.excuses import Excuses
-from linkdet.verdict.hits import (
-    CONTROLS_TO_CHOOSE_FROM,
-    Hit,
-    Site,
-    hits_between,
-    plainest_by_flags,
-    references,
+from linkdet.conditions.base import Mix, without
+from linkdet.conditions.schedule import EXPLORED, Scheduling, unfixed
+from linkdet.conditions.threads import Threads
+from linkdet.linkers.failures import TRIES_FOR_PROOF, is_crash
+from linkdet.plan.link import Link
+from linkdet.report.losses import LossKind
+from linkdet.system.errors import CaseFailed
+from linkdet.verdict.failures import MAY_NOT_FIT, SCHEDULER, gave_up, subject_of, values_of
+from linkdet.verdict.hits import Site
+from linkdet.verdict.observation import (
+    CONTROLS,
+    OK,
+    Observation,
+    Purpose,
+    family_of,
+    is_question,
+    mix_key,
 )
-from linkdet.verdict.judge import Verdict, judge
-from linkdet.verdict.observation import MixKey, Observation, Role, family_of, mix_key
+from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import Count
 
 # Once a family has shown a difference, it gets this many links with nothing varied.
 _CONTROLS_AFTER_A_DIFFERENCE = 3
-_STORED_BYTES = 512 << 20
+_ATTEMPTS, _MOST_HANGS = 4, 2
+# The scheduler is given up after it has given up on so many links.
+_MOST_GIVEN_UP = 3
 
 
 class History:
-    def __init__(self, relinker: Relinker, excuses: Excuses | None = None) -> None:
-        """`relinker` has been started."""
-        self.relinker, self.excuses = relinker, excuses or Excuses()
-        self.comparer = Comparer(relinker)
-        self.between = functools.cache(functools.partial(hits_between, self.comparer))
-        # Each limit that has cut a planner short.
-        self.caps: set[str] = set()
-        # The value of STOPPED_CLOCK in every mix that has it.
-        self.stopped_at = str(int(time.time()))
-        self.explorer = Explorer(relinker, int(self.stopped_at))
-        self._by_mix: defaultdict[MixKey, list[Observation]] = defaultdict(list)
-        self._indexed = 0
-        self._verdict: Verdict | None = None
-        self._sites: dict[Site, set[int]] = {}
-        self._references: dict[MixKey, Observation] = {}
-        self._room = _STORED_BYTES
-        self._catch_up()
-        if self.verdict.faults:
+    def __init__(self, link: Link) -> None:
+        self.link, self.log = link, link.log
+        self._reading = Reading(link.log)
+        self._asked: set[tuple[str, str]] = set()
+
+    @property
+    def reading(self) -> Reading:
+        self._reading.catch_up()
+        return self._reading
+
+    def read_anew(self, reading: Reading) -> None:
+        """A reading that was interrupted halfway cannot be trusted."""
+        self._reading = reading
+
+    @property
+    def faults(self) -> Sequence[Fault]:
+        return self.reading.faults
+
+    @property
+    def threaded(self) -> bool:
+        return any(each.effects.threads for each in self.log.observations)
+
+    def start(self) -> None:
+        """Link with nothing varied. Raise CaseFailed if that cannot be done."""
+        self.link.prepare()
+        if self.log.facts.ending != OK:
+            self._ask_trivial_link(Threads.name, "1")
+        failures: list[Observation] = []
+        while not self._ends_well(control := self._call({}, "control")):
+            is_refused = control.at_one_thread and Threads.name in self.reading.unusable
+            failures += [] if is_refused else [control]
+            hangs = sum(each.outcome.timed_out for each in failures)
+            if len(failures) == _ATTEMPTS or hangs == _MOST_HANGS:
+                problem = "the link fails when it is repeated"
+                raise CaseFailed(f"{problem}: it {failures[0].outcome.describe()}", problem)
+        self.link.calibrate(control)
+        if self.faults:
             self._add_controls({}, _CONTROLS_AFTER_A_DIFFERENCE)
 
-    def relink(self, mix: Mix) -> Observation | None:
-        """Return None if the mix has turned out to be unusable."""
-        if not (self._add_controls(family_of(mix), 1) and (seen := self._add(mix, "relink"))):
+    def _ends_well(self, seen: Observation) -> bool:
+        return seen.ending in (OK, self.log.facts.ending) and not gave_up(seen)
+
+    def usable(self, mix: Mix) -> Mix:
+        """Leave out the values that are known not to work here."""
+        if self.log.facts.ending != OK:
+            # A refused flag would look just like the failure that is expected.
+            for name, value in without(mix, *CONTROLS).items():
+                self._ask_trivial_link(name, value)
+        if not (unusable := self.reading.unusable):
+            return mix
+        values = unfixed(mix)
+        return {
+            name: mix[name]
+            for name, value in values.items()
+            if name not in unusable and subject_of(name, value) not in unusable
+        }
+
+    def relink(self, mix: Mix, purpose: Purpose = "relink") -> Observation | None:
+        """Return None if the mix is unusable, or the call was lost."""
+        family = family_of(mix)
+        if not (is_question(mix) or self._add_controls(family, 1)):
             return None
-        if self.deviates(seen):
-            self._add_controls(family_of(mix), _CONTROLS_AFTER_A_DIFFERENCE)
-        if self.relinker.contents.size > self._room:
-            self._make_room()
+        seen = self._add(mix, purpose)
+        if seen and self.reading.sites.hits_of(seen) and not is_question(mix):
+            self._add_controls(family, _CONTROLS_AFTER_A_DIFFERENCE)
         return seen
 
-    def _add(self, mix: Mix, role: Role) -> Observation | None:
-        if self.relinker.usable(mix) != mix:
+    def relink_what_works(self, mix: Mix) -> Observation | None:
+        """If a value turns out to be refused, the rest of the mix is still tested."""
+        while not (seen := self.relink(usable := self.usable(mix))):
+            if self.usable(mix) == usable:
+                break
+        return seen
+
+    def _add(self, mix: Mix, purpose: Purpose) -> Observation | None:
+        if self.usable(mix) != mix:
             return None
-        explores = mix.get(Schedule.name) == EXPLORED
-        seen = self.explorer.relink(mix) if explores else self.relinker.relink(mix, role)
-        self._catch_up()
-        return None if seen.void else seen
+        seen = self._call(mix, purpose)
+        return None if seen in self.reading.lost else seen
 
     def _add_controls(self, family: Mix, least: int) -> bool:
         while self.links(family) < least:
@@ -74,67 +117,81 @@ class History:
                 return False
         return True
 
-    def _catch_up(self) -> None:
-        observations = self.relinker.observations
-        for seen in (each for each in observations[self._indexed :] if not each.void):
-            self._by_mix[seen.key].append(seen)
-            controls = sum(map(self.relinker.ended_as_expected, self._by_mix[seen.family][:50]))
-            may_become_reference = seen.varies_nothing and controls <= CONTROLS_TO_CHOOSE_FROM
-            if may_become_reference or seen.family not in self._references:
-                self._references, self._verdict = references(observations, self.between), None
-            # A clean link changes the verdict only by making a fault a matter of chance.
-            elif self.deviates(seen) or (self._verdict and self._verdict.faults):
-                self._verdict = None
-        self._indexed = len(observations)
+    def _call(self, mix: Mix, purpose: Purpose) -> Observation:
+        seen = self._link(mix, purpose)
+        if not (self._ends_well(seen) or is_question(mix)):
+            self._look_into_schedule(seen)
+            self._look_for_refusal(seen)
+        return seen
 
-    def deviates(self, seen: Observation) -> bool:
-        """Whether it differs from its family's reference at all, if only by design."""
-        usual = self._references.get(seen.family)
-        return not usual or usual.ending != seen.ending or bool(self.between(usual, seen))
+    def _link(self, mix: Mix, purpose: Purpose) -> Observation:
+        return self.link.relink(mix, purpose)
 
-    @property
-    def verdict(self) -> Verdict:
-        if not self._verdict:
-            self._verdict = judge(self.relinker.observations, self.between, self.excuses)
-            self._sites = defaultdict(set)
-            for fault in self._verdict.faults:
-                self._sites[fault.site].update(hit.observation.number for hit in fault.hits)
-        return self._verdict
+    def _look_into_schedule(self, failed: Observation) -> None:
+        """Do the links that tell a race from the scheduler's own doing."""
+        if not failed.schedule:
+            return
+        if gave_up(failed):
+            lost = [loss for each, loss in self.reading.lost.items() if gave_up(each)]
+            if len(lost) >= _MOST_GIVEN_UP or failed.outcome.timed_out:
+                self.log.lose(LossKind.NOT_APPLIED, SCHEDULER, lost[0].why)
+            return
+        if failed.breakpoints and failed in self.reading.lost:
+            self._link(self.link.fixed(failed.mix, failed.schedule), "control")
+        if failed in self.reading.lost and not self.links(plain := self.link.fixed(failed.mix)):
+            self._link(plain, "control")
 
-    def excuse(self, **fields: Any) -> None:
-        """Replace these fields of the excuses."""
-        self.excuses, self._verdict = replace(self.excuses, **fields), None
+    def _look_for_refusal(self, failed: Observation) -> None:
+        """Ask what can show that the linker or the machine refuses a value."""
+        if failed in self.reading.lost or failed.outcome.timed_out:
+            return
+        values = without(values_of(failed), *CONTROLS)
+        if not is_crash(failed.outcome):
+            for name, value in values.items():
+                self._ask_trivial_link(name, value)
+        if failed not in self.reading.lost:
+            self.link.ask_machine(failed.mix)
+        for name, value in values.items() if not is_crash(failed.outcome) else ():
+            if failed not in self.reading.lost and (
+                name in MAY_NOT_FIT or self._has_flags(name, value)
+            ):
+                self._try_alone(name, value)
+
+    def _has_flags(self, name: str, value: str) -> bool:
+        flags = self.link.flags({name: value})
+        return bool(flags) and (name == Threads.name or flags != self.link.flags({}))
+
+    def _ask_trivial_link(self, name: str, value: str) -> None:
+        if (name, value) not in self._asked and self._has_flags(name, value):
+            self._asked.add((name, value))
+            self.link.ask_trivial_link(name, value)
+            if Threads.name in self.reading.unusable:
+                self.link.drop_thread_flag()
+
+    def _try_alone(self, name: str, value: str) -> None:
+        alone, calls = (
+            {} if subject_of(name, value) == name else {name: value},
+            self.log.observations,
+        )
+        for _ in range(TRIES_FOR_PROOF - sum(each.key == mix_key(alone) for each in calls)):
+            links = (each for each in calls if not is_question(each.mix) and self._ends_well(each))
+            if any(values_of(each).get(name) == value for each in links):
+                return
+            self._link(alone, "control")
+        if Threads.name in self.reading.unusable:
+            self.link.drop_thread_flag()
 
     def links(self, mix: Mix) -> int:
-        return len(self._by_mix.get(mix_key(mix), ()))
+        return len(self.reading.links(mix))
 
     def count(self, site: Site, mix: Mix) -> Count:
-        showing, links = self._showing(site), self._by_mix.get(mix_key(mix), ())
-        return Count(sum(each.number in showing for each in links), len(links))
+        return self.reading.count(site, mix)
 
     def shows(self, site: Site, seen: Observation | None) -> bool:
-        return bool(seen and self.deviates(seen) and seen.number in self._showing(site))
+        return bool(seen and self.reading.sites.shows(site, seen))
 
-    def _showing(self, site: Site) -> set[int]:
-        """A site stays itself when its key loses the detail, as the fault strikes more symbols."""
-        if self.verdict.faults and site in self._sites:
-            return self._sites[site]
-        return set().union(*(links for each, links in self._sites.items() if each.is_same(site)))
+    def can_schedule(self) -> bool:
+        return bool(self.usable({Scheduling.name: EXPLORED}))
 
-    def is_stored(self, hit: Hit) -> bool:
-        sides = (side.outputs.get(hit.name) for side in (hit.reference, hit.observation))
-        return all(not side or side.instead or side in self.relinker.contents for side in sides)
-
-    def _make_room(self) -> None:
-        """Keep the outputs that later links are compared with, and a few that show each fault."""
-        kept = list(self._references.values())
-        if self.excuses.recorded:
-            kept += plainest_by_flags(self.relinker.observations).values()
-        for family in self._references:
-            kept += self._by_mix[family][:CONTROLS_TO_CHOOSE_FROM]
-        for fault in self.verdict.faults:
-            stored = [hit.observation for hit in fault.hits if self.is_stored(hit)]
-            kept += sorted(stored, key=lambda each: len(each.mix))[:2]
-        contents = self.relinker.contents
-        contents.keep_only({side.digest for each in kept for side in each.outputs.values()})
-        self._room = contents.size + _STORED_BYTES
+    def limit(self, why: str) -> None:
+        self.log.lose(LossKind.LIMIT, why=why)

@@ -5,15 +5,13 @@ or a pair, so between recipes come dense mixes that cover as many new pairs as t
 """
 
 import itertools
-import os
 import random
 from collections.abc import Callable, Iterator
 
 from linkdet.conditions.base import Mix, many, without
 from linkdet.conditions.cpus import PINNED
-from linkdet.conditions.schedule import EVEN, EXPLORED
+from linkdet.conditions.schedule import EVEN, EXPLORED, TEAM
 from linkdet.conditions.threads import OWN_CHOICE
-from linkdet.races.survey import TEAM
 
 _CANDIDATES = 6
 # The chance that a dense mix has a condition. Delays are slow, and hide some races.
@@ -22,35 +20,36 @@ _DENSITY = {"schedule": 0.2, "threads": 0.85, "mtime": 0.1}
 # No known fault needs one of these together with another condition.
 _DENSITY |= dict.fromkeys(("host", "inodes", "limits", "linker-path"), 0.25)
 _USUAL_DENSITY = 0.7
-# Places in the rotation at which the recipes come, in their own order.
-_RECIPE_PLACES = (1, 2, 4, 6, 8)
+# The mixes that a link gets before it is done with, unless its conditions need more.
+FIRST_ROUND, FIRST_ROUND_UNTHREADED = 24, 18
+# The stream opens with this many mixes that vary everything at once, but for these.
+_OPENERS, _COSTLY = 2, ("build-id", "schedule")
+# Places in the stream at which the recipes come, in their own order.
+_RECIPE_PLACES = (3, 5, 8, 11, 14)
 # Those of the last recipe, which gives each link another schedule.
-_SCHEDULER_PLACES = (3, 5, 10, 13, 16, 19, 22)
-_SCHEDULED_IN_SHORT_ROUND = 3
+_SCHEDULER_PLACES = (2, 4, 7, 10, 13, 16, 19)
 
 
 class Rotation:
-    def __init__(self, values: dict[str, list[str]], seed: str) -> None:
+    def __init__(
+        self, values: dict[str, list[str]], seed: str, sparing: tuple[str, ...] = ()
+    ) -> None:
         """`values` has the conditions that are on, each with the values that it can take."""
         # The scheduler, or aimed delays where there is none. That is left to the recipes.
         self._thorough = values.get("schedule", [EVEN])[-1]
         if "schedule" in values:
             values = {**values, "schedule": [EVEN]}
         self._values = values
-        self._random = random.Random(os.fsencode(seed))
+        self._random = random.Random(ascii(seed))
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name] if value}
-        self._main_ways, self._hashed_ways = self._combinations()
-        self._ways = self._main_ways + self._hashed_ways
+        self._ways = self._combinations()
         self._dense_count = 0
         # Conditions to use only until each value is tried, and once in each known combination.
-        self.sparing: tuple[str, ...] = ()
+        self._sparing = sparing
 
-    def _combinations(self) -> tuple[list[Mix], list[Mix]]:
-        """What the known kinds of fault need together. "" holds a condition still.
-
-        The second list adds a build id to each backing, which a link with its own can do without.
-        """
+    def _combinations(self) -> list[Mix]:
+        """What the known kinds of fault need together. "" holds a condition still."""
         crowd, build_id = str(many()), next(iter(self._values.get("build-id", [])), "")
         dirty = {"stale-output": "longer", "heap": next(iter(self._values.get("heap", [])), "")}
         backings = [*self._values.get("backing", [])]
@@ -71,14 +70,10 @@ class Rotation:
             usual,
         ]
         hashed = ({"backing": backing, "build-id": build_id} for backing in (*backings, ""))
-        return [*map(self._what_is_on, ways)], [*map(self._what_is_on, hashed)]
+        return [*map(self._what_is_on, (*ways, *hashed))]
 
     def _what_is_on(self, mix: Mix) -> Mix:
         return {name: value for name, value in mix.items() if name in self._values}
-
-    @property
-    def is_complete(self) -> bool:
-        return not self._untried and self._dense_count >= len(self._ways)
 
     def recipes(self) -> list[Mix]:
         counts = self._values.get("threads", [])
@@ -93,58 +88,62 @@ class Rotation:
         ]
         return [*map(self._what_is_on, wanted)]
 
-    def first_round(self, is_threaded: Callable[[], bool] = lambda: False) -> Iterator[Mix]:
+    def stream(self, is_threaded: Callable[[], bool] = lambda: False) -> Iterator[Mix]:
+        """It never ends, and the most telling mixes come first."""
+        yield from self._all_at_once()
         *others, scheduled = self.recipes()
         recipes = dict(zip(_RECIPE_PLACES, others, strict=False))
-        yield {}
-        for place in itertools.count(1):
+        for place in itertools.count(_OPENERS):
+            if is_threaded() and self.has_covered(place, threaded=True):
+                break
             if place in _SCHEDULER_PLACES and "schedule" in scheduled and is_threaded():
                 yield scheduled
-                continue
-            # Without a thread flag there may be no threads; dense mixes will tell.
-            yield (recipes.get(place) if "threads" in self._values else None) or self._dense()
+            else:
+                # Without a thread flag there may be no threads; dense mixes will tell.
+                yield (recipes.get(place) if "threads" in self._values else None) or self._dense()
+        yield from self._race_hunt()
 
-    def short_round(self, is_threaded: Callable[[], bool]) -> Iterator[Mix]:
-        """The same combinations in fewer mixes: those for races also take the hashed ways."""
-        *plain, delayed, _, scheduled = self.recipes()
-        for _ in self._main_ways[:-1]:
-            yield self._dense(self._still_untried())
-        yield self._dense({**self._still_untried(), **delayed})
-        racing = [*plain[:-1][:1], plain[-1]] if is_threaded() else plain[-1:]
-        # The way without a backing is among the main ones.
-        for recipe, way in itertools.zip_longest(racing, self._hashed_ways[:-1]):
-            mix = self._what_is_on({**(recipe or {}), **(way or {}), "stale-output": "shorter"})
-            yield {name: value for name, value in mix.items() if value}
-        if is_threaded() and scheduled:
-            yield from [scheduled] * _SCHEDULED_IN_SHORT_ROUND
+    def has_covered(self, mixes: int, threaded: bool) -> bool:
+        """Whether the first round is over, now that the stream has given so many mixes."""
+        is_complete = not self._untried and self._dense_count >= len(self._ways)
+        return is_complete and mixes >= (FIRST_ROUND if threaded else FIRST_ROUND_UNTHREADED)
 
-    def _still_untried(self) -> Mix:
-        return {name: value for name, value in sorted(self._untried) if name != "schedule"}
+    def _all_at_once(self) -> Iterator[Mix]:
+        """The fewest mixes that apply every condition, but for those that cost an extra link."""
+        draw, crowd = self._random, str(many())
+        values = {n: draw.sample(v, len(v)) for n, v in self._values.items() if n not in _COSTLY}
+        for place in range(_OPENERS):
+            mix = {name: choices[place % len(choices)] for name, choices in values.items()}
+            mix |= {} if place else self._what_is_on({"threads": crowd, "cpus": crowd})
+            yield self._covering(mix)
 
-    def race_hunt(self) -> Iterator[Mix]:
-        """Mixes for spare time, once threads have been seen."""
+    def _race_hunt(self) -> Iterator[Mix]:
         *plain, delayed, crowded, scheduled = self.recipes()
         few_delayed = {**plain[-2 if len(plain) > 1 else 0], **delayed}
         if "threads" in few_delayed:
             few_delayed["threads"] = self._values["threads"][1]
         for other in itertools.cycle([delayed, plain[-1], few_delayed, crowded, *plain[:-1]]):
-            yield from (scheduled, other, self._dense())
+            yield scheduled
+            yield other
+            yield self._dense()
 
-    def _dense(self, wanted: Mix | None = None) -> Mix:
+    def _dense(self) -> Mix:
         turn, place = divmod(self._dense_count, len(self._ways))
         untried = {name for name, _ in self._untried}
-        left_out = [name for name in self.sparing if name not in untried]
+        left_out = [name for name in self._sparing if name not in untried]
         way = without(self._ways[place], *left_out) if turn else self._ways[place]
-        fixed = {**dict.fromkeys(left_out, ""), **(wanted or {}), **way}
+        fixed = {**dict.fromkeys(left_out, ""), **way}
         self._dense_count += 1
         candidates = [
             {name: value for name, value in {**self._draw(), **fixed}.items() if value}
             for _ in range(_CANDIDATES)
         ]
-        best = max(candidates, key=self._novelty)
-        self._covered.update(itertools.combinations(best.items(), 2))
-        self._untried -= set(best.items())
-        return best
+        return self._covering(max(candidates, key=self._novelty))
+
+    def _covering(self, mix: Mix) -> Mix:
+        self._covered.update(itertools.combinations(mix.items(), 2))
+        self._untried -= set(mix.items())
+        return mix
 
     def _draw(self) -> Mix:
         draw = self._random

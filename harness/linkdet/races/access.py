@@ -53,7 +53,7 @@ def _accesses(trials: Trials, schedule: Schedule, point: Point) -> Iterator[Poin
         return moved_pause(schedule, replace(point, steps=steps))
 
     def has_changed(steps: int) -> bool:
-        return not trials.has_time or trials.output(after(steps)) != trials.output(after(start))
+        return not trials.has_links or trials.output(after(steps)) != trials.output(after(start))
 
     start = 0
     for _ in range(_MOST_ACCESSES):
@@ -61,7 +61,7 @@ def _accesses(trials: Trials, schedule: Schedule, point: Point) -> Iterator[Poin
         if end is None or not trials.shows(after(start)):
             return
         start = first_where(has_changed, start, end)
-        if not trials.has_time:
+        if not trials.has_links:
             return
         yield replace(point, steps=start - 1)
 

@@ -8,18 +8,18 @@ import math
 import os
 import random
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from linkdet.conditions.base import Mix, without
 from linkdet.native.schedules import ALL_DECISIONS, Point, Trace
-from linkdet.races.survey import Survey, plain_schedule
+from linkdet.races.survey import Survey
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.source.frames import Address
-from linkdet.verdict.observation import MixKey, Observation, mix_key
+from linkdet.verdict.observation import MixKey, Observation, Purpose, mix_key
 
 
 class Kind(NamedTuple):
@@ -48,9 +48,8 @@ _FIRST_DECISIONS = 2000
 
 
 class Explorer:
-    def __init__(self, relinker: Relinker, time: int) -> None:
-        self._relinker = relinker
-        self.plain = plain_schedule(time)
+    def __init__(self, relinker: Relinker, usable: Callable[[Mix], Mix]) -> None:
+        self._relinker, self._usable = relinker, usable
         seed = f"{relinker.harness.seed} {relinker.stage.main_output}"
         self._random = random.Random(os.fsencode(seed))
         self.kinds: tuple[Kind, ...] = TO_DETECT
@@ -64,10 +63,10 @@ class Explorer:
     def survey(self, mix: Mix | None = None) -> Survey:
         rest = without(mix or {}, *RACE_CONDITIONS)
         if mix_key(rest) not in self._surveys:
-            self._surveys[mix_key(rest)] = Survey(self._relinker, rest, self.plain)
+            self._surveys[mix_key(rest)] = Survey(self._relinker, rest, self._usable)
         return self._surveys[mix_key(rest)]
 
-    def relink(self, mix: Mix) -> Observation:
+    def relink(self, mix: Mix, purpose: Purpose = "relink") -> Observation:
         """Link under a schedule that has not been tried."""
         cycle, place = divmod(self._turns[mix_key(mix)], len(self.kinds))
         kind = self.kinds[place]
@@ -75,12 +74,12 @@ class Explorer:
         decisions = _FIRST_DECISIONS if is_brief else ALL_DECISIONS
         self._turns[mix_key(mix)] += 1
         schedule = replace(
-            self.plain,
+            self._relinker.plain,
             points=self._points(mix, kind) if kind.usual else (),
             seed=self._random.randrange(1 << 32) if kind.seeded else 0,
             decides=(0, decisions if kind.seeded else 0),
         )
-        seen = self._relinker.relink(mix, schedule=schedule)
+        seen = self._relinker.relink(mix, purpose, schedule)
         self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
         return seen
 

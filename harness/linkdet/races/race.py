@@ -1,34 +1,31 @@
 """From a fault that needs threads to a schedule that shows it, and to the code that races."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from linkdet.conditions.base import Mix, cores, without
-from linkdet.conditions.schedule import EXPLORED
-from linkdet.conditions.schedule import Schedule as Scheduled
+from linkdet.conditions.schedule import EXPLORED, TEAM, Scheduling
 from linkdet.conditions.threads import Threads
 from linkdet.native.schedules import Point, Schedule
-from linkdet.plan.history import History
+from linkdet.plan.allocator import tracing_links
+from linkdet.plan.blame import is_racing
 from linkdet.races.access import racing_access
 from linkdet.races.explore import TO_BLAME, TO_BLAME_BY_SEED, TO_DETECT
+from linkdet.races.history import RealHistory
 from linkdet.races.shrink import decisive, smallest_schedule
-from linkdet.races.survey import TEAM
-from linkdet.races.trials import Trials, links_to_confirm
+from linkdet.races.trials import Trials
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.report.model import Frame
 from linkdet.source.frames import frames
-from linkdet.verdict.judge import Fault
-from linkdet.verdict.observation import AS_WRITTEN, Observation
+from linkdet.verdict.baseline import as_relink
+from linkdet.verdict.observation import Observation
+from linkdet.verdict.reading import Fault
 
-SECONDS = 30
-OUT_OF_TIME = "time ran out while a race was being traced to its code"
+_OUT_OF_LINKS = "a race was not traced to its code, as that would take too many links"
 # The kinds of schedule in which each further link looks for the fault.
 _SEARCH = (TO_BLAME,) * 16 + (TO_BLAME_BY_SEED,) * 44
 _ENOUGH_WITH_A_SEEDED_HIT = 8
 _MOST_SHRUNK = 3
-_SHARE_FOR_SHRINKING = 0.4
-_LINKS_FOR_THE_STACK = 4
 
 
 @dataclass(frozen=True)
@@ -43,17 +40,19 @@ class Race:
     frames: list[Frame] = field(default_factory=list)
 
 
-def trace_race(history: History, fault: Fault) -> Race | None:
+def trace_race(history: RealHistory, fault: Fault) -> Race | None:
+    is_on = Scheduling.name in history.log.facts.on
+    if not (is_on and history.threaded and is_racing(fault.trigger.mix)):
+        return None
     try:
         return _best_race(history, fault)
     finally:
         history.explorer.kinds = TO_DETECT
 
 
-def _best_race(history: History, fault: Fault) -> Race | None:
-    last_links = 2 * links_to_confirm(history) + _LINKS_FOR_THE_STACK
-    # Reading debug information and comparing outputs take time too.
-    until = time.monotonic() + SECONDS * 0.9 - 2 * last_links * history.relinker.seconds
+def _best_race(history: RealHistory, fault: Fault) -> Race | None:
+    calls = history.log.observations
+    until = len(calls) + tracing_links(history.log.facts.cost)
     best = None
     for mix in _mixes(history, fault):
         trials = Trials(history, fault.site, mix, until)
@@ -61,23 +60,23 @@ def _best_race(history: History, fault: Fault) -> Race | None:
             if race.frames:
                 return race
             best = best or race
-    if time.monotonic() > until:
-        history.caps.add(OUT_OF_TIME)
+    if len(calls) >= until:
+        history.limit(_OUT_OF_LINKS)
     return best
 
 
-def _mixes(history: History, fault: Fault) -> Iterator[Mix]:
+def _mixes(history: RealHistory, fault: Fault) -> Iterator[Mix]:
     """Some linkers write other bytes when they see more CPUs, so the real ones are tried too."""
-    rest = without(fault.trigger.mix, *RACE_CONDITIONS, AS_WRITTEN)
+    rest = without(as_relink(fault.trigger.mix), *RACE_CONDITIONS)
     for team in (TEAM, {Threads.name: str(min(max(cores(), 2), 8))}):
-        varied = without(team, *history.excuses.off)
-        mix = history.relinker.usable({**rest, **varied, Scheduled.name: EXPLORED})
-        if Scheduled.name in mix:
+        varied = without(team, *history.log.facts.off)
+        mix = history.usable({**rest, **varied, Scheduling.name: EXPLORED})
+        if Scheduling.name in mix:
             yield mix
 
 
 def _races(trials: Trials, fault: Fault) -> Iterator[Race]:
-    plain = trials.history.explorer.plain
+    plain = trials.history.relinker.plain
     if trials.history.shows(fault.site, trials.link(plain)):
         # The mere number of threads is enough, so there is no decision to name.
         if trials.is_exact(plain):
@@ -88,7 +87,7 @@ def _races(trials: Trials, fault: Fault) -> Iterator[Race]:
         schedule = smallest_schedule(trials, seen.schedule, seen.trace.decisions)
         if trials.is_exact(schedule):
             yield _named(trials, schedule)
-        if not trials.has_time:
+        if not trials.has_links:
             return
 
 
@@ -98,9 +97,8 @@ def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
     known = [seen for seen in known if seen.schedule and seen.trace and not seen.trace.inexact]
     seeded = [seen for seen in known if seen.schedule and seen.schedule.seed]
     yield from (seen for seen in known if seen not in seeded)
-    give_up = trials.until - (trials.until - time.monotonic()) * _SHARE_FOR_SHRINKING
     for done, kinds in enumerate(_SEARCH):
-        if time.monotonic() > give_up or (seeded and done >= _ENOUGH_WITH_A_SEEDED_HIT):
+        if not trials.has_links or (seeded and done >= _ENOUGH_WITH_A_SEEDED_HIT):
             break
         trials.history.explorer.kinds = kinds
         seen = trials.history.relink(trials.mix)

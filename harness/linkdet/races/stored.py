@@ -8,17 +8,19 @@ from msgspec.structs import replace
 
 from linkdet.binary.functions import function_entries
 from linkdet.conditions.base import Mix, without
-from linkdet.conditions.schedule import Schedule as Scheduled
+from linkdet.conditions.schedule import Scheduling, unfixed
 from linkdet.native.schedules import Point, Schedule
-from linkdet.plan.history import History
+from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.races.sites import race_sites
 from linkdet.source.frames import Address
 from linkdet.source.relocate import CodeName, addresses_of, name_of
 from linkdet.system.digests import file_digest
-from linkdet.verdict.observation import CONTROLS
+from linkdet.verdict.hits import Site
+from linkdet.verdict.observation import CONTROLS, family_of
 
 _MOST_NAMESAKES = 8
+_SCHEDULES_NEARBY = 12
 
 
 class StoredPoint(Struct, kw_only=True):
@@ -47,11 +49,11 @@ class Restored(NamedTuple):
     decisive: Point | int | None
 
 
-def store(history: History, race: Race) -> StoredSchedule:
+def store(history: RealHistory, race: Race) -> StoredSchedule:
     program, points = history.explorer.survey().modules()[:1], race.schedule.points
     digests = {module: file_digest(module) for module in {point.module for point in points}}
     stored = StoredSchedule(
-        mix=without(race.mix, Scheduled.name, *CONTROLS),
+        mix=without(race.mix, Scheduling.name, *CONTROLS),
         schedule=replace(race.schedule, points=()),
         points=[
             StoredPoint(
@@ -71,10 +73,9 @@ def store(history: History, race: Race) -> StoredSchedule:
     return stored
 
 
-def restore(history: History, stored: StoredSchedule) -> Restored | None:
+def restore(history: RealHistory, stored: StoredSchedule) -> Restored | None:
     """Also make the history's explorer favour those places. None without the scheduler."""
-    relinker = history.relinker
-    if relinker.scheduling.why_not():
+    if not history.can_schedule():
         return None
     modules = history.explorer.survey().modules() if stored.points else []
     points: list[Point] = []
@@ -93,7 +94,16 @@ def restore(history: History, stored: StoredSchedule) -> Restored | None:
         favoured |= {(module, address) for address in nearby}
     history.explorer.favoured = favoured
     schedule = replace(stored.schedule, points=tuple(points))
-    return Restored(relinker.usable(stored.mix), schedule, decisive)
+    return Restored(history.usable(stored.mix), schedule, decisive)
+
+
+def try_same_pauses(new: RealHistory, old: RealHistory, site: Site, race: Race) -> None:
+    """Give another build the pauses that show a race, and then others in the same functions."""
+    if restored := restore(old, store(new, race)):
+        fixed = old.relinker.fixed({**family_of(race.mix), **restored.mix}, restored.schedule)
+        for mix in [fixed, *[unfixed(fixed)] * _SCHEDULES_NEARBY]:
+            if old.shows(site.place, old.relink(mix)):
+                break
 
 
 def _in_another_build(name: CodeName, module: str) -> tuple[list[int], list[int]]:

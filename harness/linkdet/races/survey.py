@@ -1,14 +1,11 @@
 """Finding out which of the linker's code a link runs, and where in it a thread could be paused."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from linkdet.binary.functions import Functions, function_entries
-from linkdet.conditions.base import Mix, cores
-from linkdet.conditions.cpus import Cpus
-from linkdet.conditions.schedule import EXPLORED, Schedule
-from linkdet.conditions.threads import Threads
-from linkdet.native import schedules
+from linkdet.conditions.base import Mix
+from linkdet.conditions.schedule import EXPLORED, TEAM, Scheduling
 from linkdet.native.schedules import MOST_MODULES, Probe, Trace
 from linkdet.races.sites import race_sites
 from linkdet.relink.relinker import Relinker
@@ -18,9 +15,8 @@ from linkdet.source.libraries import (
     is_library_module,
     is_linker_library,
 )
+from linkdet.verdict.observation import OK
 
-# Three threads can lose races that two cannot. More only make each pause cost more.
-TEAM = {Threads.name: "4", Cpus.name: "4"}
 _FUNCTIONS_OF_A_STUB = 100
 
 
@@ -32,11 +28,6 @@ class Places:
     usual: list[Address] = field(default_factory=list)
     # The rest. They cost nothing until an unusual order of threads leads there.
     unusual: list[Address] = field(default_factory=list)
-
-
-def plain_schedule(time: int) -> schedules.Schedule:
-    """The schedule with no decision of its own."""
-    return schedules.Schedule(time=time, cpus=cores())
 
 
 def own_modules(loaded: Sequence[str]) -> list[str]:
@@ -56,9 +47,9 @@ def _is_of_c_library(functions: Functions, address: int) -> bool:
 
 
 class Survey:
-    def __init__(self, relinker: Relinker, rest: Mix, plain: schedules.Schedule) -> None:
+    def __init__(self, relinker: Relinker, rest: Mix, usable: Callable[[Mix], Mix]) -> None:
         """`rest` has the conditions of the links, but for the schedule. Threads default to TEAM."""
-        self._relinker, self._rest, self._plain = relinker, rest, plain
+        self._relinker, self._rest, self._usable = relinker, rest, usable
         # Of a link that watched the entries of functions. Measuring reach gives one.
         self.functions: Trace | None = None
         self._places: Places | None = None
@@ -91,8 +82,11 @@ class Survey:
         return self.watch({module: function_entries(module).addresses for module in modules})
 
     def watch(self, watched: Mapping[str, Sequence[int]]) -> Trace:
-        relinker = self._relinker
-        mix = relinker.usable({**TEAM, **self._rest, Schedule.name: EXPLORED})
-        if Schedule.name not in mix:
-            return Trace(failed=relinker.obstacles[Schedule.name, EXPLORED].why)
-        return relinker.probe(mix, self._plain, Probe(watched)).trace or Trace()
+        mix = self._usable({**TEAM, **self._rest, Scheduling.name: EXPLORED})
+        if Scheduling.name not in mix:
+            return Trace(failed="the scheduler cannot run this link")
+        seen = self._relinker.probe(mix, self._relinker.plain, Probe(watched))
+        trace = seen.trace or Trace()
+        if trace.failed or seen.ending in (OK, self._relinker.log.facts.ending):
+            return trace
+        return trace._replace(failed=f"it {seen.outcome.ending()}")

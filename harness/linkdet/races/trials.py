@@ -1,11 +1,10 @@
 """Linking under one schedule after another, to see which of them show a fault."""
 
-import time
 from collections.abc import Iterator
 
 from linkdet.conditions.base import Mix
 from linkdet.native.schedules import Point, Probe, Schedule, Trace
-from linkdet.plan.history import History
+from linkdet.races.history import RealHistory
 from linkdet.source.frames import Address
 from linkdet.source.snapshots import read_snapshots
 from linkdet.source.unwind import unwind
@@ -13,27 +12,26 @@ from linkdet.verdict.hits import Site
 from linkdet.verdict.observation import CRASH, Observation
 
 _FEWEST_TO_CONFIRM, _MOST_TO_CONFIRM = 5, 20
-_SECONDS_TO_CONFIRM = 0.5
 
 
-def links_to_confirm(history: History) -> int:
+def links_to_confirm(history: RealHistory) -> int:
     """A fault that comes by chance, whatever the schedule, must not pass for one of a schedule."""
-    affordable = int(_SECONDS_TO_CONFIRM / history.relinker.seconds)
+    affordable = round(_MOST_TO_CONFIRM / history.log.facts.cost)
     return min(max(affordable, _FEWEST_TO_CONFIRM), _MOST_TO_CONFIRM)
 
 
 class Trials:
-    def __init__(self, history: History, site: Site, mix: Mix, until: float) -> None:
-        """`mix` has the other conditions. After `until`, no new schedule is tried."""
+    def __init__(self, history: RealHistory, site: Site, mix: Mix, until: int) -> None:
+        """`mix` has the other conditions. No schedule is tried after call `until`."""
         self.history, self.site, self.mix, self.until = history, site, mix, until
         self._seen: dict[Schedule, Observation | None] = {}
 
     @property
-    def has_time(self) -> bool:
-        return time.monotonic() < self.until
+    def has_links(self) -> bool:
+        return len(self.history.log.observations) < self.until
 
     def mix_with(self, schedule: Schedule) -> Mix:
-        return self.history.relinker.scheduling.mix_with(self.mix, schedule)
+        return self.history.relinker.fixed(self.mix, schedule)
 
     def link(self, schedule: Schedule) -> Observation | None:
         if schedule not in self._seen:
@@ -41,7 +39,7 @@ class Trials:
         return self._seen[schedule]
 
     def shows(self, schedule: Schedule) -> bool:
-        may_link = self.has_time or schedule in self._seen
+        may_link = self.has_links or schedule in self._seen
         return may_link and self.history.shows(self.site, self.link(schedule))
 
     def output(self, schedule: Schedule) -> object:
@@ -58,12 +56,8 @@ class Trials:
         return all(map(self._is_like_reference, self._again_and_again(schedule)))
 
     def _is_like_reference(self, seen: Observation | None) -> bool:
-        faults = self.history.verdict.faults if seen and self.history.deviates(seen) else []
-        return seen is not None and not any(
-            fault.site.output in (self.site.output, CRASH) and hit.observation is seen
-            for fault in faults
-            for hit in fault.hits
-        )
+        hits = self.history.reading.sites.hits_of(seen) if seen else ()
+        return bool(seen) and not any(hit.site.output in (self.site.output, CRASH) for hit in hits)
 
     def is_exact(self, schedule: Schedule) -> bool:
         """Whether every link under it shows the fault, all with the same turns."""

@@ -2,14 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from linkdet.binary.blob import opened
 from linkdet.binary.lto import Lto, lto_in
-from linkdet.capture.freeze import input_files
 from linkdet.capture.freeze.store import version_of
-from linkdet.relink.stage import Stage
 from linkdet.system.errors import LinkdetError
 
 # The options with which a linker compiles each kind of section.
@@ -19,13 +17,11 @@ _OPTIONS = {
 }
 
 
-def has_bitcode(stage: Stage) -> bool:
-    """The stage must be restored. Inputs that cannot be followed prove nothing."""
-    options = {word.lstrip("-").partition("=")[0] for word in stage.words if word.startswith("-")}
+def has_bitcode(words: Sequence[str], inputs: Sequence[Path]) -> bool:
+    options = {word.lstrip("-").partition("=")[0] for word in words if word.startswith("-")}
     compiled = {Lto.BITCODE, *(kind for kind, names in _OPTIONS.items() if names & options)}
     with contextlib.suppress(LinkdetError, OSError):
-        files = input_files(stage.words, stage.link.cwd, stage.link.env)
-        return any(compiled & _kinds(file, version_of(file)) for file in files)
+        return any(compiled & _kinds(file, version_of(file)) for file in inputs)
     return False
 
 

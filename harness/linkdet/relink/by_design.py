@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
-from linkdet.relink.bitcode import has_bitcode
-from linkdet.relink.stage import Stage
-from linkdet.verdict.excuses import ByDesign
+from linkdet.verdict.log import ByDesign
 
 _PDB_REFERENCE = "pe:*debug* + pe:*CodeView* + pe:*PDB*"
 _DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
 
 
-def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
+def recorded_by_design(tool: str | None, has_lto: bool) -> Iterator[ByDesign]:
     yield ByDesign(
         Directory.name,
         "pdb:*",
@@ -40,14 +38,14 @@ def recorded_by_design(stage: Stage) -> Iterator[ByDesign]:
         debug_map,
         "a debug map records its inputs' times by design; ZERO_AR_DATE=1 leaves them out",
     )
-    if stage.link.tool == "nvlink":
+    if tool == "nvlink":
         yield ByDesign(
             Mtime.name,
             "elf:.debug_line:*",
             "device LTO records its sources' times in the line table by design; "
             "leave out -lineinfo and -G",
         )
-    if has_bitcode(stage):
+    if has_lto:
         yield ByDesign(
             Directory.name,
             _DEBUG_SECTIONS,

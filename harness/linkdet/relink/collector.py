@@ -5,13 +5,14 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from linkdet.conditions.stale_output import is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
-from linkdet.relink.stage import CACHES, OUTSIDE, USUAL_FOLDERS, Stage
+from linkdet.relink.stage import CACHES, USUAL_FOLDERS, Stage
 from linkdet.system.outcome import Outcome
-from linkdet.verdict.observation import STDERR, STDOUT, Content
+from linkdet.verdict.observation import OUTSIDE, STDERR, STDOUT, Content
 
 
 @dataclass
@@ -22,6 +23,10 @@ class Written:
     late: set[str] = field(default_factory=set)
     state: set[str] = field(default_factory=set)
     moved_aside: set[str] = field(default_factory=set)
+
+    def fields(self) -> dict[str, Any]:
+        names = {name: frozenset(getattr(self, name)) for name in ("late", "state", "moved_aside")}
+        return {"outputs": self.outputs, **names}
 
 
 class Collector:

@@ -1,20 +1,27 @@
 """Finding the places at which two stored outputs differ."""
 
+import functools
+import itertools
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from linkdet.binary.blob import opened
 from linkdet.explain import explain
+from linkdet.explain.pair.bytediff import runs
 from linkdet.relink import masks
-from linkdet.relink.relinker import Relinker
-from linkdet.report.explanation import Place
+from linkdet.relink.contents import Contents
+from linkdet.relink.stage import Stage
+from linkdet.report.explanation import Explanation, Place
 from linkdet.report.faults import kind_of
 from linkdet.system.mapping import mapped
-from linkdet.verdict.hits import COMMAND_LINE, MISSING, Difference
+from linkdet.verdict.hits import COMMAND_LINE, MISSING, Difference, Stretch, joined
 from linkdet.verdict.observation import STDOUT, STREAMS, Content, Observation
 
 _MASKED_UP_TO = 32 << 20
 _TEXT_SAMPLE = 4096
+_MOST_RUNS = 64
+_IN_PLACE = ("content", "timestamp", "padding")
 
 
 class Pair(NamedTuple):
@@ -25,11 +32,13 @@ class Pair(NamedTuple):
 
 
 class Comparer:
-    def __init__(self, relinker: Relinker) -> None:
-        self._contents, self._stage = relinker.contents, relinker.stage
-        self._own_path = masks.by_own_path(relinker.linker.path, relinker.launcher.alias_folder)
-        self._places: dict[tuple[Content, Content], list[Place]] = {}
-        self._uses_plugin = any(word.lstrip("-").startswith("plugin") for word in self._stage.words)
+    def __init__(self, contents: Contents, stage: Stage, linker: str, alias_folder: str) -> None:
+        self._contents, self._stage = contents, stage
+        self._own_path = masks.by_own_path(linker, alias_folder)
+        self._places: dict[tuple[Content, object], list[Place]] = {}
+        # In full, with inputs and a picture. The stage must be restored.
+        self.explained = functools.cache(self._explained)
+        self._uses_plugin = any(word.lstrip("-").startswith("plugin") for word in stage.words)
 
     def __call__(self, name: str, reference: Observation, seen: Observation) -> list[Difference]:
         sides = reference.outputs[name], seen.outputs[name]
@@ -39,13 +48,41 @@ class Comparer:
             return [Difference("file:content")]
         pair = self.pair(name, reference, seen)
         found = [Difference("masked", mask=mask) for mask in pair.masks]
-        if (both := pair[:2]) not in self._places:
-            self._places[both] = explain(*map(self._contents.path, both), brief=True).places
-        flags = _differing_flags(reference, seen)
-        for place in self._places[both]:
+        differing = self._differing_bytes(pair)
+        places, flags = self._places_of(pair, differing), _differing_flags(reference, seen)
+        for place in places:
             mask = COMMAND_LINE if flags and self._only_flags(place, pair, flags) else None
-            found.append(Difference(self.key(name, place), place.structure, mask))
+            stretches = _stretches_of(place, places, differing)
+            found.append(Difference(self.key(name, place), place.structure, mask, stretches))
         return found
+
+    def _differing_bytes(self, pair: Pair) -> tuple[Stretch, ...]:
+        """Empty unless they are few, in files of one size."""
+        if pair.reference.size != pair.divergent.size:
+            return ()
+        ours, theirs = map(self._contents.path, pair[:2])
+        with opened(ours) as left, opened(theirs) as right:
+            found = tuple(itertools.islice(runs(left, right), _MOST_RUNS + 1))
+        return () if found[_MOST_RUNS:] else found
+
+    def _places_of(self, pair: Pair, differing: tuple[Stretch, ...]) -> list[Place]:
+        """A leak gives each link other values in the same bytes, which are explained once."""
+        same_pair, same_bytes = (pair.reference, pair.divergent), (pair.reference, differing)
+        if places := self._places.get(same_pair) or self._places.get(same_bytes):
+            return places
+        places = explain(*map(self._contents.path, same_pair), brief=True).places
+        is_leak = differing and all(place.cause.change == "content" for place in places)
+        self._places[same_bytes if is_leak else same_pair] = places
+        return places
+
+    def _explained(self, name: str, reference: Observation, seen: Observation) -> Explanation:
+        stage, contents = self._stage, self._contents
+        link_map = reference.outputs.get(stage.map) if stage.map and stage.map != name else None
+        return explain(
+            *map(contents.path, self.pair(name, reference, seen)[:2]),
+            link_map=contents.path(link_map) if link_map and link_map in contents else None,
+            inputs=[Path(stage.full(each)) for each in stage.read],
+        )
 
     def key(self, name: str, place: Place) -> str:
         if not self.is_messages(name):
@@ -102,6 +139,20 @@ class Comparer:
             # The padding after the text shrinks as the text grows.
             rests.append(re.sub(rb"\0+", b"\0", rest).rstrip(b"\0"))
         return has_flags and rests[0] == rests[1]
+
+
+def _stretches_of(
+    place: Place, places: list[Place], differing: tuple[Stretch, ...]
+) -> tuple[Stretch, ...]:
+    """Places in one section share its span. Each has the bytes from its own cause to the next."""
+    if not place.spans or place.cause.change not in _IN_PLACE or len(set(place.spans)) > 1:
+        return ()
+    (start, size), own = place.spans[0], place.cause.offset or 0
+    causes = [each.cause.offset or 0 for each in places if each.spans == place.spans]
+    first = own if own > min(causes) else start
+    end = min((at for at in causes if at > own), default=start + size)
+    within = [(max(a, first), min(b, end)) for a, b in differing if a < end and b > first]
+    return tuple(joined([(a - start, b - start) for a, b in within]))
 
 
 def _differing_flags(reference: Observation, seen: Observation) -> list[str]:

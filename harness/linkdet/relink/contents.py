@@ -59,9 +59,10 @@ class Contents:
     def add_file(self, name: str, path: str, may_move: bool) -> Content:
         if instead := not_a_file(path):
             return Content(os.readlink(path) if os.path.islink(path) else instead, 0, instead)
+        runs = bool(os.lstat(path).st_mode & stat.S_IXUSR)
         for known in self._recent[name]:
             if known in self and same_content(f"{self._folder}/{known.digest}", path):
-                return known
+                return known._replace(runs=runs)
         draft, digest = self._folder / "draft", hashlib.sha256()
         # A second name could be written through later.
         if may_move and os.lstat(path).st_nlink == 1:
@@ -71,7 +72,7 @@ class Contents:
         with draft.open("rb", buffering=0) as file:
             while chunk := file.read(_CHUNK):
                 digest.update(chunk)
-            content = Content(digest.hexdigest(), file.tell())
+            content = Content(digest.hexdigest(), file.tell(), runs=runs)
         draft.replace(self.path(content))
         if content not in self:
             self._count(content)

@@ -1,38 +1,51 @@
 """What all relinks of one worker share, and what it has learnt about each linker."""
 
+import contextlib
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from linkdet.cases.case import Case
+from linkdet.cases.workspace import Workspace
 from linkdet.conditions.catalogue import Catalogue
-from linkdet.linkers.identify import Linker
+from linkdet.config import Config
+from linkdet.linkers.environment import clean_environment
+from linkdet.linkers.identify import Linker, identify
 from linkdet.linkers.trivial_link import TrivialLink
-from linkdet.native.helpers import Helpers, Route
+from linkdet.native.helpers import Helpers, Route, load
+from linkdet.report.model import CaseResult
+from linkdet.system.cache import cache_folder
+from linkdet.system.folders import scratch_folder
+from linkdet.verdict.observation import Observation
+
+# How requests get to each linker, by its command.
+Routes = dict[tuple[str, ...], Route]
 
 
 @dataclass
 class LinkerFacts:
     trivial_link: TrivialLink
-    # Why its route is "none".
-    unreached: str = ""
-    # Flags: what it says when it refuses them, or None if it takes them.
-    refusals: dict[tuple[str, ...], str | None] = field(default_factory=dict)
+    # For each set of flags, the trivial links that asked whether it takes them.
+    answers: dict[tuple[str, ...], list[Observation]] = field(default_factory=dict)
     # Whether it leaves an idle process behind, which is then not waited for again.
     lingers: bool = False
     # The files with its own code, once a scheduled link has told.
     modules: list[str] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Harness:
+    # The linker under test.
+    linker: Linker
+    config: Config
     catalogue: Catalogue
     helpers: Helpers
-    env: Mapping[str, str]
+    env: dict[str, str]
     scratch: Path
+    cache: Path
     seed: int = 0
-    # How requests get to each linker, once a link has told.
-    routes: dict[tuple[str, ...], Route] = field(default_factory=dict)
+    routes: Routes = field(default_factory=dict)
     _facts: dict[tuple[str, ...], LinkerFacts] = field(default_factory=dict)
 
     def facts(self, linker: Linker, format: str = "") -> LinkerFacts:
@@ -43,3 +56,40 @@ class Harness:
             folder = Path(tempfile.mkdtemp(dir=self.scratch))
             self._facts[key] = LinkerFacts(TrivialLink(linker, self.env, folder, formats))
         return self._facts[key]
+
+    def workspace(
+        self,
+        case: Case,
+        scratch: Path,
+        linker: Linker | None = None,
+        result: CaseResult | None = None,
+    ) -> Workspace:
+        """By default for the linker under test, and with a result that no report holds."""
+        result = result or CaseResult(name=case.name, status="deterministic")
+        return Workspace(
+            case,
+            linker or self.linker,
+            result,
+            scratch=scratch,
+            cache=self.cache,
+            env=self.env,
+            helpers=self.helpers,
+        )
+
+
+@contextlib.contextmanager
+def open_harness(linker: str, config: Config, seed: int = 0) -> Iterator[Harness]:
+    env = clean_environment(config.pass_env)
+    catalogue, identified = Catalogue(config.condition), identify(linker, config.linker, env)
+    with scratch_folder() as scratch:
+        cache = cache_folder(scratch / "cache")
+        yield Harness(
+            linker=identified,
+            config=config,
+            catalogue=catalogue,
+            helpers=load(cache),
+            env=env,
+            scratch=scratch,
+            cache=cache,
+            seed=seed,
+        )

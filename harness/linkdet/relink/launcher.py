@@ -48,7 +48,7 @@ class Launcher:
     lingers: bool = False
     _effects: EffectsFile = field(init=False)
     _forks: Forks = field(init=False)
-    _was_fork: bool = False
+    was_fork: bool = False
 
     def __post_init__(self) -> None:
         self._effects = EffectsFile(self.folder / "effects")
@@ -95,7 +95,7 @@ class Launcher:
             }
             forked = held.run(argv, **how) if held else None
             outcome = call.outcome = forked or process.run(call.argv, **how)
-        self._was_fork = bool(forked)
+        self.was_fork = bool(forked)
         self.lingers |= outcome.lingered
         unreached = self.helpers.missing or NOT_REACHED
         return outcome, self._effects.read(route == "tracer", unreached)
@@ -105,7 +105,7 @@ class Launcher:
 
         Without this, every call is a fresh start.
         """
-        return self._forks.settles(seen, self._was_fork)
+        return self._forks.settles(seen, self.was_fork)
 
     def _held_for(self, launch: Launch, sizes: dict[str, int]) -> Held | None:
         if launch.request.get("survey"):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,16 +19,21 @@ from linkdet.system import snapshot
 from linkdet.system.errors import CaseFailed
 from linkdet.system.folders import remove
 from linkdet.system.text import one_line
+from linkdet.verdict.observation import HOME, OUTSIDE, STDERR, STDOUT, TEMPORARY
 
-HOME, OTHER_HOME, TEMPORARY, OUTSIDE = "home/", "other-home", "tmp/", "../"
+OTHER_HOME = "other-home"
 # As long as "tmp", so that an output that names a temporary file keeps its layout.
 OTHER_TEMPORARY = "var"
 USUAL_FOLDERS = {OTHER_HOME: HOME, OTHER_TEMPORARY: TEMPORARY}
-# By the XDG convention a cache may come and go, so it stays warm and is not compared.
-CACHES = (f"{HOME}.cache", f"{OTHER_HOME}/.cache")
+# By the XDG convention a cache may come and go, so it is not compared. The other home's stays
+# warm. The usual one's is emptied, or it would hide a race behind the link that filled it.
+_WARM_CACHE = f"{OTHER_HOME}/.cache"
+CACHES = (f"{HOME}.cache", _WARM_CACHE)
 _READ = (Role.INPUT, Role.SCRIPT, Role.READ)
 _INPUT_SUFFIXES = (".o", ".obj", ".a", ".so")
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
+_STREAMS = {"-": STDOUT, "/dev/stdout": STDOUT, "/dev/stderr": STDERR}
+_PRINTS_MAP = ("-M", "--print-map", "-print-map", "--cref", "-cref")
 # Up to this many entries, the whole folder is read after every link.
 _FEW_ENTRIES = 48
 # Folders get this time before a link, so that any change in one shows, however soon it comes.
@@ -58,6 +64,18 @@ class Stage:
         self.named_outputs = {
             self.name_of(each.value) for each in expanded if each.role in (Role.OUTPUT, Role.WRITE)
         }
+        written = (each.value for each in expanded if each.role in (Role.OUTPUT, Role.WRITE))
+        self.streams_with_outputs = {_STREAMS[name] for name in written if name in _STREAMS}
+        self.streams_with_outputs |= {STDOUT for word in self.words if word in _PRINTS_MAP}
+        # An option that is not known here may name a file or a folder too, or how a name starts.
+        unknown = (word for each in expanded if each.role is Role.OTHER for word in each.words)
+        paths = [part for word in unknown for part in re.split("[=,;:]", word) if "/" in part[1:]]
+        self._beginnings = (
+            *(os.path.splitext(name)[0] for name in self.named_outputs),
+            *map(self.name_of, paths),
+        )
+        # The outputs that usually have their run bit.
+        self.programs: set[str] = set()
         self._ignored = {
             self.name_of(each.value) for each in expanded if "-fresolution=" in each.words[-1]
         }
@@ -88,6 +106,10 @@ class Stage:
 
     def name_of(self, path: str) -> str:
         return os.path.relpath(os.path.join(self.link.cwd, path), self.path)
+
+    def is_named(self, name: str) -> bool:
+        """Whether the command line asks for this file, or for one that it is named after."""
+        return name in self.read or name.startswith(self._beginnings)
 
     def full(self, name: str) -> str:
         path = f"{self.path}/{name}"
@@ -181,7 +203,7 @@ class Stage:
 
     def clear(self, names: list[str]) -> None:
         """Take a link's files away. One that it rewrote in place gets its old content back."""
-        names = [name for name in names if not name.startswith(CACHES)]
+        names = [name for name in names if not name.startswith(_WARM_CACHE)]
         for name in names:
             remove(self.full(name))
         if rewritten := [name for name in names if name in self._saved and name in self.listing]:
@@ -205,6 +227,8 @@ class Stage:
             for name in filter(self.may_be_stale, sizes):
                 os.makedirs(os.path.dirname(self.full(name)), exist_ok=True)
                 write_stale(self.full(name), stale_size(sizes[name], launch.stale_quarters))
+                if name in self.programs:
+                    os.chmod(self.full(name), 0o755)
         with contextlib.ExitStack() as undo:
             if launch.input_time is not None:
                 self._set_times(launch.input_time * 10**9)

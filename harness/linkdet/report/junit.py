@@ -2,10 +2,11 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from linkdet.report.conclusion import NOTHING_TESTED
 from linkdet.report.coverage_text import coverage_rows, is_clean, worth
 from linkdet.report.groups import grouped
 from linkdet.report.model import CaseResult, Report
-from linkdet.report.plain import NOTHING_TESTED, group_text, rows_text, unreached_problems
+from linkdet.report.plain import group_text, rows_text, unreached_problems
 from linkdet.report.reach import reach_sentences, unreached_level
 from linkdet.report.wording import headline, member_text
 from linkdet.system.text import one_line, printable

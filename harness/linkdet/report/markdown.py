@@ -8,8 +8,9 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+from linkdet.report.conclusion import verdict_of
 from linkdet.report.coverage_text import coverage_rows, is_clean, not_applied, worth
-from linkdet.report.model import Report, verdict_of
+from linkdet.report.model import Report
 from linkdet.report.plain import Problem, condensed, problems, rows_text
 from linkdet.report.reach import function_text, reach_sentences
 from linkdet.report.wording import finding_counts, totals, verdict_text

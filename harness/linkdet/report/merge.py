@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec.json import encode
 from msgspec.structs import replace
 
+from linkdet.report.conclusion import concluded, verdict_of
 from linkdet.report.files import JUNIT_NAME, refuse_foreign, write_json, write_markup
 from linkdet.report.junit import render_junit
 from linkdet.report.load import REPORT_NAME, error_report, load_report, report_folders
-from linkdet.report.model import CaseResult, LinkerInfo, Report, unsanitized_error, verdict_of
-from linkdet.report.plain import NOTHING_TESTED
-from linkdet.report.reach import merged_reach, unknown_reach_error
+from linkdet.report.model import CaseResult, LinkerInfo, Report
+from linkdet.report.reach import merged_reach
 from linkdet.system.errors import LinkdetError
 
 
@@ -35,20 +35,11 @@ def merge(reports: list[Report]) -> Report:
     cases = _distinct_cases(reports)
     errors = [error for report in reports if (error := report.error or _contradiction(report))]
     errors += _disagreements(started)
-    if not errors and all(case.status == "skipped" and not case.findings for case in cases):
-        errors.append(NOTHING_TESTED)
-    error = "\n".join(dict.fromkeys(errors)) or None
-    must_sanitize = any(report.must_sanitize for report in reports)
-    if must_sanitize:
-        error = error or unsanitized_error(cases)
-    reach = merged_reach([report.reach for report in reports if report.reach])
-    error = error or unknown_reach_error(cases, reach)
-    return replace(
+    merged = replace(
         first,
-        verdict=verdict_of(cases, error, reach),
-        reach=reach,
-        must_sanitize=must_sanitize,
-        error=error,
+        reach=merged_reach([report.reach for report in reports if report.reach]),
+        must_sanitize=any(report.must_sanitize for report in reports),
+        error="\n".join(dict.fromkeys(errors)) or None,
         cases=cases,
         shard=None,
         warnings=list(dict.fromkeys(text for report in reports for text in report.warnings)),
@@ -59,6 +50,7 @@ def merge(reports: list[Report]) -> Report:
         ],
         seconds=sum(report.seconds for report in reports),
     )
+    return concluded(merged)
 
 
 def _contradiction(report: Report) -> str | None:

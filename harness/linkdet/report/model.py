@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from linkdet.report.explanation import Cause, Echo, Picture
+from linkdet.report.losses import Loss
 
 SCHEMA = 1
 
@@ -124,6 +125,9 @@ class CaseResult(Struct, kw_only=True):
     seconds: float = 0.0
     # The tools of compute-sanitizer that checked the case's program.
     sanitized: list[str] = []
+    losses: list[Loss] = []
+    # Whether the case ran, but compared no link that succeeds.
+    refusals_only: bool = False
 
 
 class LinkerInfo(Struct, kw_only=True):
@@ -195,30 +199,3 @@ class Report(Struct, kw_only=True):
         for case in self.cases:
             for finding in case.findings:
                 yield case, finding
-
-
-def verdict_of(
-    cases: list[CaseResult], error: str | None = None, reach: Reach | None = None
-) -> Verdict:
-    """Green means tested. A real finding outranks another case's error, an unfinished run both."""
-    statuses = {case.status for case in cases}
-    if error:
-        return "error"
-    findings = (finding for case in cases for finding in case.findings)
-    if any(finding.level == "failure" and finding.kind != "sanitizer" for finding in findings):
-        return "divergent"
-    if "failed" in statuses:
-        return "failed"
-    if "error" in statuses or statuses <= {"skipped"}:
-        return "error"
-    return "failed" if reach and reach.required and reach.unreached else "deterministic"
-
-
-def unsanitized_error(cases: list[CaseResult]) -> str | None:
-    """The error of a run that must sanitize, if it would pass though no tool checked anything."""
-    if verdict_of(cases) != "deterministic" or any(case.sanitized for case in cases):
-        return None
-    return (
-        "--gpu require with a sanitizer, but nothing was sanitized: select a case that has"
-        " a [cuda] table and the key `run`, and that no `sanitizer_skip` rule covers"
-    )

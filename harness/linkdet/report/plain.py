@@ -14,7 +14,6 @@ from linkdet.report.reach import UNREACHED_ADVICE, function_text, unreached_leve
 from linkdet.report.wording import finding_rows, group_name, group_rows, headline, member_text
 from linkdet.system.text import one_line, plural, printable
 
-NOTHING_TESTED = "no case was tested"
 LEVELS: tuple[Level, ...] = get_args(Level)
 _ROW_LIMIT = 1000
 _TEXT_LIMIT = 8000

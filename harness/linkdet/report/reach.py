@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from linkdet.report.model import CaseResult, ChangedFunction, Level, Reach, Report, verdict_of
+from linkdet.report.model import ChangedFunction, Level, Reach, Report
 from linkdet.system.text import plural
 
 UNREACHED_ADVICE = "add a test that runs this"
@@ -64,14 +64,6 @@ def merged_reach(parts: list[Reach]) -> Reach | None:
         unknown=parts[0].unknown if all(part.unknown for part in parts) else None,
         required=any(part.required for part in parts),
     )
-
-
-def unknown_reach_error(cases: list[CaseResult], reach: Reach | None) -> str | None:
-    """The error of a run that must reach the changed code, if it would pass without knowing."""
-    if not (reach and reach.required and reach.unknown):
-        return None
-    passes = verdict_of(cases, reach=reach) == "deterministic"
-    return f"--require-reach, but reach could not be told: {reach.unknown}" if passes else None
 
 
 def unreached_level(report: Report) -> Level:

@@ -68,7 +68,10 @@ def summary_lines(report: Report, out: str = "") -> list[Line]:
     lines += [(f"not applied  {line}", "dim") for line in not_applied(report.cases)]
     lines += _reach_lines(report)
     lines += [(f"! {warning}", "yellow") for warning in report.warnings]
-    lines += [(f"! allowed, but not found: {name}", "yellow") for name in report.unused_allowances]
+    unused = report.unused_allowances
+    lines += [(f"! allowed, but not found: {name}", "yellow") for name in unused[:_MOST_LISTED]]
+    if rest := unused[_MOST_LISTED:]:
+        lines.append((f"! and {len(rest):,} more, which report.json lists", "yellow"))
     lines += [_group_line(group) for group in grouped(report) if group.members[1:]]
     counts = ", ".join(wording.finding_counts(report))
     facts = "; ".join(filter(None, [wording.totals(report), counts, f"{report.seconds:.1f} s"]))

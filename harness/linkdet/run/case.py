@@ -1,161 +1,281 @@
-"""One case from start to end: compile, link, verify, then relink each of its links."""
+"""One case in its three steps: its floor, any more relinks, and the explanation of its faults.
 
+Whatever goes wrong in a step goes into the case's log. After each, the whole log is judged anew.
+"""
+
+import contextlib
+import itertools
 import time
+import traceback
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
 
 from linkdet.bundle.write import save_bundle
+from linkdet.capture.link import Link
 from linkdet.cases.case import Case
-from linkdet.cases.first_links import FailedAsExpected, LinkerHung
+from linkdet.cases.saved.own_call import own_call
 from linkdet.cases.spec import listed
 from linkdet.cases.spec_file import SPEC_NAME
 from linkdet.cases.workspace import Workspace
-from linkdet.findings.coverage import add_coverage, require_applied
-from linkdet.findings.describe import allow, mask_notices
-from linkdet.reach.measure import measure, share_of_time
+from linkdet.findings.describe import Explained, describe, mask_notices, together
+from linkdet.findings.result import case_result
+from linkdet.plan import allocator
+from linkdet.plan.allocator import Demand
+from linkdet.plan.claims import Bid, FaultKind, bid_for, kind_of_fault
+from linkdet.plan.link_plan import LinkPlan
+from linkdet.races.history import RealHistory
+from linkdet.reach.measure import measure
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
-from linkdet.report.faults import same_fault
-from linkdet.report.model import CaseResult, Coverage, Status
-from linkdet.run.link_check import KnownFindings, LinkCheck
-from linkdet.run.linking import link_against_baseline
-from linkdet.run.many_links import Hurry
+from linkdet.report.losses import Loss, LossKind
+from linkdet.report.model import CaseResult, Finding
+from linkdet.run.deadline import Brake, Stopped
+from linkdet.run.link_check import Choice, LinkCheck
+from linkdet.run.linking import ENDS_A_CASE, Linking, loss_of
 from linkdet.run.session import Session
-from linkdet.source.finding_writer import add_writer
-from linkdet.system.errors import CaseFailed, CaseSkipped, Interrupted, LinkdetError
+from linkdet.system.errors import CaseSkipped, LinkdetError
 from linkdet.system.folders import scratch_folder
-from linkdet.system.text import one_line, printable
+from linkdet.system.text import one_line
+from linkdet.verdict.judge import judge
+from linkdet.verdict.log import CaseLog
 
-# The start of the reason of a case whose first link used up its time.
-HUNG = "the linker hangs: "
-_NOT_MEASURED = "the run was short of time, so reach leaves out some links"
-_SEEN_BEFORE = "a fault that several cases had shown was not narrowed down and bundled again"
+_CUT_SHORT = "the run was stopped before this case had its further relinks and its explanations"
+_FEWER = "with so many links, some got fewer relinks than usual; --budget buys more"
+_SLOW = "a slow link gets only the relinks that its test.toml asks for"
+
+
+class Floor(NamedTuple):
+    """How a case begins."""
+
+    # In place of a whole first round, for one of very many recorded links.
+    relinks: int | None = None
+    # With --budget: the time that it may go on for.
+    seconds: float = 0.0
+    # Whether to look at what runs under each condition, too.
+    surveys_conditions: bool = False
+
+
+class Checked(NamedTuple):
+    """A case so far."""
+
+    result: CaseResult
+    # Its claim to more relinks, and to explain each kind of its faults.
+    demand: Demand | None = None
+    bids: dict[FaultKind, Bid] = {}  # noqa: RUF012
+    # For each finding that is not explained here, its place among them and its kind.
+    unexplained: dict[int, FaultKind] = {}  # noqa: RUF012
+    # The names of the allowances that excused something.
+    allowances: frozenset[str] = frozenset()
+
+
+class CaseCheck:
+    def __init__(self, session: Session, case: Case, brake: Brake | None = None) -> None:
+        self._session, self._case, self._brake = session, case, brake or Brake()
+        self._so_far = CaseResult(name=one_line(case.name), status="deterministic")
+        profile = session.linker.profile.for_format(case.spec.format or "elf")
+        self._log = CaseLog(
+            name=self._so_far.name,
+            bundled=case.bundled,
+            is_experimental=case.bundled and profile.is_experimental,
+        )
+        self._histories: list[RealHistory] = []
+        self._links: list[LinkCheck] = []
+        self._in_stage: RealHistory | None = None
+        self._has_floor = self._runs_changed_code = False
+        self._folders = contextlib.ExitStack()
+
+    def close(self) -> None:
+        self._folders.close()
+
+    def begin(self, floor: Floor, on_route: Callable[[], None] = lambda: None) -> Checked:
+        """`on_route` is called once it is known how requests get to the linker."""
+        with self._step():
+            self._begin(floor, on_route)
+        return self._checked(may_go_on=True)
+
+    def more(self, relinks: int) -> Checked:
+        with self._step():
+            for link in (each for each in self._links if self._is_worth_more(each)):
+                with self._staged(link.history):
+                    link.plan.more(range(relinks))
+                    link.plan.settle()
+        return self._checked()
+
+    def explain(self, elsewhere: Collection[FaultKind] = ()) -> Checked:
+        """Explain its faults, but for the kinds that other cases explain."""
+        choice = Choice(elsewhere)
+        chosen = [link for link in self._links if link.choose(choice)]
+        with self._step():
+            for link in chosen if not self._log.stop else ():
+                with self._staged(link.history):
+                    link.explain(choice, look_behind=not self._session.options.relinks)
+        return self._checked(with_bundles=True)
+
+    @contextlib.contextmanager
+    def _step(self) -> Iterator[None]:
+        log, started = self._log, time.monotonic()
+        try:
+            with self._brake.linking():
+                yield
+        except Stopped:
+            if self._has_floor:
+                log.losses.append(Loss(LossKind.LIMIT, why=_CUT_SHORT))
+            else:
+                log.stop = log.stop or unfinished("the run was stopped before its links were done")
+        except ENDS_A_CASE as error:
+            log.stop = log.stop or loss_of(error)
+        except Exception as error:
+            log.stop = log.stop or internal_error(error)
+        self._so_far.seconds = round(self._so_far.seconds + time.monotonic() - started, 3)
+
+    @contextlib.contextmanager
+    def _staged(self, history: RealHistory) -> Iterator[None]:
+        """The links of a case take turns in one folder."""
+        self._restore(history)
+        yield
+        history.relinker.check_inputs()
+
+    def _restore(self, history: RealHistory) -> None:
+        if self._in_stage is not history:
+            history.relinker.stage.restore()
+            self._in_stage = history
+
+    def _begin(self, floor: Floor, on_route: Callable[[], None]) -> None:
+        session, case, log = self._session, self._case, self._log
+        until = time.monotonic() + floor.seconds
+        self._so_far.location = case.location()
+        scratch = self._folders.enter_context(scratch_folder(session.scratch))
+        log.reported = self._so_far.findings
+        workspace = Linking(session, case, log, scratch).link(self._so_far)
+        log.second_hand = workspace.fallback_findings
+        if not case.spec.determinism:
+            raise CaseSkipped("it links as expected, but its test.toml says not to relink it")
+        relinks = session.options.relinks or case.spec.relinks or floor.relinks
+        if relinks and not session.options.relinks:
+            log.losses.append(Loss(LossKind.LIMIT, why=_SLOW if case.spec.relinks else _FEWER))
+        for done, call in enumerate(workspace.links):
+            link = self._start(workspace, call, floor)
+            on_route()
+            with self._staged(link.history):
+                link.plan.floor(relinks)
+                self._has_floor = done + 1 == len(workspace.links)
+                link.plan.settle()
+                if session.options.is_for_init:
+                    link.plan.every_value()
+                    link.plan.explain(lambda _fault: True, not session.options.relinks)
+                if floor.seconds and not link.plan.is_red:
+                    _soak(link.plan, (until - time.monotonic()) / (len(workspace.links) - done))
+
+    def _start(self, workspace: Workspace, call: Link, floor: Floor) -> LinkCheck:
+        session, options, spec = self._session, self._session.options, workspace.case.spec
+        switches = [*listed(options.config.vary), *listed(spec.vary), *options.vary]
+        try:
+            on = session.catalogue.enabled(switches)
+        except LinkdetError as error:
+            raise LinkdetError(f"{self._case.folder / SPEC_NAME}: key `vary`: {error}") from None
+        tool = workspace.recorder.tools[call.tool] if call.tool else None
+        stage = Stage(workspace.stage, workspace.recorder.pristine, call, spec.env)
+        folder = workspace.private / f"relinks-{len(self._histories)}"
+        linker = session.identify(tool) if tool else session.linker
+        history = RealHistory(Relinker(session, linker, stage, folder, spec.timeout, on))
+        self._histories.append(history)
+        self._log.links.append(history.log)
+        self._in_stage = history
+        history.start()
+        if own := own_call(self._case, linker.sha256):
+            history.relinker.add_own_call(own)
+        is_thrifty = not (options.relinks or options.budget)
+        plan = LinkPlan(
+            history,
+            session.catalogue,
+            session.expectations,
+            self._log.name,
+            session.seed,
+            is_thrifty,
+        )
+        self._links.append(link := LinkCheck(history, plan, session.baseline))
+        if session.reach:
+            self._runs_changed_code |= measure(session.reach, history, floor.surveys_conditions)
+        return link
+
+    def _is_worth_more(self, link: LinkCheck) -> bool:
+        return link.plan.is_worth_more and allocator.is_worth_more(link.history.log.facts.cost)
+
+    def _demand(self) -> Demand | None:
+        options, spec = self._session.options, self._case.spec
+        if self._log.stop or options.relinks or options.budget or spec.relinks:
+            return None
+        cost = sum(each.history.log.facts.cost for each in filter(self._is_worth_more, self._links))
+        return Demand(self._case.name, spec.effort, cost, self._runs_changed_code) if cost else None
+
+    def _checked(self, may_go_on: bool = False, with_bundles: bool = False) -> Checked:
+        judgement = judge(self._log, self._session.expectations)
+        findings: list[Finding] = []
+        checked = Checked(self._so_far, self._demand() if may_go_on else None, {}, {})
+        for history, judged in zip(self._histories, judgement.links, strict=True):
+            link = next((each for each in self._links if each.history is history), None)
+            history.read_anew(judged.reading)
+            for group in together(judged.rulings):
+                # Explaining a difference reads the link's inputs.
+                with contextlib.suppress(*ENDS_A_CASE):
+                    self._restore(history)
+                explained = link.describe(group) if link else describe(history, group, {})
+                kind = kind_of_fault(group[0], history.log.facts.tool)
+                bid = bid_for(group[0], history.log.facts.cost, self._case.name)
+                checked.bids[kind] = min(bid, checked.bids.get(kind, bid))
+                if with_bundles and link and any(map(link.is_chosen, explained.faults)):
+                    self._save_bundle(history, explained)
+                else:
+                    checked.unexplained[len(judgement.reported) + len(findings)] = kind
+                findings.append(explained.finding)
+            findings += mask_notices(history)
+        used = frozenset(entry.name for entry in judgement.allowances)
+        return checked._replace(
+            result=case_result(self._so_far, judgement, findings), allowances=used
+        )
+
+    def _save_bundle(self, history: RealHistory, explained: Explained) -> None:
+        if out := self._session.out:
+            save_bundle(out, history, self._case, explained)
+
+
+def _soak(plan: LinkPlan, seconds: float) -> None:
+    until = time.monotonic() + seconds
+    plan.more(itertools.takewhile(lambda _: time.monotonic() < until, itertools.count()))
+    plan.settle()
+
+
+def unfinished(why: str) -> Loss:
+    return Loss(LossKind.UNFINISHED, why=why)
+
+
+def internal_error(error: Exception) -> Loss:
+    """One case's trouble must not cost the other cases' findings."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{place.filename.rpartition('/')[2]}:{place.lineno}"
+    why = f"a bug in linkdet, please report it: {one_line(repr(error))} at {where}"
+    return Loss(LossKind.ERROR, why=why)
+
+
+def not_checked(session: Session, case: Case, stop: Loss) -> Checked:
+    """For a case of which no worker has told."""
+    so_far = CaseResult(name=one_line(case.name), status="error")
+    log = CaseLog(name=so_far.name, bundled=case.bundled, stop=stop)
+    return Checked(case_result(so_far, judge(log, session.expectations), []))
 
 
 def check_case(
     session: Session,
     case: Case,
-    seconds: float = 0.0,
-    known: KnownFindings | None = None,
-    hurry: Hurry | None = None,
-    may_shorten: bool = True,
-) -> CaseResult:
-    """Whatever goes wrong is in the result. Spare time within `seconds` buys more relinks.
-
-    With `may_shorten`, the slow links of a bundled case get a short first round.
-    """
-    started = time.monotonic()
-    result = CaseResult(name=one_line(case.name), status="deterministic")
-    try:
-        result.location = case.location()
-        with scratch_folder(session.scratch) as scratch:
-            workspace = link_against_baseline(session, case, result, scratch)
-            if not case.spec.determinism:
-                raise CaseSkipped("it links as expected, but its test.toml says not to relink it")
-            until = (started if session.options.budget else time.monotonic()) + seconds
-            _relink(session, workspace, until, known, hurry, may_shorten)
-    except FailedAsExpected as expected:
-        result.notes.append(str(expected))
-    except CaseSkipped as skip:
-        _end(result, "skipped", str(skip))
-    except CaseFailed as failure:
-        _end(result, "failed", HUNG * isinstance(failure, LinkerHung) + str(failure))
-    except (LinkdetError, OSError, Interrupted) as error:
-        _end(result, "error", str(error))
-    _settle_status(result)
-    result.seconds = round(time.monotonic() - started, 3)
-    return result
-
-
-def _end(result: CaseResult, status: Status, reason: str) -> None:
-    result.status, result.reason = status, printable(reason, 4000)
-
-
-def _settle_status(result: CaseResult) -> None:
-    failures = [finding for finding in result.findings if finding.level == "failure"]
-    differences = [f for f in result.findings if f.kind != "messages" and f.level != "warning"]
-    if result.status in ("deterministic", "skipped"):
-        if any(finding.kind == "sanitizer" for finding in failures):
-            _end(result, "failed", "compute-sanitizer reports errors")
-        elif failures or any(finding.kind != "sanitizer" for finding in differences):
-            result.status, result.reason = "divergent", None
-
-
-def _relink(
-    session: Session,
-    workspace: Workspace,
-    until: float,
-    known: KnownFindings | None,
-    hurry: Hurry | None,
-    may_shorten: bool,
-) -> None:
-    case, result, recorder = workspace.case, workspace.result, workspace.recorder
-    spec = case.spec
-    switches = [*listed(session.options.config.vary), *listed(spec.vary), *session.options.vary]
-    try:
-        conditions = session.catalogue.enabled(switches)
-    except LinkdetError as error:
-        raise LinkdetError(f"{case.folder / SPEC_NAME}: key `vary`: {error}") from None
-    for finding in (*result.findings, *workspace.fallback_findings):
-        allow(session.options.config, result.name, finding)
-    result.coverage = Coverage(left_out=list(case.left_out))
-    tools = {name: session.identify(program) for name, program in recorder.tools.items()}
-    for done, link in enumerate(workspace.links):
-        linker = tools[link.tool] if link.tool else session.linker
-        stage = Stage(workspace.stage, recorder.pristine, link, spec.env)
-        with scratch_folder(workspace.private) as folder:
-            relinker = Relinker(session.harness, linker, stage, folder / "relinks", spec.timeout)
-            now = time.monotonic()
-            end = now + (until - now) / (len(workspace.links) - done)
-            try:
-                relinker.start()
-                check_link(
-                    session, relinker, case, result, conditions, end, known, hurry, may_shorten
-                )
-            finally:
-                result.links += relinker.launcher.calls
-    if not any(finding.kind == "output" for finding in result.findings):
-        result.findings += workspace.fallback_findings
-
-
-def check_link(
-    session: Session,
-    relinker: Relinker,
-    case: Case,
-    result: CaseResult,
-    conditions: list[str],
-    until: float,
-    known: KnownFindings | None,
-    hurry: Hurry | None = None,
-    may_shorten: bool = True,
-) -> None:
-    """`relinker` has been started. Its findings and coverage go into `result`."""
-    assert result.coverage
-    # A diff asks what was reached. Without one, a run that is late has no time to give for it.
-    is_late = hurry and not hurry.seconds_if_new and not session.options.diff
-    reach = None if is_late else measure(session, relinker, conditions)
-    if is_late and session.options.reach:
-        result.coverage.caps.append(_NOT_MEASURED)
-    now, soak = time.monotonic(), bool(session.options.budget)
-    until = now + (until - now) * share_of_time(reach, soak=soak)
-    check = LinkCheck(session, relinker, result.name, conditions, known)
-    if reach:
-        check.history.explorer.survey().functions = reach.trace
-        check.history.explorer.favoured = reach.changed
-    try:
-        if hurry:
-            check.run_briefly(now + hurry.seconds_for(reach))
-        else:
-            is_routine = case.bundled and not case.generated and not (reach and reach.changed)
-            check.run(until, case.spec.relinks, may_shorten and is_routine)
-    finally:
-        # Whatever stopped it, what the links have shown so far is reported.
-        found = check.findings()
-        result.findings += [each.finding for each in found]
-        result.findings += mask_notices(check.history)
-        add_coverage(result.coverage, check.history, conditions)
-    for explained in found:
-        if not any(same_fault(explained.finding.key, key) for key in known or ()):
-            add_writer(session, relinker, explained)
-            save_bundle(session, check.history, case, explained)
-        elif hurry:
-            result.coverage.caps.append(_SEEN_BEFORE)
-    require_applied(relinker, conditions)
+    extra: int | None = None,
+    elsewhere: Collection[FaultKind] = (),
+    brake: Brake | None = None,
+) -> Checked:
+    """All three steps. By default it gets the further relinks that it would if it ran alone."""
+    with contextlib.closing(CaseCheck(session, case, brake)) as check:
+        checked = check.begin(Floor())
+        if demand := checked.demand:
+            checked = check.more(
+                allocator.extra_relinks([demand], 0)[case.name] if extra is None else extra
+            )
+        return check.explain(elsewhere) if checked.bids else checked

@@ -1,85 +1,35 @@
-"""A whole run: sharing out the time, checking the cases, and keeping the report up to date."""
+"""A whole run: the floor of every link, then more relinks, then one explanation of each fault."""
 
 import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from linkdet.cases.case import Case
 from linkdet.cases.target import target_for
-from linkdet.config import Allowance
-from linkdet.reach.measure import record_of
-from linkdet.reach.summary import summarise
-from linkdet.report.faults import place_keys
-from linkdet.report.model import CaseResult, Report, unsanitized_error, verdict_of
-from linkdet.report.reach import unknown_reach_error
-from linkdet.run.case import HUNG
-from linkdet.run.expectations import apply_expectations, outdated_expectations
-from linkdet.run.many_links import MANY, ManyLinks
-from linkdet.run.pace import is_behind
-from linkdet.run.pool import Job, check_all
+from linkdet.plan import allocator
+from linkdet.plan.allocator import Demand
+from linkdet.plan.claims import Claims
+from linkdet.reach.measure import CASES_UNDER_CONDITIONS
+from linkdet.report.coverage_text import some_names
+from linkdet.report.losses import Loss, LossKind
+from linkdet.report.model import CaseResult, Report
+from linkdet.run.case import Checked, Floor, not_checked, unfinished
+from linkdet.run.pool import open_pool
+from linkdet.run.reporting import finish_report
 from linkdet.run.session import Session
+from linkdet.run.worker import Begin, Explain, Job, More
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
-from linkdet.system.text import matches
-from linkdet.system.version import VERSION
+from linkdet.system.text import one_line, plural
 
-# Without --budget, this many seconds are shared among the cases, for links that show threads.
-SPARE_SECONDS = 100
-_LEAST_SHARE, _MOST_SHARE = 0.5, 40
 # After this many cases in a row whose first link hangs, the rest would only cost their timeouts.
 _MOST_HANGS = 4
-UNFINISHED = "the run did not finish"
-
-
-def new_report(session: Session) -> Report:
-    """It says that the run did not finish, until `finish_report` says otherwise."""
-    return Report(
-        verdict="error",
-        error=UNFINISHED,
-        seed=session.options.seed,
-        linker=session.linker.info(),
-        baseline=session.baseline.info() if session.baseline else None,
-        version=VERSION,
-        must_sanitize=session.gpu.mode == "require" and bool(session.gpu.tools),
-    )
-
-
-def finish_report(session: Session, report: Report, error: str | None = None) -> None:
-    report.cases.sort(key=lambda result: result.name)
-    if not error and not report.shard and all(c.status == "skipped" for c in report.cases):
-        error = "nothing was tested: every case was skipped"
-    if report.must_sanitize and not report.shard:
-        error = error or unsanitized_error(report.cases)
-    if session.options.reach:
-        report.reach = summarise(record_of(session))
-    # Another shard may reach what this one does not.
-    reach = None if report.shard else report.reach
-    error = error or unknown_reach_error(report.cases, reach)
-    report.error, report.verdict = error, verdict_of(report.cases, error, reach)
-    report.warnings += outdated_expectations(session.options.config, report.cases)
-    report.unused_allowances = [
-        entry.name
-        for entry in session.options.config.allow
-        if _is_unused(entry, report, session.options.only)
-    ]
-
-
-def _is_unused(entry: Allowance, report: Report, only: list[str]) -> bool:
-    for case, finding in report.findings():
-        # A race is allowed under any of its conditions, whichever of them the finding names.
-        triggers = entry.triggers if finding.excused == entry.excuse else finding.triggers
-        output = finding.output or ""
-        keys = place_keys(finding.key) or [""]
-        if any(entry.names(case.name, output, key, triggers or [""]) for key in keys):
-            return False
-    if report.shard and not only:
-        # Merging keeps the entries that every shard calls unused.
-        return True
-    # Its finding may be in a case that this run left out.
-    tested = (case.name for case in report.cases if case.coverage)
-    return any(
-        matches(name, entry.case or "*") for name in tested if not only or name == entry.case
-    )
+# Among more recorded links than this, one that is the same as another is not repeated.
+_MANY = 50
+_SECONDS_BETWEEN_SAVES = 5
+_TWIN = Loss(LossKind.LIMIT, why="a link that several tests make was checked once")
 
 
 def run_cases(
@@ -88,95 +38,204 @@ def run_cases(
     report: Report,
     on_result: Callable[[CaseResult], None] = lambda _result: None,
     on_wait: Callable[[list[Case]], None] = lambda _running: None,
+    on_save: Callable[[Report], None] = lambda _report: None,
 ) -> None:
     """Fill and finish `report`. An interruption ends up in it, with the findings so far."""
-    started, saved, unsaved = time.monotonic(), -math.inf, False
-    options, recorded = session.options, [case for case in cases if case.spec.recorded]
-    is_many = len(recorded) > MANY and not options.relinks
-    many = ManyLinks(recorded, options.jobs, options.budget) if is_many else None
-
-    def save() -> None:
-        """So that even SIGKILL loses little."""
-        nonlocal saved, unsaved
-        if session.out and unsaved and time.monotonic() > saved + 5:
-            session.out.write_json(report)
-            saved, unsaved = time.monotonic(), False
-
-    def add(case: Case, result: CaseResult) -> None:
-        nonlocal unsaved
-        if many:
-            many.note(result)
-        apply_expectations(options.config, case, result)
-        report.cases.append(result)
-        unsaved |= bool(result.findings)
-        save()
-        on_result(result)
-
-    def wait(running: list[Case]) -> None:
-        save()
-        on_wait(running)
-
-    error = None
-    try:
-        check_all(session, _jobs(session, cases, report.cases, many, add), add, wait)
-    except (Interrupted, LinkdetError) as stop:
-        error = str(stop)
-    report.seconds = round(time.monotonic() - started, 3)
-    finish_report(session, report, error)
+    _Run(session, report, on_result, on_wait, on_save).check(cases)
 
 
-def _jobs(
-    session: Session,
-    cases: list[Case],
-    results: list[CaseResult],
-    many: ManyLinks | None,
-    add: Callable[[Case, CaseResult], None],
-) -> Iterator[Job]:
-    options = session.options
-    efforts = [effort_of(session, case) for case in cases]
-    # Long ones first, so that no core idles at the end. A twin waits for the other's result.
-    queue = sorted(zip(efforts, cases, strict=True), key=lambda item: (_is_twin(item[1]), -item[0]))
-    total = left = sum(efforts)
-    bundled = {case.name: effort for effort, case in queue if case.bundled and effort}
-    end = time.monotonic() + (options.budget or 0)
-    hangs = seen = 0
-    for effort, case in queue:
-        for result in results[seen:]:
-            if result.status != "skipped":
-                hangs = hangs + 1 if (result.reason or "").startswith(HUNG) else 0
-        seen = len(results)
-        if hangs >= _MOST_HANGS:
-            reason = f"not tried: the linker hung on {_MOST_HANGS} cases in a row"
-            results.append(CaseResult(name=case.name, status="skipped", reason=reason))
-            continue
-        if many and case.spec.recorded:
-            if same := many.result_of_twin(case):
-                add(case, same)
-            else:
-                yield Job(case, known=many.known, hurry=many.hurry(case))
-            left -= effort
-            continue
-        if options.budget:
-            remaining = end - time.monotonic()
-            seconds = remaining * min(options.jobs * effort / max(left, 1e-9), 1)
+class _Run:
+    def __init__(
+        self,
+        session: Session,
+        report: Report,
+        on_result: Callable[[CaseResult], None],
+        on_wait: Callable[[list[Case]], None],
+        on_save: Callable[[Report], None],
+    ) -> None:
+        self._session, self._report = session, report
+        self._on_result, self._on_wait, self._on_save = on_result, on_wait, on_save
+        self._checked: dict[str, Checked] = {}
+        # The cases that a worker keeps ready, and those whose results are not final yet.
+        self._kept: dict[str, Case] = {}
+        self._unsaid: set[str] = set()
+        self._demands: list[Demand] = []
+        self._claims = Claims()
+        self._hangs = 0
+        self._saved_at, self._is_unsaved = -math.inf, False
+
+    def check(self, cases: list[Case]) -> None:
+        started, error = time.monotonic(), None
+        if deadline := self._session.options.deadline:
+            deadline.stop_alarm()
+        with open_pool(self._session, self._add, self._wait) as self._pool:
+            try:
+                self._floors(cases)
+                self._more()
+                self._explain()
+            except (Interrupted, LinkdetError) as stop:
+                error = str(stop)
+                self._pool.stop()
+                self._pool.resume([])
+                self._explain()
+        self._say(sorted(self._unsaid, key=lambda name: name not in self._claims.cases))
+        if not error:
+            self._account_for_the_rest(cases)
+        self._report.cases = [checked.result for checked in self._checked.values()]
+        self._report.seconds = round(time.monotonic() - started, 3)
+        used = frozenset().union(*(checked.allowances for checked in self._checked.values()))
+        finish_report(self._session, self._report, used, error)
+
+    def _floors(self, cases: list[Case]) -> None:
+        options = self._session.options
+        recorded = sum(bool(case.spec.recorded) for case in cases)
+        is_many = recorded > _MANY and not options.relinks
+        twins = [
+            case for case in cases if is_many and case.spec.recorded and case.spec.recorded.same_as
+        ]
+        relinks = allocator.recorded_floor(recorded - len(twins))
+        later = {case.name for case in twins}
+        self._pool.begin(self._jobs([case for case in cases if case.name not in later], relinks))
+        unlike = (case for case in twins if not self._passed_as_twin(case))
+        self._pool.begin(Begin(case, Floor(relinks)) for case in unlike)
+
+    def _jobs(self, cases: list[Case], recorded_floor: int | None) -> Iterator[Begin]:
+        options, efforts = self._session.options, {c.name: self._effort_of(c) for c in cases}
+        # Long ones first, so that no core idles at the end. The very first runs alone for a while.
+        queue = sorted(cases, key=lambda case: -efforts[case.name])
+        if applying := sum(map(bool, efforts.values())):
+            queue.insert(0, queue.pop(min(range(applying), key=lambda at: efforts[queue[at].name])))
+        left, end = sum(efforts.values()), time.monotonic() + (options.budget or 0)
+        if options.deadline:
+            # Half of the time stays free for the floors.
+            end = min(end, (time.monotonic() + options.deadline.links_end_at) / 2)
+        for place, case in enumerate(queue):
+            if self._hangs >= _MOST_HANGS:
+                return
+            share = min(options.jobs * efforts[case.name] / max(left, 1e-9), 1)
+            left -= efforts[case.name]
+            relinks = recorded_floor if case.spec.recorded else None
+            seconds = max(end - time.monotonic(), 0) * share
+            yield Begin(case, Floor(relinks, seconds, place < CASES_UNDER_CONDITIONS))
+
+    def _effort_of(self, case: Case) -> float:
+        with contextlib.suppress(CaseSkipped):
+            target_for(case, self._session.linker)
+            return case.spec.effort
+        return 0.0
+
+    def _passed_as_twin(self, case: Case) -> bool:
+        recorded = case.spec.recorded
+        twin = self._checked.get(recorded.same_as or "") if recorded else None
+        if not (recorded and twin and twin.result.status == "deterministic" and not twin.bids):
+            return False
+        if coverage := twin.result.coverage:
+            caps = [*coverage.caps, _TWIN.why]
+            coverage = replace(coverage, relinks=0, concurrent=0, conditions={}, caps=caps)
+        result = replace(
+            twin.result,
+            name=one_line(case.name),
+            links=0,
+            seconds=0.0,
+            notes=[*recorded.changes, f"checked as {twin.result.name}, which is the same link"],
+            coverage=coverage,
+            losses=[*twin.result.losses, _TWIN],
+            location=case.location(),
+        )
+        self._checked[case.name] = Checked(result)
+        self._on_result(result)
+        return True
+
+    def _more(self) -> None:
+        self._claims.close()
+        coverages = (checked.result.coverage for checked in self._checked.values())
+        floor_links = sum(coverage.relinks for coverage in coverages if coverage)
+        extra = allocator.extra_relinks(self._demands, floor_links)
+        self._pool.resume(
+            More(self._kept[name], relinks) for name, relinks in extra.items() if relinks
+        )
+
+    def _explain(self) -> None:
+        self._demands = []
+        self._close_needless()
+        jobs = (Explain(case, self._claims.of_others(name)) for name, case in self._kept.items())
+        self._pool.resume(sorted(jobs, key=lambda job: job.case.name))
+
+    def _add(self, job: Job, answer: Checked | Loss) -> None:
+        name = job.case.name
+        checked = answer if isinstance(answer, Checked) else self._without_answer(job.case, answer)
+        self._checked[name] = checked
+        self._unsaid.add(name)
+        self._is_unsaved |= bool(checked.result.findings)
+        if isinstance(job, Begin):
+            self._kept[name] = job.case
+            self._count_hangs(checked.result)
+        if isinstance(job, Explain) or isinstance(answer, Loss):
+            self._close(name)
         else:
-            seconds = spare_seconds(effort, total)
-        left -= effort
-        yield Job(case, seconds, may_shorten=is_behind(bundled, results, options.jobs))
+            self._claims.add(checked.bids)
+        others = [demand for demand in self._demands if demand.case != name]
+        self._demands = allocator.most_deserving(
+            [*others, *filter(None, [checked.demand])], self._session.seed
+        )
+        self._close_needless()
 
+    def _without_answer(self, case: Case, why: Loss) -> Checked:
+        """What the case's earlier steps have shown stays."""
+        earlier = self._checked.get(case.name)
+        if earlier and why.kind is LossKind.UNFINISHED:
+            return earlier._replace(demand=None)
+        lost = not_checked(self._session, case, why)
+        findings = earlier.result.findings if earlier else []
+        return lost._replace(result=replace(lost.result, findings=findings))
 
-def _is_twin(case: Case) -> bool:
-    return bool(case.spec.recorded and case.spec.recorded.same_as)
+    def _count_hangs(self, result: CaseResult) -> None:
+        if result.status != "skipped":
+            has_hung = any(loss.kind is LossKind.HUNG for loss in result.losses)
+            self._hangs = self._hangs + 1 if has_hung else 0
 
+    def _close_needless(self) -> None:
+        needed = self._claims.cases | {demand.case for demand in self._demands}
+        for name in self._kept.keys() - needed:
+            self._close(name)
 
-def spare_seconds(effort: float, total_effort: float) -> float:
-    """A case's share of a run without --budget."""
-    share = SPARE_SECONDS * effort / (total_effort or 1)
-    return min(max(share, _LEAST_SHARE), _MOST_SHARE * max(effort, 1))
+    def _close(self, name: str) -> None:
+        del self._kept[name]
+        self._pool.close_case(name)
+        # A fault is shown in full once, and before the other cases that have it.
+        if not self._checked[name].unexplained or name in self._claims.cases:
+            self._say([name])
 
+    def _say(self, names: list[str]) -> None:
+        for name in names:
+            self._unsaid.remove(name)
+            checked = self._checked[name]
+            for place, kind in checked.unexplained.items():
+                where = one_line(self._claims.case_of(kind) or name)
+                note = f"each kind of fault is explained once, and this kind in {where}"
+                checked.result.findings[place].notes.append(note)
+            self._on_result(checked.result)
 
-def effort_of(session: Session, case: Case) -> float:
-    with contextlib.suppress(CaseSkipped):
-        target_for(case, session.linker)
-        return case.spec.effort
-    return 0.0
+    def _account_for_the_rest(self, cases: list[Case]) -> None:
+        why = "the deadline came before this case"
+        if self._hangs >= _MOST_HANGS:
+            why = f"not tried: the linker hung on {_MOST_HANGS} cases in a row"
+        for case in (case for case in cases if case.name not in self._checked):
+            self._checked[case.name] = not_checked(self._session, case, unfinished(why))
+        left = [
+            each.result.name
+            for each in self._checked.values()
+            if any(loss.kind is LossKind.UNFINISHED for loss in each.result.losses)
+        ]
+        if left:
+            self._report.warnings.append(
+                f"{plural(len(left), 'case')} left: {some_names(left, 10)}"
+            )
+
+    def _wait(self, running: list[Case]) -> None:
+        self._report.cases = [checked.result for checked in self._checked.values()]
+        # So that even SIGKILL loses little.
+        if self._is_unsaved and time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
+            self._on_save(self._report)
+            self._saved_at, self._is_unsaved = time.monotonic(), False
+        self._on_wait(running)

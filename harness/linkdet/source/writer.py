@@ -1,7 +1,7 @@
 """Naming the code that last wrote one byte of an output.
 
-Each link gives the provenance of the byte. Where that ends at a `write` or a copy, the next link also
-watches the memory that was read there. Every step is checked by its address and its value, and
+Each link gives the provenance of the byte. Where that ends at a `write` or a copy, the next link
+also watches the memory that was read there. Every step is checked by its address and its value, and
 where a check fails, no name is given.
 """
 

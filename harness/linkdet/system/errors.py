@@ -40,6 +40,11 @@ class NotKept(CaseSkipped):
 class CaseFailed(Exception):
     """The linker did not do what the case expects of it."""
 
+    def __init__(self, problem: str, symptom: str = "") -> None:
+        """`symptom` tells this failure from another, without the linker's own words."""
+        super().__init__(problem)
+        self.symptom = symptom or problem.partition("\n")[0].rstrip(":")
+
 
 class Interrupted(BaseException):
     """A stop signal arrived. Not an Exception, so that no handler swallows it by accident."""

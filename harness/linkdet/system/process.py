@@ -74,6 +74,32 @@ def contained() -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_FSIZE, file_size)
 
 
+@contextlib.contextmanager
+def ending_orphans() -> Iterator[None]:
+    """In the end, kill all that the children which were started meanwhile have left running."""
+    earlier = _children()
+    _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        # Each one's own children become ours as it dies.
+        while orphans := _children() - earlier:
+            for pid in orphans:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, int(_adopts_orphans), 0, 0, 0)
+
+
+def _children() -> set[int]:
+    found = set()
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.add(int(stat.parent.name))
+    return found
+
+
 def end_with_parent() -> None:
     _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
 
@@ -231,9 +257,7 @@ def kill_all(child: "subprocess.Popen[bytes]") -> None:
     child.wait()
     while _has_children():
         # These left the process group. Each one's own children become ours as it dies.
-        for stat in Path("/proc").glob("[0-9]*/stat"):
+        for pid in _children() - spared:
             with contextlib.suppress(OSError):
-                parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
-                if parent == os.getpid() and int(stat.parent.name) not in spared:
-                    os.kill(int(stat.parent.name), signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         time.sleep(0.001)

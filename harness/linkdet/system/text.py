@@ -1,6 +1,9 @@
 """Making text from an untrusted linker safe to store and show."""
 
 import fnmatch
+import re
+
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def printable(text: str | bytes, limit: int = 2000) -> str:
@@ -25,4 +28,13 @@ def plural(count: int, noun: str) -> str:
 
 def matches(name: str, pattern: str) -> bool:
     """Match a glob. Names may hold brackets, so a pattern also matches itself."""
-    return name == pattern or fnmatch.fnmatchcase(name, pattern)
+    if pattern in (name, "*"):
+        return True
+    # Compiling a glob is slow, and a list may hold very many.
+    start, *rest = _WILDCARD.split(pattern)
+    is_possible = rest and name.startswith(start) and name.endswith(rest[-1].rpartition("]")[2])
+    return bool(is_possible) and fnmatch.fnmatchcase(name, pattern)
+
+
+def is_pattern(text: str) -> bool:
+    return bool(_WILDCARD.search(text))

@@ -1,52 +1,101 @@
-"""The verdict on one link: a pure function of its observations and of the excuses.
+"""The judge: a pure function of a case's log and the expectations.
 
-If two observations of one family differ, the result holds a fault or a mask for that difference.
+Every level and every status comes from here. `report.conclusion` adds them up to a run's verdict.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from linkdet.verdict.excuses import Excuses
-from linkdet.verdict.hits import LATE, Between, Hit, Site, find_hits
-from linkdet.verdict.observation import Observation
-from linkdet.verdict.triggers import Trigger, by_trigger
+from msgspec.structs import replace
 
-_IN_THE_BACKGROUND = "is written after the linker has exited, as its option asks"
+from linkdet.config import Allowance
+from linkdet.report.faults import place_keys
+from linkdet.report.losses import Loss
+from linkdet.report.model import Finding, Status
+from linkdet.verdict import losses
+from linkdet.verdict.expectations import Expectations
+from linkdet.verdict.faults import Ruling, rule
+from linkdet.verdict.log import CaseLog
+from linkdet.verdict.losses import Consequence
+from linkdet.verdict.observation import CRASH, OK, STREAMS
+from linkdet.verdict.reading import Reading
+
+_WORST_FIRST = ("failed", "error", "skipped", "deterministic")
 
 
 @dataclass(frozen=True)
-class Fault:
-    site: Site
-    trigger: Trigger
-    hits: Sequence[Hit]
-    excuse: str | None = None
+class LinkJudgement:
+    reading: Reading
+    rulings: Sequence[Ruling]
 
 
 @dataclass(frozen=True)
-class Verdict:
-    # In the order in which they first showed.
-    faults: list[Fault]
-    # The differences that are there by design.
-    masked: list[Hit]
+class Judgement:
+    status: Status
+    reason: str | None
+    links: Sequence[LinkJudgement]
+    # The findings that came from elsewhere than relinks, with their levels.
+    reported: Sequence[Finding]
+    losses: Sequence[Loss]
+    # Those that excused something.
+    allowances: Sequence[Allowance]
+    # Whether no link that was compared had succeeded.
+    refusals_only: bool
 
-    @property
-    def unexcused(self) -> list[Fault]:
-        return [fault for fault in self.faults if not fault.excuse]
 
-
-def judge(observations: Sequence[Observation], between: Between, excuses: Excuses) -> Verdict:
-    by_site: defaultdict[Site, list[Hit]] = defaultdict(list)
-    masked: list[Hit] = []
-    for hit in find_hits(observations, between, excuses.recorded):
-        if hit.site.key == LATE and hit.name in excuses.background:
-            hit = replace(hit, mask=_IN_THE_BACKGROUND)
-        (masked if hit.mask else by_site[hit.site]).append(hit)
-    links = Counter(each.key for each in observations if not each.void)
-    faults = [
-        Fault(site, trigger, share, excuses.of(site, trigger, share[0].name))
-        for site, hits in by_site.items()
-        for trigger, share in by_trigger(hits, links)
+def judge(log: CaseLog, expectations: Expectations) -> Judgement:
+    consequences = [*losses.of_tries(log), *losses.of_parts(log, expectations)]
+    lost, links = [*filter(None, [log.stop]), *log.losses], []
+    for link in log.links:
+        new, old = Reading(link), Reading(link.baseline) if link.baseline else None
+        rulings = [rule(fault, log.name, new, old, expectations) for fault in new.faults]
+        links.append(LinkJudgement(new, rulings))
+        consequences += losses.of_link(log.name, new, old, expectations)
+        lost += new.losses()
+    if log.stop:
+        consequences.insert(0, losses.of_stop(log, log.stop, expectations))
+    rulings = [ruling for link in links for ruling in link.rulings]
+    allowances = [entry for ruling in rulings for entry in ruling.allowances]
+    in_outputs = [each for each in rulings if each.fault.site.output not in (CRASH, *STREAMS)]
+    is_shown = any(each.level == "failure" for each in in_outputs)
+    reported = [
+        _with_excuse(finding, log.name, expectations, allowances)
+        for finding in (*log.reported, *(() if is_shown else log.second_hand))
     ]
-    faults.sort(key=lambda fault: min(hit.observation.number for hit in fault.hits))
-    return Verdict(faults, masked)
+    if any(each.kind == "sanitizer" and each.level == "failure" for each in reported):
+        consequences.append(Consequence("failed", "compute-sanitizer reports errors"))
+    status, reason = min(
+        consequences,
+        key=lambda each: _WORST_FIRST.index(each.status),
+        default=Consequence("deterministic"),
+    )
+    if status in ("skipped", "deterministic") and _diverges(rulings, reported):
+        status, reason = "divergent", None
+    refusals_only = not any(link.reading.ending == OK for link in links)
+    return Judgement(
+        status, reason, links, reported, [*dict.fromkeys(lost)], allowances, refusals_only
+    )
+
+
+def _diverges(rulings: Sequence[Ruling], reported: Sequence[Finding]) -> bool:
+    """An output that differs makes its case divergent even with an excuse. A warning does not."""
+    return any(
+        each.level == "failure"
+        or (each.level == "notice" and each.fault.site.output not in STREAMS)
+        for each in rulings
+    ) or any(each.kind != "sanitizer" and each.level != "warning" for each in reported)
+
+
+def _with_excuse(
+    finding: Finding, case: str, expectations: Expectations, used: list[Allowance]
+) -> Finding:
+    """One allowance must cover all of its places."""
+    first, *rest = (
+        expectations.allowances(case, finding.output or "", key)
+        for key in place_keys(finding.key) or [""]
+    )
+    for entry in first:
+        if entry.has_trigger(finding.triggers or [""]) and all(entry in others for others in rest):
+            used.append(entry)
+            return replace(finding, level="notice", excused=entry.excuse)
+    return finding

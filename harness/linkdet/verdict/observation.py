@@ -15,39 +15,54 @@ from linkdet.system.outcome import Outcome
 # Names that no file has: the two streams, and how the link ended.
 STDOUT, STDERR, CRASH = "/stdout", "/stderr", "/crash"
 STREAMS = {STDOUT: "stdout", STDERR: "stderr"}
-OK = "ok"
+# How the name of a file starts that is in $HOME, in $TMPDIR, or outside the stage.
+HOME, TEMPORARY, OUTSIDE = "home/", "tmp/", "../"
+OK, HANG = "ok", "crash:hang"
 
 # A mix may also hold these controls. They are no conditions, so no trigger names them.
-# The time of day stands still at this second.
+# The time of day stands still.
 STOPPED_CLOCK = "stopped-clock"
-# Our own flags are said this many times.
-REPEATED_FLAGS = "repeated-flags"
+STILL = {STOPPED_CLOCK: "yes"}
 # The first call had an option, such as --reproduce, that the relinks leave out.
 AS_WRITTEN = "as-written"
-CONTROLS = (STOPPED_CLOCK, REPEATED_FLAGS, AS_WRITTEN)
+# Our own flags are said this many times, to ask whether an output records them.
+REPEATED_FLAGS = "repeated-flags"
+# The call asks something else than the link does, such as whether a trivial link takes a flag.
+QUESTION, TRIVIAL_LINK = "question", "a trivial link"
+# The call is the one that the linker's own test made. This question spells its paths otherwise.
+OWN_CALL, OTHER_PATHS = "own-call", "other paths"
+CONTROLS = (STOPPED_CLOCK, AS_WRITTEN, OWN_CALL, REPEATED_FLAGS, QUESTION)
 # These change bytes by design. Links that agree on them are one family, and can be compared.
 _FAMILY = (BuildId.name, STOPPED_CLOCK, AS_WRITTEN)
 
 MixKey = frozenset[tuple[str, str]]
-# The case's own call, a call that later ones are compared with, or any other.
-Role = Literal["first", "control", "relink"]
+# The case's own call; one that only serves the others; a relink; or a relink that the baseline
+# did as well, whatever it showed.
+Purpose = Literal["first", "control", "relink", "paired"]
 
 
 def mix_key(mix: Mix) -> MixKey:
     return frozenset(mix.items())
 
 
+def is_question(mix: Mix) -> bool:
+    return QUESTION in mix or REPEATED_FLAGS in mix
+
+
 def family_of(mix: Mix) -> Mix:
-    """The mix that varies nothing within the family."""
-    return {name: mix[name] for name in _FAMILY if name in mix}
+    """The mix that varies nothing within the family. A question's family asks just the same."""
+    return mix if is_question(mix) else {name: mix[name] for name in _FAMILY if name in mix}
 
 
 def ending_of(outcome: Outcome) -> str:
     """OK, or the key of a failure: "crash:SIGSEGV"."""
     if outcome.ok:
         return OK
-    ending = "hang" if outcome.timed_out else outcome.ending()
-    return "crash:" + re.sub(r"was killed by |ed with status", "", ending).replace(" ", "-")
+    if outcome.timed_out:
+        return HANG
+    return "crash:" + re.sub(r"was killed by |ed with status", "", outcome.ending()).replace(
+        " ", "-"
+    )
 
 
 class Content(NamedTuple):
@@ -55,19 +70,21 @@ class Content(NamedTuple):
     size: int = 0
     # What is there instead of a regular file: "a FIFO".
     instead: str | None = None
+    # Whether its owner may run it. The other permissions follow the umask.
+    runs: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Observation:
-    # Its place among the calls of one link, from 1.
-    number: int
     mix: Mix
-    role: Role = "relink"
-    # What we added to the command line.
+    purpose: Purpose = "relink"
+    # What we added to the command line, and whether that held the linker at one thread.
     flags: tuple[str, ...] = ()
-    seed: int = 0
+    at_one_thread: bool = False
+    # The helper that it ran under, if any.
+    route: str = "none"
     outcome: Outcome = field(default_factory=lambda: Outcome(0))
-    # By STDOUT, STDERR, or a path from the stage. One outside the stage starts with "../".
+    # By STDOUT, STDERR, or a path from the stage.
     outputs: Mapping[str, Content] = field(default_factory=dict)
     # The outputs that a child changed after the linker had exited.
     late: frozenset[str] = frozenset()
@@ -81,14 +98,16 @@ class Observation:
     # Under the scheduler: the schedule, less the points that no thread paused at, and its trace.
     schedule: Schedule | None = None
     trace: Trace | None = None
+    # Stands for its breakpoints, if some lay where no thread paused. Such a one may be misplaced.
+    breakpoints: str = ""
+    # It was a fork of a held linker, and differed from the fresh starts.
+    is_odd_fork: bool = False
     # condition: why it took no effect
     ineffective: Mapping[str, str] = field(default_factory=dict)
-    # Why this call says nothing about the linker: a refused flag, or the machine's own limit.
-    void: str | None = None
 
     @cached_property
     def ending(self) -> str:
-        return ending_of(self.outcome)
+        return HANG if self.trace and self.trace.deadlocked else ending_of(self.outcome)
 
     @cached_property
     def key(self) -> MixKey:

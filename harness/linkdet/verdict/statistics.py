@@ -1,5 +1,6 @@
 """What counts of links can and cannot prove."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -17,8 +18,8 @@ class Count(NamedTuple):
         """On the low side: the first hit is how the mix was chosen, so it does not count."""
         return max(self.hits - 1, 0) / (self.links + 1)
 
-    def plus(self, hit: bool) -> "Count":
-        return Count(self.hits + hit, self.links + 1)
+    def plus(self, other: "Count") -> "Count":
+        return Count(self.hits + other.hits, self.links + other.links)
 
 
 def links_to_rule_out(rate: float, doubt: float, most: int) -> int:
@@ -28,6 +29,7 @@ def links_to_rule_out(rate: float, doubt: float, most: int) -> int:
     return min(math.ceil(math.log(doubt) / math.log(1 - min(rate, 0.9))), most)
 
 
+@functools.cache
 def highest_rate(count: Count, doubt: float) -> float:
     """The Clopper-Pearson bound: a higher rate gives so few hits only with chance `doubt`."""
     hits, links = count

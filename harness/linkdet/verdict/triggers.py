@@ -1,10 +1,11 @@
-"""Telling the faults at one site apart by what brings them about. Nothing here starts a process."""
+"""Telling the faults at one site apart by what brings them about."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from linkdet.conditions.base import Mix, without
+from linkdet.conditions.base import Mix
 from linkdet.conditions.catalogue import BUILT_IN, REPEAT
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.cpus import Cpus
@@ -12,10 +13,10 @@ from linkdet.conditions.schedule import is_fixed
 from linkdet.conditions.variations import Backing, BuildId
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.verdict.hits import Hit
-from linkdet.verdict.observation import CONTROLS, STOPPED_CLOCK, MixKey
+from linkdet.verdict.observation import CONTROLS, STOPPED_CLOCK, MixKey, is_question
 
 _ORDER = {condition.name: at for at, condition in enumerate(BUILT_IN)}
-_RACE = ("race", "")
+RACE = ("race", "")
 _LINKS_TO_TRUST = 4
 
 
@@ -35,24 +36,30 @@ class Trigger:
 
     @property
     def is_race(self) -> bool:
-        return _RACE in self.needs
+        return RACE in self.needs
 
     @property
     def names(self) -> list[str]:
         """Luck decides which race conditions a race needs, so only the first is named."""
-        names = {name for name, _ in self.needs} - {_RACE[0], BuildId.name}
-        if _RACE in self.needs:
+        names = {name for name, _ in self.needs} - {RACE[0], BuildId.name}
+        if RACE in self.needs:
             names.add(next(name for name in RACE_CONDITIONS if name in self.mix))
         return sorted(names, key=_rank) or [REPEAT]
 
 
 def needs_of(mix: Mix) -> MixKey:
     """Each backing, and each value of a user's condition, is other code, and so another trigger."""
+    return _needs_of(tuple(mix.items()))
+
+
+@functools.lru_cache(maxsize=4096)
+def _needs_of(items: tuple[tuple[str, str], ...]) -> MixKey:
     return frozenset(
-        _RACE
+        RACE
         if name in RACE_CONDITIONS
         else (name, value if name == Backing.name or name not in _ORDER else "")
-        for name, value in without(mix, *CONTROLS).items()
+        for name, value in items
+        if name not in CONTROLS
     )
 
 
@@ -94,8 +101,9 @@ def _share_out(
         # A result that follows the number of CPUs even at one thread is no matter of luck.
         follows_cpus = racing == [Cpus.name] and len(by_mix[key]) == links[key] > 1
         race = not follows_cpus, len(racing), [*map(_rank, racing)]
-        others = sorted(_rank(name) for name, _ in needs[key] - {_RACE})
-        return len(needs[key]), others, not as_needed, is_fixed(mix), race, -len(by_mix[key])
+        others = sorted(_rank(name) for name, _ in needs[key] - {RACE})
+        is_odd = is_question(mix), not as_needed, is_fixed(mix)
+        return len(needs[key]), others, is_odd, race, -len(by_mix[key])
 
     shares, singles, left = [], [], sorted(by_mix, key=size)
     while left:
@@ -120,5 +128,5 @@ def _common_trigger(hits: list[Hit]) -> Trigger:
     first = hits[0].observation
     needs = frozenset.intersection(*(needs_of(hit.observation.mix) for hit in hits))
     if len(hits) == 1:
-        needs &= {_RACE} if first.effects.threads else set()
+        needs &= {RACE} if first.effects.threads else set()
     return Trigger(first.mix, needs, narrowed=False, by_chance=True)

@@ -15,7 +15,7 @@ from msgspec import structs
 
 from linkdet.cases.case import Case
 from linkdet.cases.compile import compile_inputs
-from linkdet.run.session import Session
+from linkdet.relink.harness import Harness
 from linkdet.system.errors import CaseSkipped, LinkdetError
 
 ASSEMBLERS = ("as", "llvm-mc")
@@ -45,13 +45,13 @@ class CompilerCall:
     kept: Path
 
 
-def compiler_calls(case: Case, session: Session, scratch: Path) -> list[CompilerCall]:
+def compiler_calls(case: Case, harness: Harness, scratch: Path) -> list[CompilerCall]:
     """Build the case's inputs in `scratch`. If that fails, return the calls up to there."""
     log, shims = scratch / "calls", scratch / "bin"
     log.mkdir()
     with contextlib.suppress(LinkdetError, CaseSkipped):
         case = replace(case, spec=structs.replace(case.spec, cache=False))
-        workspace = session.workspace(case, scratch)
+        workspace = harness.workspace(case, scratch)
         path = workspace.env["PATH"]
         _write_shims(shims, log, path, workspace.target.prefix)
         workspace.env["PATH"] = f"{shims}{os.pathsep}{path}"

@@ -23,7 +23,7 @@ from linkdet.cases.case import Case, load_cases
 from linkdet.cases.compile import case_files
 from linkdet.cases.spec import Spec
 from linkdet.cases.spec_file import write_spec
-from linkdet.run.session import Session
+from linkdet.relink.harness import Harness
 from linkdet.system import process
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import remove, scratch_folder
@@ -34,7 +34,7 @@ _SIZE_LIMIT = 4 << 20
 _MOST_FILES = 1000
 
 
-def save_origin(case: Case, bundle: Path, session: Session) -> None:
+def save_origin(case: Case, bundle: Path, harness: Harness) -> None:
     """`bundle` has its case already. It does without an origin that is large or cannot be made."""
     spec, origin = case.spec, bundle / ORIGIN_FOLDER
     if case.uses_gpu or not (spec.compile or spec.generate):
@@ -45,7 +45,7 @@ def save_origin(case: Case, bundle: Path, session: Session) -> None:
             # It is linkdet's own, and public.
             shutil.copytree(case.folder, origin, dirs_exist_ok=True)
         else:
-            commands = _save_sources(case, bundle, session) if spec.compile else []
+            commands = _save_sources(case, bundle, harness) if spec.compile else []
             generate = [] if spec.compile else spec.generate
             bare = Spec(compile=commands, generate=generate, link="-o unused", targets=spec.targets)
             write_spec(origin, structs.replace(bare, format=spec.format, machine=spec.machine))
@@ -57,36 +57,36 @@ def save_origin(case: Case, bundle: Path, session: Session) -> None:
         remove(origin)
 
 
-def origin_recipes(bundle: Path, case_name: str, session: Session) -> list[Recipe]:
+def origin_recipes(bundle: Path, case_name: str, harness: Harness) -> list[Recipe]:
     """Empty if the bundle has no origin, or if that builds nothing."""
     try:
         cases, _ = load_cases(bundle / ORIGIN_FOLDER)
     except LinkdetError:
         return []
     case = next((each for each in cases if case_name.endswith(f"[{each.triple}]")), cases[0])
-    with scratch_folder(session.scratch) as scratch:
+    with scratch_folder(harness.scratch) as scratch:
         copy = shutil.copytree(case.folder, scratch / ORIGIN_FOLDER)
         # A zip file keeps no run bits.
         for path in copy.rglob("*"):
             path.chmod(0o755)
-        return _recipes(replace(case, folder=copy), session)
+        return _recipes(replace(case, folder=copy), harness)
 
 
-def _recipes(case: Case, session: Session) -> list[Recipe]:
-    with scratch_folder(session.scratch) as scratch:
-        calls = compiler_calls(case, session, scratch)
+def _recipes(case: Case, harness: Harness) -> list[Recipe]:
+    with scratch_folder(harness.scratch) as scratch:
+        calls = compiler_calls(case, harness, scratch)
         return [recipe for call in calls for recipe in recipes_of(call)]
 
 
-def _save_sources(case: Case, bundle: Path, session: Session) -> list[str]:
+def _save_sources(case: Case, bundle: Path, harness: Harness) -> list[str]:
     """Give each object's sources a folder in the origin. Return the commands that build them."""
     wanted = set(_object_names(bundle / CASE_FOLDER))
-    passed = map(session.env.get, session.options.config.pass_env)
+    passed = map(harness.env.get, harness.config.pass_env)
     values = [value for value in (*case.spec.env.values(), *passed) if value]
     brief = structs.replace(case.spec, timeout=min(case.spec.timeout, BUILD_SECONDS))
     commands: list[str] = []
-    for recipe in _recipes(replace(case, spec=brief), session):
-        if recipe.made in wanted and (needed := _only_what_it_needs(recipe, values, session.env)):
+    for recipe in _recipes(replace(case, spec=brief), harness):
+        if recipe.made in wanted and (needed := _only_what_it_needs(recipe, values, harness.env)):
             folder = bundle / ORIGIN_FOLDER / str(len(commands) + 1)
             folder.mkdir()
             _lay_out(needed, folder)

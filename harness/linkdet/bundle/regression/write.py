@@ -63,14 +63,14 @@ def write_regression(
 
     Sources are shortened only before `deadline`.
     """
-    record, session = bundle.record, bundle.session
+    record, harness = bundle.record, bundle.harness
     flat, names = flatten(frozen, nested, scratch / "objects")
     symptom = names.get(record.symptom, record.symptom)
     if not symptom.startswith("/"):
         # A file that no option names lies beside the main output.
         symptom = os.path.basename(symptom)
-    recipes = origin_recipes(bundle_folder, record.case, session)
-    builds = find_builds(scratch / "objects", names, recipes, flat.format, session.env)
+    recipes = origin_recipes(bundle_folder, record.case, harness)
+    builds = find_builds(scratch / "objects", names, recipes, flat.format, harness.env)
 
     # Only a case with its folders counts as a saved link, and gets stand-ins.
     confinement = bundle.workspace.confinement
@@ -109,14 +109,14 @@ def _choices(builds: list[Build]) -> Iterator[list[Build]]:
 
 
 def _shows(bundle: OpenBundle, folder: Path, symptom: str) -> bool:
-    session = bundle.session
-    with scratch_folder(session.scratch) as scratch:
+    harness = bundle.harness
+    with scratch_folder(harness.scratch) as scratch:
         try:
-            workspace = session.workspace(load_cases(folder)[0][0], scratch)
+            workspace = harness.workspace(load_cases(folder)[0][0], scratch)
             compile_inputs(workspace)
         except (LinkdetError, CaseSkipped):
             return False
-        opened = OpenBundle(replace(bundle.record, symptom=symptom), session, workspace)
+        opened = OpenBundle(replace(bundle.record, symptom=symptom), harness, workspace)
         return CandidateTest(opened)(opened.args, effort=_EFFORT)
 
 
@@ -142,8 +142,8 @@ def _shorten(bundle: OpenBundle, result: Regression, sources: list[Path], deadli
 
 def _write_script(bundle: OpenBundle, result: Regression) -> None:
     """Take the first plain script that passes without the trigger and fails with it."""
-    session, spec, path = bundle.session, read_spec(result.folder)[0], result.folder / SCRIPT_NAME
-    linker, record = session.linker, bundle.record
+    harness, spec, path = bundle.harness, read_spec(result.folder)[0], result.folder / SCRIPT_NAME
+    linker, record = harness.linker, bundle.record
     link = listed(spec.link)[0]
     script = Script(
         spec.description, linker.command, listed(spec.compile), link, spec.env, result.symptom
@@ -155,14 +155,14 @@ def _write_script(bundle: OpenBundle, result: Regression) -> None:
 
     def status(text: str) -> int:
         write(text)
-        with scratch_folder(session.scratch) as temporary:
-            env = {**session.env, "TMPDIR": str(temporary)}
+        with scratch_folder(harness.scratch) as temporary:
+            env = {**harness.env, "TMPDIR": str(temporary)}
             argv = ["sh", str(path), linker.command[0]]
             return process.run(argv, env=env, cwd=temporary, timeout=_SCRIPT_SECONDS).status
 
     for mix in _mixes(record.smallest, record.strongest) if spec.cwd == "." else []:
         reference, varied = (
-            session.catalogue.launch(each, linker.profile) for each in (family_of(mix), mix)
+            harness.catalogue.launch(each, linker.profile) for each in (family_of(mix), mix)
         )
         is_sure = Clock.name in mix or _is_sure(record)
         to_show, tries = _TRIES_OF_A_SURE_FAULT if is_sure else _TRIES

@@ -122,6 +122,7 @@ class _Search:
     def link(self, parts: list[Part]) -> Outcome:
         line = joined(self._expanded(parts))
         outcome, calls = link_once(self._workspace, line)
+        self._workspace.tries.append((line, outcome))
         # A driver hides how the linker ended.
         if is_crash(outcome) or any(is_crash(Outcome(call.status)) for call in calls):
             raise CaseFailed(f"the link `{one_line(line, 200)}` {outcome.describe()}")

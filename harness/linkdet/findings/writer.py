@@ -1,47 +1,30 @@
 """Giving a finding the writer of its cause: which link to watch, and at which byte."""
 
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from linkdet.conditions.base import Mix, without
-from linkdet.conditions.schedule import Schedule
+from linkdet.conditions.schedule import Scheduling
 from linkdet.findings.describe import Explained
-from linkdet.native.schedules import SUPPORTED
 from linkdet.native.watching import Provenance, Watch, read_provenance
+from linkdet.relink.facts import why_no_scheduler
 from linkdet.relink.relinker import Relinker
-from linkdet.report.faults import key_of_kinds
 from linkdet.report.model import Source
-from linkdet.run.session import Session
 from linkdet.source.writer import find_writer
 from linkdet.system.mapping import mapped
+from linkdet.verdict.baseline import as_relink
 from linkdet.verdict.observation import STDERR, STDOUT
 
 _DESCRIPTORS = {STDOUT: 1, STDERR: 2}
-# After this time, a worker looks only for the writers of kinds of fault that it has not seen.
-_SECONDS_FOR_REPEATS = 20
-_SECONDS_FOR_ONE = 30
 _TRIES_TO_SHOW = 3
 # How far after the start of a cause its first differing byte may be.
 _LOOK_AHEAD = 1 << 16
 
 
-def add_writer(session: Session, relinker: Relinker, explained: Explained) -> None:
-    finding, spent = explained.finding, session.writer_seconds
-    kind = key_of_kinds(finding.key)
-    if not (SUPPORTED and "tracer" in session.helpers.routes()):
-        return
-    if kind in spent and sum(spent.values()) > _SECONDS_FOR_REPEATS:
-        return
-    started = time.monotonic()
-    if found := _writer(relinker, explained, started + _SECONDS_FOR_ONE):
-        finding.source = finding.source or Source()
-        finding.source.wrote, finding.source.unwritten = found.wrote, found.unwritten
-    spent[kind] = spent.get(kind, 0) + time.monotonic() - started
-
-
-def _writer(relinker: Relinker, explained: Explained, until: float) -> Source | None:
+def writer_of(relinker: Relinker, explained: Explained) -> Source | None:
+    if why_no_scheduler(relinker.harness.helpers):
+        return None
     cause, hit, sizes = explained.finding.cause, explained.example, explained.finding.sizes
     if not (cause and sizes and explained.reference and explained.divergent):
         return None
@@ -55,9 +38,11 @@ def _writer(relinker: Relinker, explained: Explained, until: float) -> Source | 
     def link(mix: Mix, tries: int, shows: Callable[[int], bool], watch: Watch) -> Provenance | None:
         log = relinker.folder / "writer"
         output = _DESCRIPTORS.get(hit.name) or Path(relinker.stage.full(hit.name))
-        for _ in range(tries if time.monotonic() < until else 0):
+        for _ in range(tries):
             log.write_bytes(b"")
-            seen = relinker.watched(without(mix, Schedule.name), watch.variables(output, log))
+            seen = relinker.watched(
+                without(as_relink(mix), Scheduling.name), watch.variables(output, log)
+            )
             content, provenance = seen.outputs.get(hit.name), read_provenance(log.read_bytes())
             is_alike = content and content.size == sizes[0] and seen.ending == hit.reference.ending
             if is_alike and provenance and (watch.offset != offset or shows(provenance.last_value)):

@@ -1,0 +1,82 @@
+"""What the judge and the plan are told about a link, from its command line and its inputs."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from linkdet.capture.freeze import input_files
+from linkdet.conditions.catalogue import Catalogue
+from linkdet.conditions.linker_path import LinkerPath
+from linkdet.conditions.schedule import EXPLORED, Scheduling
+from linkdet.linkers.identify import Linker
+from linkdet.native.helpers import Helpers
+from linkdet.native.schedules import SUPPORTED
+from linkdet.relink.bitcode import has_bitcode
+from linkdet.relink.by_design import recorded_by_design
+from linkdet.relink.stage import Stage
+from linkdet.report.losses import Loss, LossKind
+from linkdet.system.errors import LinkdetError
+from linkdet.system.outcome import Outcome
+from linkdet.system.text import one_line
+from linkdet.verdict.failures import subject_of
+from linkdet.verdict.log import LinkFacts
+from linkdet.verdict.observation import CRASH, STREAMS, ending_of
+
+# So many bytes to read or write cost as much as a tiny link, and running a compiler so many.
+BYTES_OF_A_LINK, _COST_OF_LTO = 8 << 20, 8
+
+
+def facts_of(stage: Stage, catalogue: Catalogue, on: Sequence[str]) -> LinkFacts:
+    """The stage must be restored."""
+    inputs: list[Path] = []
+    # Inputs that cannot be followed prove nothing.
+    with contextlib.suppress(LinkdetError, OSError):
+        inputs = input_files(stage.words, stage.link.cwd, stage.link.env)
+    has_lto = has_bitcode(stage.words, inputs)
+    return LinkFacts(
+        on=on,
+        off=[name for name in catalogue.conditions if name not in on],
+        ending=ending_of(Outcome(stage.link.status)),
+        shown=functools.partial(output_name, stage),
+        is_named=stage.is_named,
+        messages=frozenset(STREAMS.keys() - stage.streams_with_outputs),
+        background=stage.background_outputs,
+        by_design=[*recorded_by_design(stage.link.tool, has_lto)],
+        tool=stage.link.tool,
+        cost=1 + sum(map(os.path.getsize, inputs)) / BYTES_OF_A_LINK + _COST_OF_LTO * has_lto,
+    )
+
+
+def output_name(stage: Stage, name: str) -> str:
+    if name in STREAMS:
+        return STREAMS[name]
+    if name == CRASH:
+        return output_name(stage, stage.main_output)
+    if name == stage.main_output and stage.link.label:
+        return stage.link.label
+    return one_line(stage.shown(name))
+
+
+def why_no_scheduler(helpers: Helpers) -> str | None:
+    why = helpers.missing or helpers.why_no_tracing()
+    return why if SUPPORTED else "the scheduler needs x86-64"
+
+
+def not_applicable(linker: Linker, helpers: Helpers, stage: Stage) -> Iterator[Loss]:
+    """What cannot be varied for this link, whatever its calls show."""
+    if why := why_no_scheduler(helpers):
+        yield Loss(LossKind.NOT_APPLIED, subject_of(Scheduling.name, EXPLORED), why)
+    if why := _why_no_alias(linker, bool(stage.link.status)):
+        yield Loss(LossKind.NOT_APPLIED, LinkerPath.name, why)
+
+
+def _why_no_alias(linker: Linker, is_meant_to_fail: bool) -> str | None:
+    if is_meant_to_fail:
+        return "the link is meant to fail, so a name that the linker refuses would not show"
+    if linker.profile.records_own_name:
+        return f"{linker.kind} records its own name by design"
+    with open(linker.path, "rb") as program:
+        is_script = program.read(2) == b"#!"
+    return "the linker is a script, which may find files by its own path" if is_script else None

@@ -1,0 +1,37 @@
+"""What was taken out of the comparison. Code looks at a loss's kind and subject, never its text."""
+
+from enum import Enum
+
+from msgspec import Struct
+
+
+class LossKind(str, Enum):
+    # These end a case. The subject of FAILED and HUNG tells one failure from another.
+    DECLARED = "declared"
+    UNSUPPORTED = "unsupported"
+    REJECTED = "rejected"
+    MISSING_TOOL = "missing-tool"
+    MISSING_GPU_TOOL = "missing-gpu-tool"
+    NOT_KEPT = "not-kept"
+    FAILS_BY_DESIGN = "fails-by-design"
+    FAILED = "failed"
+    HUNG = "hung"
+    ERROR = "error"
+    UNFINISHED = "unfinished"
+    # The subject is a part of a bundled case's link.
+    LEFT_OUT = "left-out"
+    # The subject is a condition, or "condition=value".
+    REFUSED = "refused"
+    NOT_APPLIED = "not-applied"
+    MACHINE = "machine"
+    # linkdet's own helpers may have spoilt a call.
+    SPOILT = "spoilt"
+    # The subject is an output, if the mask has one.
+    MASK = "mask"
+    LIMIT = "limit"
+
+
+class Loss(Struct, frozen=True):
+    kind: LossKind
+    subject: str = ""
+    why: str = ""

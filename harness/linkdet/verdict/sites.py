@@ -1,0 +1,73 @@
+"""Gathering hits into sites, each as narrow as the hits allow."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from linkdet.verdict.hits import MOST_STRETCHES, Hit, Site, Stretch, joined
+from linkdet.verdict.observation import Observation
+
+# A fault that strikes this many symbols of one section, in so many sets, has the section's key.
+_MANY_DETAILS, _MANY_SETS = 5, 4
+
+# A site without its detail, and the structure that it lies in.
+_Area = tuple[Site, str]
+
+
+class Sites:
+    def __init__(self) -> None:
+        self._hits: defaultdict[Observation, list[Hit]] = defaultdict(list)
+        self._details: defaultdict[_Area, dict[Observation, set[str]]] = defaultdict(dict)
+        # A race that strikes another symbol each time is one fault, and not one for each symbol.
+        self._shifting: set[_Area] = set()
+
+    def add(self, hit: Hit) -> None:
+        self._hits[hit.observation].append(hit)
+        if "@" in hit.site.key and (area := _area_of(hit)) not in self._shifting:
+            by_link = self._details[area]
+            by_link.setdefault(hit.observation, set()).add(hit.site.key)
+            if len(by_link) >= _MANY_SETS and _is_shifting([*by_link.values()]):
+                self._shifting.add(area)
+
+    def hits_of(self, seen: Observation) -> Sequence[Hit]:
+        return self._hits.get(seen, ())
+
+    def _place_of(self, hit: Hit) -> Site:
+        is_shifting = self._shifting and _area_of(hit) in self._shifting
+        return hit.site.without_detail if is_shifting else hit.site
+
+    def shows(self, site: Site, seen: Observation) -> bool:
+        """A site stays itself when its key loses the detail, as the fault strikes more symbols."""
+        for hit in self._hits.get(seen, ()):
+            place = self._place_of(hit)
+            if place is not hit.site and place == site.without_detail:
+                return True
+            if place[:2] == site[:2] and hit.is_in(site.stretch):
+                return True
+        return False
+
+    def all(self) -> Iterator[tuple[Site, list[Hit]]]:
+        places: defaultdict[Site, dict[Observation, Hit]] = defaultdict(dict)
+        for seen, hits in self._hits.items():
+            for hit in hits:
+                places[self._place_of(hit)].setdefault(seen, hit)
+        for place, by_link in places.items():
+            hits = [*by_link.values()]
+            for stretch in _stretches_of(place, hits):
+                yield place._replace(stretch=stretch), [hit for hit in hits if hit.is_in(stretch)]
+
+
+def _area_of(hit: Hit) -> _Area:
+    return hit.site.without_detail, hit.structure
+
+
+def _is_shifting(details: list[set[str]]) -> bool:
+    is_varied = len(set(map(frozenset, details))) >= _MANY_SETS
+    return is_varied and len(set().union(*details)) >= _MANY_DETAILS
+
+
+def _stretches_of(place: Site, hits: list[Hit]) -> Sequence[Stretch | None]:
+    """One fault must not hide another that lies beside it in the same section."""
+    if not all(hit.stretches and hit.site == place for hit in hits):
+        return [None]
+    stretches = joined([*{stretch for hit in hits for stretch in hit.stretches}])
+    return stretches if 1 < len(stretches) <= MOST_STRETCHES else [None]

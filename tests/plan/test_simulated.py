@@ -1,0 +1,132 @@
+"""Whole runs on simulated linkers, which know the right verdict."""
+
+import os
+import random
+from dataclasses import replace
+
+import pytest
+
+from linkdet.config import Allowance, Config, Expectation
+from linkdet.report.losses import LossKind
+from linkdet.verdict.reading import Reading
+from simulated import CRASH, REFUSALS, TRIGGERS, Fault, Linker, drawn, key_of, run
+
+# For each property. More find rarer mistakes.
+RUNS = int(os.environ.get("LINKDET_TEST_RUNS", "150"))
+
+
+def linkers(*faults):
+    return ((seed, drawn(seed, faults[seed % len(faults)])) for seed in range(RUNS))
+
+
+def shown(done):
+    return {key_of(fault.place) for faults in done.link.shown for fault in faults}
+
+
+def found(done, level="failure"):
+    return {finding.key for finding in done.case.findings if finding.level == level}
+
+
+def test_a_healthy_linker_is_green_whatever_its_habits_and_refusals():
+    for seed, linker in linkers(0):
+        done = run(linker, seed, extra=seed % 10)
+        assert (done.status, done.case.findings) == (0, []), (seed, linker)
+
+
+def test_every_call_and_every_loss_is_accounted_for():
+    for seed, linker in linkers(0, 1, 2):
+        done = run(linker, seed)
+        reading, case = done.judgement.links[0].reading, done.case
+        assert case.links == len(done.link.shown), seed
+        assert case.links == sum(map(len, reading.by_mix.values())) + len(reading.lost), seed
+        assert {*reading.lost.values(), *done.link.log.losses} <= {*case.losses}, seed
+        refused = {loss.subject for loss in case.losses if loss.kind is LossKind.REFUSED}
+        assert refused <= linker.refusals & case.coverage.not_applied.keys() | {
+            "schedule=the scheduler"
+        }, (seed, linker)
+        assert linker.faults or refused == linker.refusals, (seed, linker)
+        assert ("keeps a log" in linker.habits) == ("home/log" in str(case.coverage.masks)), seed
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_a_fault_that_was_seen_is_never_dropped_and_none_is_made_up(explain):
+    for seed, linker in linkers(1, 2, 3):
+        done = run(linker, seed, explain=explain)
+        assert found(done) == shown(done), (seed, linker)
+        assert done.status == bool(shown(done)), (seed, linker)
+
+
+def test_the_floor_shows_every_certain_fault_and_names_its_trigger():
+    for seed in range(RUNS):
+        trigger = TRIGGERS[seed % len(TRIGGERS)]
+        (finding,) = run(Linker((Fault(0, trigger),)), seed, explain=seed % 2).case.findings
+        names = {each.partition("=")[0].replace("scheduler", "threads") for each in trigger}
+        assert {*finding.triggers} == (names - {"build-id"} or {"repeat"}), (seed, trigger)
+
+
+def test_any_linker_is_green_against_itself():
+    for seed, linker in linkers(0, 1, 2):
+        done = run(linker, seed, baseline=linker)
+        assert done.status == 0, (seed, linker, done.case.findings, done.case.reason)
+        assert found(done, "notice") == shown(done), (seed, linker)
+
+
+def test_a_new_fault_is_red_beside_an_old_one():
+    for seed, linker in linkers(2):
+        old, new = linker.faults
+        done = run(linker, seed, baseline=replace(linker, faults=(old,)))
+        assert found(done) == shown(done) & {key_of(new.place)}, (seed, linker)
+
+
+def test_a_new_trigger_at_an_allowed_place_is_red():
+    for seed in range(RUNS):
+        old, new = random.Random(seed).sample(["heap", "host", "threads", "stale-output"], 2)
+        config = Config(allow=[Allowance(reason="known", key=key_of(0), trigger=old)])
+        assert run(Linker((Fault(0, (old,)),)), seed, config=config).status == 0, seed
+        both = Linker((Fault(0, (old,)), Fault(0, (new,))))
+        assert run(both, seed, config=config).status == 1, seed
+
+
+def test_an_old_race_that_has_become_frequent_is_red():
+    old, new = (Linker((Fault(0, ("threads",), rate),)) for rate in (0.02, 0.6))
+    assert {run(new, seed, baseline=old).status for seed in range(RUNS // 5)} == {1}
+
+
+@pytest.mark.parametrize("refusal", REFUSALS)
+def test_a_refusal_is_red_only_if_it_is_new(refusal):
+    def listing(*refused):
+        entry = Expectation(status="partial", reason="known", cases=["*"], refused=[*refused])
+        return Config(expect=[entry])
+
+    linker = Linker(refusals=frozenset({refusal}))
+    for seed in range(RUNS // 15):
+        assert run(linker, seed, baseline=Linker()).status == 1
+        assert run(linker, seed, config=listing()).status == 1
+        assert run(linker, seed, config=listing(refusal)).status == 0
+        assert run(Linker(), seed, baseline=linker).status == 0
+
+
+def test_a_crash_that_only_some_schedules_show_is_a_finding():
+    for seed in range(RUNS):
+        done = run(Linker((Fault(CRASH, ("scheduler",), 0.5),)), seed)
+        assert found(done) == shown(done), seed
+
+
+def test_a_reading_that_has_caught_up_is_a_new_one():
+    def outline(reading):
+        return [(f.site, f.trigger, f.hits) for f in reading.faults], reading.losses()
+
+    for seed, linker in linkers(1, 2):
+        log = run(linker, seed).link.log
+        calls, log.observations = log.observations, []
+        reading = Reading(log)
+        for seen in calls:
+            log.observations.append(seen)
+            reading.catch_up()
+        assert outline(reading) == outline(Reading(log)), (seed, linker)
+
+
+def test_a_seed_gives_the_same_mixes_each_time():
+    for seed, linker in linkers(0):
+        first, second = (run(linker, seed, extra=5).link.log.observations for _ in range(2))
+        assert [each.mix for each in first] == [each.mix for each in second]
