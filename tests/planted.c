@@ -58,6 +58,15 @@ static long own_path_length(void) {
   return length;
 }
 
+/* As a linker does that finds its libraries beside itself. It never makes FAULT hold. */
+static int lists_own_library(const char *name) {
+  char path[4096] = "";
+  FILE *list = fopen(name, "a");
+  if (readlink("/proc/self/exe", path, sizeof path - 1) < 0 || !list) abort();
+  fprintf(list, "LOAD %.*s/../lib/libm.so\n", (int)(strrchr(path, '/') - path), path);
+  return fclose(list);
+}
+
 static long resolved_path_length(void) {
   char path[4096] = "", *resolved = 0;
   if (readlink("/proc/self/exe", path, sizeof path - 1) > 0) resolved = realpath(path, 0);

@@ -95,6 +95,15 @@ def test_a_message_may_start_with_the_linkers_path(tmp_path):
     assert "names the linker by the path" in str(report["cases"][0]["coverage"]["masks"])
 
 
+@pytest.mark.parametrize(("output", "triggers"), [("map", []), ("out", [["linker-path"]])])
+def test_only_a_list_of_files_may_show_where_the_linker_is_installed(tmp_path, output, triggers):
+    linker = planted(tmp_path, f'lists_own_library("{output}")')
+    spec = SPEC.replace("-o out", "-o out -Map=map")
+    _, report = check(tmp_path, linker, "--relinks", 24, spec=spec)
+    assert [each["triggers"] for each in findings(report)] == triggers
+    assert ("lie beside it" in str(report["cases"][0]["coverage"]["masks"])) == (not triggers)
+
+
 @pytest.mark.parametrize(("output", "status"), [("out.d", 0), ("out.map", 0), ("out.dylib", 1)])
 def test_only_a_list_of_files_may_name_the_directory(tmp_path, output, status):
     linker = tmp_path / "ld64.lld"

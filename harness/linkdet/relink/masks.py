@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from linkdet.conditions.linker_path import PREFIX, alias_of
+from linkdet.conditions.linker_path import at_usual_place
 from linkdet.relink.stage import OTHER_TEMPORARY
 
 TEMPORARY_NAMES = "holds the compiler's temporary names"
 PATHS = "names files by their absolute paths"
-OWN_PATH = "names the linker by the path that started it"
+OWN_PATH = "names the linker by the path that started it, or files that lie beside it"
 REMARKS = "has lines about the flags that linkdet added"
 QUOTES = "has the quotation marks of its locale"
 
@@ -35,10 +35,7 @@ def at_one_path(path: str, other_path: str) -> Mask:
 
 
 def by_own_path(linker: str, alias_folder: str) -> Mask:
-    name = os.path.basename(linker)
-    plain_name = at_one_path(name, PREFIX + name)
-    own_path = at_one_path(linker, alias_of(linker, alias_folder, ""))
-    return lambda text: own_path(plain_name(text))
+    return lambda text: at_usual_place(text, linker, alias_folder)
 
 
 def with_plain_quotes(text: bytes) -> bytes:
