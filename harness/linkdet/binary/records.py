@@ -1,10 +1,10 @@
 """Fixed-size records, read in bulk."""
 
 import struct
-from bisect import bisect_right
-from collections.abc import Iterator
-from functools import cache
-from itertools import chain, compress, count
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 from linkdet.binary.blob import Blob
@@ -34,22 +34,19 @@ class Record:
         return dict(zip(self.names, self.row(blob, offset), strict=True))
 
     def rows(self, blob: Blob) -> Iterator[Row]:
-        return chain.from_iterable(map(self._struct.iter_unpack, self._chunks(blob)))
+        whole = blob.window(0, blob.size - blob.size % self.size)
+        return chain.from_iterable(map(self._struct.iter_unpack, whole.chunks(self.size * _BATCH)))
 
-    def rows_with(self, blob: Blob, name: str, value: int) -> Iterator[tuple[int, Row]]:
-        """The numbered rows whose field has this value. Its low byte rules out most cheaply."""
-        (offset, width), column = self.span(name), self.names.index(name)
-        low = offset + (width - 1) * (self.order == ">")
-        is_wanted = bytes(byte == value & 0xFF for byte in range(256))
-        unpack, size = self._struct.unpack_from, self.size
-        for first, chunk in zip(count(0, _BATCH), self._chunks(blob)):
-            if 1 in (wanted := chunk[low::size].translate(is_wanted)):
-                for number in compress(range(_BATCH), wanted):
-                    if (row := unpack(chunk, number * size))[column] == value:
-                        yield first + number, row
-
-    def _chunks(self, blob: Blob) -> Iterator[bytes]:
-        return blob.window(0, blob.size - blob.size % self.size).chunks(self.size * _BATCH)
+    def rows_at(self, blob: Blob, numbers: Sequence[int]) -> Iterator[Row]:
+        """The rows with these numbers, which must rise."""
+        start, size = 0, self.size
+        while start < len(numbers):
+            first = numbers[start]
+            end = bisect_left(numbers, first + _BATCH, start)
+            data = blob.exactly(first * size, (numbers[end - 1] - first + 1) * size)
+            offsets = [(number - first) * size for number in numbers[start:end]]
+            yield from map(partial(self._struct.unpack_from, data), offsets)
+            start = end
 
     def column_at(self, offset: int) -> int:
         return bisect_right(self._starts, offset % self.size) - 1

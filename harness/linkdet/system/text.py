@@ -10,10 +10,12 @@ def printable(text: str | bytes, limit: int = 2000) -> str:
     """Return bounded text with control characters spelt out; newlines are kept."""
     if isinstance(text, bytes):
         text = text[: limit * 4 + 4].decode(errors="backslashreplace")
-    shown = "".join(
-        char if char.isprintable() or char == "\n" else char.encode("unicode_escape").decode()
-        for char in text[: limit + 1].replace("\t", " ")
-    )
+    shown = text[: limit + 1].replace("\t", " ")
+    if not shown.replace("\n", "").isprintable():
+        shown = "".join(
+            char if char.isprintable() or char == "\n" else char.encode("unicode_escape").decode()
+            for char in shown
+        )
     return shown if len(shown) <= limit else shown[: limit - 1] + "…"
 
 

@@ -1,8 +1,10 @@
 """ELF symbol tables, and the versions of dynamic symbols."""
 
+from array import array
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from operator import itemgetter
 
@@ -79,14 +81,10 @@ class Symbols(SymbolTable):
         base = 0 if file.relocatable else section.address
         tls = next((s["p_vaddr"] for s in file.segments if s["p_type"] == elf.PT_TLS), 0)
         thumb = file.machine == elf.EM_ARM
-        found = self.record.rows_with(self.data, "st_shndx", index)
-        if index >= _RESERVED:
-            rows = enumerate(self.record.rows(self.data))
-            extended = file.record("index:I").rows(file.data(file.find(elf.SYMTAB_SHNDX)))
-            found = (pair for pair, (n,) in zip(rows, extended, strict=False) if n == index)
-        fields, end = self.fields, base + section.size
-        for number, row in found:
-            name, info, _, value, size = fields(row)
+        numbers = self._by_section.get(index, ())
+        rows = map(self.fields, self.record.rows_at(self.data, numbers))
+        end = base + section.size
+        for number, (name, info, _, value, size) in zip(numbers, rows, strict=True):
             kind = info & 15
             if kind == TLS:
                 value += tls
@@ -98,9 +96,32 @@ class Symbols(SymbolTable):
             if name and kind != SECTION and base <= value < end:
                 yield value - base, size, number << 32 | name
 
+    def _column(self, name: str) -> Iterator[int]:
+        """One field of each symbol, without the cost of the others."""
+        offset, size = self.record.span(name)
+        code, rest = {1: "B", 2: "H"}[size], self.record.size - offset - size
+        record = self.file.record(f"before:{offset}x {name}:{code} after:{rest}x")
+        return map(itemgetter(0), record.rows(self.data))
+
+    @cached_property
+    def _by_section(self) -> dict[int, "array[int]"]:
+        """The numbers of each section's symbols. An object may have tens of thousands of those."""
+        file, count = self.file, len(self.file.sections)
+        found: dict[int, array[int]] = defaultdict(partial(array, "I"))
+        for number, index in enumerate(self._column("st_shndx")):
+            if index < _RESERVED:
+                found[index].append(number)
+        extended = file.record("index:I").rows(file.data(file.find(elf.SYMTAB_SHNDX)))
+        for number, (index,) in enumerate(islice(extended, self.data.size // self.record.size)):
+            if _RESERVED <= index < count:
+                found[index].append(number)
+        return found
+
     @cached_property
     def _files(self) -> list[tuple[int, int]]:
-        return [(n, row[0]) for n, row in self.record.rows_with(self.data, "st_info", FILE)]
+        numbers = [number for number, info in enumerate(self._column("st_info")) if info == FILE]
+        rows = self.record.rows_at(self.data, numbers)
+        return [(number, row[0]) for number, row in zip(numbers, rows, strict=True)]
 
     def _source(self, number: int) -> bytes:
         """A local symbol follows the file symbol of its source."""
