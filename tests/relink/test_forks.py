@@ -11,7 +11,7 @@ from subprocess import PIPE
 import pytest
 
 from linkdet.native.helpers import load
-from linkdet.relink.held import LEAST_CODE, Held
+from linkdet.relink.fork_servers import LEAST_CODE, ByLibrary
 from linkdet.system import process
 from planting import check, findings, planted
 from support import need
@@ -145,73 +145,78 @@ def env():
 
 
 @pytest.fixture
-def hold(tmp_path, ballast, env):
-    """Return a held probe, its path and its environment."""
-    held = []
+def server():
+    made = ByLibrary()
+    yield made
+    made.release()
 
-    def hold(start="0", libraries=(ballast,)):
-        program = tmp_path / "probe"
+
+@pytest.fixture
+def probe(tmp_path, ballast):
+    def build(start="0", libraries=(ballast,)):
         flags = [*library(tmp_path, start), *libraries]
-        command = [need("cc"), *flags, "-x", "c", "-", "-o", program]
+        command = [need("cc"), *flags, "-x", "c", "-", "-o", tmp_path / "probe"]
         subprocess.run(command, input=PROBE, text=True, check=True)
-        held.append(Held(str(program), env))
-        return held[-1], str(program), env
+        return str(tmp_path / "probe")
 
-    yield hold
-    for each in held:
-        each.release()
+    return build
 
 
-def how(env, timeout=60):
+def options(env, timeout=60):
     return {"env": env, "cwd": "/usr", "timeout": timeout, "umask": 0o077, "grace": 0.05}
 
 
-def test_a_fork_is_given_what_a_fresh_start_is(hold):
-    held, program, env = hold()
+def fork(server, argv, env, timeout=60):
+    return server.run(argv[0], argv, options(env, timeout))
+
+
+def test_a_fork_is_given_what_a_fresh_start_is(server, probe, env):
+    argv, allowed = [probe(), "", "two words"], os.sched_getaffinity(0)
+    assert fork(server, argv[:2], env).status == 2
     env |= {"WORD": "\udcff ="}
-    argv, allowed = [program, "", "two words"], os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])
     try:
         with process.soft_limits({resource.RLIMIT_NOFILE: 99}):
-            forked, fresh = held.run(argv, **how(env)), process.run(argv, **how(env))
+            forked, fresh = fork(server, argv, env), process.run(argv, **options(env))
     finally:
         os.sched_setaffinity(0, allowed)
     assert forked.stdout.startswith(b"3 probe /usr 77 99 1 -1 3\n")
     assert (forked.status, forked.stdout, forked.stderr) == (3, fresh.stdout, fresh.stderr)
 
 
-def test_forks_allocate_at_other_addresses(hold):
-    held, program, env = hold()
-    said = [held.run([program, "addresses"], **how(env)).stdout.split() for _ in range(6)]
+def test_forks_allocate_at_other_addresses(server, probe, env):
+    argv = [probe(), "addresses"]
+    said = [fork(server, argv, env).stdout.split() for _ in range(6)]
     assert all(len(set(addresses)) > 1 for addresses in zip(*said, strict=True))
 
 
-def test_a_fork_cannot_be_given_other_libraries(hold):
-    held, program, env = hold()
-    assert held.run([program, "word"], **how(env | {"LD_LIBRARY_PATH": "/"})) is None
+def test_a_fork_cannot_be_given_other_libraries(server, probe, env):
+    argv = [probe(), "word"]
+    assert fork(server, argv, env)
+    assert not fork(server, argv, env | {"LD_LIBRARY_PATH": "/"})
 
 
 @pytest.mark.parametrize(
     ("word", "timeout", "ending"),
     [("abort", 60, "SIGABRT"), ("hang", 0.1, "timed out"), ("straggle", 60, "status 2")],
 )
-def test_a_fork_that_goes_wrong_takes_the_held_linker_with_it(hold, word, timeout, ending):
-    held, program, env = hold()
-    assert ending in held.run([program, word], **how(env, timeout)).ending()
-    assert not held.is_alive
+def test_a_fork_that_goes_wrong_ends_the_held_linker(server, probe, env, word, timeout, ending):
+    program = probe()
+    assert fork(server, [program, "word"], env)
+    assert ending in fork(server, [program, word], env, timeout).ending()
+    assert not server.held.is_alive
 
 
-def test_a_held_linker_is_no_straggler_and_dies_with_its_worker(hold):
-    _, program, env = hold()
+def test_a_held_linker_is_no_straggler_and_dies_with_its_worker(probe, env):
     script = f"""
-from linkdet.relink.held import Held
+from linkdet.relink.fork_servers import ByLibrary
 from linkdet.system import process
 process.contain()
-held = Held({program!r}, {env!r})
-for command, lingers in ("true", False), ("setsid sleep 600 >&- 2>&- &", True):
+server = ByLibrary()
+for command, lingers in ("true", False), ("setsid sleep 600 >&- 2>&- &", True), ("true", False):
+    assert server.run({probe()!r}, ["probe", "word"], {options(env)!r}).status == 2
     done = process.run(["sh", "-c", command], env={{}}, cwd="/", timeout=60, grace=0.5)
     assert done.lingered == lingers
-assert held.run(["probe", "word"], **{how(env)!r}).status == 2
 print(*process.spared, flush=True)
 input()
 """
@@ -227,17 +232,13 @@ input()
     "start",
     ["time(0)", "sysconf(_SC_NPROCESSORS_ONLN)", "pthread_create(malloc(8), 0, wait_for_ever, 0)"],
 )
-def test_a_library_that_asks_the_machine_or_starts_a_thread_is_not_held(hold, start):
-    assert not hold(start)[0].is_alive
+def test_a_library_that_asks_the_machine_or_starts_a_thread_is_not_held(server, probe, env, start):
+    assert not fork(server, [probe(start), "word"], env)
 
 
-def test_a_small_linker_is_not_held(hold):
-    assert not hold(libraries=())[0].is_alive
+def test_a_small_linker_is_not_held(server, probe, env):
+    assert not fork(server, [probe(libraries=()), "word"], env)
 
 
-def test_lld_is_held(env):
-    held = Held(need("ld.lld-22"), env)
-    try:
-        assert b"LLD 22" in held.run(["ld.lld", "--version"], **how(env)).stdout
-    finally:
-        held.release()
+def test_lld_is_held(server, env):
+    assert b"LLD 22" in fork(server, [need("ld.lld-22"), "--version"], env).stdout

@@ -2,14 +2,18 @@
 
 A fork shares all that the linker's libraries drew or read when they started. So it can only agree
 with fresh starts. It never shows a difference: fresh starts are made to show that again.
+
+The fewer mixes it takes to use every value once, the more of a link's calls are forks.
 """
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 
 from linkdet.conditions.base import Launch
-from linkdet.relink.held import Held
+from linkdet.native.helpers import Route
+from linkdet.relink.fork_servers import ByLibrary, ByScheduler
 from linkdet.system import process
+from linkdet.system.outcome import Outcome
 from linkdet.verdict.observation import MixKey, Observation
 
 # Only a fresh start has its code and its first allocations at other addresses.
@@ -18,60 +22,83 @@ _MOST_IN_A_ROW = 7
 _LARGEST_OUTPUT = 32 << 20
 # Fresh starts that look for what a fork showed. If forks had been faithful, it may be a rare race.
 _TRIES, _TRIES_IF_RARE = 24, 200
-# One at a time, since a link may be put aside for long.
-_latest: Held | None = None
-# Programs that cannot be held, or load too fast for that to pay.
-_not_held: set[str] = set()
 
 
 class Forks:
+    # Only one link has held linkers at a time, since a link may be put aside for long.
+    _latest: "Forks | None" = None
+
     def __init__(self, program: str) -> None:
         self._program = program
-        self._held: Held | None = None
-        self._launches: set[frozenset[Hashable]] = set()
+        self._by_library, self._by_scheduler = ByLibrary(), ByScheduler()
+        self._launches: set[Hashable] = set()
         self._met_fresh: set[Hashable] = set()
         self._results: dict[MixKey, Hashable] = {}
         self._all_agree = os.path.exists(process.CHILDREN)
+        self.was_fork = self._has_been_faithful = False
         self._in_a_row = self._tries_left = 0
-        # The forks that have agreed.
-        self.count = 0
 
-    def held_for(self, launch: Launch, size: int, env: Mapping[str, str]) -> Held | None:
-        """Return None for a fresh start. `size` is the outputs', and `env` the held linker's."""
-        if not self._all_agree or self._program in _not_held or size > _LARGEST_OUTPUT:
-            return None
+    def run(
+        self,
+        launch: Launch,
+        route: Route,
+        size: int,
+        argv: Sequence[str],
+        options: process.RunOptions,
+    ) -> Outcome:
+        """Run a command that was made for `route`. `size` is that of the outputs."""
+        forked = None
+        if Forks._latest is not self:
+            self._take_over()
+        if self._all_agree and size <= _LARGEST_OUTPUT:
+            if launch.schedule and not (launch.probe and launch.probe.stop):
+                forked = self._scheduled(launch, argv, options)
+            elif route == "preload" and self._is_routine(launch):
+                forked = self._by_library.run(self._program, argv, options)
+        self.was_fork = bool(forked)
+        return forked or process.run(argv, **options)
+
+    def _take_over(self) -> None:
+        if Forks._latest:
+            Forks._latest._by_library.release()
+            Forks._latest._by_scheduler.release()
+        Forks._latest = self
+
+    def _scheduled(
+        self, launch: Launch, argv: Sequence[str], options: process.RunOptions
+    ) -> Outcome | None:
+        env = frozenset(item for item in options["env"].items() if item[0] != "LINKDET_SEED")
+        start = _values(launch), env, tuple(argv)
+        is_repeated = start in self._launches and self._results
+        self._launches.add(start)
+        return self._by_scheduler.run(start, argv, options) if is_repeated else None
+
+    def _is_routine(self, launch: Launch) -> bool:
+        if self._program in ByLibrary.declined or launch.request.get("survey"):
+            return False
         values = _values(launch)
         # To repeat a launch is to look closer at it, as a replay or a baseline does.
         is_routine = values <= self._met_fresh and values not in self._launches
+        is_routine &= bool(self._results) and self._in_a_row < _MOST_IN_A_ROW
         self._launches.add(values)
         self._met_fresh |= values
-        is_fork = is_routine and bool(self._results) and self._in_a_row < _MOST_IN_A_ROW
-        self._in_a_row = self._in_a_row + 1 if is_fork else 0
-        return self._hold(env) if is_fork else None
+        self._in_a_row = self._in_a_row + 1 if is_routine else 0
+        return is_routine
 
-    def _hold(self, env: Mapping[str, str]) -> Held | None:
-        global _latest
-        if not (self._held and self._held.is_alive):
-            if _latest:
-                _latest.release()
-            self._held = _latest = Held(self._program, env)
-        if self._held.is_alive:
-            return self._held
-        _not_held.add(self._program)
-        return None
-
-    def settles(self, seen: Observation, was_fork: bool) -> bool:
-        """Return whether the launch is done. If not, it is to be repeated."""
-        result = seen.ending, frozenset(seen.outputs.items()), seen.late
-        if not was_fork:
+    def settles(self, seen: Observation) -> bool:
+        """Take what the last call did. Return false if its launch is to be repeated."""
+        trouble = seen.trace.failed if seen.trace else None
+        result = seen.ending, frozenset(seen.outputs.items()), seen.late, trouble
+        if not self.was_fork:
             self._results.setdefault(seen.family, result)
         agrees = self._results.get(seen.family) == result
         self._all_agree &= agrees
-        if was_fork:
-            self.count += agrees
-            self._tries_left = 0 if agrees else _TRIES_IF_RARE if self.count else _TRIES
-        else:
+        if not self.was_fork:
             self._tries_left = max(self._tries_left - 1, 0) if agrees else 0
+        elif agrees:
+            self._has_been_faithful = True
+        else:
+            self._tries_left = _TRIES_IF_RARE if self._has_been_faithful else _TRIES
         return not self._tries_left
 
 
@@ -83,6 +110,6 @@ def _values(launch: Launch) -> frozenset[Hashable]:
             values.update((name, *item) for item in value.items() if item[0] != "seed")
         elif isinstance(value, list):
             values.update((name, each) for each in value)
-        else:
+        elif name not in ("schedule", "probe"):
             values.add((name, repr(value)))
     return frozenset(values)

@@ -6,7 +6,6 @@ import resource
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
 
 from linkdet.conditions.base import Launch
 from linkdet.conditions.linker_path import alias_of
@@ -14,7 +13,6 @@ from linkdet.native.confinement import Call, LeftFolder, confined
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
 from linkdet.relink.forks import Forks
-from linkdet.relink.held import Held
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY, Stage
 from linkdet.system import process
 from linkdet.system.outcome import Outcome
@@ -26,14 +24,6 @@ SECONDS_FOR_CHILDREN = 10
 # Beyond one for each file of the case. It is the whole limit on macOS.
 _SPARE_FILES = 256
 _MOST_FILES = 1 << 20
-
-
-class _How(TypedDict):
-    env: dict[str, str]
-    cwd: str
-    timeout: float
-    umask: int
-    grace: float
 
 
 @dataclass
@@ -48,7 +38,6 @@ class Launcher:
     lingers: bool = False
     _effects: EffectsFile = field(init=False)
     _forks: Forks = field(init=False)
-    was_fork: bool = False
 
     def __post_init__(self) -> None:
         self._effects = EffectsFile(self.folder / "effects")
@@ -84,18 +73,17 @@ class Launcher:
             _on_one_cpu() if launch.pinned else contextlib.nullcontext(),
             confined(link.confinement, Call(argv, env), self.command, route) as call,
         ):
-            may_fork = route == "preload" and call.argv == argv
-            held = self._held_for(launch, sizes) if may_fork else None
-            how: _How = {
-                "env": call.env,
-                "cwd": link.cwd.replace(self.stage.path, path),
-                "timeout": timeout,
-                "umask": launch.umask,
-                "grace": 0.05 if self.lingers else SECONDS_FOR_CHILDREN,
-            }
-            forked = held.run(argv, **how) if held else None
-            outcome = call.outcome = forked or process.run(call.argv, **how)
-        self.was_fork = bool(forked)
+            options = process.RunOptions(
+                env=call.env,
+                cwd=link.cwd.replace(self.stage.path, path),
+                timeout=timeout,
+                umask=launch.umask,
+                grace=0.05 if self.lingers else SECONDS_FOR_CHILDREN,
+            )
+            # Confinement may have put the tracer before a command for the library.
+            made_for = route if call.argv == argv else "none"
+            outcome = self._forks.run(launch, made_for, sum(sizes.values()), call.argv, options)
+            call.outcome = outcome
         self.lingers |= outcome.lingered
         unreached = self.helpers.missing or NOT_REACHED
         return outcome, self._effects.read(route == "tracer", unreached)
@@ -105,14 +93,11 @@ class Launcher:
 
         Without this, every call is a fresh start.
         """
-        return self._forks.settles(seen, self.was_fork)
+        return self._forks.settles(seen)
 
-    def _held_for(self, launch: Launch, sizes: dict[str, int]) -> Held | None:
-        if launch.request.get("survey"):
-            return None
-        env = {**self.stage.link.env}
-        env |= self.helpers.reach("preload", {}, env)[1]
-        return self._forks.held_for(launch, sum(sizes.values()), env)
+    @property
+    def was_fork(self) -> bool:
+        return self._forks.was_fork
 
     @property
     def alias_folder(self) -> str:

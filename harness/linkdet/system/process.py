@@ -11,6 +11,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypedDict
 
 from linkdet.system.errors import LinkdetError
 from linkdet.system.landlock import Domain
@@ -27,6 +28,16 @@ _domain: Domain | None = None
 # Children that wait for work, and are no program's stragglers. That needs a kernel with CHILDREN.
 spared: set[int] = set()
 CHILDREN = "/proc/thread-self/children"
+
+
+class RunOptions(TypedDict):
+    """The keyword arguments of `run`."""
+
+    env: Mapping[str, str]
+    cwd: str
+    timeout: float
+    umask: int
+    grace: float | None
 
 
 class Stream:
@@ -196,7 +207,7 @@ def _open_pidfd(pid: int) -> int:
 
 
 def watch(
-    streams: tuple[int, int],
+    streams: Sequence[int],
     exit_signal: int,
     status: Callable[[], int],
     started: float,
@@ -255,6 +266,9 @@ def kill_all(child: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
     child.wait()
+    with contextlib.suppress(ChildProcessError):
+        while _adopts_orphans:
+            os.waitpid(-child.pid, 0)
     while _has_children():
         # These left the process group. Each one's own children become ours as it dies.
         for pid in _children() - spared:

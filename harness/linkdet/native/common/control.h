@@ -105,6 +105,9 @@ void after_fork(pid_t thread, int copies_memory);
 void before_wait(pid_t thread);
 void after_using_file(pid_t thread);
 
+/* orders.c: returns only in a fork, which then has the link's streams. */
+void serve(void *order, size_t size, pid_t (*fork_function)(void));
+
 /* host.c */
 #define OTHER_HOST "another-host"
 void show_host(struct call *call);

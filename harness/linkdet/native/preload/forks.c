@@ -1,4 +1,4 @@
-/* Holds a linker that is slow to load, and forks it for each link. relink/held.py is the other side.
+/* Holds a linker that is slow to load, and forks it for each link.
 
    The place is where the program calls into the C library: its libraries have started, but its own
    constructors have not. So those run in each fork, with the link's arguments and environment. */
@@ -8,38 +8,14 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 
-enum { CHANNEL = 0, ORDER_BYTES = 128 << 10, PAGE = 4096, MOST_PAGES_SKIPPED = 1 << 14 };
+enum { ORDER_BYTES = 128 << 10, PAGE = 4096, MOST_PAGES_SKIPPED = 1 << 14 };
 
 /* The strings are the working directory, the arguments, then the environment. */
 struct order {
   uint32_t linkdet, umask, argument_count, variable_count;
   char strings[ORDER_BYTES];
 };
-
-static void tell(int number) {
-  if (KERNEL(write, CHANNEL, &number, sizeof number) < 0) KERNEL(exit_group, 0);
-}
-
-/* Returns only in a fork, which then has the link's streams. */
-static void serve(struct order *order) {
-  for (int status = 0;;) {
-    tell(status);
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(3 * sizeof(int))];
-    struct msghdr message = {.msg_iov = &(struct iovec){order, sizeof *order}, .msg_iovlen = 1,
-                             .msg_control = control, .msg_controllen = sizeof control};
-    if (KERNEL(recvmsg, CHANNEL, &message, 0) <= 0 || message.msg_flags) KERNEL(exit_group, 0);
-    int *streams = (int *)CMSG_DATA((struct cmsghdr *)control);
-    pid_t child = REAL(fork)();
-    for (int at = 0; at < 3; at++) {
-      if (!child) KERNEL(dup3, streams[at], at, 0);
-      KERNEL(close, streams[at]);
-    }
-    if (!child) return;
-    if (child < 0 || KERNEL(wait4, child, &status) < 0) KERNEL(exit_group, 0);
-  }
-}
 
 /* What a program that linkdet started now would have from it. */
 static void inherit(const struct order *order) {
@@ -90,8 +66,7 @@ __attribute__((noinline)) static int start_in_forks(start_function *start, void 
   char **auxiliary = argv + 2;
   while (*auxiliary++) continue;
   struct order order;
-  KERNEL(prctl, PR_SET_PDEATHSIG, SIGKILL);
-  serve(&order);
+  serve(&order, sizeof order, REAL(fork));
   inherit(&order);
   draw_again();
   char *vector[order.argument_count + order.variable_count + MOST_AUXILIARY_WORDS];

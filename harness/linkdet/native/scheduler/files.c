@@ -6,7 +6,7 @@ int scheduled;
 #ifdef __x86_64__
 #include <stdarg.h>
 
-struct schedule schedule = {.focused_decision = -1};
+struct schedule schedule;
 static FILE *trace_file;
 static int snapshot_file;
 static uint64_t turn_digest;
@@ -54,6 +54,7 @@ static int create_beside(const char *path, const char *suffix) {
 void read_schedule(void) {
   const char *path = getenv("LINKDET_SCHEDULE"), *trace_path = getenv("LINKDET_TRACE");
   if (!path) return;
+  schedule = (struct schedule){.focused_decision = -1};
   FILE *file = fopen(path, "re");
   if (!file) perror(path), exit(CANNOT_TRACE);
   for (char line[PAGE + 16]; fgets(line, sizeof line, file);) read_line(line);
@@ -72,6 +73,8 @@ void trace(const char *format, ...) {
   va_end(arguments);
   fputc('\n', trace_file);
 }
+
+int has_traced(void) { return trace_file && ftell(trace_file); }
 
 void trace_turn(int thread) {
   turn_digest += thread;
@@ -98,7 +101,7 @@ void read_schedule(void) {
 }
 void finish_trace(void) {}
 int trap_scheduled_calls(void) { return 0; }
-void start_scheduler(pid_t linker) { (void)linker; }
+void start_scheduler(void) {}
 pid_t wait_and_watch(int *status, int ended) { return (void)ended, *status = -1; }
 int scheduler_takes(struct task *task, int status) { return (void)task, (void)status, 0; }
 void scheduler_loses(pid_t id) { (void)id; }

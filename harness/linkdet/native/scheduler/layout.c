@@ -34,10 +34,7 @@ struct layout {
   size_t size;
 };
 
-/* Makes the program run the system call instruction that we have put at its start. */
-static void call(struct layout *layout, long number, const uint64_t arguments[6]) {
-  pid_t id = layout->process->id;
-  struct user_regs_struct registers = layout->registers;
+long make_call(pid_t id, struct user_regs_struct registers, long number, const uint64_t arguments[6]) {
   registers.rax = number, registers.rdi = arguments[0], registers.rsi = arguments[1];
   registers.rdx = arguments[2], registers.r10 = arguments[3], registers.r8 = arguments[4];
   registers.r9 = arguments[5];
@@ -46,8 +43,11 @@ static void call(struct layout *layout, long number, const uint64_t arguments[6]
   while (!ptrace(PTRACE_SINGLESTEP, id, 0, 0) && (stop = wait_for_stop(id)) && stop != SIGTRAP)
     if (stop < NSIG) held_signal = stop;
   if (held_signal) kill(id, held_signal);
-  uint64_t result = ptrace(PTRACE_PEEKUSER, id, offsetof(struct user, regs.rax), 0);
-  layout->failed |= result > -4096UL;
+  return ptrace(PTRACE_PEEKUSER, id, offsetof(struct user, regs.rax), 0);
+}
+
+static void call(struct layout *layout, long number, const uint64_t arguments[6]) {
+  layout->failed |= (uint64_t)make_call(layout->process->id, layout->registers, number, arguments) > -4096UL;
 }
 #define CALL(layout, number, ...) call(layout, number, (uint64_t[6]){__VA_ARGS__})
 

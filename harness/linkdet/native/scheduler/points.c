@@ -170,6 +170,7 @@ int at_breakpoint(struct thread *thread) {
   if (address == process->entry) {
     store(process, address, &process->entry_byte, 1);
     process->entry = 0;
+    if (holding) hold(process);
     plant_in_new_modules(process);
   } else {
     write_byte(process, site, site->original);

@@ -39,6 +39,7 @@ struct schedule {
   uint64_t seed;
   long first, end; /* the seed makes the decisions with these numbers */
   long time_of_day;
+  int time_was_used;
   long focused_decision;
   struct module modules[MOST_MODULES];
   int module_count;
@@ -103,6 +104,7 @@ struct process {
 /* files.c */
 extern struct schedule schedule;
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int has_traced(void);
 void trace_turn(int thread);
 void inexact(const char *reason);
 void reach_focus(struct thread *thread);
@@ -153,6 +155,14 @@ void remove_breakpoints(struct process *process);
 
 /* layout.c: returns the entry point, or 0 for a program that is not for x86-64. */
 uint64_t fix_layout(struct process *process);
+/* Makes a thread run the system call instruction that `registers` point to. Returns the result. */
+long make_call(pid_t id, struct user_regs_struct registers, long number, const uint64_t arguments[6]);
+
+/* forks.c: returns once for each link, in another tracer and with a copy of the process. */
+void hold(struct process *process);
+
+/* stops.c */
+void share_one_cpu(pid_t id);
 
 /* debugging.c */
 void leave_stopped(struct thread *focused);

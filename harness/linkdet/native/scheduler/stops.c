@@ -8,16 +8,16 @@
 static cpu_set_t allowed_cpus;
 
 /* Only we or one thread run at a time, and each hand-over costs far less within one CPU. */
-static void share_one_cpu(pid_t linker) {
+void share_one_cpu(pid_t id) {
   cpu_set_t current = {0};
   CPU_SET(sched_getcpu(), &current);
   sched_getaffinity(0, sizeof allowed_cpus, &allowed_cpus);
   sched_setaffinity(0, sizeof current, &current);
-  sched_setaffinity(linker, sizeof current, &current);
+  sched_setaffinity(id, sizeof current, &current);
 }
 
-void start_scheduler(pid_t linker) {
-  if (!debugging) share_one_cpu(linker);
+void start_scheduler(void) {
+  if (!debugging && !holding) share_one_cpu(linker);
   add_process(linker, 0);
   start_ticks();
 }

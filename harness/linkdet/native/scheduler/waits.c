@@ -48,6 +48,7 @@ int trap_scheduled_calls(void) {
 /* What a clock shows, less the process's own time. */
 static long origin_of(clockid_t clock) {
   if (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE && clock != CLOCK_TAI) return 0;
+  schedule.time_was_used = 1;
   return moved_time(schedule.time_of_day * SECOND) - CLOCK_AT_START;
 }
 

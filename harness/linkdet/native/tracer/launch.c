@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+pid_t linker;
 static int ending[2];
 
 void end_like(int status) {
@@ -37,8 +38,15 @@ void linker_ended(int status) {
   if (write(ending[1], &status, sizeof status) < 0) exit(CANNOT_TRACE);
 }
 
-pid_t launch(char **command) {
-  move_into_child();
+long attach(pid_t id) {
+  long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                 PTRACE_O_TRACEEXEC | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
+                 PTRACE_O_EXITKILL;
+  return ptrace(PTRACE_SEIZE, id, 0, options);
+}
+
+void launch(char **command) {
+  if (!holding) move_into_child();
   int attached[2];
   if (pipe2(attached, O_CLOEXEC)) exit(CANNOT_TRACE);
   pid_t child = fork();
@@ -51,12 +59,9 @@ pid_t launch(char **command) {
     perror(command[0]);
     _exit(127);
   }
-  long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                 PTRACE_O_TRACEEXEC | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
-                 PTRACE_O_EXITKILL;
-  if (child < 0 || ptrace(PTRACE_SEIZE, child, 0, options) || write(attached[1], "", 1) != 1) {
+  if (child < 0 || attach(child) || write(attached[1], "", 1) != 1) {
     perror("linkdet: ptrace");
     exit(CANNOT_TRACE);
   }
-  return child;
+  linker = child;
 }

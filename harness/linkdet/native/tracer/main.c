@@ -94,6 +94,8 @@ static long shuffle_threads(void) {
 }
 
 int main(int argc, char **argv) {
+  holding = argc > 1 && !strcmp(argv[1], "--hold");
+  argc -= holding, argv += holding;
   if (argc < 2) return CANNOT_TRACE;
   only_confines = argc > 3 && !strcmp(argv[1], "--only-confine");
   if (only_confines) {
@@ -108,10 +110,10 @@ int main(int argc, char **argv) {
   read_schedule();
   read_watch();
   prepare_calls();
-  pid_t linker = launch(argv + 1);
+  launch(argv + 1);
   COUNT(reached);
   find(linker)->is_announced = 1;
-  if (scheduled) start_scheduler(linker);
+  if (scheduled) start_scheduler();
   sigset_t children;
   sigemptyset(&children);
   sigaddset(&children, SIGCHLD);

@@ -50,7 +50,10 @@ void resume(pid_t id, int how, int signal);
 struct __ptrace_syscall_info call_of(pid_t id);
 
 /* launch.c */
-pid_t launch(char **command);
+extern pid_t linker;
+void launch(char **command);
+/* Returns 0 if the process is now traced. */
+long attach(pid_t id);
 /* Lets the process that linkdet started end as the linker did, though others are still traced. */
 void linker_ended(int status);
 _Noreturn void end_like(int status);
@@ -88,10 +91,10 @@ int enter_call(struct task *task);
 void leave_call(struct task *task);
 
 /* ../scheduler/ */
-extern int scheduled, debugging;
+extern int scheduled, debugging, holding;
 void read_schedule(void);
 int trap_scheduled_calls(void);
-void start_scheduler(pid_t linker);
+void start_scheduler(void);
 /* Like waitpid, but returns 0 every few milliseconds. */
 pid_t wait_and_watch(int *status, int linker_has_ended);
 int scheduler_takes(struct task *task, int status);
