@@ -6,9 +6,8 @@ import pytest
 
 from linkdet.binary.blob import Blob
 from linkdet.binary.lto import Lto, lto_in
-from linkdet.capture.link import Link
+from linkdet.capture.freeze import input_files
 from linkdet.relink.bitcode import has_bitcode
-from linkdet.relink.stage import Stage
 from planting import SPEC, findings, scripted
 from support import need
 
@@ -50,8 +49,7 @@ def inputs(tmp_path_factory):
     ],
 )
 def test_only_real_inputs_count(inputs, line, expected):
-    link = Link(line.split(), str(inputs), {}, 0, str(inputs / "none"), [])
-    assert has_bitcode(Stage(inputs, {}, link, {})) is expected
+    assert has_bitcode(line.split(), input_files(line.split(), str(inputs), {})) is expected
 
 
 @pytest.mark.parametrize("name", ["gcc.o", "mingw.o", "lib/liblto.a"])
