@@ -6,7 +6,7 @@ from operator import itemgetter
 from linkdet.binary import elf
 
 # The low four bits of st_info.
-NOTYPE, OBJECT, FUNC, SECTION, FILE, TLS = 0, 1, 2, 3, 4, 6
+NOTYPE, FUNC, SECTION, FILE, TLS = 0, 2, 3, 4, 6
 
 
 class SymbolTable:

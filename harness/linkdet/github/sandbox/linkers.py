@@ -13,7 +13,7 @@ import msgspec
 from linkdet.github import runner
 from linkdet.github.inputs import COMMAND_OPTIONS, Inputs
 from linkdet.github.sandbox.inspector import ImageInspector
-from linkdet.github.sandbox.loader import COMMANDS, IMAGE_LOADER, LIBRARY_LIST, PREPARED, RUNNER
+from linkdet.github.sandbox.loader import COMMANDS, LIBRARY_LIST, PREPARED, RUNNER
 from linkdet.github.sandbox.mounts import is_system, refuse_covering
 from linkdet.github.sandbox.needs import Needs, is_program, system_libraries
 from linkdet.system.errors import LinkdetError
@@ -49,15 +49,11 @@ class Linkers:
         named = [Path("/usr", folder, n) for n in needs.commands for folder in ("bin", "local/bin")]
         named += [path.resolve() for path in needs.commands.values()]
         answer = inspector.ask(
-            [IMAGE_LOADER, *self._visible, *own, *named, *needs.files, *needs.programs],
+            [*self._visible, *own, *named, *needs.files, *needs.programs],
             self._system.get("libc.so.6", Path("/bin/sh")),
         )
         self._in_image = answer.in_image
         refuse_covering(path for path in self._visible[1:] if path in self._in_image)
-
-        if IMAGE_LOADER not in self._in_image:
-            # The first release's image, which takes no --diff either.
-            self.inputs = self.inputs.replacing("diff", "")
 
         for role, program in programs.items():
             self._place_linker(role, commands[role], program)
