@@ -8,6 +8,7 @@ import pytest
 
 from linkdet.native.effects import EffectsFile
 from linkdet.native.helpers import load
+from linkdet.native.schedules import ScheduleFiles
 from linkdet.system import process
 from support import need
 
@@ -66,5 +67,15 @@ def under(helpers, tmp_path):
         )
         assert outcome.ok or not passes, f"{request}: {outcome.describe()}"
         return outcome, effects.read(route == "tracer", "not reached")
+
+    return run
+
+
+@pytest.fixture
+def scheduled(under, tmp_path):
+    def run(schedule, *command, probe=None, **options):
+        files = ScheduleFiles(tmp_path, schedule, probe)
+        outcome, _ = under("tracer", {}, *map(str, command), env=files.variables, **options)
+        return outcome.stdout.decode(), files.read()
 
     return run

@@ -37,16 +37,6 @@ def pausing(module, hit=1, **fields):
     return Schedule(time=PLAIN.time, points=(point,), **fields)
 
 
-@pytest.fixture
-def scheduled(under, tmp_path):
-    def run(schedule, *command, probe=None, **options):
-        files = ScheduleFiles(tmp_path, schedule, probe)
-        outcome, _ = under("tracer", {}, *map(str, command), env=files.variables, **options)
-        return outcome.stdout.decode(), files.read()
-
-    return run
-
-
 def test_a_schedule_gives_the_same_run_every_time(scheduled, compiled, case):
     program = compiled(PROGRAM)
     seeded = pausing(program, hit=2, seed=5, decides=(0, ALL_DECISIONS))
@@ -86,7 +76,7 @@ def test_threads_can_be_paused_in_a_shared_library(scheduled, compiled, tmp_path
 def test_a_pause_survives_a_fork(scheduled, compiled):
     program = compiled(PROGRAM)
     printed, trace = scheduled(pausing(program, hit=5), program, "fork")
-    assert [pause.thread for pause in trace.pauses] == [1]
+    assert [pause.thread for pause in trace.pauses] == [2]
     assert sorted(printed.strip()) == sorted("abc" * 4)
 
 
@@ -113,9 +103,8 @@ def test_watching_lists_the_functions_and_changes_nothing(scheduled, compiled):
     assert entry(program, "spinning") not in beside
 
 
-@pytest.mark.parametrize("name", ["counting_spin", "pipe"])
-def test_a_decision_by_real_time_is_admitted(scheduled, compiled, name):
-    printed, trace = scheduled(PLAIN, compiled(PROGRAM), name)
+def test_a_decision_by_real_time_is_admitted(scheduled, compiled):
+    printed, trace = scheduled(PLAIN, compiled(PROGRAM), "counting_spin")
     assert len(printed.strip()) == 12
     assert trace.inexact
 

@@ -19,6 +19,8 @@ SUPPORTED = platform.machine() == "x86_64"
 ALL_DECISIONS = 1 << 62
 # As in scheduler.h.
 MOST_MODULES = 32
+# A script's pipeline does not make its interpreter the linker.
+_INTERPRETER = re.compile(r"/(?:(?:ba|da|[akz])?sh|busybox|(?:python|perl)[\d.]*)$")
 
 
 class Point(Struct, frozen=True, order=True, array_like=True):
@@ -63,7 +65,7 @@ class Probe(NamedTuple):
 class Visit(NamedTuple):
     module: str
     address: int
-    # Threads are numbered as they start, from 0.
+    # The threads of all processes are numbered as they start, from 0.
     thread: int
     # Whether another thread could have run.
     beside: bool
@@ -129,8 +131,9 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
         elif word == "program":
             programs.append(code := [rest[2:]])
             # Scripts and wrappers run before the linker.
-            if rest.startswith("1") or not threaded:
-                linker, threaded = code, rest.startswith("1")
+            is_parallel = rest[:1] == "1" or (rest[:1] == "2" and not _INTERPRETER.search(rest))
+            if is_parallel or not threaded:
+                linker, threaded = code, is_parallel
         elif word == "code":
             code.append(rest)
         else:

@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/timerfd.h>
 
 enum { THREADS = 3, ROUNDS = 4 };
 static char order[THREADS * ROUNDS + 1];
@@ -77,6 +78,10 @@ BODY(locking_twice, pthread_mutex_lock(&mutex))
 
 static void *blocks_for_ever(void *unused) { return read(pipe_ends[0], &unused, 1), unused; }
 
+static void *sleeps_long(void *unused) { return sleep(3600), unused; }
+
+static void *outlives(void *first) { return pthread_join((pthread_t)first, 0), team(locking), exit(0), first; }
+
 static void *tell_addresses(void *me) {
   long random;
   CHECK(getrandom(&random, sizeof random, 0) == sizeof random);
@@ -111,12 +116,25 @@ int run_case(const char *chosen) {
     team(locking);
   }
   CASE(child_process) CHECK(!system("true")), team(locking), CHECK(!system("true"));
-  /* The scheduler cannot repeat these exactly, and must say so. */
+  CASE(pipe) team(through_a_pipe);
+  CASE(first_ends_first) pthread_create(&thread, 0, outlives, (void *)pthread_self()), pthread_exit(0);
+  CASE(cancelled_sleep) {
+    long start = nanoseconds(CLOCK_MONOTONIC);
+    pthread_create(&thread, 0, sleeps_long, 0), team(locking);
+    CHECK(!pthread_cancel(thread) && !pthread_join(thread, 0) && nanoseconds(CLOCK_MONOTONIC) < start + SECOND);
+  }
+  CASE(timer_not_due) {
+    /* The machine may have been up for less or for more than the scheduler's clock says. */
+    int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK);
+    struct itimerspec due = {.it_value.tv_sec = nanoseconds(CLOCK_MONOTONIC) / SECOND + 100};
+    CHECK(!timerfd_settime(timer, TFD_TIMER_ABSTIME, &due, 0) && !timerfd_gettime(timer, &due));
+    CHECK(due.it_value.tv_sec > 50 && due.it_value.tv_sec <= 100), team(locking);
+  }
+  /* The scheduler cannot repeat this exactly, and must say so. */
   if (!strcmp(chosen, "counting_spin")) team(counting_while_spinning);
-  if (!strcmp(chosen, "pipe")) team(through_a_pipe);
   if (!strcmp(chosen, "deadlock")) team(locking_twice);
   if (!strcmp(chosen, "alarm")) {
-    team(freely), signal(SIGALRM, on_signal), alarm(3);
+    team(freely), signal(SIGALRM, on_signal), ualarm(300000, 0);
     while (sem_wait(&semaphore)) continue;
   }
   if (!strcmp(chosen, "crash")) team(freely), fflush(0), abort();

@@ -33,15 +33,18 @@ int as_filtered(struct task *task, int *status) {
 
 /* A thread whose call we have not answered yet makes it in the kernel, once it goes on. */
 void leave_stopped(struct thread *focused) {
-  struct process *process = focused->process;
-  remove_breakpoints(process);
-  close(process->memory);
-  process->memory = -1;
-  process->ending = 1;
-  kill(process->id, SIGSTOP);
-  for (struct thread *thread = process->threads; thread; thread = thread->next)
-    if (!thread->unborn || wait_for_stop(thread->id)) ptrace(PTRACE_DETACH, thread->id, 0, 0);
-  trace("stopped %d %d", process->id, focused->id);
+  EACH_THREAD(thread) {
+    struct process *process = thread->process;
+    if (!process->ending) remove_breakpoints(process), close(process->memory);
+    process->memory = -1, process->ending = 1;
+  }
+  kill(focused->process->id, SIGSTOP);
+  EACH_THREAD(thread) {
+    int is_in_kernel = thread->state == BLOCKED && thread->followed;
+    if (is_in_kernel) interrupt(thread);
+    if (!(thread->unborn || is_in_kernel) || wait_for_stop(thread->id)) ptrace(PTRACE_DETACH, thread->id, 0, 0);
+  }
+  trace("stopped %d %d", focused->process->id, focused->id);
   finish_trace();
 }
 #else

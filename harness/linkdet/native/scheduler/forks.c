@@ -58,7 +58,7 @@ void hold(struct process *process) {
   pid_t held = process->id;
   uint16_t code;
   /* A copy would lack what else the libraries have started, and the next schedule has its own date. */
-  if (task_count > 1 || effects->threads || effects->masks_used || process->has_timer ||
+  if (task_count > 1 || effects->threads || effects->masks_used || has_timer ||
       schedule.time_was_used || has_traced() || ptrace(PTRACE_GETREGS, held, 0, &at_entry) ||
       !load(process, at_entry.rip, &code, sizeof code))
     exit(CANNOT_TRACE);
@@ -75,9 +75,10 @@ void hold(struct process *process) {
   void *effects_so_far = memcpy(malloc(effects_size), effects, effects_size);
 
   serve(&(char){0}, 1, fork);
+  move_into_child();
   memcpy(effects, effects_so_far, effects_size);
   read_schedule();
-  linker = tasks->id = process->id = process->running->id = copy_of(held, own_id);
+  linker = tasks->id = process->id = running->id = copy_of(held, own_id);
   open_memory(process);
   give_streams(process);
   store(process, at_entry.rip, &code, sizeof code);

@@ -10,6 +10,7 @@
 #include <elf.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 /* Below what the kernel picks with 32 random bits, and clear of AddressSanitizer's regions. */
 #define PROGRAM 0x554000000000UL
@@ -169,6 +170,8 @@ uint64_t fix_layout(struct process *process) {
     entry = *auxiliary_value(&layout, AT_ENTRY);
   }
   if (layout.failed) inexact("this machine does not let the linker's addresses be fixed");
+  /* The main loop must not find the last step, in case the thread is not the next to run. */
+  waitid(P_PID, process->id, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
   free(layout.words);
   return entry;
 }

@@ -9,9 +9,6 @@
 
 enum { MOST_TIMES_ALONE = 8, CHUNK = 16 * PAGE };
 
-static struct site **hit_alone;
-static size_t hit_alone_count, hit_alone_room;
-
 static void write_byte(struct process *process, struct site *site, uint8_t byte) {
   if (process->loaded[site->module]) store(process, process->bias[site->module] + site->address, &byte, 1);
 }
@@ -86,14 +83,31 @@ void plant_in_new_modules(struct process *process) {
   char link[32], program[PAGE] = "";
   snprintf(link, sizeof link, "/proc/%d/exe", process->id);
   if (readlink(link, program, sizeof program - 1) < 0) return;
-  trace("program %d %s", process->threads_started > 1, program);
+  trace("program %d %s", process->parallel, program);
   patch_modules(process, 1);
 }
 
 void remove_breakpoints(struct process *process) { patch_modules(process, 0); }
 
 void replant_for_company(struct process *process) {
-  while (hit_alone_count) write_byte(process, hit_alone[--hit_alone_count], BREAKPOINT);
+  while (process->hit_alone_count) {
+    struct site *site = process->hit_alone[--process->hit_alone_count];
+    if (!site->done) write_byte(process, site, BREAKPOINT);
+  }
+}
+
+static void replant_later(struct process *process, struct site *site) {
+  size_t count = process->hit_alone_count++;
+  if (!(count & (count - 1))) process->hit_alone = reallocarray(process->hit_alone, 2 * count + 1, sizeof site);
+  process->hit_alone[count] = site;
+}
+
+void inherit_breakpoints(struct process *child) {
+  struct process *parent = child->parent;
+  memcpy(child->bias, parent->bias, sizeof child->bias);
+  memcpy(child->loaded, parent->loaded, sizeof child->loaded);
+  child->entry = parent->entry, child->entry_byte = parent->entry_byte;
+  for (size_t at = 0; at < parent->hit_alone_count; at++) replant_later(child, parent->hit_alone[at]);
 }
 
 static int by_address(const void *address, const void *site) {
@@ -117,16 +131,6 @@ void finish_step(struct thread *thread) {
   thread->stepping_over = 0;
 }
 
-static void hit_without_company(struct site *site) {
-  if (++site->times_alone == MOST_TIMES_ALONE) {
-    site->done = 1;
-    return;
-  }
-  if (hit_alone_count == hit_alone_room)
-    hit_alone = reallocarray(hit_alone, hit_alone_room = hit_alone_room * 2 + 64, sizeof *hit_alone);
-  hit_alone[hit_alone_count++] = site;
-}
-
 static void pause_at(struct thread *thread, struct site *site) {
   thread->sliding_from = 0;
   thread->rank = site->rank;
@@ -142,11 +146,12 @@ void after_step(struct thread *thread) {
 }
 
 static void hit(struct thread *thread, struct site *site) {
-  int company = has_company(thread);
+  int company = has_company();
   if (site->watched && (company || !site->times_alone))
     trace("visit %x %lx %x %d", site->module, site->address, thread->number, company);
   if (!company) {
-    hit_without_company(site);
+    site->done = ++site->times_alone == MOST_TIMES_ALONE;
+    replant_later(thread->process, site);
   } else if (site->watched) {
     site->done = 1;
   } else if (--site->hits_left > 0) {
@@ -156,7 +161,7 @@ static void hit(struct thread *thread, struct site *site) {
     if (!site->steps) return pause_at(thread, site);
     thread->sliding_from = site, thread->steps_left = site->steps;
   }
-  after_waking(thread, 0);
+  go_on(thread);
 }
 
 /* Returns whether the breakpoint is one of ours. */
@@ -176,7 +181,7 @@ int at_breakpoint(struct thread *thread) {
     write_byte(process, site, site->original);
     if (!site->done) return hit(thread, site), 1;
   }
-  after_waking(thread, 0);
+  go_on(thread);
   return 1;
 }
 #endif

@@ -1,9 +1,11 @@
-/* The scheduler runs one thread of each process at a time, and a schedule decides every switch.
+/* The scheduler runs one thread of the linker at a time, in whichever of its processes, and a
+   schedule decides every switch.
 
-   It answers futex calls, sleeps and the clock itself (waits.c), so it knows who can run. A thread
-   runs until it waits, yields, spins (stalls.c) or reaches a pause point (points.c). Then turns.c
-   picks the next. Addresses (layout.c) and random bytes are the same in every link. A decision that
-   had to depend on real time is written to the trace, and that link cannot be replayed exactly.
+   It answers futex calls, sleeps and the clock itself (waits.c), and follows the calls that block
+   in the kernel (blocking.c), so it knows who can run. A thread runs until it waits, yields, spins
+   (spins.c) or reaches a pause point (points.c). Then turns.c picks the next. Addresses (layout.c)
+   and random bytes are the same in every link. A decision that had to depend on real time is
+   written to the trace, and that link cannot be replayed exactly.
 
    Whatever the schedule, the linker sees only what a slow or unfair kernel could show it. */
 #pragma once
@@ -13,7 +15,7 @@
 #include <sys/user.h>
 
 enum { PAGE = 4096, BREAKPOINT = 0xcc, SYSCALL_INSTRUCTION = 0x050f, MOST_MODULES = 32 };
-#define SECOND 1000000000L
+enum { TICK = 2000000, SHORTEST_NAP = 50000 }; /* nanoseconds of real time */
 #define CLOCK_AT_START (1000 * SECOND)
 
 /* A place in the code that is watched, or where a thread is paused. */
@@ -51,7 +53,8 @@ enum state {
   IDLE,    /* has yielded or spins: it runs when nobody is ready */
   PAUSED,  /* at a pause point */
   WAITING, /* on a futex, or asleep */
-  LOOSE,   /* blocked in the kernel, where we cannot tell what it waits for */
+  BLOCKED, /* in a call that the kernel answers */
+  HELD,    /* until the child of its vfork starts a program, or for good if it has ended */
 };
 
 struct thread {
@@ -62,7 +65,7 @@ struct thread {
   enum state state;
   long since;   /* the turn at which it entered that state */
   int unborn;   /* its first stop has not come yet */
-  int spinning;
+  int spinning, watches_clock, is_interrupted;
   int rank;     /* of its pause */
   struct site *stepping_over;
   struct site *sliding_from; /* it pauses after `steps_left` more instructions */
@@ -77,28 +80,39 @@ struct thread {
   int futex_shared;
   long deadline; /* 0 for none */
   long result, result_at_deadline;
+  int is_signalled;
+
+  /* The system call that the kernel answers. */
+  int followed;     /* we will see it end */
+  int follows_next; /* whoever else there is */
+  struct call call;
+  int waits_for_outside;
+  uint64_t moved_deadline; /* the argument that we have replaced */
 };
 
-struct stall {
-  long ticks, ticks_asleep, next_look;
+/* What has happened since the last switch. */
+struct turn {
+  long clock_reads, calls;
+  long ticks, next_look, looks_asleep;
   long cpu_at_start, cpu_at_loop;
   struct user_regs_struct last_seen;
 };
 
 struct process {
   pid_t id;
-  struct process *next, *parent;
-  struct thread *threads, *running;
-  int threads_started, ending;
+  pid_t lender; /* the thread whose vfork it is */
+  struct process *parent;
+  int thread_count, ending, lateness;
+  enum { SERIAL, HAS_THREADS, HAS_PROCESSES } parallel;
   int memory; /* /proc/ID/mem */
   uint64_t entry;
   uint8_t entry_byte;
   uint64_t bias[MOST_MODULES];
   uint8_t loaded[MOST_MODULES];
-  long turns, choices, clock, clock_reads, idle_turns;
-  int idle_turns_left, futile_wakes, has_timer;
-  uint64_t entropy;
-  struct stall stall;
+  /* The breakpoints that are out until the process has company. */
+  struct site **hit_alone;
+  size_t hit_alone_count;
+  uint64_t entropy, first_entropy;
 };
 
 /* files.c */
@@ -110,10 +124,11 @@ void inexact(const char *reason);
 void reach_focus(struct thread *thread);
 
 /* threads.c */
-extern struct process *processes;
+extern struct thread *threads; /* of all processes, the oldest first */
+#define EACH_THREAD(name) for (struct thread *name = threads; name; name = name->next)
 struct thread *thread_of(pid_t id);
 struct thread *add_thread(struct process *process, pid_t id);
-struct process *add_process(pid_t id, struct process *parent);
+struct thread *add_process(pid_t id, struct process *parent);
 void remove_thread(struct thread *thread);
 void open_memory(struct process *process);
 int load(struct process *process, uint64_t address, void *bytes, size_t size);
@@ -127,25 +142,58 @@ FILE *open_mappings(pid_t id);
 int next_mapping(FILE *mappings, struct mapping *mapping);
 
 /* turns.c */
-extern long decisions;
+extern long decisions, turns, simulated_time;
+extern struct thread *running;
+extern struct turn turn;
 int decide(struct thread *thread, int options);
 void enter_state(struct thread *thread, enum state state);
-int has_company(struct thread *thread);
+/* Whether anybody but the running thread could run. */
+int has_company(void);
+long next_deadline(void);
 int is_stepping(struct thread *thread);
+int is_any_ending(void);
 void go_on(struct thread *thread);
 void give_way(struct thread *thread, enum state state);
+void give_way_spinning(struct thread *thread);
+void after_forking(struct thread *parent, struct thread *child, int is_vfork);
+/* Once the new process no longer holds up its parent. */
+void let_start(struct thread *child);
 void after_waking(struct thread *thread, struct thread *woken);
-void next_turn(struct process *process);
-int has_children(struct process *process);
-int depends_on_others(struct process *process);
+void next_turn(void);
 
 /* waits.c */
+extern int has_timer;
 int is_answered(long call);
 int answer_call(struct thread *thread);
-void wake_all(struct process *process, int only_shared);
+void deliver_answer(struct thread *thread);
+/* Each returns one of the threads that it has made ready. */
+struct thread *wake_shared(const struct process *only, const struct process *except);
+struct thread *notice_signals(void);
+
+/* blocking.c */
+/* At the start of a call. Returns 0 if the thread has to make the call again. */
+int follow_call(struct thread *thread);
+void follow_sleeper(struct thread *thread);
+void block(struct thread *thread);
+/* Whether a write could wake somebody. */
+int may_be_heard(void);
+struct thread *notice_returns(void);
+int has_unnoticed_return(void);
+
+/* sleepers.c */
+/* Returns the letter of the state, and the CPU time in hundredths of a second. */
+char read_state(pid_t id, long *cpu);
+/* Returns 0 for a thread that is on a CPU, or waits for one. */
+int read_call(const struct thread *thread, struct call *call);
+/* Whether only another of the linker's threads can end the call. */
+int waits_for_linker(const struct thread *thread);
+int prints(const struct thread *thread);
+int waits_on_named_futex(const struct thread *thread);
+int has_signal(const struct thread *thread);
 
 /* points.c */
 void stop_at_entry(struct process *process, uint64_t entry);
+void inherit_breakpoints(struct process *child);
 void plant_in_new_modules(struct process *process);
 void replant_for_company(struct process *process);
 void finish_step(struct thread *thread);
@@ -167,7 +215,14 @@ void share_one_cpu(pid_t id);
 /* debugging.c */
 void leave_stopped(struct thread *focused);
 
-/* stalls.c */
-void start_ticks(void);
+/* spins.c */
 void look_for_spin(struct thread *thread);
+
+/* real_time.c */
+void start_ticks(void);
+void interrupt(struct thread *thread);
+/* Returns whether some thread has stopped. */
+int nap_until_stop(long nanoseconds);
+int depends_on_real_time(void);
+void wake_in_real_time(void);
 #endif

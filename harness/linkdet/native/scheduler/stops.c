@@ -18,45 +18,73 @@ void share_one_cpu(pid_t id) {
 
 void start_scheduler(void) {
   if (!debugging && !holding) share_one_cpu(linker);
-  add_process(linker, 0);
+  running = add_process(linker, 0);
   start_ticks();
 }
 
-static void created(struct thread *creator, pid_t id) {
-  struct process *process = creator->process;
-  int is_thread = !syscall(SYS_tgkill, process->id, id, 0);
-  struct thread *thread = is_thread ? add_thread(process, id) : add_process(id, process)->running;
-  thread->unborn = 1;
-  if (!is_thread) return go_on(thread), after_waking(creator, 0);
-  enter_state(thread, READY);
-  if (thread->number == 1) plant_in_new_modules(process);
-  after_waking(creator, thread);
+/* The trace tells which program is the linker itself: the one that does things side by side. */
+static void note_parallel(struct process *process, int how) {
+  static int is_noted;
+  if (process->parallel == HAS_THREADS || (how == HAS_PROCESSES && is_noted)) return;
+  process->parallel = how, is_noted = 1;
+  plant_in_new_modules(process);
 }
 
+static void created(struct thread *creator, pid_t id, int event) {
+  struct process *process = creator->process;
+  int is_thread = !syscall(SYS_tgkill, process->id, id, 0);
+  struct thread *thread = is_thread ? add_thread(process, id) : add_process(id, process);
+  thread->unborn = 1;
+  enter_state(thread, READY);
+  if (is_thread) return note_parallel(process, HAS_THREADS), after_waking(creator, thread);
+  if (event == PTRACE_EVENT_VFORK) thread->process->lender = creator->id;
+  after_forking(creator, thread, event == PTRACE_EVENT_VFORK);
+}
+
+static void release_lender(struct process *process) {
+  struct thread *lender = thread_of(process->lender);
+  if (lender && lender->state == HELD) enter_state(lender, READY);
+  process->lender = 0;
+}
+
+/* Whichever thread called execve, it now has the id of the first. */
 static void started_program(struct task *task, struct thread *thread) {
-  struct process *parent = thread->process->parent, *process = thread->process;
-  pid_t id = process->id;
-  while (process->threads->next) remove_thread(process->threads);
-  remove_thread(process->threads);
+  struct process *process = thread->process;
+  for (struct thread *other = threads, *next; other; other = next) {
+    next = other->next;
+    if (other->process == process && other != thread) remove_thread(other);
+  }
+  *thread = (struct thread){.id = thread->id, .number = thread->number, .process = process, .next = thread->next};
+  running = thread;
+  release_lender(process);
   new_program(task);
   if (task->exempt) {
-    sched_setaffinity(id, sizeof allowed_cpus, &allowed_cpus);
-    return resume(id, PTRACE_CONT, 0);
+    sched_setaffinity(task->id, sizeof allowed_cpus, &allowed_cpus);
+    remove_thread(thread);
+    resume(task->id, PTRACE_CONT, 0);
+    return next_turn();
   }
-  process = add_process(id, 0);
-  process->parent = parent;
+  memset(process->loaded, 0, sizeof process->loaded);
+  process->entry = process->hit_alone_count = process->parallel = 0;
+  process->entropy = process->first_entropy;
+  open_memory(process);
   uint64_t entry = fix_layout(process);
   if (entry) stop_at_entry(process, entry);
   else trace("failed the linker is no x86-64 program");
-  go_on(process->running);
+  /* A parent can now go and wait, which makes the child's calls cheaper. */
+  notice_returns();
+  if (!has_company()) return go_on(thread);
+  let_start(thread);
+  give_way(thread, thread->state);
 }
 
-/* A thread's first stop, or one that stalls.c has asked for. */
+/* A thread's first stop, or one that we have asked for. */
 static void interrupted(struct thread *thread, int signal) {
+  thread->is_interrupted = 0;
   if (thread->unborn) {
     thread->unborn = 0;
     if (thread->state == RUNNING) go_on(thread);
-  } else if (thread->state == RUNNING && signal == SIGTRAP && !is_stepping(thread)) {
+  } else if (signal == SIGTRAP && !is_stepping(thread) && !thread->follows_next) {
     look_for_spin(thread);
   } else {
     go_on(thread);
@@ -79,7 +107,6 @@ int scheduler_takes(struct task *task, int status) {
   if (!thread) return 0; /* the compiler */
   if (event == PTRACE_EVENT_STOP) return undo_interruption(task), interrupted(thread, signal), 1;
   if (thread->stepping_over) finish_step(thread);
-  if (thread->state == LOOSE) inexact("a thread waited in the kernel for another");
   switch (event) {
   case PTRACE_EVENT_SECCOMP:
     if (answer_call(thread)) return 1;
@@ -88,21 +115,27 @@ int scheduler_takes(struct task *task, int status) {
   case PTRACE_EVENT_EXEC: return started_program(task, thread), 1;
   case PTRACE_EVENT_FORK:
   case PTRACE_EVENT_VFORK:
-  case PTRACE_EVENT_CLONE: return task->created && (created(thread, task->created->id), 1);
+  case PTRACE_EVENT_CLONE: return task->created && (created(thread, task->created->id, event), 1);
   default: return !event && signal == SIGTRAP && trapped(thread);
   }
 }
 
-void scheduler_loses(pid_t id) {
+void scheduler_sees_parallel(pid_t id) {
+  struct thread *thread = thread_of(id);
+  if (thread) note_parallel(thread->process, HAS_PROCESSES);
+}
+
+void scheduler_loses(pid_t id, int status) {
   struct thread *thread = thread_of(id);
   if (!thread) return;
   struct process *process = thread->process;
-  int last = !process->threads->next;
-  if (thread->state == LOOSE && !process->ending) inexact("a thread waited in the kernel for another");
+  int is_last = process->thread_count == 1;
+  process->ending |= WIFSIGNALED(status);
+  if (is_last) release_lender(process);
+  /* The kernel has woken whoever joins the thread or wants its robust locks, but we hold their wait. */
+  if (is_last || !process->ending) wake_shared(is_last ? 0 : process, 0);
   remove_thread(thread);
-  if (last) return;
-  /* The kernel has woken whoever joins the thread, but we hold their wait. */
-  wake_all(process, 1);
-  next_turn(process);
+  if (is_last && !is_any_ending()) notice_returns(), notice_signals();
+  next_turn();
 }
 #endif

@@ -4,20 +4,21 @@
 #ifdef __x86_64__
 #include <sys/wait.h>
 
-struct process *processes;
+struct thread *threads;
 
 struct thread *thread_of(pid_t id) {
-  for (struct process *process = processes; process; process = process->next)
-    for (struct thread *thread = process->threads; thread; thread = thread->next)
-      if (thread->id == id) return thread;
+  EACH_THREAD(thread)
+    if (thread->id == id) return thread;
   return 0;
 }
 
 struct thread *add_thread(struct process *process, pid_t id) {
-  struct thread **last = &process->threads;
+  static int started;
+  struct thread **last = &threads;
   while (*last) last = &(*last)->next;
-  *last = calloc(1, sizeof **last);
-  **last = (struct thread){.id = id, .number = process->threads_started++, .process = process};
+  *last = malloc(sizeof **last);
+  **last = (struct thread){.id = id, .number = started++, .process = process};
+  process->thread_count++;
   return *last;
 }
 
@@ -28,40 +29,30 @@ void open_memory(struct process *process) {
   process->memory = open(path, O_RDWR | O_CLOEXEC);
 }
 
-struct process *add_process(pid_t id, struct process *parent) {
+struct thread *add_process(pid_t id, struct process *parent) {
   struct process *process = calloc(1, sizeof *process);
-  *process = (struct process){.id = id, .next = processes, .parent = parent, .clock = CLOCK_AT_START};
-  if (parent) {
-    /* It has a copy of the parent's breakpoints. */
-    memcpy(process->bias, parent->bias, sizeof process->bias);
-    memcpy(process->loaded, parent->loaded, sizeof process->loaded);
-    process->entry = parent->entry, process->entry_byte = parent->entry_byte;
-    process->clock = parent->clock;
-    process->entropy = draw(&parent->entropy, UINT64_MAX);
+  process->id = id;
+  if ((process->parent = parent)) {
+    inherit_breakpoints(process);
+    process->entropy = process->first_entropy = draw(&parent->entropy, UINT64_MAX);
   }
   open_memory(process);
-  process->running = add_thread(process, id);
-  return processes = process;
-}
-
-static void remove_process(struct process *process) {
-  struct process **link = &processes;
-  while (*link != process) link = &(*link)->next;
-  *link = process->next;
-  for (struct process *other = processes; other; other = other->next)
-    if (other->parent == process) other->parent = 0;
-  close(process->memory);
-  free(process);
+  return add_thread(process, id);
 }
 
 void remove_thread(struct thread *thread) {
   struct process *process = thread->process;
-  struct thread **link = &process->threads;
+  struct thread **link = &threads;
   while (*link != thread) link = &(*link)->next;
   *link = thread->next;
-  if (process->running == thread) process->running = 0;
+  if (running == thread) running = 0, turn = (struct turn){0};
   free(thread);
-  if (!process->threads) remove_process(process);
+  if (--process->thread_count) return;
+  EACH_THREAD(other)
+    if (other->process->parent == process) other->process->parent = process->parent;
+  close(process->memory);
+  free(process->hit_alone);
+  free(process);
 }
 
 int load(struct process *process, uint64_t address, void *bytes, size_t size) {

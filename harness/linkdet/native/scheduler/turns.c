@@ -14,157 +14,188 @@ enum {
   IDLE_TURNS_A_PAUSE = 6,
   /* Threads that keep waking each other must not starve the one that they wait for. */
   FAIR_TURN = 1000,
+  /* Nor one that has come back from the kernel. */
+  CHOICES_BETWEEN_LOOKS = 64,
   MICROSECOND = 1000,
 };
 #define ANY_RUNNABLE (1 << READY | 1 << IDLE | 1 << PAUSED)
 
-long decisions;
+long decisions, turns, simulated_time = CLOCK_AT_START;
+struct thread *running;
+struct turn turn;
+static long choices, idle_turns;
+static int idle_turns_left;
 
-/* Returns 0 for the plain way. Each decision depends on its number alone, so that any can be left out. */
-int decide(struct thread *thread, int options) {
-  if (options < 2) return 0;
+/* Each decision depends on its number alone, so that any can be left out. */
+static int is_seeded(struct thread *thread, uint64_t *state, int *one_in) {
   long number = decisions++;
   if (number == schedule.focused_decision && thread) reach_focus(thread);
-  if (number < schedule.first || number >= schedule.end) return 0;
-  uint64_t state = schedule.seed;
-  int one_in = 1 << draw(&state, 4);
-  state = draw(&state, UINT64_MAX) + number;
+  *state = schedule.seed;
+  *one_in = 1 << draw(state, 4);
+  *state = draw(state, UINT64_MAX) + number;
+  return number >= schedule.first && number < schedule.end;
+}
+
+/* Returns 0 for the plain way. */
+int decide(struct thread *thread, int options) {
+  uint64_t state;
+  int one_in;
+  if (options < 2 || !is_seeded(thread, &state, &one_in)) return 0;
   return draw(&state, one_in) ? 0 : 1 + draw(&state, options - 1);
 }
 
 void enter_state(struct thread *thread, enum state state) {
   thread->state = state;
-  thread->since = ++thread->process->turns;
+  thread->since = ++turns;
 }
 
 /* The thread that has been in one of `states` for longest. */
-static struct thread *oldest(struct process *process, int states, int spinners_too) {
+static struct thread *oldest(int states, int spinners_too) {
   struct thread *found = 0;
-  for (struct thread *thread = process->threads; thread; thread = thread->next)
+  EACH_THREAD(thread)
     if (states >> thread->state & 1 && (spinners_too || !thread->spinning) &&
         (!found || thread->since < found->since))
       found = thread;
   return found;
 }
 
-int has_company(struct thread *thread) { return !!oldest(thread->process, ANY_RUNNABLE, 1); }
+int has_company(void) { return !!oldest(ANY_RUNNABLE, 1); }
 
-int has_children(struct process *process) {
-  for (struct task *task = tasks; task < tasks + task_count; task++)
-    if (task->exempt) return 1;
-  for (struct process *other = processes; other; other = other->next)
-    if (other->parent == process) return 1;
-  return 0;
-}
-
-/* Whether something that runs in real time could end one of the process's waits. */
-int depends_on_others(struct process *process) {
-  return has_children(process) || oldest(process, 1 << LOOSE, 1);
+long next_deadline(void) {
+  long next = 0;
+  EACH_THREAD(thread)
+    if (thread->state == WAITING && thread->deadline && (!next || thread->deadline < next))
+      next = thread->deadline;
+  return next;
 }
 
 int is_stepping(struct thread *thread) { return thread->stepping_over || thread->sliding_from; }
 
 void go_on(struct thread *thread) {
   if (thread->unborn) return;
-  if (thread->in_call) {
-    thread->in_call = 0;
-    thread->registers.orig_rax = -1;
-    thread->registers.rax = thread->result;
-    ptrace(PTRACE_SETREGS, thread->id, 0, &thread->registers);
-  }
+  if (thread->in_call) deliver_answer(thread);
   resume(thread->id, is_stepping(thread) ? PTRACE_SINGLESTEP : PTRACE_CONT, 0);
 }
 
 static void run(struct thread *thread) {
-  struct process *process = thread->process;
   if (thread->state == PAUSED) {
-    process->idle_turns_left = IDLE_TURNS_A_PAUSE;
-    for (struct thread *other = process->threads; other; other = other->next) {
+    idle_turns_left = IDLE_TURNS_A_PAUSE;
+    EACH_THREAD(other) {
       other->spinning = 0;            /* it may hold the lock that they spin on */
       other->rank -= other->rank > 0; /* or a worker could sit out the whole link */
     }
   }
-  if (thread->state != IDLE) process->idle_turns = 0;
+  if (thread->state != IDLE) idle_turns = 0;
   thread->spinning = 0;
   thread->state = RUNNING;
-  process->running = thread;
-  process->clock_reads = 0;
-  process->stall = (struct stall){0};
-  if (process->threads_started > 1) trace_turn(thread->number);
-  if (has_company(thread)) replant_for_company(process);
+  running = thread;
+  turn = (struct turn){0};
+  if (threads->next) trace_turn(thread->number);
+  if (has_company()) replant_for_company(thread->process);
   go_on(thread);
 }
 
 /* The plain way is the thread that was started first. */
-static struct thread *choose_ready(struct process *process, struct thread *previous) {
+static struct thread *choose_ready(struct thread *previous) {
   int count = 0;
-  for (struct thread *thread = process->threads; thread; thread = thread->next)
-    count += thread->state == READY;
+  EACH_THREAD(thread) count += thread->state == READY;
   int chosen = decide(previous, count);
-  for (struct thread *thread = process->threads; thread; thread = thread->next)
+  EACH_THREAD(thread)
     if (thread->state == READY && !chosen--) return thread;
   return 0;
 }
 
-static struct thread *first_to_go_on(struct process *process) {
-  struct thread *found = oldest(process, 1 << PAUSED, 1);
-  for (struct thread *thread = process->threads; thread; thread = thread->next)
+static struct thread *first_to_go_on(void) {
+  struct thread *found = oldest(1 << PAUSED, 1);
+  EACH_THREAD(thread)
     if (thread->state == PAUSED && thread->rank < found->rank) found = thread;
   return found;
 }
 
-/* Ends the waits whose time has come. Returns the next deadline, or 0. */
-static long end_timed_waits(struct process *process) {
-  long next = 0;
-  for (struct thread *thread = process->threads; thread; thread = thread->next) {
-    if (thread->state != WAITING || !thread->deadline) continue;
-    if (thread->deadline <= process->clock) {
-      thread->result = thread->result_at_deadline;
-      enter_state(thread, READY);
-    } else if (!next || thread->deadline < next) {
-      next = thread->deadline;
-    }
+static void end_timed_waits(void) {
+  EACH_THREAD(thread) {
+    if (thread->state != WAITING || !thread->deadline || thread->deadline > simulated_time) continue;
+    thread->result = thread->result_at_deadline;
+    enter_state(thread, READY);
   }
-  return next;
 }
 
-static struct thread *choose(struct process *process, struct thread *previous) {
-  process->clock += MICROSECOND;
-  long deadline = end_timed_waits(process);
+/* An idle thread may be waiting for a sleeper, so time passes ever faster. It may also be at work,
+   so that has a limit, or the linker's own time limits would fail it. */
+static void pass_idle_time(struct thread *thread) {
+  enum { LONGEST_YIELD = 1000, SPIN = 10000 };
+  if (idle_turns < LONGEST_YIELD) idle_turns++;
+  simulated_time += (thread->spinning ? SPIN : idle_turns) * MICROSECOND;
+}
+
+static struct thread *choose(struct thread *previous) {
+  simulated_time += MICROSECOND;
+  end_timed_waits();
+  if (++choices % CHOICES_BETWEEN_LOOKS == 0 || !has_company()) notice_returns();
   struct thread *thread;
-  if (++process->choices % FAIR_TURN == 0 && (thread = oldest(process, ANY_RUNNABLE, 1))) return thread;
-  if ((thread = choose_ready(process, previous))) return thread;
-  struct thread *paused = first_to_go_on(process);
-  if (paused)
-    return process->idle_turns_left-- > 0 && (thread = oldest(process, 1 << IDLE, 0)) ? thread : paused;
-  if ((thread = oldest(process, 1 << IDLE, 1))) {
-    /* They may be waiting for a sleeper, so time passes ever faster. */
-    if (deadline) process->clock += ++process->idle_turns * (thread->spinning ? 10000 : 1) * MICROSECOND;
+  if (choices % FAIR_TURN == 0 && (thread = oldest(ANY_RUNNABLE, 1))) return thread;
+  if ((thread = choose_ready(previous))) return thread;
+  struct thread *paused = first_to_go_on();
+  if (paused) return idle_turns_left-- > 0 && (thread = oldest(1 << IDLE, 0)) ? thread : paused;
+  long deadline = next_deadline();
+  if ((thread = oldest(1 << IDLE, 1))) {
+    if (deadline) pass_idle_time(thread);
     return thread;
   }
-  if (!deadline || depends_on_others(process)) return 0;
-  process->clock = deadline;
-  return choose(process, previous);
+  if (!deadline || depends_on_real_time()) return 0;
+  simulated_time = deadline;
+  return choose(previous);
 }
 
-static void switch_from(struct process *process, struct thread *previous) {
-  if (process->running || process->ending) return;
-  struct thread *thread = choose(process, previous);
+/* Until the last thread of a process is gone, the others could not tell whether it has ended. */
+int is_any_ending(void) {
+  EACH_THREAD(thread)
+    if (thread->process->ending) return 1;
+  return 0;
+}
+
+static void switch_from(struct thread *previous) {
+  if (running || !threads || is_any_ending()) return;
+  struct thread *thread = choose(previous);
   if (thread) run(thread);
 }
 
-void next_turn(struct process *process) { switch_from(process, 0); }
+void next_turn(void) { switch_from(0); }
 
 void give_way(struct thread *thread, enum state state) {
-  struct process *process = thread->process;
-  if (process->running == thread) process->running = 0;
-  if (state == PAUSED) process->idle_turns_left = IDLE_TURNS_A_PAUSE;
+  if (running == thread) running = 0, turn = (struct turn){0};
+  if (state == PAUSED) idle_turns_left = IDLE_TURNS_A_PAUSE;
   enter_state(thread, state);
-  switch_from(process, state == LOOSE ? 0 : thread);
+  switch_from(state == BLOCKED || state == HELD ? 0 : thread);
+}
+
+void give_way_spinning(struct thread *thread) {
+  notice_returns();
+  thread->spinning = 1;
+  give_way(thread, IDLE);
+}
+
+/* A process may run a program that has no pause points, so the seed can also make it start late. */
+void after_forking(struct thread *parent, struct thread *child, int is_vfork) {
+  enum { PLAIN, AT_ONCE, LATE, LATER, WAYS };
+  uint64_t state;
+  int way = is_seeded(parent, &state, &(int){0}) ? draw(&state, WAYS) : PLAIN;
+  child->process->lateness = way < LATE ? 0 : 1 + (way - LATE) * 2;
+  if (is_vfork) return give_way(parent, HELD);
+  let_start(child);
+  if (way != AT_ONCE) return replant_for_company(parent->process), go_on(parent);
+  enter_state(parent, READY);
+  run(child);
+}
+
+void let_start(struct thread *child) {
+  int lateness = child->process->lateness;
+  child->process->lateness = 0;
+  child->rank = lateness;
+  enter_state(child, lateness ? PAUSED : READY);
 }
 
 void after_waking(struct thread *thread, struct thread *woken) {
-  if (thread->state != RUNNING) return give_way(thread, READY);
   if (woken && decide(thread, 2)) {
     enter_state(thread, READY);
     return run(woken);

@@ -2,21 +2,26 @@
 #include "scheduler.h"
 
 #ifdef __x86_64__
-#include <linux/audit.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
-enum { FUTEX_WAITV = 449, CLOCK_READS_A_TURN = 1000, CLOCK_STEP = 1000 };
+enum { CLOCK_READS_A_TURN = 1000, CLOCK_READS_OF_A_WATCHER = 32, CLOCK_STEP = 1000 };
+
+int has_timer;
 
 static const int answered[] = {
-    SYS_futex, SYS_sched_yield, SYS_clock_gettime, SYS_gettimeofday, SYS_time,  SYS_nanosleep,
-    SYS_getcpu, SYS_getrandom,  SYS_clock_nanosleep, SYS_exit_group, SYS_tgkill, SYS_tkill,
-    SYS_alarm, SYS_setitimer, SYS_timer_create,
+    SYS_futex, SYS_sched_yield, SYS_clock_gettime, SYS_gettimeofday, SYS_time, SYS_nanosleep,
+    SYS_clock_nanosleep, SYS_getcpu, SYS_getrandom,
+    /* These are only looked at. */
+    SYS_exit_group, SYS_kill, SYS_tgkill, SYS_tkill,
+    SYS_alarm, SYS_setitimer, SYS_timer_settime, SYS_timerfd_settime,
+    SYS_write, SYS_writev, SYS_sendfile, SYS_sendto, SYS_sendmsg, SYS_recvfrom, SYS_recvmsg,
 };
 /* As on an older kernel. With rseq a thread could read the number of its CPU from memory. */
-static const int unknown[] = {SYS_rseq, FUTEX_WAITV};
+static const int unknown[] = {SYS_rseq, SYS_futex_waitv};
 
 enum { ANSWERED = sizeof answered / sizeof *answered, CALLS = ANSWERED + sizeof unknown / sizeof *unknown };
 
@@ -45,7 +50,7 @@ int trap_scheduled_calls(void) {
          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){CALLS + 6, code});
 }
 
-/* What a clock shows, less the process's own time. */
+/* What a clock shows, less the simulated time. */
 static long origin_of(clockid_t clock) {
   if (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE && clock != CLOCK_TAI) return 0;
   schedule.time_was_used = 1;
@@ -54,19 +59,21 @@ static long origin_of(clockid_t clock) {
 
 static void answer(struct thread *thread, long result) {
   thread->result = result;
-  after_waking(thread, 0);
+  go_on(thread);
 }
 
 static void tell_time(struct thread *thread, clockid_t clock, uint64_t address, long unit) {
   struct process *process = thread->process;
-  long time = origin_of(clock) + (process->clock += CLOCK_STEP);
+  long time = origin_of(clock) + (simulated_time += CLOCK_STEP);
   long parts[2] = {time / SECOND, time % SECOND / unit};
   if (address) store(process, address, parts, unit == SECOND ? sizeof *parts : sizeof parts);
   thread->result = unit == SECOND ? parts[0] : 0;
-  if (++process->clock_reads < CLOCK_READS_A_TURN) return after_waking(thread, 0);
-  /* It waits by watching the clock. */
-  process->clock += SECOND / 10;
-  give_way(thread, IDLE);
+  if (++turn.clock_reads < (thread->watches_clock ? CLOCK_READS_OF_A_WATCHER : CLOCK_READS_A_TURN))
+    return go_on(thread);
+  /* It waits by watching the clock, and is soon recognised again. */
+  simulated_time += turn.clock_reads * (SECOND / 10000);
+  thread->watches_clock = 1;
+  give_way_spinning(thread);
 }
 
 /* Sets the deadline from a timespec that counts from `origin`. Returns an error as the kernel does. */
@@ -83,10 +90,10 @@ static long read_deadline(struct thread *thread, uint64_t address, long origin) 
 static void sleep_until(struct thread *thread, uint64_t timespec, long origin) {
   thread->futex = 0;
   thread->result = thread->result_at_deadline = read_deadline(thread, timespec, origin);
-  if (thread->result) return after_waking(thread, 0);
+  if (thread->result) return go_on(thread);
   /* A short sleep is a way to yield, and must not keep a paused thread waiting. */
-  if (thread->deadline && thread->deadline <= thread->process->clock + SECOND / 10000) {
-    if (thread->deadline > thread->process->clock) thread->process->clock = thread->deadline;
+  if (thread->deadline && thread->deadline <= simulated_time + SECOND / 10000) {
+    if (thread->deadline > simulated_time) simulated_time = thread->deadline;
     return give_way(thread, IDLE);
   }
   give_way(thread, WAITING);
@@ -103,6 +110,7 @@ static void wait_on_futex(struct thread *thread, uint32_t bits, long origin) {
   thread->deadline = 0;
   long error = call->r10 ? read_deadline(thread, call->r10, origin) : 0;
   if (error || (error = compare_word(thread, call->rdi, call->rdx))) return answer(thread, error);
+  thread->watches_clock = 0;
   thread->futex = call->rdi;
   thread->futex_bits = bits;
   thread->futex_shared = !(call->rsi & FUTEX_PRIVATE_FLAG);
@@ -111,47 +119,44 @@ static void wait_on_futex(struct thread *thread, uint32_t bits, long origin) {
   give_way(thread, WAITING);
 }
 
-static int waits_on(struct thread *thread, uint64_t futex, uint32_t bits) {
-  return thread->state == WAITING && thread->futex && thread->futex == futex && thread->futex_bits & bits;
+static int waits_on(const struct thread *thread, const struct process *process, uint64_t futex, uint32_t bits) {
+  return thread->state == WAITING && thread->process == process && thread->futex && thread->futex == futex &&
+         thread->futex_bits & bits;
 }
 
 /* Wakes up to `most` waiters, adds them to the thread's result, and returns one of them. */
 static struct thread *wake(struct thread *thread, uint64_t futex, uint32_t bits, int most) {
-  struct thread *threads = thread->process->threads, *first = 0;
+  struct thread *first = 0;
   int count = 0;
-  for (struct thread *other = threads; other; other = other->next) count += waits_on(other, futex, bits);
+  EACH_THREAD(other) count += waits_on(other, thread->process, futex, bits);
   for (; count && most > 0; count--, most--, thread->result++) {
     int skipped = most < count ? decide(thread, count) : 0;
     struct thread *other = threads;
-    while (!waits_on(other, futex, bits) || skipped--) other = other->next;
+    while (!waits_on(other, thread->process, futex, bits) || skipped--) other = other->next;
     enter_state(other, READY);
     if (!first) first = other;
-    thread->process->futile_wakes = 0;
   }
   return first;
 }
 
 /* A futex wait may always end without cause, so this serves wherever we do not know whom to wake. */
-void wake_all(struct process *process, int only_shared) {
-  for (struct thread *thread = process->threads; thread; thread = thread->next)
-    if (thread->state == WAITING && thread->futex && (thread->futex_shared || !only_shared))
-      enter_state(thread, READY);
-}
-
-static void wake_other_processes(struct process *process) {
-  for (struct process *other = processes; other; other = other->next) {
-    if (other == process) continue;
-    wake_all(other, 1);
-    next_turn(other);
+struct thread *wake_shared(const struct process *only, const struct process *except) {
+  struct thread *first = 0;
+  EACH_THREAD(thread) {
+    if (thread->state != WAITING || !thread->futex || !thread->futex_shared) continue;
+    if (thread->process == except || (only && thread->process != only)) continue;
+    enter_state(thread, READY);
+    if (!first) first = thread;
   }
+  return first;
 }
 
 static struct thread *requeue(struct thread *thread) {
   struct user_regs_struct *call = &thread->registers;
   struct thread *woken = wake(thread, call->rdi, ~0, call->rdx);
   int most = call->r10;
-  for (struct thread *other = thread->process->threads; other && most > 0; other = other->next)
-    if (waits_on(other, call->rdi, ~0)) other->futex = call->r8, most--, thread->result++;
+  EACH_THREAD(other)
+    if (most > 0 && waits_on(other, thread->process, call->rdi, ~0)) other->futex = call->r8, most--, thread->result++;
   return woken;
 }
 
@@ -167,9 +172,10 @@ static struct thread *wake_and_change(struct thread *thread) {
   return wake(thread, call->rdi, ~0, call->rdx);
 }
 
-static void leave_to_kernel(struct thread *thread) {
+static void leave_to_kernel(struct thread *thread, int follows) {
   thread->in_call = 0;
-  after_waking(thread, 0);
+  if (follows) follow_call(thread);
+  go_on(thread);
 }
 
 static void answer_futex(struct thread *thread) {
@@ -179,16 +185,16 @@ static void answer_futex(struct thread *thread) {
   clockid_t clock = call->rsi & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   thread->result = command == FUTEX_CMP_REQUEUE ? compare_word(thread, call->rdi, call->r9) : 0;
   switch (command) {
-  case FUTEX_WAIT: return wait_on_futex(thread, ~0, -thread->process->clock);
+  case FUTEX_WAIT: return wait_on_futex(thread, ~0, -simulated_time);
   case FUTEX_WAIT_BITSET: return wait_on_futex(thread, call->r9, origin_of(clock));
   case FUTEX_WAKE: woken = wake(thread, call->rdi, ~0, most); break;
   case FUTEX_WAKE_BITSET: woken = wake(thread, call->rdi, call->r9, most); break;
   case FUTEX_WAKE_OP: woken = wake_and_change(thread); break;
   case FUTEX_REQUEUE:
   case FUTEX_CMP_REQUEUE: woken = thread->result ? 0 : requeue(thread); break;
-  default: return leave_to_kernel(thread); /* locks with priority inheritance */
+  default: return leave_to_kernel(thread, 1); /* locks with priority inheritance */
   }
-  if (!(call->rsi & FUTEX_PRIVATE_FLAG)) wake_other_processes(thread->process);
+  if (!(call->rsi & FUTEX_PRIVATE_FLAG)) woken = wake_shared(0, thread->process) ?: woken;
   after_waking(thread, woken);
 }
 
@@ -201,10 +207,59 @@ static void give_random_bytes(struct thread *thread, uint64_t address, size_t si
 }
 
 /* A thread has to run for its handler to be called. */
-static void send_signal(struct thread *thread, struct thread *target) {
-  if (target && target->process == thread->process && target->state == WAITING && target->futex)
-    enter_state(target, READY);
-  leave_to_kernel(thread);
+struct thread *notice_signals(void) {
+  struct thread *first = 0;
+  EACH_THREAD(thread) {
+    if (thread->state != WAITING || !has_signal(thread)) continue;
+    thread->is_signalled = 1;
+    enter_state(thread, READY);
+    if (!first) first = thread;
+  }
+  return first;
+}
+
+static void interrupt_wait(struct thread *thread) {
+  struct user_regs_struct *call = &thread->registers;
+  uint64_t rest = call->orig_rax == SYS_nanosleep ? call->rsi : call->rsi & TIMER_ABSTIME ? 0 : call->r10;
+  long left = thread->deadline > simulated_time ? thread->deadline - simulated_time : 0;
+  if (!thread->futex && rest) store(thread->process, rest, (long[]){left / SECOND, left % SECOND}, 2 * sizeof left);
+  thread->result = -EINTR;
+}
+
+void deliver_answer(struct thread *thread) {
+  struct user_regs_struct *call = &thread->registers;
+  int was_signalled = thread->is_signalled;
+  thread->in_call = thread->followed = thread->is_signalled = 0;
+  if (was_signalled) {
+    /* Another thread may have taken the signal by now. */
+    if (!has_signal(thread)) return (void)postpone_call(thread->id);
+    /* Only the kernel knows whether the handler lets a wait without a limit start again. */
+    if (thread->futex && !call->r10) return;
+    interrupt_wait(thread);
+  }
+  call->orig_rax = -1;
+  call->rax = thread->result;
+  ptrace(PTRACE_SETREGS, thread->id, 0, call);
+}
+
+/* The kernel keeps timers, so it must get a deadline as far ahead of its own clock as it is of ours. */
+static void set_timer(struct thread *thread) {
+  struct user_regs_struct *call = &thread->registers;
+  struct itimerspec limit;
+  thread->in_call = 0;
+  if (call->rsi & TIMER_ABSTIME && load(thread->process, call->rdx, &limit, sizeof limit) &&
+      limit.it_value.tv_sec > 0 && limit.it_value.tv_sec < INT64_MAX / SECOND / 2 && follow_call(thread)) {
+    long ahead = limit.it_value.tv_sec * SECOND + limit.it_value.tv_nsec - simulated_time;
+    clockid_t clock = labs(ahead - origin_of(CLOCK_REALTIME)) < labs(ahead) ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+    ahead -= origin_of(clock);
+    long deadline = true_time(clock) + (ahead > 0 ? ahead : 0);
+    limit.it_value = (struct timespec){deadline / SECOND, deadline % SECOND};
+    uint64_t copy = (call->rsp - 128 - sizeof limit) & -16; /* below the red zone */
+    store(thread->process, copy, &limit, sizeof limit);
+    thread->moved_deadline = call->rdx;
+    set_argument(thread->id, 2, copy);
+  }
+  go_on(thread);
 }
 
 static void tell_cpu(struct thread *thread) {
@@ -217,31 +272,33 @@ static void tell_cpu(struct thread *thread) {
 
 /* Returns whether the call is one of ours. */
 int answer_call(struct thread *thread) {
-  struct process *process = thread->process;
   struct user_regs_struct *call = &thread->registers;
   if (ptrace(PTRACE_GETREGS, thread->id, 0, call)) return 1;
   thread->in_call = 1;
   switch (call->orig_rax) {
   case SYS_futex: answer_futex(thread); break;
   case SYS_sched_yield: thread->result = 0, give_way(thread, IDLE); break;
-  case SYS_nanosleep: sleep_until(thread, call->rdi, -process->clock); break;
+  case SYS_nanosleep: sleep_until(thread, call->rdi, -simulated_time); break;
   case SYS_clock_nanosleep:
-    sleep_until(thread, call->rdx, call->rsi & TIMER_ABSTIME ? origin_of(call->rdi) : -process->clock);
+    sleep_until(thread, call->rdx, call->rsi & TIMER_ABSTIME ? origin_of(call->rdi) : -simulated_time);
     break;
   case SYS_clock_gettime: tell_time(thread, call->rdi, call->rsi, 1); break;
   case SYS_gettimeofday: tell_time(thread, CLOCK_REALTIME, call->rdi, 1000); break;
   case SYS_time: tell_time(thread, CLOCK_REALTIME, call->rdi, SECOND); break;
   case SYS_getrandom: give_random_bytes(thread, call->rdi, call->rsi); break;
   case SYS_getcpu: tell_cpu(thread); break;
-  case SYS_tgkill: send_signal(thread, thread_of(call->rsi)); break;
-  case SYS_tkill: send_signal(thread, thread_of(call->rdi)); break;
-  case SYS_alarm:
-  case SYS_setitimer:
-  case SYS_timer_create: process->has_timer = 1, leave_to_kernel(thread); break;
   case SYS_rseq:
-  case FUTEX_WAITV: answer(thread, -ENOSYS); break;
-  case SYS_exit_group: process->ending = 1, thread->in_call = 0, go_on(thread); break;
-  default: return thread->in_call = 0;
+  case SYS_futex_waitv: answer(thread, -ENOSYS); break;
+  case SYS_exit_group: thread->process->ending = 1, leave_to_kernel(thread, 0); break;
+  case SYS_alarm:
+  case SYS_setitimer: has_timer = 1, leave_to_kernel(thread, 0); break;
+  case SYS_timer_settime: has_timer = 1, set_timer(thread); break;
+  case SYS_timerfd_settime: set_timer(thread); break;
+  /* A call that is followed is never interrupted, which could leave a part of its work undone. */
+  case SYS_write: leave_to_kernel(thread, call->rdx > PIPE_BUF || may_be_heard()); break;
+  default:
+    if (!is_answered(call->orig_rax)) return thread->in_call = 0;
+    leave_to_kernel(thread, 1);
   }
   return 1;
 }

@@ -16,8 +16,7 @@ void end_like(int status) {
   exit(WEXITSTATUS(status));
 }
 
-/* The tracing is done by a child. This process only stands for the linker's main process. */
-static void move_into_child(void) {
+void move_into_child(void) {
   if (pipe2(ending, O_CLOEXEC)) exit(CANNOT_TRACE);
   pid_t tracer = fork();
   if (tracer < 0) exit(CANNOT_TRACE);

@@ -17,6 +17,7 @@ static void pause_task(struct task *task, long longest) {
 }
 
 static void handle_stop(struct task *task, int status) {
+  if (scheduled && WSTOPSIG(status) == (SIGTRAP | 0x80) && scheduler_takes_call(task)) return;
   if (debugging && !as_filtered(task, &status)) return;
   int event = status >> 16, signal = WSTOPSIG(status), how = PTRACE_CONT;
   if (watching && writer_takes(task, status)) return;
@@ -54,6 +55,7 @@ static void stopped(struct task *task, int status) {
   int creates = event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE;
   struct task *created = task->created = creates ? note_creation(task, event) : 0;
   handle_stop(task, status);
+  if (scheduled && effects->threads) scheduler_sees_parallel(task->id);
   if (created && created->first_stop) handle_stop(created, created->first_stop);
 }
 
@@ -120,9 +122,9 @@ int main(int argc, char **argv) {
   sigprocmask(SIG_BLOCK, &children, 0);
   prctl(PR_SET_TIMERSLACK, 1000);
 
-  int status, result = 0, ended = 0;
+  int status, result = 0;
   for (;;) {
-    pid_t id = scheduled ? wait_and_watch(&status, ended) : waitpid(-1, &status, __WALL | WNOHANG);
+    pid_t id = scheduled ? wait_and_watch(&status) : waitpid(-1, &status, __WALL | WNOHANG);
     if (id < 0) break;
     if (id == 0) {
       if (scheduled) continue;
@@ -132,12 +134,12 @@ int main(int argc, char **argv) {
       stopped(find(id), status);
     } else {
       forget(find(id));
-      if (scheduled) scheduler_loses(id);
+      if (scheduled) scheduler_loses(id, status);
       if (id != linker) continue;
       if (watching) finish_watch();
-      result = status, ended = 1;
-      /* A trace is read when we have ended, so it has to be whole by then. */
-      if (!scheduled) linker_ended(status);
+      /* linkdet may have to kill us, with what the linker has left running. */
+      finish_trace();
+      linker_ended(result = status);
     }
   }
   finish_trace();

@@ -27,6 +27,7 @@ struct task *note_creation(struct task *creator, int event) {
 void forget(struct task *task) { *task = tasks[--task_count]; }
 
 void resume(pid_t id, int how, int signal) {
+  if (scheduled && how == PTRACE_CONT && stops_at_calls(id)) how = PTRACE_SYSCALL;
   if (debugging) resume_for_debugging(id, how, signal);
   else ptrace(how, id, 0, signal);
 }

@@ -52,6 +52,8 @@ struct __ptrace_syscall_info call_of(pid_t id);
 /* launch.c */
 extern pid_t linker;
 void launch(char **command);
+/* The tracing is done by a child. This process only stands for the linker's main process. */
+void move_into_child(void);
 /* Returns 0 if the process is now traced. */
 long attach(pid_t id);
 /* Lets the process that linkdet started end as the linker did, though others are still traced. */
@@ -96,9 +98,13 @@ void read_schedule(void);
 int trap_scheduled_calls(void);
 void start_scheduler(void);
 /* Like waitpid, but returns 0 every few milliseconds. */
-pid_t wait_and_watch(int *status, int linker_has_ended);
+pid_t wait_and_watch(int *status);
 int scheduler_takes(struct task *task, int status);
-void scheduler_loses(pid_t id);
+/* The same for a stop at the start or the end of a system call. */
+int scheduler_takes_call(struct task *task);
+int stops_at_calls(pid_t id);
+void scheduler_sees_parallel(pid_t id);
+void scheduler_loses(pid_t id, int status);
 void finish_trace(void);
 void resume_for_debugging(pid_t id, int how, int signal);
 /* Turns a stop into the one that the filters would give. Returns 0 if they would give none. */
