@@ -240,5 +240,20 @@ def test_a_small_linker_is_not_held(server, probe, env):
     assert not fork(server, [probe(libraries=()), "word"], env)
 
 
-def test_lld_is_held(server, env):
-    assert b"LLD 22" in fork(server, [need("ld.lld-22"), "--version"], env).stdout
+def test_most_links_of_a_real_lld_are_forks_that_agree(tmp_path):
+    """It is stripped, so its survey is a question with a family of its own."""
+    script = """
+import sys
+from linkdet.cli import main
+from linkdet.relink.forks import Forks
+settles = Forks.settles
+def telling(self, seen):
+    print(settled := settles(self, seen), self.was_fork, file=sys.stderr, flush=True)
+    return settled
+Forks.settles = telling
+sys.exit(main())
+"""
+    args = ["run", "--linker", need("ld.lld-22"), "--only", "section-padding", "--relinks", "24"]
+    command = [sys.executable, "-c", script, *args]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "False True" not in done.stderr and done.stderr.count("True True") >= 12

@@ -91,7 +91,9 @@ class Forks:
         result = seen.ending, frozenset(seen.outputs.items()), seen.late, trouble
         if not self.was_fork:
             self._results.setdefault(seen.family, result)
-        agrees = self._results.get(seen.family) == result
+        # A question about what runs is a family of its own, but links like the others.
+        family = frozenset() if seen.trace and seen.family not in self._results else seen.family
+        agrees = self._results.get(family) == result
         self._all_agree &= agrees
         if not self.was_fork:
             self._tries_left = max(self._tries_left - 1, 0) if agrees else 0
