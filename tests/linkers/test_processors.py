@@ -24,7 +24,7 @@ def calls(script):
 def test_a_cross_gold_tests_the_processor_that_its_help_omits(tmp_path):
     gold = need("aarch64-linux-gnu-ld.gold")
     assert target(identify(gold), tmp_path, "any").machine == "aarch64"
-    only = ("--only", "aarch64-errata", "--only", "common-symbols")
+    only = ("--only", "aarch64-padding", "--only", "common-symbols", "--vary=-threads")
     done = linkdet("run", "--linker", gold, *only, "--relinks", 2, cwd=tmp_path)
     cases = read_report(tmp_path / "linkdet-out")["cases"]
     assert (done.returncode, [case["status"] for case in cases]) == (0, ["deterministic"] * 2)
