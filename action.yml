@@ -26,6 +26,8 @@ inputs:
     description: Relinks of each link
   budget:
     description: Time to spend, such as `10m`
+  deadline:
+    description: End the run by then, with its report, such as `15m`
   jobs:
     description: Cases to run at once
   vary:
@@ -167,6 +169,7 @@ runs:
         LINKDET_INPUT_SEED: ${{ inputs.seed }}
         LINKDET_INPUT_RELINKS: ${{ inputs.relinks }}
         LINKDET_INPUT_BUDGET: ${{ inputs.budget }}
+        LINKDET_INPUT_DEADLINE: ${{ inputs.deadline }}
         LINKDET_INPUT_JOBS: ${{ inputs.jobs }}
         LINKDET_INPUT_VARY: ${{ inputs.vary }}
         LINKDET_INPUT_SHARD: ${{ inputs.shard }}

@@ -13,7 +13,7 @@ PREFIX = "LINKDET_INPUT_"
 
 # Inputs that become the option of `linkdet run` with the same name.
 SINGLE_OPTIONS = (
-    *("linker", "baseline", "config", "seed", "relinks", "budget", "jobs"),
+    *("linker", "baseline", "config", "seed", "relinks", "budget", "deadline", "jobs"),
     *("vary", "shard", "gpu", "sanitize", "suppressions", "diff"),
 )
 REPEATED_OPTIONS = ("fixtures", "only")
