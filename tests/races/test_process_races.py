@@ -1,0 +1,50 @@
+"""A race between a linker's own processes is found like one between threads."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from linkdet.native.schedules import SUPPORTED
+from planting import findings, scripted
+from support import linkdet, need
+
+SOURCE = Path(__file__).with_name("forking_linker.c")
+pytestmark = pytest.mark.skipif(not SUPPORTED, reason="the scheduler needs x86-64")
+
+
+def forking(folder, work, *flags):
+    macros = [f"-DWORK={work}", f"-DLINKER={json.dumps(need('ld.bfd'))}"]
+    program = folder / "forking-ld"
+    subprocess.run(
+        [need("cc"), "-w", "-O1", "-g", *flags, *macros, SOURCE, "-o", program], check=True
+    )
+    return program
+
+
+def scheduled_links(report):
+    return report["cases"][0]["coverage"]["race_links"].get("the scheduler", 0)
+
+
+@pytest.mark.parametrize(
+    ("work", "flags"),
+    [("by_mapping", []), ("by_pipe", ["-static-pie"]), ("by_file", []), ("by_ending", [])],
+)
+def test_it_is_found_and_replays_exactly(check, tmp_path, work, flags):
+    done, report = check(forking(tmp_path, work, *flags), "--relinks", 24)
+    (finding,) = findings(report)
+    assert (done.returncode, finding["exact"]) == (1, True)
+    done = linkdet("replay", tmp_path / "linkdet-out" / finding["bundle"], "--relinks", 10)
+    assert (done.returncode, "10 of 10 with" in done.stdout) == (1, True)
+
+
+def test_processes_that_do_not_race_raise_nothing(check, tmp_path):
+    done, report = check(forking(tmp_path, "in_own_place"), "--relinks", 24)
+    assert (done.returncode, findings(report)) == (0, [])
+    assert scheduled_links(report) >= 7
+
+
+def test_a_wrapper_that_waits_gets_no_scheduled_links(check, tmp_path):
+    done, report = check(scripted(tmp_path, "link || exit"), "--relinks", 24)
+    assert (done.returncode, scheduled_links(report)) == (0, 0)
