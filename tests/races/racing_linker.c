@@ -38,11 +38,21 @@ void fail_under_scheduler(int item) {
   place(item);
 }
 
-/* With real threads it always crashes, so that the scheduler's crashes count. */
-void crash_on_order(int item) {
-  append(item);
-  if (slot[item] != 'a' + item || (threads > 1 && !is_scheduled())) abort();
+/* Stands for a race that real threads all but never lose. The plain schedule keeps the order. */
+static void out_of_order(int item, void (*end)(void)) {
+  static char order[ITEMS];
+  pthread_mutex_lock(&mutex);
+  order[length++] = item;
+  pthread_mutex_unlock(&mutex);
+  if (is_scheduled() && order[item] != item) end();
 }
+
+static void refuse(void) { exit(1); }
+static void wait_for_itself(void) { pthread_mutex_lock(&mutex), pthread_mutex_lock(&mutex); }
+
+void crash_on_order(int item) { out_of_order(item, abort); }
+void fail_on_order(int item) { out_of_order(item, refuse); }
+void deadlock_on_order(int item) { out_of_order(item, wait_for_itself); }
 
 /* Whatever the schedule. The scheduler fixes what getrandom returns, but not this file. */
 void by_chance(int item) {

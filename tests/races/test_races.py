@@ -65,8 +65,13 @@ def test_threads_that_do_not_race_raise_nothing(tmp_path):
     assert report["cases"][0]["coverage"]["race_links"]["the scheduler"] >= 7
 
 
-def test_a_crash_that_only_the_scheduler_brings_is_reported_but_no_finding(tmp_path):
-    done, report, seen = run(tmp_path, racing(tmp_path, "fail_under_scheduler"))
+def test_a_linker_that_no_schedule_can_run_is_red_only_if_that_is_new(tmp_path):
+    linker = racing(tmp_path, "fail_under_scheduler")
+    assert (
+        run(tmp_path, linker, "--baseline", racing(tmp_path, "place", name="old"))[0].returncode
+        == 1
+    )
+    done, report, seen = run(tmp_path, linker)
     assert (done.returncode, seen) == (0, [])
     assert "SIGABRT" in report["cases"][0]["coverage"]["not_applied"]["schedule=the scheduler"]
 
@@ -77,9 +82,13 @@ def test_a_fault_that_comes_by_chance_names_no_line_and_is_not_exact(tmp_path):
     assert not any(each["exact"] or (each["source"] or {}).get("raced") for each in seen)
 
 
-def test_a_crash_replays_under_its_schedule(tmp_path):
-    done, _, seen = run(tmp_path, racing(tmp_path, "crash_on_order"))
-    (crash,) = (each for each in seen if each["kind"] == "crash")
+@pytest.mark.parametrize(
+    ("work", "key"),
+    [("crash", "crash:SIGABRT"), ("fail", "crash:exit-1"), ("deadlock", "crash:hang")],
+)
+def test_a_failure_that_only_some_schedules_show_is_a_finding(tmp_path, seed, work, key):
+    done, _, (crash,) = run(tmp_path, racing(tmp_path, f"{work}_on_order"), "--seed", seed)
+    assert crash["key"] == key
     assert (done.returncode, crash["exact"]) == (1, True)
     assert "1 of 1 with" in linkdet("replay", tmp_path / "linkdet-out" / crash["bundle"]).stdout
 

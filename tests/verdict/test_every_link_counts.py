@@ -2,7 +2,7 @@
 
 import pytest
 
-from planting import SPEC, findings, planted, scripted
+from planting import SPEC, findings, planted, scripted, small_case
 from support import linkdet
 
 FEW = ("--relinks", 20)
@@ -115,3 +115,67 @@ def test_a_pass_names_the_conditions_that_too_few_relinks_left_out(tmp_path, che
     done, report = check(linker)
     assert not report["cases"][0]["coverage"]["not_tried"]
     assert "untried" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("body", "spec", "output"),
+    [
+        (SOMETIMES + "chmod -x out", SPEC, "out"),
+        (SOMETIMES + "echo more", SPEC.replace("-o out", "-M -o out"), "stdout"),
+        (SOMETIMES + "echo more", SPEC.replace("-o out", "-Map=- -o out"), "stdout"),
+        (
+            'arguments="a.o -o out"; link; echo $TZ > "${1#--notes=}"',
+            SPEC.replace('"a.o -o', '"--notes={folder}/notes a.o -o'),
+            "{folder}/notes",
+        ),
+    ],
+    ids=["run bit", "-M", "-Map=-", "unknown option"],
+)
+def test_what_the_command_line_asks_for_is_a_failure_if_it_differs(
+    tmp_path, check, body, spec, output
+):
+    spec = spec.replace("{folder}", str(tmp_path))
+    done, report = check(scripted(tmp_path, body), "--relinks", 6, spec=spec)
+    assert done.returncode == 1
+    assert [finding["output"] for finding in findings(report)] == [output.format(folder=tmp_path)]
+
+
+def test_a_linker_that_writes_in_place_keeps_the_run_bit_of_an_old_output(tmp_path, check):
+    body = 'arguments="a.o -o new"; link; [ -e out ] && cat new > out && rm new || mv new out'
+    assert check(scripted(tmp_path, body), "--relinks", 6)[0].returncode == 0
+
+
+def test_a_warm_cache_hides_no_race(tmp_path, check):
+    fill = '[ -z "$LINKDET_PADDING$TZ" -a $call -gt 8 ] && echo $call; true'
+    body = (
+        f"link; mkdir -p $HOME/.cache; c=$HOME/.cache/c; [ -e $c ] || ({fill}) > $c; cat $c >> out"
+    )
+    assert check(scripted(tmp_path, body), *FEW)[0].returncode == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["link; date +%N >> $HOME/ld.log", "echo $$ > $TMPDIR/ld.lock; link"],
+    ids=["log", "lock"],
+)
+def test_a_linkers_own_files_are_no_finding(tmp_path, check, body):
+    done, report = check(scripted(tmp_path, body), *FEW)
+    assert (done.returncode, findings(report)) == (0, [])
+    assert "linker's own use" in " ".join(report["cases"][0]["coverage"]["masks"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "flags", "status"),
+    [
+        ("call() == 1", "", 1),
+        ("call() == 1 && (abort(), 0)", "", 1),
+        ("0", "-Map=$PWD/map", 0),
+    ],
+)
+def test_the_call_that_a_test_made_is_compared(tmp_path, seed, fault, flags, status):
+    linker = planted(small_case(tmp_path), fault)
+    script = f"as a.s -o a.o; {linker} $PWD/a.o {flags} -o out; true"
+    args = ("--linker", linker, "--seed", seed, "--relinks", 4, "--", "sh", "-c", script)
+    done = linkdet("run", *args, cwd=tmp_path)
+    assert done.returncode == status, done.stdout
+    assert ("follows the paths" in done.stdout) == bool(flags)

@@ -172,3 +172,38 @@ def test_only_a_file_that_an_option_names_may_hold_the_directory(tmp_path, check
     linker = scripted(tmp_path, f"link; pwd -P > {name}")
     report = check(linker, "--relinks", 12, spec=SPEC.replace("-o out", "-Map=out.map -o out"))[1]
     assert [(f["level"], *f["triggers"]) for f in findings(report)] == [(level, "directory")]
+
+
+# Two marks in one section, and no symbol to tell them apart.
+UNNAMED = '''
+compile = """echo '.globl _start; _start: ret; .data; .ascii "LEAK--------RACE"' | as -o a.o"""
+link = "a.o -o out"
+'''
+LEAK = 'stamp("LEAK", nanoseconds(CLOCK_MONOTONIC))'
+RACE = '(threads > 1 && call() % 3 == 0 && stamp("RACE", 0))'
+
+
+@pytest.mark.parametrize("excuse", ["allow", "baseline"])
+@pytest.mark.parametrize(("fault", "levels"), [(LEAK, []), (f"{RACE} || {LEAK}", ["failure"])])
+def test_a_new_race_beside_an_old_leak_in_one_section(tmp_path, check, excuse, fault, levels):
+    args = ["--baseline", planted(tmp_path, LEAK, name="old-ld")] if excuse == "baseline" else []
+    config = "" if args else allowance("elf:.data:content", "repeat")
+    done, report = check(
+        planted(tmp_path, fault), "--relinks", 24, *args, spec=UNNAMED, config=config
+    )
+    leak, *others = sorted(findings(report), key=lambda finding: finding["offset"])
+    assert (done.returncode, leak["level"]) == (len(levels), "notice")
+    assert [(f["level"], f["offset"] - leak["offset"]) for f in others] == [(x, 12) for x in levels]
+
+
+def test_a_fault_in_very_many_places_is_old_in_each(tmp_path, check):
+    linker = scripted(tmp_path, 'link; for n in $(seq 45); do echo "$TZ" > side-$n.txt; done')
+    done, report = check(linker, "--baseline", linker, "--relinks", 6)
+    assert (done.returncode, [f["level"] for f in findings(report)]) == (0, ["notice"] * 45)
+
+
+def test_our_own_flags_are_not_held_against_mold(tmp_path, seed):
+    args = ("--fixtures", KNOWN_BUGS / "mold-recorded-command", "--seed", seed, "--relinks", 24)
+    done = linkdet("run", "--linker", need("mold-2.40.4"), *args, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+    assert "records the command line" in done.stdout

@@ -40,7 +40,9 @@ class Out(Protocol):
     def add_bundle(self, draft: Path, case_name: str, size: int) -> str | None: ...
 
 
-def save_bundle(out: Out, history: RealHistory, case: Case, explained: Explained) -> None:
+def save_bundle(
+    out: Out, history: RealHistory, case: Case, explained: Explained, with_origin: bool = True
+) -> None:
     """Set the finding's `bundle`, or add a note that says why there is none."""
     relinker, finding, fault = history.relinker, explained.finding, explained.faults[0]
     harness = relinker.harness
@@ -68,7 +70,8 @@ def save_bundle(out: Out, history: RealHistory, case: Case, explained: Explained
         with scratch_folder(relinker.folder) as draft:
             if inputs <= out.room():
                 frozen = save_case(relinker, stage.args, stage.path, draft / CASE_FOLDER, record)
-                save_origin(case, draft, harness)
+                if with_origin:
+                    save_origin(case, draft, harness)
                 _fill(draft, history, explained, record, frozen, out.room())
                 finding.bundle = out.add_bundle(draft, case.name, _size(draft))
         if not finding.bundle:

@@ -68,7 +68,6 @@ class Blame:
         names = {name for name, _ in shared} | ({*RACE_CONDITIONS} if RACE in shared else set())
         if self._shows(guess := without(mix, *self._catalogue.ordered(mix).keys() - names), 1):
             mix = guess
-        mix = self._with_clock_stopped(mix)
         singly = ([name] for name in reversed(self._catalogue.ordered(mix)))
         for left_out in (
             *(each for each in singly if each[0] not in RACE_CONDITIONS),
@@ -76,10 +75,15 @@ class Blame:
         ):
             if self._shows(smaller := without(mix, *left_out), 1):
                 mix = smaller
+        if self._may_follow_clock(mix if Clock.name in mix else {}):
+            mix = self._with_clock_stopped(mix)
         self._sample(mix, 4 if Clock.name in mix else 2)
 
     def narrow(self) -> None:
-        mix = first = self._find_rate(self._with_clock_stopped(self._start))
+        mix = self._start
+        mix = first = self._find_rate(
+            self._with_clock_stopped(mix) if self._may_follow_clock(mix) else mix
+        )
         base = without(family_of(mix), *self._catalogue.conditions)
         repeated = self._count(mix).hits > 1
         if self._shows(base, max(self._enough(mix) * repeated, self._floor(mix))):
@@ -96,8 +100,6 @@ class Blame:
 
     def _with_clock_stopped(self, mix: Mix) -> Mix:
         """While the clock runs, a passing second would be blamed on whatever else was varied."""
-        if self._site.output == CRASH or not self._may_follow_clock():
-            return mix
         still = {**STILL, **without(mix, Clock.name)}
         moved = {**still, Clock.name: mix.get(Clock.name, next(iter(SHIFTS)))}
         if self._shows(still, 2) or not self._shows(moved, 1):
@@ -105,13 +107,15 @@ class Blame:
         self._sample(moved, 3)
         return moved if self._count(moved).hits == self._count(moved).links else mix
 
-    def _may_follow_clock(self) -> bool:
-        """Not if a link on another day, with all else that the fault needs, was clean."""
-        reading, trigger = self._history.reading, self._fault.trigger
-        return STOPPED_CLOCK not in reading.unusable and all(
+    def _may_follow_clock(self, mix: Mix) -> bool:
+        """Not if a link on another day, with all that the mix has, was clean."""
+        reading, needs = self._history.reading, needs_of({**mix, Clock.name: ""})
+        if self._site.output == CRASH or STOPPED_CLOCK in reading.unusable:
+            return False
+        return all(
             reading.sites.shows(self._site, each) or each.ending != reading.ending
             for each in reading.compared()
-            if Clock.name in each.mix and trigger.covers(each.mix) and not is_question(each.mix)
+            if needs <= needs_of(each.mix) and not is_question(each.mix)
         )
 
     def _count(self, mix: Mix) -> Count:

@@ -131,14 +131,18 @@ class Comparer:
     def _only_flags(self, place: Place, pair: Pair, flags: list[str]) -> bool:
         if not place.spans or any(size > _MASKED_UP_TO for _, size in place.spans):
             return False
-        mask, rests, has_flags = masks.without_flags(flags), [], False
+        mask, sides, has_flags = masks.without_flags(flags), [], False
+        with_flags: set[bytes] = set()
         for side, (offset, size) in zip(pair[:2], place.spans, strict=True):
             with mapped(self._contents.path(side)) as data:
                 whole = data[offset : offset + size]
-            has_flags |= (rest := mask(whole)) != whole
             # The padding after the text shrinks as the text grows.
-            rests.append(re.sub(rb"\0+", b"\0", rest).rstrip(b"\0"))
-        return has_flags and rests[0] == rests[1]
+            sides.append(strings := re.findall(rb"[^\0]+", mask(whole)))
+            has_flags |= mask(whole) != whole
+            with_flags |= {*strings} - {*re.findall(rb"[^\0]+", whole)}
+        # Strings may be ordered by their hashes, so one that holds our flags may stand anywhere.
+        ours, theirs = (sorted(each, key=with_flags.__contains__) for each in sides)
+        return has_flags and ours == theirs
 
 
 def _stretches_of(

@@ -236,7 +236,8 @@ class CaseCheck:
 
     def _save_bundle(self, history: RealHistory, explained: Explained) -> None:
         if out := self._session.out:
-            save_bundle(out, history, self._case, explained)
+            # Finding the sources compiles the case again.
+            save_bundle(out, history, self._case, explained, with_origin=not self._brake.is_pulled)
 
 
 def _soak(plan: LinkPlan, seconds: float) -> None:

@@ -7,15 +7,18 @@ from collections.abc import Iterator
 
 from linkdet.system.errors import Interrupted
 
-# The links stop this share of the time early, up to a limit, to leave time for bundles and report.
-_SHARE_FOR_ENDING, _MOST_FOR_ENDING = 0.1, 15.0
+# The links stop early, to leave time for bundles and the report: by a tenth of the time, within
+# these limits, but never by more than a third.
+_LEAST_FOR_ENDING, _MOST_FOR_ENDING = 2.0, 15.0
 STOP_SIGNAL = signal.SIGUSR1
 
 
 class Deadline:
     def __init__(self, seconds: float) -> None:
         self.ends_at = time.monotonic() + seconds
-        self.links_end_at = self.ends_at - min(seconds * _SHARE_FOR_ENDING, _MOST_FOR_ENDING)
+        self.links_end_at = self.ends_at - min(
+            max(seconds / 10, _LEAST_FOR_ENDING), _MOST_FOR_ENDING, seconds / 3
+        )
 
     def start_alarm(self) -> None:
         """For all that comes before the cases, such as the linker's own tests."""
@@ -38,10 +41,10 @@ class Brake:
     """A worker's handler of STOP_SIGNAL. It cuts only links short, never a bundle or a result."""
 
     def __init__(self) -> None:
-        self._is_pulled = self._is_linking = False
+        self.is_pulled = self._is_linking = False
 
     def __call__(self, _number: int, _frame: object) -> None:
-        self._is_pulled = True
+        self.is_pulled = True
         if self._is_linking:
             self._is_linking = False
             raise Stopped
@@ -50,7 +53,7 @@ class Brake:
     def linking(self) -> Iterator[None]:
         try:
             self._is_linking = True
-            if self._is_pulled:
+            if self.is_pulled:
                 raise Stopped
             yield
         finally:

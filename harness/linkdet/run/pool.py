@@ -18,7 +18,7 @@ from linkdet.run.session import Session
 from linkdet.run.worker import Begin, Job, Whole, work
 from linkdet.system import process
 
-_SECONDS_TO_STOP, _SECONDS_TO_END, _SECONDS_A_LOOK = 10, 0.5, 0.1
+_SECONDS_TO_STOP, _SECONDS_TO_END, _SECONDS_A_LOOK = 10, 0.8, 0.1
 _KILLED = Loss(
     LossKind.ERROR, why="its worker process was killed; the machine may be out of memory"
 )
