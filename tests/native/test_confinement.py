@@ -98,6 +98,35 @@ def test_a_stand_in_is_compared_and_its_bundle_shows_it(run, programs, dist, tmp
         assert linkdet("reduce", bundle, "--out", tmp_path / "small").returncode == 0
 
 
+def test_an_imported_link_leaves_its_old_indexes_alone(tmp_path):
+    write_files(tmp_path, {"f.c": "int start(void) { return 1; }", "dist/kept": ""})
+    subprocess.run([need("clang"), "-flto=thin", "-c", "f.c"], cwd=tmp_path, check=True)
+    options = ["--thinlto-index-only", f"--thinlto-prefix-replace=;{tmp_path}/dist/"]
+    link = [need("ld.lld-22"), "f.o", "-e", "start", "-o", "f", *options, "--reproduce=f.tar"]
+    subprocess.run(link, cwd=tmp_path, check=True)
+    assert linkdet("import", "f.tar", "--out", "cases", cwd=tmp_path).returncode == 0
+    before = state_of(tmp_path / "dist")
+    done = linkdet("run", "--linker", link[0], "--fixtures", "cases", "--relinks=4", cwd=tmp_path)
+    assert (done.returncode, state_of(tmp_path / "dist")) == (0, before), done.stdout
+
+
+def test_a_reduced_link_does_not_climb_out_of_its_flat_folder(tmp_path):
+    old = write_files(tmp_path / "old", {"written": "MINE"})
+    climb = "../" * 12 + str(old)[1:]
+    build = "root" + "/deep" * 12
+    spec = f'cwd = "{build}"\nlink = "a.o -o out --side={climb}/written"\n'
+    files = {"test.toml": spec, f"{build}/a.s": SOURCE, f"root{old}/kept": ""}
+    case = write_files(tmp_path / "saved", files)
+    subprocess.run([need("as"), "a.s", "-o", "a.o"], cwd=case / build, check=True)
+    body = """$ld ${arguments%%--side*} || exit
+        for word; do case $word in --side=*) echo > "${word#*=}"; pwd -P >> out;; esac; done"""
+    linker = scripted(tmp_path, body)
+    linkdet("run", "--linker", linker, "--fixtures", case, "--relinks=6", cwd=tmp_path)
+    (finding,) = findings(read_report(tmp_path / "linkdet-out"))
+    done = linkdet("reduce", f"linkdet-out/{finding['bundle']}", "--out", "small", cwd=tmp_path)
+    assert (done.returncode, (old / "written").read_text()) == (0, "MINE"), done.stderr
+
+
 def test_the_baseline_is_confined_too(run, programs, dist):
     baseline = f"--baseline={programs / 'static'}"
     done, report = run(programs / "dynamic", f"--meddle=differs,{dist}", baseline)

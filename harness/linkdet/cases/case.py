@@ -23,6 +23,8 @@ class Case:
     generated: bool = False
     # The parts of a bundled case that its linker does not take. `spec` is without them.
     left_out: tuple[str, ...] = ()
+    # Made of a saved link, though its test.toml looks like one that was written by hand.
+    rewritten: bool = False
 
     @property
     def uses_gpu(self) -> bool:
@@ -37,7 +39,8 @@ class Case:
         """Captured, imported, recorded or from a bundle: nobody has chosen where it writes."""
         spec = self.spec
         is_frozen = Path(spec.cwd).parts[:1] == (ROOT,) and not spec.compile
-        return bool(spec.captured_from or spec.recorded or is_frozen) and not spec.driver
+        is_saved = bool(spec.captured_from or spec.recorded) or is_frozen or self.rewritten
+        return is_saved and not spec.driver
 
     def location(self) -> Location | None:
         if self.bundled:

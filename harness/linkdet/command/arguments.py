@@ -54,6 +54,11 @@ def main_output(arguments: Sequence[Argument], format: str) -> str:
     return stem + (".dll" if any(each.name == "dll" for each in arguments) else ".exe")
 
 
+def writes_only_indexes(arguments: Iterable[Argument]) -> bool:
+    """The first step of distributed ThinLTO names a main output, but leaves it to a later link."""
+    return any("thinlto-index-only" in word for each in arguments for word in each.words)
+
+
 def detect_format(args: Sequence[str], linker: Sequence[str] = ()) -> str:
     """Return the family of a command line, from its options and the linker's name."""
     called = " ".join(word.rpartition("/")[2] for word in linker)

@@ -9,7 +9,13 @@ from pathlib import Path
 
 from linkdet.capture.link import Link
 from linkdet.command import response
-from linkdet.command.arguments import detect_format, main_output, parse, words_of
+from linkdet.command.arguments import (
+    detect_format,
+    main_output,
+    parse,
+    words_of,
+    writes_only_indexes,
+)
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.conditions.base import Launch
@@ -60,6 +66,7 @@ class Stage:
         self.words = words_of(expanded)
         self.main_output = self.name_of(main_output(expanded, self.format))
         self.links_to_stdout = main_output(expanded, self.format) in _STANDARD_OUTPUT
+        self._writes_only_indexes = writes_only_indexes(expanded)
         self.read = [self.name_of(each.value) for each in expanded if each.role in _READ]
         self.named_outputs = {
             self.name_of(each.value) for each in expanded if each.role in (Role.OUTPUT, Role.WRITE)
@@ -213,6 +220,7 @@ class Stage:
     def expects_main_output(self) -> bool:
         name = self.main_output
         named = name in self.named_outputs and not self.links_to_stdout
+        named = named and not self._writes_only_indexes
         return named and not name.startswith(OUTSIDE) and not self.link.status
 
     def may_be_stale(self, name: str) -> bool:

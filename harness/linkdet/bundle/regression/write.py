@@ -1,5 +1,6 @@
 """Making the regression test. Each step is kept only if the fault still shows after it."""
 
+import dataclasses
 import functools
 import os
 import shutil
@@ -74,7 +75,8 @@ def write_regression(
 
     # Only a case with its folders counts as a saved link, and gets stand-ins.
     confinement = bundle.workspace.confinement
-    for chosen in () if confinement and confinement.has_left else _choices(builds):
+    leaves = (confinement and confinement.has_left) or any("../" in word for word in flat.args)
+    for chosen in () if leaves else _choices(builds):
         draft = scratch / f"with-{len(chosen)}-sources"
         shutil.copytree(scratch / "objects", draft)
         spec = replace(
@@ -112,7 +114,8 @@ def _shows(bundle: OpenBundle, folder: Path, symptom: str) -> bool:
     harness = bundle.harness
     with scratch_folder(harness.scratch) as scratch:
         try:
-            workspace = harness.workspace(load_cases(folder)[0][0], scratch)
+            case = dataclasses.replace(load_cases(folder)[0][0], rewritten=True)
+            workspace = harness.workspace(case, scratch)
             compile_inputs(workspace)
         except (LinkdetError, CaseSkipped):
             return False
