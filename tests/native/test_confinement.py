@@ -161,6 +161,11 @@ def test_without_ptrace_the_case_says_why(run, programs, dist, lacking, option, 
     assert not reason or reason in report["cases"][0]["reason"]
 
 
+def test_a_linker_that_uses_ptrace_itself_is_tested_all_the_same(run, programs):
+    done, report = run(programs / "dynamic", "--meddle=traces,nowhere")
+    assert (done.returncode, status_of(report)) == (0, "deterministic"), done.stdout
+
+
 def test_landlock_alone_stops_a_static_linker(run, programs, dist):
     _, report = run(programs / "static", f"--meddle=differs,{dist}", lacking=["ptrace"])
     assert status_of(report) == "skipped"

@@ -1,5 +1,6 @@
 """A case's working copy, and the means to run commands in it."""
 
+import contextlib
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from linkdet.command.arguments import parse
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.linkers.identify import Linker
-from linkdet.native.confinement import Call, Confinement, absolute_paths, confined
+from linkdet.native.confinement import Call, Confinement, Stopped, absolute_paths, confined
 from linkdet.native.helpers import Helpers
 from linkdet.report.model import CaseResult, Finding
 from linkdet.system import process
@@ -88,12 +89,15 @@ class Workspace:
         timeout: float | None = None,
     ) -> Outcome:
         """`env` is added to the workspace's own variables."""
-        linkers = self.linker.command[0], *self.recorder.tools.values()
-        confinement = self.confinement if argv[0] in linkers else None
         call = Call(list(map(str, argv)), {**self.env, **(env or {})})
+        cwd, timeout = cwd or self.cwd, timeout or self.case.spec.timeout
+        with contextlib.suppress(Stopped):
+            return self._run(call, cwd, timeout)
+        return self._run(call, cwd, timeout)
+
+    def _run(self, call: Call, cwd: str | Path, timeout: float) -> Outcome:
+        linkers = self.linker.command[0], *self.recorder.tools.values()
+        confinement = self.confinement if call.argv[0] in linkers else None
         with self.recorder.listening(), confined(confinement, call, self.linker.command) as call:
-            timeout = timeout or self.case.spec.timeout
-            call.outcome = process.run(
-                call.argv, env=call.env, cwd=cwd or self.cwd, timeout=timeout
-            )
+            call.outcome = process.run(call.argv, env=call.env, cwd=cwd, timeout=timeout)
         return call.outcome

@@ -31,7 +31,7 @@ _HARMLESS = ("/proc", *(f"/dev/{name}" for name in ("null", "zero", "full", "tty
 _ABSOLUTE_PATH = re.compile(r"(?<![\w./-])/[^,;:=\0\n]{1,500}")
 _MOST_NAMED = 100
 _REFUSED = os.strerror(errno.EACCES).encode()
-_CANNOT_WATCH = "it could change files outside its folder, and "
+_CANNOT_WATCH = "it could change files outside its folder"
 
 
 def absolute_paths(texts: Iterable[str]) -> list[str]:
@@ -56,8 +56,8 @@ def script_rules(named: list[str]) -> str:
     return f'{_VARIABLE}="' + "\n".join(rules) + '"' + shlex.quote(listed)
 
 
-class LeftFolder(Exception):
-    """The link was stopped on its way out. It gets stand-ins when it is repeated."""
+class Stopped(NotKept):
+    """The link was stopped before it did any harm. A repeat is confined in a way that suits it."""
 
 
 @dataclass
@@ -79,6 +79,9 @@ class Confinement:
         self._folders = [os.path.realpath(folder) for folder in (str(scratch), *caches)]
         self._state, self._stop_mark = f"{scratch}/linker-state", f"{scratch}/stopped"
         self.named = named
+        self._no_tracer: str | None = None
+        if "tracer" not in helpers.routes():
+            self._no_tracer = helpers.missing or helpers.why_no_tracing()
         self._settings: dict[tuple[tuple[str, ...], bool], _Setting] = {}
 
     @property
@@ -93,16 +96,16 @@ class Confinement:
 
     @contextlib.contextmanager
     def around(self, call: Call, linker: tuple[str, ...], route: Route | None) -> Iterator[Call]:
-        argv, env, routes = call.argv, dict(call.env), self._helpers.routes()
-        if not (landlock.is_available() or "tracer" in routes):
-            raise NotKept(_CANNOT_WATCH + f"this kernel has no Landlock, and {self._no_tracer()}")
-        redirects = "tracer" in routes and (route is None or self.has_left)
+        argv, env = call.argv, dict(call.env)
+        if self._no_tracer and not landlock.is_available():
+            raise NotKept(f"{_CANNOT_WATCH}: this kernel has no Landlock, and {self._no_tracer}")
+        redirects = not self._no_tracer and (route is None or self.has_left)
         traced = redirects or route == "tracer" or not landlock.is_available()
         if traced and route != "tracer":
             env |= under_ptrace(env)
             preload = f"LD_PRELOAD={env.pop('LD_PRELOAD', '')}"
             argv = [str(self._helpers.folder / TRACER), ONLY_CONFINE, preload, *argv]
-        elif route is None and "preload" in routes:
+        elif route is None and "preload" in self._helpers.routes():
             env |= self._helpers.reach("preload", {}, env)[1]
         setting = self._setting(linker, traced)
         env[_VARIABLE] = setting.rules + f"o{self._stand_ins}\ns{self._state}\n" * redirects
@@ -112,19 +115,17 @@ class Confinement:
             os.rmdir(self._stop_mark)
             raise self._after_stop(redirects)
         # Landlock leaves no mark, and a static linker has no guard.
-        if call.outcome.status and "tracer" not in routes and _REFUSED in call.outcome.stderr:
+        if call.outcome.status and self._no_tracer and _REFUSED in call.outcome.stderr:
             raise self._after_stop(redirects)
 
-    def _no_tracer(self) -> str | None:
-        return self._helpers.missing or self._helpers.why_no_tracing()
-
     def _after_stop(self, redirects: bool) -> Exception:
+        if self._no_tracer:
+            return NotKept(f"it changes files outside its folder, and {self._no_tracer}")
         if redirects:
-            return NotKept(_CANNOT_WATCH + "does so in a way that the tracer cannot follow")
-        if why := self._no_tracer():
-            return NotKept(f"it changes files outside its folder. Stand-ins need the tracer: {why}")
-        os.makedirs(self._state, exist_ok=True)
-        return LeftFolder()
+            self._no_tracer = "the tracer cannot follow this linker"
+        else:
+            os.makedirs(self._state, exist_ok=True)
+        return Stopped(_CANNOT_WATCH)
 
     def _setting(self, linker: tuple[str, ...], traced: bool) -> "_Setting":
         if (linker, traced) not in self._settings:
@@ -137,7 +138,7 @@ class Confinement:
 def confined(
     confinement: Confinement | None, call: Call, linker: tuple[str, ...], route: Route | None = None
 ) -> contextlib.AbstractContextManager[Call]:
-    """Give the call to make instead. One without a route is not repeated, so it gets stand-ins."""
+    """Give the call to make instead. One without a route gets stand-ins from the start."""
     return confinement.around(call, linker, route) if confinement else contextlib.nullcontext(call)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from linkdet.conditions.base import Launch
 from linkdet.conditions.linker_path import alias_of
-from linkdet.native.confinement import Call, LeftFolder, confined
+from linkdet.native.confinement import Call, Stopped, confined
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
 from linkdet.relink.forks import Forks
@@ -48,7 +48,7 @@ class Launcher:
         self.calls += 1
         try:
             return self._run(launch, sizes, timeout)
-        except LeftFolder:
+        except Stopped:
             self.stage.clear(self.stage.changes(thorough=True))
             return self._run(launch, sizes, timeout)
 

@@ -1,6 +1,6 @@
 /* GNU ld, with an option that no list knows: --meddle=WHEN,FOLDER changes that folder in every way
    there is. It fails if a change seems not to have worked. WHEN is "always", "threads", or "differs"
-   for one file that tells whether there were threads. A map tells that too. */
+   for one file that tells whether there were threads. A map tells that too. "traces" only uses ptrace. */
 #define _GNU_SOURCE
 #include <assert.h>
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -51,6 +52,10 @@ int main(int count, char **words) {
     if (!sscanf(words[at], "--meddle=%15[a-z],%3990[^,]", when, folder) &&
         !sscanf(words[at], "--threads=%d", &threads))
       rest[kept++] = words[at];
+  }
+  if (!strcmp(when, "traces")) {
+    if (!fork()) _exit(!!ptrace(PTRACE_TRACEME, 0, 0, 0));
+    if (wait(&status) < 0 || status) return 1;
   }
   if (!fork()) _exit(execv(LINKER, rest));
   if (wait(&status) < 0 || status) return 1;

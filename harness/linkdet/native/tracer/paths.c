@@ -51,6 +51,7 @@ static const struct path_call {
 void trap_path_calls(void (*trap)(int call)) {
   FOR_EACH_CALL(each)
     if (redirects || (each->use != LOOKS && each->number != SYS_openat)) trap(each->number);
+  if (redirects) trap(SYS_ptrace);
 }
 
 int is_path_call(long number) {
@@ -79,6 +80,8 @@ static int replace_path(struct task *task, int argument, const char *path, uint6
 void confine_call(struct task *task, const struct call *call, uint64_t stack_pointer) {
   uint64_t free_below = stack_pointer - 128;
   int flags = open_flags(call);
+  /* A process has one tracer at most, so this linker would fail because of us. */
+  if (call->number == SYS_ptrace) stop_link(task->id);
   FOR_EACH_CALL(row) {
     if (row->number != call->number) continue;
     enum use use = flags == -1 ? row->use : use_of_open(flags);
