@@ -43,6 +43,8 @@ real = USUAL.resolve()
 point(OWN, real)
 point(REPLACEABLE, real)
 point(USUAL, REPLACEABLE)
+# The Action's volume starts as a copy of this folder, and its user may be anyone.
+REPLACEABLE.parent.chmod(0o777)
 # The loader is also an input of links, and there it has to match the image's libc.
 script = real.with_name("libc.so")
 script.write_text(script.read_text().replace(f" {USUAL} ", f" {real} "))

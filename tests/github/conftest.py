@@ -33,7 +33,9 @@ def image(engine, tmp_path_factory):
     # Parallel workers take turns, so that all but the first find the layers built.
     with open(tmp_path_factory.getbasetemp().parent / "linkdet-image.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        subprocess.run([ROOT / "scripts" / "build-image", "slim"], check=True)
+        # This base is made from Debian's packages, so that no registry is asked.
+        environment = {"LINKDET_BASE": "linkdet-base:trixie", **os.environ}
+        subprocess.run([ROOT / "scripts" / "build-image", "slim"], env=environment, check=True)
     return "linkdet:slim"
 
 
