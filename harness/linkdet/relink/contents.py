@@ -24,14 +24,11 @@ def not_a_file(path: str | Path) -> str | None:
     return None if stat.S_ISREG(mode) else _NOT_FILES.get(stat.S_IFMT(mode), "a special file")
 
 
-def same_content(reference: str, path: str) -> bool:
-    if not_a_file(path) or os.path.getsize(path) != os.path.getsize(reference):
-        return False
+def _same_bytes(reference: str, path: str, size: int) -> bool:
+    """Both files have that size."""
     with open(reference, "rb", buffering=0) as left, open(path, "rb", buffering=0) as right:
-        while chunk := left.read(_CHUNK):
-            if chunk != right.read(_CHUNK):
-                return False
-    return True
+        sizes = (min(_CHUNK, size - start) for start in range(0, size, _CHUNK))
+        return all(left.read(each) == right.read(each) for each in sizes)
 
 
 class Contents:
@@ -59,13 +56,14 @@ class Contents:
     def add_file(self, name: str, path: str, may_move: bool) -> Content:
         if instead := not_a_file(path):
             return Content(os.readlink(path) if os.path.islink(path) else instead, 0, instead)
-        runs = bool(os.lstat(path).st_mode & stat.S_IXUSR)
-        for known in self._recent[name]:
-            if known in self and same_content(f"{self._folder}/{known.digest}", path):
+        status = os.lstat(path)
+        runs, size = bool(status.st_mode & stat.S_IXUSR), status.st_size
+        for known in (each for each in self._recent[name] if each.size == size and each in self):
+            if _same_bytes(f"{self._folder}/{known.digest}", path, size):
                 return known._replace(runs=runs)
         draft, digest = self._folder / "draft", hashlib.sha256()
         # A second name could be written through later.
-        if may_move and os.lstat(path).st_nlink == 1:
+        if may_move and status.st_nlink == 1:
             os.rename(path, draft)
         else:
             shutil.copyfile(path, draft)

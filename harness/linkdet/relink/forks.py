@@ -21,7 +21,7 @@ _MOST_IN_A_ROW = 7
 # Beside writing this much, starting the linker costs little.
 _LARGEST_OUTPUT = 32 << 20
 # Fresh starts that look for what a fork showed. If forks had been faithful, it may be a rare race.
-_TRIES, _TRIES_IF_RARE = 24, 200
+_TRIES, _TRIES_IF_RARE, _TRIES_IF_EXACT = 24, 200, 3
 
 
 class Forks:
@@ -71,6 +71,8 @@ class Forks:
         start = _values(launch), env, tuple(argv)
         is_repeated = start in self._launches and self._results
         self._launches.add(start)
+        if not is_repeated:
+            self._met_fresh.update(("flags", flag) for flag in launch.flags)
         return self._by_scheduler.run(start, argv, options) if is_repeated else None
 
     def _is_routine(self, launch: Launch) -> bool:
@@ -99,6 +101,8 @@ class Forks:
             self._tries_left = max(self._tries_left - 1, 0) if agrees else 0
         elif agrees:
             self._has_been_faithful = True
+        elif seen.trace and not seen.trace.inexact:
+            self._tries_left = _TRIES_IF_EXACT
         else:
             self._tries_left = _TRIES_IF_RARE if self._has_been_faithful else _TRIES
         return not self._tries_left
