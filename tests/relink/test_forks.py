@@ -1,5 +1,6 @@
 """Forks of a held linker: they are used, hide no fault, and cause none."""
 
+import json
 import os
 import resource
 import select
@@ -12,10 +13,11 @@ import pytest
 
 from linkdet.native.helpers import load
 from linkdet.relink.fork_servers import LEAST_CODE, ByLibrary
-from linkdet.system import process
-from planting import check, findings, planted
-from support import need
+from linkdet.system import landlock, process
+from planting import SOURCE, check, findings, planted
+from support import missing, need, write_files
 
+BY_LIBRARY, BY_SCHEDULER = "LD_PRELOAD", "LINKDET_SCHEDULE"
 # The linker's library. START runs in its constructor.
 LIBRARY = """
 #include <pthread.h>
@@ -23,6 +25,7 @@ LIBRARY = """
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 extern char **environ;
@@ -38,8 +41,12 @@ __attribute__((constructor)) static void start(int count, char **words) {
   started_as = getpid();
   early = (START);
 }
-/* Also leaves a mark for the test. */
-int is_fork(void) { return getpid() != started_as && !fclose(fopen(MARK, "a")); }
+/* Only one kind of fork has the variable KIND. */
+int is_fork(void) { return getpid() != started_as && getenv(KIND); }
+/* For the test to see, and past the preload library. */
+void mark_fork(void) {
+  if (is_fork()) syscall(SYS_mkdirat, 0, MARK, 0777);
+}
 """
 # Tells what it was given.
 PROBE = """
@@ -80,12 +87,14 @@ def ballast(tmp_path_factory):
     return path
 
 
-def library(folder, start):
+def library(folder, start, kind=BY_LIBRARY):
     """Return the flags that give a program the library."""
-    macros = [f"-DSTART={start}", f'-DMARK="{folder}/forked"']
+    macros = [f"-DSTART={start}", f'-DMARK="{folder}/forked"', f'-DKIND="{kind}"']
     command = [need("cc"), "-shared", "-fPIC", *macros, "-x", "c", "-", "-o", folder / "early.so"]
     subprocess.run(command, input=LIBRARY, text=True, check=True)
-    (folder / "early.h").write_text("extern long early;\nint is_fork(void);\n")
+    (folder / "early.h").write_text(
+        "extern long early;\nint is_fork(void);\nvoid mark_fork(void);\n"
+    )
     return ["-include", folder / "early.h", "-Wl,--no-as-needed", folder / "early.so"]
 
 
@@ -93,8 +102,9 @@ def library(folder, start):
 def run(tmp_path, ballast, seed):
     """Return the findings, and whether any link was a fork."""
 
-    def run(start, fault):
-        linker = planted(tmp_path, f"(is_fork(), {fault})", *library(tmp_path, start), ballast)
+    def run(start, fault, kind=BY_LIBRARY):
+        flags = library(tmp_path, start, kind)
+        linker = planted(tmp_path, f"(mark_fork(), {fault})", *flags, ballast)
         done, report = check(tmp_path, linker, "--relinks", 40, "--seed", seed)
         assert done.returncode == bool(findings(report)), done.stdout + done.stderr
         return findings(report), (tmp_path / "forked").exists()
@@ -102,8 +112,13 @@ def run(tmp_path, ballast, seed):
     return run
 
 
-def test_a_healthy_linker_is_forked(run):
-    assert run("0", "0") == ([], True)
+@pytest.mark.parametrize("kind", [BY_LIBRARY, BY_SCHEDULER])
+def test_a_healthy_linker_is_forked(run, kind):
+    assert run("0", "0", kind) == ([], True)
+
+
+def test_what_only_scheduled_forks_show_is_no_finding(run):
+    assert run("0", "is_fork()", BY_SCHEDULER) == ([], True)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +131,18 @@ def test_a_healthy_linker_is_forked(run):
 )
 def test_what_only_forks_show_is_no_finding(run, start, fault):
     assert run(start, fault) == ([], True)
+
+
+def test_forks_of_a_saved_link_are_confined(tmp_path, ballast):
+    if not landlock.is_available():
+        missing("Landlock")
+    linker = planted(tmp_path, "(mark_fork(), is_fork())", *library(tmp_path, "0"), ballast)
+    write_files(tmp_path, {"small/root/a.s": SOURCE})
+    subprocess.run([need("as"), "a.s", "-o", "a.o"], cwd=tmp_path / "small/root", check=True)
+    spec = 'captured_from = "planted"\ncwd = "root"\nlink = "a.o -o out"\n'
+    done, report = check(tmp_path, linker, "--relinks", 30, spec=spec)
+    assert "a fork of the linker differed" in json.dumps(report), done.stdout
+    assert not findings(report) and not (tmp_path / "forked").exists()
 
 
 @pytest.mark.parametrize(
