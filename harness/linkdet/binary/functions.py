@@ -33,7 +33,7 @@ _FUNCTION_END = re.compile(
 _PROLOGUE = re.compile(rb"\xf3\x0f\x1e\xfa|[\x53\x55]|\x41[\x54-\x57]|\x48[\x81\x83]\xec")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Functions:
     """Sorted by address. Addresses are the file's own, before any load bias."""
 

@@ -7,6 +7,7 @@ import hashlib
 import os
 import platform
 import re
+from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ SUPPORTED = platform.machine() == "x86_64"
 ALL_DECISIONS = 1 << 62
 # As in scheduler.h.
 MOST_MODULES = 32
+_NO_VISIT = re.compile(r"\n(?!visit |pause )([a-z_]+) ?(.*)")
 # A script's pipeline does not make its interpreter the linker.
 _INTERPRETER = re.compile(r"/(?:(?:ba|da|[akz])?sh|busybox|(?:python|perl)[\d.]*)$")
 
@@ -103,32 +105,34 @@ def schedule_text(schedule: Schedule, probe: Probe) -> bytes:
         f"seed {schedule.seed} decides {schedule.decides[0]} {schedule.decides[1]}",
         f"focus {probe.focus if isinstance(probe.focus, int) else -1} stop {probe.stop:d}",
     ]
+    parts = [_encoded(lines)]
+    focus = probe.focus if isinstance(probe.focus, Point) else None
     for module in _modules(schedule, probe):
-        sites = dict.fromkeys(probe.watched.get(module, ()), "")
-        for point in schedule.points:
-            if point.module == module:
-                numbers = point.hit, point.rank, point.steps, int(point == probe.focus)
-                sites[point.address] = " pause {} {} {} {}".format(*numbers)
-        lines.append("module " + module.replace("\n", "\\012"))  # as /proc spells it
-        lines += [hex(address) + sites[address] for address in sorted(sites)]
+        points = {point.address: point for point in schedule.points if point.module == module}
+        lines = ["module " + module.replace("\n", "\\012")]  # as /proc spells it
+        lines += [
+            f"{at:#x} pause {p.hit} {p.rank} {p.steps} {1 if focus and p == focus else 0}"
+            for at, p in points.items()
+        ]
+        # As text, tens of thousands of these would cost as much as a small link.
+        watched = array("Q", probe.watched.get(module, ()))
+        parts += [_encoded([*lines, f"watch {len(watched)}"]), watched.tobytes()]
+    return b"".join(parts)
+
+
+def _encoded(lines: list[str]) -> bytes:
     return os.fsencode("\n".join(lines) + "\n")
 
 
 def read_trace(text: str, modules: Sequence[str]) -> Trace:
     """Read what scheduler/ wrote. The linker could have written to that file as well."""
-    events: dict[str, list[Visit]] = {"visit": [], "pause": []}
     code: list[str] = []
     linker: list[str] = []
     programs: list[list[str]] = []
     threaded = False
     said: dict[str, str] = {}
-    for line in text.split("\n"):
-        word, _, rest = line.partition(" ")
-        if word in events:
-            with suppress(ValueError, IndexError):
-                module, address, thread, beside = (int(field, 16) for field in rest.split())
-                events[word].append(Visit(modules[module], address, thread, bool(beside)))
-        elif word == "program":
+    for word, rest in _NO_VISIT.findall("\n" + text):
+        if word == "program":
             programs.append(code := [rest[2:]])
             # Scripts and wrappers run before the linker.
             is_parallel = rest[:1] == "1" or (rest[:1] == "2" and not _INTERPRETER.search(rest))
@@ -142,8 +146,8 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
     failed = said.get("failed", None if decisions.isdecimal() else "the link did not end")
     return Trace(
         tuple(dict.fromkeys(linker)),
-        tuple(events["visit"]),
-        tuple(events["pause"]),
+        _visits("visit", text, modules),
+        _visits("pause", text, modules),
         _count(decisions),
         turns,
         said.get("inexact"),
@@ -151,6 +155,16 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
         all_modules=tuple(dict.fromkeys(path for program in programs for path in program)),
         decisions_before_last_pause=_count(said.get("paused_after", "")),
         deadlocked="deadlocked" in said,
+    )
+
+
+def _visits(word: str, text: str, modules: Sequence[str]) -> tuple[Visit, ...]:
+    names = {str(index): module for index, module in enumerate(modules)}
+    found = re.findall(word + r" (\d+) ([0-9]{1,20}) ([0-9]{1,9}) ([01])\n", text)
+    return tuple(
+        Visit(names[module], int(address), int(thread), beside == "1")
+        for module, address, thread, beside in found
+        if module in names
     )
 
 

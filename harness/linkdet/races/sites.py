@@ -5,36 +5,36 @@ number or a lock with an atomic instruction. Neither needs a call, so neither sh
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from linkdet.binary.blob import Malformed
-from linkdet.binary.functions import function_entries
+from linkdet.binary.functions import Functions, function_entries
 from linkdet.binary.program import opened_program
 
 _LONGEST_FUNCTION = 1 << 16
 _MEMORY = re.compile(r"(?<![fg]s:)\[(?!rsp)[^]]*\]")
 # Stores this soon after a conditional jump count as depending on it.
 _SOON = 3
+# The sites of each function, for as long as the functions of that build are kept.
+_known: "WeakKeyDictionary[Functions, dict[int, tuple[int, ...]]]" = WeakKeyDictionary()
 
 
-def race_sites(path: str, entries: Iterable[int]) -> set[int]:
+def race_sites(path: str, entries: Collection[int]) -> set[int]:
     """Return the sites of the functions that start at `entries`."""
-    functions, sites = function_entries(path), set[int]()
-    with suppress(Malformed, OSError), opened_program(Path(path)) as program:
-        for entry in entries:
-            index = functions.index_at(entry)
-            if index is not None and functions.addresses[index] == entry:
-                size = min(functions.sizes[index], _LONGEST_FUNCTION)
-                sites |= _cached_sites(program.at(entry).read(0, size), entry)
-    return sites
-
-
-@lru_cache(maxsize=8192)
-def _cached_sites(code: bytes, start: int) -> frozenset[int]:
-    return frozenset(sites_in(code, start))
+    functions = function_entries(path)
+    known = _known.setdefault(functions, {})
+    if new := [entry for entry in entries if entry not in known]:
+        known |= dict.fromkeys(new, ())
+        with suppress(Malformed, OSError), opened_program(Path(path)) as program:
+            for entry in new:
+                index = functions.index_at(entry)
+                if index is not None and functions.addresses[index] == entry:
+                    size = min(functions.sizes[index], _LONGEST_FUNCTION)
+                    known[entry] = tuple(sites_in(program.at(entry).read(0, size), entry))
+    return {site for entry in entries for site in known[entry]}
 
 
 def instructions(code: bytes, start: int) -> Iterator[tuple[int, str, str]]:

@@ -68,6 +68,7 @@ void block(struct thread *thread) {
 
 static void end_call(struct thread *thread) {
   struct task *task = find(thread->id);
+  forget_peeks();
   if (task->in_call) leave_call(task);
   if (thread->moved_deadline) set_argument(thread->id, 2, thread->moved_deadline);
   thread->followed = thread->moved_deadline = 0;
@@ -123,6 +124,8 @@ static void after_call(struct thread *thread, long result) {
   if (call == SYS_kill || call == SYS_tgkill || call == SYS_tkill) woken = notice_signals() ?: woken;
   turn.calls += result < 0 || (!result && waits_for_child(call)) ? WEIGHT_OF_FUTILE_CALL : 1;
   if (turn.calls > CALLS_A_TURN) give_way_spinning(thread);
+  /* Once the parent has ended or waits again, the calls are cheap again. */
+  else if (woken && is_ancestor(woken->process, thread->process)) give_way(thread, READY);
   else after_waking(thread, woken ?: ready_in_another_process(thread->process));
 }
 

@@ -20,12 +20,36 @@ static void add_site(struct site site) {
   module->sites[module->count++] = site;
 }
 
-static struct site read_site(const char *line) {
+static int read_point(const char *line) {
+  struct site site = {0};
   char *rest;
-  struct site site = {.address = strtoul(line, &rest, 16)};
-  site.watched = *rest != ' ' || sscanf(rest, " pause %d %d %d %hhu", &site.hits_left, &site.rank,
-                                        &site.steps, &site.focused) != 4;
-  return site;
+  site.address = strtoul(line, &rest, 16);
+  if (strncmp(rest, " pause ", 7)) return 0;
+  site.hits_left = strtol(rest + 7, &rest, 10), site.rank = strtol(rest, &rest, 10);
+  site.steps = strtol(rest, &rest, 10), site.focused = strtol(rest, &rest, 10);
+  return add_site(site), 1;
+}
+
+static int by_address_and_pauses_first(const void *one, const void *other) {
+  const struct site *left = one, *right = other;
+  return left->address != right->address ? (left->address > right->address) * 2 - 1 : left->watched - right->watched;
+}
+
+/* So many addresses follow the line, as they are in memory. They are the module's last. */
+static int read_watched(const char *line, FILE *file) {
+  size_t count, kept = 0;
+  if (!schedule.module_count || sscanf(line, "watch %zu", &count) != 1) return 0;
+  for (uint64_t address; count-- && fread_unlocked(&address, sizeof address, 1, file);)
+    add_site((struct site){.address = address, .watched = 1});
+  struct module *module = &schedule.modules[schedule.module_count - 1];
+  struct site *sites = module->sites;
+  for (count = 1; count < module->count && sites[count - 1].address < sites[count].address;) count++;
+  if (count >= module->count) return 1;
+  qsort(sites, module->count, sizeof *sites, by_address_and_pauses_first);
+  for (size_t at = 1; at < module->count; at++)
+    if (sites[at].address != sites[kept].address) sites[++kept] = sites[at];
+  module->count = kept + 1;
+  return 1;
 }
 
 static int read_setting(const char *line) {
@@ -34,12 +58,10 @@ static int read_setting(const char *line) {
          sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &debugging) == 2;
 }
 
-static void read_line(const char *line) {
-  if (!strncmp(line, "0x", 2)) {
-    add_site(read_site(line));
-  } else if (!strncmp(line, "module ", 7) && schedule.module_count < MOST_MODULES) {
+static void read_line(const char *line, FILE *file) {
+  if (!strncmp(line, "module ", 7) && schedule.module_count < MOST_MODULES) {
     schedule.modules[schedule.module_count++].path = strndup(line + 7, strcspn(line + 7, "\n"));
-  } else if (!read_setting(line)) {
+  } else if (!read_point(line) && !read_watched(line, file) && !read_setting(line)) {
     fprintf(stderr, "linkdet: the schedule has a line that cannot be read: %s", line);
     exit(CANNOT_TRACE);
   }
@@ -57,7 +79,7 @@ void read_schedule(void) {
   schedule = (struct schedule){.focused_decision = -1};
   FILE *file = fopen(path, "re");
   if (!file) perror(path), exit(CANNOT_TRACE);
-  for (char line[PAGE + 16]; fgets(line, sizeof line, file);) read_line(line);
+  for (char line[PAGE + 16]; fgets(line, sizeof line, file);) read_line(line, file);
   fclose(file);
   scheduled = 1;
   if (!trace_path) return;

@@ -134,7 +134,7 @@ void finish_step(struct thread *thread) {
 static void pause_at(struct thread *thread, struct site *site) {
   thread->sliding_from = 0;
   thread->rank = site->rank;
-  trace("pause %x %lx %x 1", site->module, site->address, thread->number);
+  trace("pause %d %lu %d 1", site->module, site->address, thread->number);
   trace("paused_after %ld", decisions);
   if (site->focused) reach_focus(thread);
   give_way(thread, PAUSED);
@@ -148,7 +148,7 @@ void after_step(struct thread *thread) {
 static void hit(struct thread *thread, struct site *site) {
   int company = has_company();
   if (site->watched && (company || !site->times_alone))
-    trace("visit %x %lx %x %d", site->module, site->address, thread->number, company);
+    trace("visit %d %lu %d %d", site->module, site->address, thread->number, company);
   if (!company) {
     site->done = ++site->times_alone == MOST_TIMES_ALONE;
     replant_later(thread->process, site);

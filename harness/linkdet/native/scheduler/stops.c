@@ -91,8 +91,9 @@ static void interrupted(struct thread *thread, int signal) {
   }
 }
 
-static int trapped(struct thread *thread) {
+static int trapped(struct thread *thread, int may_have_stepped) {
   siginfo_t signal;
+  if (!may_have_stepped && at_breakpoint(thread)) return 1;
   if (ptrace(PTRACE_GETSIGINFO, thread->id, 0, &signal)) return 1;
   if (signal.si_code == SI_KERNEL) return at_breakpoint(thread);
   if (signal.si_code != TRAP_TRACE && signal.si_code != TRAP_BRKPT) return 0;
@@ -106,6 +107,7 @@ int scheduler_takes(struct task *task, int status) {
   struct thread *thread = thread_of(task->id);
   if (!thread) return 0; /* the compiler */
   if (event == PTRACE_EVENT_STOP) return undo_interruption(task), interrupted(thread, signal), 1;
+  int may_have_stepped = is_stepping(thread);
   if (thread->stepping_over) finish_step(thread);
   switch (event) {
   case PTRACE_EVENT_SECCOMP:
@@ -116,7 +118,7 @@ int scheduler_takes(struct task *task, int status) {
   case PTRACE_EVENT_FORK:
   case PTRACE_EVENT_VFORK:
   case PTRACE_EVENT_CLONE: return task->created && (created(thread, task->created->id, event), 1);
-  default: return !event && signal == SIGTRAP && trapped(thread);
+  default: return !event && signal == SIGTRAP && trapped(thread, may_have_stepped);
   }
 }
 

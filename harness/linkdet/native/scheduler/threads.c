@@ -2,6 +2,7 @@
 #include "scheduler.h"
 
 #ifdef __x86_64__
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 struct thread *threads;
@@ -56,10 +57,14 @@ void remove_thread(struct thread *thread) {
 }
 
 int load(struct process *process, uint64_t address, void *bytes, size_t size) {
+  /* This is quicker, but needs the first thread and a page that may be read. */
+  struct iovec here = {bytes, size}, there = {(void *)address, size};
+  if (size > PAGE && process_vm_readv(process->id, &here, 1, &there, 1, 0) == (ssize_t)size) return 1;
   return pread(process->memory, bytes, size, address) == (ssize_t)size;
 }
 
 void store(struct process *process, uint64_t address, const void *bytes, size_t size) {
+  forget_peeks();
   /* This fails for a process that is dying, and for a pointer that the kernel would refuse too. */
   if (pwrite(process->memory, bytes, size, address) < 0) return;
 }

@@ -48,6 +48,7 @@ static void handle_stop(struct task *task, int status) {
 /* A new task can stop before its creator has told of it. It then waits for what it inherits. */
 static void stopped(struct task *task, int status) {
   int event = status >> 16;
+  forget_peeks();
   if (!task->is_announced) {
     task->first_stop = status;
     return;

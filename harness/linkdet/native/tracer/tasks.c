@@ -32,13 +32,29 @@ void resume(pid_t id, int how, int signal) {
   else ptrace(how, id, 0, signal);
 }
 
-long peek(pid_t id, uint64_t address) { return ptrace(PTRACE_PEEKDATA, id, address, 0); }
+/* Paths are read byte by byte, and compared with several others. */
+static struct {
+  pid_t id;
+  uint64_t address;
+  long word;
+} last_peek;
+
+void forget_peeks(void) { last_peek.id = 0; }
+
+long peek(pid_t id, uint64_t address) {
+  if (id == last_peek.id && address == last_peek.address) return last_peek.word;
+  long word = ptrace(PTRACE_PEEKDATA, id, address, 0);
+  /* A failure must set errno again. */
+  last_peek.id = word == -1 ? 0 : id, last_peek.address = address;
+  return last_peek.word = word;
+}
 
 void poke(pid_t id, uint64_t address, const void *bytes, size_t size) {
   for (size_t done = 0; done < size; done += sizeof(long)) {
     long word = peek(id, address + done);
     memcpy(&word, (char *)bytes + done, size - done < sizeof word ? size - done : sizeof word);
     ptrace(PTRACE_POKEDATA, id, address + done, word);
+    forget_peeks();
   }
 }
 

@@ -46,6 +46,8 @@ struct task *find(pid_t id);
 /* At the event of a fork or a clone. Returns the new task, or 0 if the creator has died. */
 struct task *note_creation(struct task *creator, int event);
 void forget(struct task *task);
+/* Whenever the memory may have changed. */
+void forget_peeks(void);
 void resume(pid_t id, int how, int signal);
 struct __ptrace_syscall_info call_of(pid_t id);
 
