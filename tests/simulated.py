@@ -190,12 +190,13 @@ class Run:
         return self.report.cases[0]
 
 
-def run(linker, seed, baseline=None, config=None, extra=0, explain=False):
+def run(linker, seed, baseline=None, config=None, extra=0, explain=False, since=0):
     """A whole run of one case."""
     expectations = Expectations(config or Config(), has_baseline=bool(baseline))
     history = History(link := Link(linker, seed))
     history.start()
-    plan = LinkPlan(history, CATALOGUE, expectations, "case", seed)
+    case = CaseLog(name="case", links=[link.log], since=since, bundled=bool(since))
+    plan = LinkPlan(history, CATALOGUE, expectations, case, seed)
     if baseline:
         plan.compare_with(lambda: History(Link(baseline, -seed - 1)))
     plan.floor()
@@ -205,7 +206,7 @@ def run(linker, seed, baseline=None, config=None, extra=0, explain=False):
         plan.settle()
     if explain:
         plan.explain(lambda _fault: True, look_behind=True)
-    judgement = judge(CaseLog(name="case", links=[link.log]), expectations)
+    judgement = judge(case, expectations)
     findings = [
         Finding(kind="output", level=r.level, key=r.fault.site.key, triggers=r.fault.trigger.names)
         for r in judgement.links[0].rulings

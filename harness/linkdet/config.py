@@ -12,9 +12,11 @@ from linkdet.cases.spec import Strings, listed
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.environment import SECRET
 from linkdet.linkers.profile import Profile
+from linkdet.report.faults import key_matches
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
 from linkdet.system.toml_file import read_toml
+from linkdet.system.version import FIRST_SUITE, SUITE
 
 DEFAULT_PATH = Path("linkdet.toml")
 
@@ -24,10 +26,12 @@ class Allowance(Struct, kw_only=True):
 
     reason: Annotated[str, Meta(min_length=1)]
     key: str | None = None
-    case: str | None = None
-    output: str | None = None
-    # Any of them, if it is a list.
+    # Of a list, any one must match.
+    case: Strings | None = None
+    output: Strings | None = None
     trigger: Strings | None = None
+    # The most that it shows, as a share of the links that have its trigger.
+    rate: Annotated[float, Meta(gt=0, le=1)] | None = None
 
     def __post_init__(self) -> None:
         if not self.name:
@@ -42,10 +46,24 @@ class Allowance(Struct, kw_only=True):
     def excuse(self) -> str:
         return f"allowed in linkdet.toml: {self.reason}"
 
-    def has_trigger(self, names: Iterable[str]) -> bool:
-        return any(
-            matches(name, pattern) for name in names for pattern in listed(self.trigger or "*")
+    @property
+    def cases(self) -> list[str]:
+        return listed(self.case or "*")
+
+    def names(self, case: str, output: str, place_key: str) -> bool:
+        """Whether it names the place, whatever its trigger."""
+        return (
+            _any_matches([case], self.case)
+            and _any_matches([output], self.output)
+            and key_matches(place_key, self.key or "*")
         )
+
+    def has_trigger(self, names: Iterable[str]) -> bool:
+        return _any_matches(names, self.trigger)
+
+
+def _any_matches(names: Iterable[str], patterns: Strings | None) -> bool:
+    return not patterns or any(matches(name, each) for name in names for each in listed(patterns))
 
 
 def _spelt(value: Strings) -> str:
@@ -61,14 +79,16 @@ class Expectation(Struct, kw_only=True):
     cases: list[str]
     # For "partial": the options and inputs that the linker does not take.
     left_out: list[str] = []
-    # The conditions and values that the linker refuses in these cases.
-    refused: list[str] | None = None
+    # For "partial": the conditions and values that the linker refuses.
+    refused: list[str] = []
 
     def covers(self, case: str, status: str) -> bool:
         return self.status == status and any(matches(case, pattern) for pattern in self.cases)
 
 
 class Config(Struct, kw_only=True):
+    # The bundled cases, conditions and checks that have been adopted. Newer ones give notices.
+    suite: Annotated[int, Meta(ge=0)] | None = None
     vary: Strings = []
     # Variables that the linker needs, beyond the few that it always gets.
     pass_env: list[str] = []
@@ -91,8 +111,11 @@ class Config(Struct, kw_only=True):
         return any(entry.status == "skipped" for entry in self.expect)
 
     @property
-    def lists_refusals(self) -> bool:
-        return any(entry.refused is not None for entry in self.expect)
+    def adopted(self) -> int:
+        """`init` has always listed skips, but it has not always written `suite`."""
+        if self.suite is not None:
+            return self.suite
+        return FIRST_SUITE if self.lists_skips else SUITE
 
     def expects_left_out(self, case: str, part: str) -> bool:
         entries = (entry for entry in self.expect if entry.covers(case, "partial"))
@@ -100,7 +123,7 @@ class Config(Struct, kw_only=True):
 
     def expects_refusal(self, case: str, subject: str) -> bool:
         entries = (entry for entry in self.expect if entry.covers(case, "partial"))
-        return any(_covers(each, subject) for entry in entries for each in entry.refused or ())
+        return any(_covers(each, subject) for entry in entries for each in entry.refused)
 
 
 def _covers(refused: str, subject: str) -> bool:

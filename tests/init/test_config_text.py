@@ -6,6 +6,7 @@ import tomli
 from linkdet.config import Allowance
 from linkdet.init.config_text import save, starting_point
 from linkdet.system.errors import LinkdetError
+from linkdet.system.version import SUITE
 from support import write_files
 
 ALLOW = [Allowance(case="new", reason="known")]
@@ -32,7 +33,7 @@ def test_update_keeps_an_edit_a_link_and_the_mode(file):
     real.chmod(0o600)
     file.symlink_to(real)
     save(ALLOW, [], None, True, False, file.parent)
-    assert real.read_text().startswith(MINE) and "[[allow]]" in real.read_text()
+    assert MINE in real.read_text() and "[[allow]]" in real.read_text()
     assert real.stat().st_mode & 0o777 == 0o600
 
 
@@ -45,6 +46,7 @@ def test_force_keeps_the_settings_of_both_files(file):
     assert starting_point(other, False, True)[1].pass_env == ["A", "B"]
     save(ALLOW, [], other, False, True, file.parent)
     assert tomli.loads(file.read_text()) == {
+        "suite": SUITE,
         "vary": "-mtime",
         "messages": "notice",
         "pass_env": ["A", "B"],

@@ -6,6 +6,7 @@ import pytest
 import tomli
 import yaml
 
+from linkdet.system.version import SUITE
 from planting import PROFILE, SPEC, findings, planted, scripted, small_case
 from support import ROOT, linkdet, need, read_report, write_files
 
@@ -33,10 +34,10 @@ def test_a_known_fault_passes_and_a_new_one_in_the_same_output_fails(tmp_path):
         "out",
         "elf:.data:content@slot",
     )
-    assert "threads" in entry["trigger"]
+    assert "threads" in entry["trigger"] and 0 < entry["rate"] <= 1
     for seed in (11, 12):
         done = command("run", tmp_path, "--seed", seed)
-        assert done.returncode == 0 and "not found" not in done.stdout
+        assert done.returncode == 0 and "fixed" not in done.stdout
 
     planted(tmp_path, "threads > 1 ? every(2) : 2 * mapped")
     assert command("run", tmp_path, "--relinks", 30).returncode == 1
@@ -46,6 +47,30 @@ def test_a_known_fault_passes_and_a_new_one_in_the_same_output_fails(tmp_path):
     assert command("init", tmp_path, "--update", "--relinks", 30).returncode == 0
     assert config_of(tmp_path)["allow"][0] == entry
     assert command("run", tmp_path, "--relinks", 30).returncode == 0
+
+
+def test_a_newer_case_or_check_gives_notices_until_it_is_adopted(tmp_path):
+    linker = scripted(tmp_path, 'link; [ -z "$TZ" ] || chmod -x out')
+    small_case(tmp_path / "cases/small")
+    of_an_earlier_release = '# ours\n[[expect]]\nstatus = "skipped"\nreason = "none"\ncases = []\n'
+    write_files(tmp_path, {"linkdet.toml": of_an_earlier_release})
+    done = command("run", tmp_path, linker=linker)
+    assert done.returncode == 0 and "init --update" in done.stdout
+    assert command("run", tmp_path, "--baseline", "ld.bfd", linker=linker).returncode == 1
+    assert command("init", tmp_path, "--update", linker=linker).returncode == 0
+    assert (config_of(tmp_path)["suite"], len(config_of(tmp_path)["allow"])) == (SUITE, 1)
+    write_files(tmp_path, {"linkdet.toml": f"suite = {SUITE}\n{of_an_earlier_release}"})
+    assert command("run", tmp_path, linker=linker).returncode == 1
+
+
+def test_init_says_what_the_build_lacks_and_writes_nothing_after_its_deadline(tmp_path):
+    small_case(tmp_path / "cases/small")
+    done = command("init", tmp_path, "--deadline", "3s", linker=scripted(tmp_path, "sleep 600"))
+    assert done.returncode == 2 and not (tmp_path / "linkdet.toml").exists()
+    for flag, is_said in (("-g0", True), ("-g1", False)):
+        planted(tmp_path, "0", flag)
+        done = command("init", tmp_path, "--force", "--relinks", 1)
+        assert ("no line tables" in done.stdout) == is_said
 
 
 def test_a_case_that_starts_to_be_skipped_fails(tmp_path):
@@ -109,7 +134,7 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     assert init("--update").returncode == 0
     assert config_of(tmp_path)["allow"][0]["reason"] == (tmp_path / WORKFLOW).read_text() == "mine"
     assert init("--force").returncode == 0
-    assert config_of(tmp_path).keys() == {"vary", "expect"}
+    assert config_of(tmp_path).keys() == {"suite", "vary", "expect"}
     assert "uses:" in (tmp_path / WORKFLOW).read_text()
 
 

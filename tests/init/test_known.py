@@ -8,6 +8,7 @@ import yaml
 from linkdet.config import Config
 from linkdet.init.known import Known
 from linkdet.init.workflow import build_steps, workflow_text
+from linkdet.report.model import Tally
 from reports import case, finding
 from support import write_files
 
@@ -21,17 +22,31 @@ def allowances(*rounds):
     return known.allowances()
 
 
+def covers(entry, key, trigger):
+    return entry.names("a", finding().output, key) and entry.has_trigger([trigger])
+
+
+def test_a_fault_of_several_cases_has_one_entry_with_a_short_key_and_a_rate():
+    known = Known(Config())
+    for name, hits in (("a", 2), ("b", 30)):
+        key = " + ".join(f"{DATA}@{name}{number}" for number in range(9))
+        frequency = Tally(mix="", hits=hits, links=100)
+        known.add(case(name, finding(key=key, triggers=["threads"], frequency=frequency)))
+    [entry] = known.allowances()
+    assert (entry.case, entry.key, entry.rate) == (["a", "b"], DATA, 0.38)
+
+
 def test_a_symbol_is_named_until_the_fault_moves_to_another():
     assert allowances((f"{DATA}@a + {DATA}@b", "threads"))[0].key == f"{DATA}@a + {DATA}@b"
     assert allowances((f"{DATA}@a", "threads"), (f"{DATA}@b", "cpus"))[0].key == DATA
 
 
-def test_reordered_sections_are_listed_and_never_widened():
+def test_reordered_sections_are_listed_while_they_are_few():
     [entry] = allowances((f"{LAYOUT}@.data", "threads"), (f"{LAYOUT}@.text", "schedule"))
     assert entry.key == f"{LAYOUT}@.data + {LAYOUT}@.text"
-    assert entry.covers("a", finding(key=f"{LAYOUT}@.text", triggers=["cpus"]))
-    assert not entry.covers("a", finding(key=f"{LAYOUT}@.bss", triggers=["cpus"]))
-    assert not entry.covers("a", finding(key=f"{LAYOUT}@.text", triggers=["clock"]))
+    assert covers(entry, f"{LAYOUT}@.text", "cpus")
+    assert not covers(entry, f"{LAYOUT}@.bss", "cpus")
+    assert not covers(entry, f"{LAYOUT}@.text", "clock")
 
 
 def test_each_trigger_has_its_own_entry():
@@ -44,8 +59,8 @@ def test_each_trigger_has_its_own_entry():
 
 def test_a_name_with_wildcards_covers_only_itself():
     [entry] = allowances(("pe:.data:content@?x@@3HA", "heap"))
-    assert entry.covers("a", finding(key="pe:.data:content@?x@@3HA", triggers=["heap"]))
-    assert not entry.covers("a", finding(key="pe:.data:content@ax@@3HA", triggers=["heap"]))
+    assert covers(entry, "pe:.data:content@?x@@3HA", "heap")
+    assert not covers(entry, "pe:.data:content@ax@@3HA", "heap")
 
 
 @pytest.mark.parametrize(

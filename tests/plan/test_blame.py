@@ -52,7 +52,7 @@ def test_an_allowance_covers_what_it_names_and_an_idle_one_is_reported(tmp_path,
     done, report = check(tmp_path, planted(tmp_path, "mapped"), "--relinks", 24, config=config)
     assert done.returncode == (not allowed)
     assert ("tracked upstream" in done.stdout) == allowed
-    assert bool(report["unused_allowances"]) != allowed
+    assert bool(report["unused_allowances"]) == (not allowed and "threads" not in entry)
 
 
 @pytest.mark.parametrize(("new_fault", "status"), [("mapped", 0), ("mapped || had_output", 1)])

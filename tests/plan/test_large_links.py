@@ -1,10 +1,18 @@
 """A default first round spends less on a large link, says so, and still shows its faults."""
 
+from dataclasses import replace
+
 import pytest
 
+import simulated
 from linkdet.conditions.base import Launch
 from linkdet.conditions.schedule import AIMED, EVEN, Scheduling, with_longer_delays
-from planting import SPEC, findings, planted, scripted
+from linkdet.config import Config
+from linkdet.plan.history import History
+from linkdet.plan.link_plan import LinkPlan
+from linkdet.verdict.expectations import Expectations
+from linkdet.verdict.log import CaseLog
+from planting import findings, scripted
 
 GROW = "link && truncate -s 33M out"
 
@@ -23,15 +31,16 @@ def test_the_value_says_how_long_the_delays_are(value, times, longest_pause):
     assert launch.request["delay"] == longest_pause
 
 
-@pytest.mark.slow
-def test_a_long_link_gets_longer_delays_unless_the_relinks_are_fixed(tmp_path, check):
-    linker = planted(tmp_path, "usleep(250000)")
-    default, fixed = (
-        coverage_of(check(linker, *args, spec=spec)[1])["settings"]["schedule"]
-        for args, spec in (((), f"relinks = 8\n{SPEC}"), (("--relinks", 8), SPEC))
-    )
-    assert any(value.endswith("times as long") for value in default)
-    assert (EVEN in default, EVEN in fixed) == (False, True)
+@pytest.mark.parametrize(("cost", "is_thrifty"), [(1, True), (40, True), (40, False)])
+def test_a_costly_link_gets_longer_delays_unless_the_relinks_are_fixed(cost, is_thrifty):
+    history = History(link := simulated.Link(simulated.Linker(), 0))
+    link.log.facts = replace(link.log.facts, cost=cost)
+    history.start()
+    given = simulated.CATALOGUE, Expectations(Config()), CaseLog(name=""), 0, is_thrifty
+    LinkPlan(history, *given).floor()
+    values = {each.mix.get("schedule") for each in link.log.observations}
+    is_stretched = cost > 1 and is_thrifty
+    assert ("delays 5 times as long" in values, EVEN in values) == (is_stretched, not is_stretched)
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ import pytest
 
 from linkdet.config import Allowance, Config, Expectation
 from linkdet.report.losses import LossKind
+from linkdet.system.version import SUITE
 from linkdet.verdict.reading import Reading
 from simulated import CRASH, REFUSALS, TRIGGERS, Fault, Linker, drawn, key_of, run
 
@@ -45,7 +46,7 @@ def test_every_call_and_every_loss_is_accounted_for():
             "schedule=the scheduler"
         }, (seed, linker)
         assert linker.faults or refused == linker.refusals, (seed, linker)
-        assert ("keeps a log" in linker.habits) == ("home/log" in str(case.coverage.masks)), seed
+        assert ("keeps a log" in linker.habits) == ("home/" in str(case.coverage.masks)), seed
 
 
 @pytest.mark.parametrize("explain", [False, True])
@@ -96,7 +97,9 @@ def test_an_old_race_that_has_become_frequent_is_red():
 def test_a_refusal_is_red_only_if_it_is_new(refusal):
     def listing(*refused):
         entry = Expectation(status="partial", reason="known", cases=["*"], refused=[*refused])
-        return Config(expect=[entry])
+        return Config(
+            suite=SUITE, expect=[entry, Expectation(status="skipped", reason="", cases=[])]
+        )
 
     linker = Linker(refusals=frozenset({refusal}))
     for seed in range(RUNS // 15):
@@ -110,6 +113,34 @@ def test_a_crash_that_only_some_schedules_show_is_a_finding():
     for seed in range(RUNS):
         done = run(Linker((Fault(CRASH, ("scheduler",), 0.5),)), seed)
         assert found(done) == shown(done), seed
+
+
+@pytest.mark.parametrize(("rate", "status"), [(0.02, 0), (0.06, 0), (0.5, 1)])
+def test_an_allowed_race_is_red_once_its_rate_has_clearly_risen(rate, status):
+    config = Config(allow=[Allowance(reason="known", trigger="threads", rate=0.05)])
+    linker = Linker((Fault(0, ("threads",), rate),))
+    assert {run(linker, seed, config=config, extra=24).status for seed in range(RUNS // 5)} == {
+        status
+    }
+
+
+@pytest.mark.parametrize("rate", [1, 0.3])
+def test_a_known_race_costs_few_links(rate):
+    def links(linker, **options):
+        logs = [run(linker, seed, **options).link.log for seed in range(RUNS // 5)]
+        return sum(len(each.observations) for log in logs for each in (log, log.baseline) if each)
+
+    racing, healthy = Linker((Fault(0, ("threads",), rate),)), links(Linker())
+    config = Config(allow=[Allowance(reason="known", trigger="threads", rate=rate)])
+    assert links(racing, config=config) <= 2 * healthy
+    assert links(racing, baseline=racing) <= (2.5 if rate == 1 else 3.5) * healthy
+
+
+def test_a_case_that_is_newer_than_the_adopted_suite_gives_notices_but_for_a_baseline():
+    linker, config = Linker((Fault(0, ("heap",)),)), Config(suite=SUITE)
+    assert run(linker, 0, config=config, since=SUITE).status == 1
+    assert found(run(linker, 0, config=config, since=SUITE + 1), "notice") == {key_of(0)}
+    assert run(linker, 0, config=config, since=SUITE + 1, baseline=Linker()).status == 1
 
 
 def test_a_reading_that_has_caught_up_is_a_new_one():

@@ -24,7 +24,7 @@ FIRST = shard(1, 2, case("a"))
         ([FIRST, shard(2, 3, case("b"))], "not shards of one run"),
         ([FIRST, report(case("b"))], "not shards of one run"),
         ([FIRST, shard(2, 2, case("b"), error="interrupted")], "interrupted"),
-        ([shard(1, 2), shard(2, 2)], "no case was tested"),
+        ([shard(1, 2), shard(2, 2)], "nothing was tested"),
         ([report(case(), verdict="divergent")], "none of its cases says why"),
         ([report(case(status="divergent"))], "divergent case with no finding"),
     ],

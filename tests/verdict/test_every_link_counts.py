@@ -155,8 +155,12 @@ def test_a_warm_cache_hides_no_race(tmp_path, check):
 
 @pytest.mark.parametrize(
     "body",
-    ["link; date +%N >> $HOME/ld.log", "echo $$ > $TMPDIR/ld.lock; link"],
-    ids=["log", "lock"],
+    [
+        "link; date +%N >> $HOME/ld.log",
+        "link; mkdir $HOME/$(hostname); echo > $HOME/$(hostname)/log",
+        "echo $$ > $TMPDIR/ld.lock; link",
+    ],
+    ids=["log", "log for each host", "lock"],
 )
 def test_a_linkers_own_files_are_no_finding(tmp_path, check, body):
     done, report = check(scripted(tmp_path, body), *FEW)

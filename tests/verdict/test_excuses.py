@@ -63,12 +63,17 @@ def test_an_allowed_crash_does_not_switch_threads_off(tmp_path, check):
     assert check(linker, "--relinks", 40, config=allowance("crash:*"))[0].returncode == 1
 
 
-def test_an_allowance_for_a_case_that_did_not_run_is_not_called_unused(tmp_path, check):
-    config = allowance("elf:*") + '[[allow]]\nreason = "gone"\ncase = "small"\n'
-    report = check(need("ld.bfd"), "--only", "small", "--relinks", 1, config=config)[1]
-    assert report["unused_allowances"] == ['case = "small"']
-    elsewhere = '[[allow]]\nreason = "in another job"\ncase = "other"\n'
-    assert not check(need("ld.bfd"), "--relinks", 1, config=elsewhere)[1]["unused_allowances"]
+def test_an_allowance_is_called_fixed_only_after_enough_links_of_its_own_cases(check):
+    def fixed(entries, *args):
+        config = "".join(f'[[allow]]\nreason = "gone"\n{entry}\n' for entry in entries)
+        return check(need("ld.bfd"), *args, config=config)[1]["unused_allowances"]
+
+    own, others = (
+        'case = "small"',
+        ['key = "elf:*"', 'case = "other"', 'case = "small"\nrate = 0.01'],
+    )
+    assert fixed([own, *others], "--only", "small", "--relinks", 20) == [own]
+    assert fixed([own], "--relinks", 2) == []
 
 
 TWO_SECTIONS = """
@@ -207,3 +212,25 @@ def test_our_own_flags_are_not_held_against_mold(tmp_path, seed):
     done = linkdet("run", "--linker", need("mold-2.40.4"), *args, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     assert "records the command line" in done.stdout
+
+
+WIDE = UNNAMED.replace("LEAK--------RACE", "-" * 400)
+PUT = "put() { printf $2 | dd of=out bs=1 seek=$((8192 + $1)) conv=notrunc status=none; }; link; "
+HOST, ZONE, JUNK = "put {} $(hostname | cut -c1)", "put {} ${{TZ:-U}}", "put {} $((call % 7 + 100))"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ([(HOST, 32), (ZONE, 64)], [(HOST, 64), (ZONE, 96)], 0),
+        ([(ZONE, 0)], [(ZONE, 40), (ZONE, 300)], 1),
+        ([(JUNK, 16 * n) for n in range(8)], [*((JUNK, 16 * n) for n in range(8)), (ZONE, 300)], 1),
+    ],
+    ids=["both moved", "one moved and one more", "one beside many"],
+)
+def test_one_old_stretch_excuses_one_new_one(tmp_path, check, old, new, status):
+    def linker(name, leaks):
+        return scripted(tmp_path, PUT + "; ".join(leak.format(at) for leak, at in leaks), name)
+
+    args = ("--baseline", linker("old-ld", old), "--relinks", 12)
+    assert check(linker("new-ld", new), *args, spec=WIDE)[0].returncode == status

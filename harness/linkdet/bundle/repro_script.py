@@ -14,6 +14,7 @@ from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.schedule import AIMED, EXPLORED, Scheduling
 from linkdet.conditions.stale_output import stale_size
 from linkdet.conditions.threads import Threads
+from linkdet.findings.describe import Explained
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
 from linkdet.native.confinement import ONLY_CONFINE, script_rules
 from linkdet.native.helpers import Route, request_variables, runtime_variables
@@ -92,9 +93,9 @@ _SHOWN = 'echo "link $try of $tries {}"; exit 1'
 
 
 def write_repro_script(
-    bundle: Path, history: RealHistory, frozen: Frozen, record: Record, race: Race | None = None
+    bundle: Path, history: RealHistory, frozen: Frozen, record: Record, explained: Explained
 ) -> None:
-    relinker, linker = history.relinker, history.relinker.linker
+    relinker, linker, race = history.relinker, history.relinker.linker, explained.race
     mix, route = with_clock(record.strongest, record), relinker.launcher.route
     if mix.get(Scheduling.name) == EXPLORED:
         # Choosing schedules takes linkdet.
@@ -102,7 +103,9 @@ def write_repro_script(
         mix = history.usable({**mix, **crowd, Scheduling.name: AIMED})
     varied, reference = relinker.launch(mix), relinker.launch(family_of(mix))
     recording = {hit.name for hit in history.reading.masked if hit.mask == COMMAND_LINE}
-    if record.symptom.removeprefix(f"{ROOT}/") in recording:
+    # Unless it takes other flags to show the fault.
+    is_steady = varied.flags != reference.flags and not explained.faults[0].trigger.by_chance
+    if record.symptom.removeprefix(f"{ROOT}/") in recording and not is_steady:
         reference.flags = varied.flags
     if not any(varied.request.values()):
         route = "none"

@@ -98,7 +98,7 @@ def _fill(
     frozen: Frozen,
     room: int,
 ) -> None:
-    write_repro_script(draft, history, frozen, record, explained.race)
+    write_repro_script(draft, history, frozen, record, explained)
     sides = {"reference": explained.reference, "divergent": explained.divergent}
     kept = {side: path for side, path in sides.items() if path}
     if _size(draft) + sum(map(os.path.getsize, kept.values())) < room - (1 << 20):

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 from linkdet.cases.gpu_spec import Cuda, OpenCL
 from linkdet.linkers.machines import Format
+from linkdet.system.version import FIRST_SUITE
 
 Strings = str | list[str]
 
@@ -89,7 +90,9 @@ class Spec(Struct, kw_only=True, omit_defaults=True):
     recorded: Recorded | None = None
     # Conditions to switch for this case, as in `--vary`.
     vary: Strings = []
-    # This case's weight when spare time for hunting races is shared out.
+    # For a bundled case: the suite that it came in.
+    since: Annotated[int, Meta(ge=1)] = FIRST_SUITE
+    # This case's weight when further relinks are shared out.
     effort: Annotated[float, Meta(gt=0, le=100)] = 1.0
     # For a slow link: its relinks, in place of the usual rounds. `--relinks` overrides it.
     relinks: Annotated[int, Meta(ge=2)] | None = None

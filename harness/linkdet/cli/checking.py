@@ -51,6 +51,11 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
     )
 
 
+def add_baseline(parser: ArgumentParser) -> None:
+    help = "an older linker; what it shows too is only a notice"
+    parser.add_argument("--baseline", metavar="PATH", help=help)
+
+
 def add_case_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -73,6 +78,12 @@ def add_case_arguments(parser: ArgumentParser) -> None:
         type=values.positive,
         metavar="N",
         help="relinks of each link (default: about 24, and more for quick links with threads)",
+    )
+    add(
+        "--deadline",
+        type=values.duration,
+        metavar="TIME",
+        help="end by then, with a report; it is an error if that leaves a link untested",
     )
     add("--bundled", action="store_true", help="run the bundled cases as well as the others")
     add(

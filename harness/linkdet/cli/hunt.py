@@ -7,6 +7,7 @@ from linkdet.cli import checking, values
 
 def add_arguments(parser: ArgumentParser) -> None:
     checking.add_arguments(parser, seed="seeds the choice of inputs, flags and delays")
+    checking.add_baseline(parser)
     parser.add_argument(
         "--budget",
         required=True,
@@ -21,7 +22,7 @@ def main(args: Namespace) -> int:
     from linkdet.report.terminal import Terminal, case_lines
     from linkdet.run.reporting import new_report
 
-    with checking.session(args) as (session, out), Terminal() as terminal:
+    with checking.session(args, baseline=args.baseline) as (session, out), Terminal() as terminal:
         report, linker = new_report(session), session.linker
         terminal.print([(f"{linker.version} ({linker.kind}): hunting, seed {args.seed}", "bold")])
         hunter = Hunter(

@@ -35,8 +35,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     from linkdet.config import DEFAULT_PATH
     from linkdet.init.config_text import save, starting_point
+    from linkdet.init.progress import Progress
     from linkdet.init.rounds import find_known
     from linkdet.report.groups import Groups
+    from linkdet.report.losses import LossKind
     from linkdet.report.terminal import Terminal, case_lines
     from linkdet.run.reporting import new_report
     from linkdet.system.errors import LinkdetError
@@ -52,19 +54,13 @@ def main(args: Namespace) -> int:
         report.warnings = warnings
         out.write_json(report)
         terminal.print([(f"{session.linker.version} ({session.linker.kind})", "bold")])
-        known = find_known(
-            session,
-            cases,
-            report,
-            lambda number, due: terminal.print(
-                [(f"round {number}: {plural(len(due), 'case')}", "bold")]
-            ),
-            lambda result: terminal.print(case_lines(result, folder, True, shown)),
-            lambda running: terminal.progress(", ".join(case.name for case in running)),
-        )
+        progress = Progress(terminal, lambda result: case_lines(result, folder, True, shown))
+        known = find_known(session, cases, report, progress.begin, progress.add, progress.wait)
         out.write(report)
         if report.error or not any(case.coverage for case in report.cases):
             raise LinkdetError(f"{report.error or 'no case was tested'}; no file was written")
+        if any(loss.kind is LossKind.UNFINISHED for case in report.cases for loss in case.losses):
+            raise LinkdetError(f"{report.warnings[-1]}; no file was written")
         allow, expect = known.allowances(), known.expectations()
         save(allow, expect, args.config, args.update, args.force, args.out)
         untested = plural(len({name for entry in expect for name in entry.cases} - {"*"}), "case")
@@ -74,6 +70,7 @@ def main(args: Namespace) -> int:
                 ("", ""),
                 *((f"! {warning}", "yellow") for warning in report.warnings),
                 *_missing_tools(report),
+                *_missing_lines(session.linker.path),
                 (f"wrote {DEFAULT_PATH}: {added}", "bold green"),
                 *_write_workflow(args, workflow),
                 (f"report: {folder}/report.html", ""),
@@ -82,6 +79,17 @@ def main(args: Namespace) -> int:
     if errors := [case.name for case in report.cases if case.status == "error"]:
         print_error(f"every run will fail until these cases can be tested: {', '.join(errors)}")
     return 2 if errors else 0
+
+
+def _missing_lines(linker: str) -> list["Line"]:
+    from linkdet.binary.debug_files import file_with_lines
+    from linkdet.reach.summary import BUILD_FLAGS
+
+    if file_with_lines(Path(linker).resolve()):
+        return []
+    return [
+        (f"! the linker has no line tables, so no finding gets a line: {BUILD_FLAGS}", "yellow")
+    ]
 
 
 def _missing_tools(report: "Report") -> list["Line"]:

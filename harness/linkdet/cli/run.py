@@ -16,13 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="TIME",
         help="go on relinking until this time is up, such as 10m",
     )
-    add(
-        "--deadline",
-        type=values.duration,
-        metavar="TIME",
-        help="end by then, with a report; the run is an error if that left a link untested",
-    )
-    add("--baseline", metavar="PATH", help="an older linker; what it shows too is only a notice")
+    checking.add_baseline(parser)
     add(
         "--diff",
         type=Path,

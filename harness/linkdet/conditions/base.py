@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from linkdet.linkers.profile import Profile, split_variation
 from linkdet.native.effects import Effects
 from linkdet.native.schedules import Probe, Schedule
+from linkdet.system.version import FIRST_SUITE
 
 # condition: its value. A condition that is absent is held still.
 Mix = dict[str, str]
@@ -46,6 +47,8 @@ class Launch:
 class Condition:
     name: str
     default = True
+    # The suite that it came in.
+    since = FIRST_SUITE
     # Whether it needs the preload library or the tracer.
     native = False
     # Why there is nothing to vary, when `values` is empty.

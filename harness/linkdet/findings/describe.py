@@ -17,7 +17,7 @@ from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.relink.masks import PATHS, TEMPORARY_NAMES
 from linkdet.report.faults import joined_key, kind_of, same_fault
-from linkdet.report.model import Finding, Source
+from linkdet.report.model import Finding, Source, Tally
 from linkdet.system.text import one_line
 from linkdet.verdict.faults import Ruling
 from linkdet.verdict.hits import EXTRA, LATE, MISSING, RENAMED, RUN_BIT, Hit, Site, Stretch, touches
@@ -92,7 +92,10 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
     name = example.name if len(names) == 1 and site.key != RENAMED else site.output
     is_messages = relinker.comparer.is_messages(name)
     race = next(filter(None, (races.get(identity(each)) for each in faults)), None)
-    catalogue = relinker.harness.catalogue
+    catalogue, (hits, links) = (
+        relinker.harness.catalogue,
+        max(map(history.reading.frequency, faults)),
+    )
     finding = Finding(
         kind="crash" if name == CRASH else "messages" if is_messages else "output",
         level=ruling.level,
@@ -104,6 +107,7 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         tool=relinker.stage.link.tool,
         command=[one_line(word) for word in _command(history, example)],
         exact=bool(race),
+        frequency=Tally(mix="its trigger", hits=hits, links=links),
         source=Source(raced=race.frames) if race and race.frames else None,
     )
     reference, divergent = _sides_of(history, example)
@@ -116,8 +120,7 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         finding.notes.append(f"only with {build_id} added")
         if finding.kind == "crash" and finding.triggers == [REPEAT]:
             finding.triggers = [BuildId.name]
-    if ruling.answer and not ruling.excuse:
-        finding.notes.append(ruling.answer.why)
+    finding.notes += filter(None, [ruling.remark])
     return result
 
 
@@ -168,6 +171,9 @@ def _describe(history: RealHistory, result: Explained) -> None:
         instead = (seen.instead or "a file") if seen else "nothing"
         finding.sizes, finding.offset = (usual.size if usual else 0, 0), 0
         finding.message = f"the linker sometimes leaves {instead} in place of {name}"
+        if seen and usual and seen.instead == usual.instead:
+            targets = f"{one_line(usual.digest)} or to {one_line(seen.digest)}"
+            finding.sizes, finding.message = None, f"{name} is {instead} to {targets}"
     elif result.reference and result.divergent:
         _describe_bytes(history, result)
 

@@ -40,7 +40,7 @@ def case_result(
 def coverage_of(readings: Sequence[Reading], losses: Sequence[Loss]) -> Coverage:
     coverage, facts = Coverage(), readings[0].log.facts
     for reading in readings:
-        relinks = [each for each in reading.compared() if each.purpose in ("relink", "paired")]
+        relinks = [each for each in reading.compared() if each.purpose not in ("first", "control")]
         racing = Counter(_kind_of_race(each) for each in relinks if _is_concurrent(each))
         if racing and (earlier := coverage.race_links):
             racing = Counter({kind: min(racing[kind], links) for kind, links in earlier.items()})

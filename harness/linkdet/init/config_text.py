@@ -1,6 +1,7 @@
 """The text that `init` adds to linkdet.toml."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from linkdet.config import DEFAULT_PATH, Allowance, Config, Expectation, load_co
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import free_path
 from linkdet.system.owned import NotOurs, fingerprint, write_file
+from linkdet.system.version import SUITE
 
 _HEADINGS = {
     "allow": "# Known findings. Each is a notice; delete its entry when it is fixed.\n",
-    "expect": "# What cannot be tested today. Any other skip, or lost option, is a failure.\n",
+    "expect": "# What cannot be tested today. Any other skip, or lost ability, is a failure.\n",
 }
+_SUITE_HEADING = "# What linkdet adds later gives only notices, until `linkdet init --update`.\n"
 _NAMED_BY = {"linker": "kind", "condition": "name"}
 _WIDTH = 100
 _FIELD_ORDER = (
@@ -25,6 +28,7 @@ _FIELD_ORDER = (
     "output",
     "key",
     "trigger",
+    "rate",
     "status",
     "reason",
     "left_out",
@@ -39,13 +43,25 @@ def with_entries(text: str, allow: list[Allowance], expect: list[Expectation]) -
     for table, entries in (("allow", allow), ("expect", expect)):
         for number, entry in enumerate(entries):
             fields = msgspec.structs.asdict(entry)
-            given = {name: fields[name] for name in _FIELD_ORDER if fields.get(name) is not None}
+            given = {name: fields[name] for name in _FIELD_ORDER if _is_given(name, fields)}
             heading = "" if number or _HEADINGS[table] in text else _HEADINGS[table]
-            if given.get("left_out") == []:
-                del given["left_out"]
             lines = (_assignment(name, value) for name, value in given.items())
             parts.append(f"{heading}[[{table}]]\n{''.join(lines)}")
     return "\n".join(parts)
+
+
+def _is_given(name: str, fields: dict[str, Any]) -> bool:
+    return name in fields and (bool(fields[name]) or name == "cases")
+
+
+def with_suite(text: str) -> str:
+    """Adopt today's suite. A key of the file itself must stand before its tables."""
+    line = f"suite = {SUITE}"
+    if "suite" in tomli.loads(text):
+        return re.sub(r"""^[ \t]*["']?suite["']?\s*=\s*\w+""", line, text, count=1, flags=re.M)
+    comments = re.match(r"(#.*\n)*", text)
+    at = comments.end() if comments else 0
+    return f"{text[:at]}{_SUITE_HEADING}{line}\n{text[at:]}"
 
 
 def _assignment(name: str, value: object) -> str:
@@ -109,7 +125,7 @@ def save(
     target = DEFAULT_PATH.resolve()
     seen = fingerprint(target)
     try:
-        text = with_entries(starting_point(source, update, force)[0], allow, expect)
+        text = with_entries(with_suite(starting_point(source, update, force)[0]), allow, expect)
         write_file(target, text.encode(errors="replace"), lambda path: fingerprint(path) == seen)
     except LinkdetError as error:
         spare = free_path(out, "linkdet-entries.toml")

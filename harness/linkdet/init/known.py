@@ -1,19 +1,23 @@
 """What the rounds of `init` found, as the narrowest entries of linkdet.toml that cover it."""
 
 import glob
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from linkdet.cases.spec import Strings
 from linkdet.config import Allowance, Config, Expectation
 from linkdet.report.faults import RACE_CONDITIONS, joined_key, kind_of, place_keys
 from linkdet.report.losses import LossKind
 from linkdet.report.model import CaseResult, Finding
 from linkdet.system.text import one_line
 from linkdet.verdict.losses import FAILURES, LISTED_SKIPS
+from linkdet.verdict.statistics import Count, highest_rate
 
 _RACE = RACE_CONDITIONS[0]
 _REJECTED = "the linker does not take these"
+_MOST_DETAILS, _DOUBT = 3, 0.05
 
 
 class _Scope(NamedTuple):
@@ -26,6 +30,7 @@ class _Scope(NamedTuple):
 class _Fault:
     reason: str
     keys: list[str] = field(default_factory=list)
+    frequency: Count = Count()  # noqa: RUF009 (it is a tuple)
 
 
 class Known:
@@ -61,6 +66,10 @@ class Known:
                 kind_of(key) if kind_of(key) in kinds and not _names_a_section(key) else key
                 for key in place_keys(finding.key)
             ]
+        for finding in case.findings:
+            known = self._faults.get(_Scope(case.name, finding.output or "", _trigger(finding)))
+            if known and (seen := finding.frequency):
+                known.frequency = known.frequency.plus(Count(seen.hits, seen.links))
         return new
 
     def _add_losses(self, case: CaseResult) -> None:
@@ -84,17 +93,24 @@ class Known:
             for cases, refused in subjects.items()
         ]
 
-    def allowances(self) -> list[Allowance]:
-        return [
-            Allowance(
-                case=_literal(scope.case),
-                output=_literal(scope.output) or None,
-                key=_key(fault.keys) or None,
-                trigger=[*RACE_CONDITIONS] if scope.trigger == _RACE else scope.trigger or None,
-                reason=fault.reason,
+    def allowances(self, with_rates: bool = True) -> list[Allowance]:
+        """One entry for each fault, with all its cases."""
+        alike: defaultdict[tuple[str, frozenset[str]], list[_Scope]] = defaultdict(list)
+        for scope in sorted(self._faults):
+            alike[scope.trigger, frozenset(map(kind_of, self._faults[scope].keys))].append(scope)
+        entries = []
+        for (trigger, _), scopes in alike.items():
+            faults = [self._faults[scope] for scope in scopes]
+            entry = Allowance(
+                case=_one_or_all(scope.case for scope in scopes),
+                output=_one_or_all(scope.output for scope in scopes) or None,
+                key=_key([key for fault in faults for key in fault.keys]) or None,
+                trigger=[*RACE_CONDITIONS] if trigger == _RACE else trigger or None,
+                rate=max(_rate(fault.frequency) for fault in faults) if with_rates else None,
+                reason=faults[0].reason,
             )
-            for scope, fault in sorted(self._faults.items(), key=lambda item: item[0])
-        ]
+            entries.append(entry)
+        return entries
 
     def expectations(self) -> list[Expectation]:
         cases: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -116,11 +132,7 @@ class Known:
         ]
         if not any(each.status == "skipped" for each in (*listed, *self._config.expect)):
             listed.append(Expectation(status="skipped", reason="no case is skipped", cases=[]))
-        listed += self._refusals()
-        if not (self._refused or self._config.lists_refusals):
-            listed = listed or [Expectation(status="partial", reason="none is refused", cases=[])]
-            listed[0].refused = []
-        return listed
+        return listed + self._refusals()
 
 
 def _trigger(finding: Finding) -> str:
@@ -142,8 +154,21 @@ def _names_a_section(key: str) -> bool:
 
 
 def _key(keys: list[str]) -> str:
-    needed = {key for key in keys if key == kind_of(key) or kind_of(key) not in keys}
+    """A fault that strikes many symbols or sections may strike any."""
+    details = Counter(map(kind_of, set(keys)))
+    whole = {kind for kind, count in details.items() if kind in keys or count > _MOST_DETAILS}
+    needed = {kind_of(key) if kind_of(key) in whole else key for key in keys}
     return joined_key(map(_literal, sorted(needed)))
+
+
+def _rate(frequency: Count) -> float:
+    """On the high side, so that luck in the rounds makes no later run red."""
+    return float(f"{highest_rate(frequency, _DOUBT):.2g}")
+
+
+def _one_or_all(names: Iterable[str]) -> Strings:
+    distinct = [*map(_literal, dict.fromkeys(names))]
+    return distinct if distinct[1:] else distinct[0]
 
 
 def _literal(name: str) -> str:

@@ -8,10 +8,12 @@ from msgspec import structs
 from linkdet.cases.case import Case
 from linkdet.init.known import Known
 from linkdet.report.conclusion import verdict_of
+from linkdet.report.losses import LossKind
 from linkdet.report.model import CaseResult, Report
 from linkdet.run.reporting import new_report
 from linkdet.run.session import Session
 from linkdet.run.whole_run import run_cases
+from linkdet.system.version import SUITE
 
 # A case that may race is done after this many rounds in a row that bring nothing new.
 QUIET_ROUNDS = 3
@@ -23,17 +25,19 @@ def find_known(
     cases: list[Case],
     report: Report,
     on_round: Callable[[int, list[Case]], None],
-    on_new: Callable[[CaseResult], None],
+    on_result: Callable[[CaseResult], None],
     on_wait: Callable[[list[Case]], None],
 ) -> Known:
     """`report` gets the first round, and each later finding that was new."""
     options, known = session.options, Known(session.options.config)
     # Only skips that are there today are expected, so none of them is a failure here.
-    config = structs.replace(options.config, expect=[])
+    config = structs.replace(options.config, expect=[], suite=SUITE)
     rounds_left = dict.fromkeys((case.name for case in cases), 1)
     first: dict[str, CaseResult] = {}
 
     def add(result: CaseResult) -> None:
+        if result.name in first and any(loss.kind is LossKind.UNFINISHED for loss in result.losses):
+            result = structs.replace(result, status=first[result.name].status, losses=[])
         new = known.add(result)
         is_first = first.setdefault(result.name, result) is result
         may_race = bool(result.coverage and result.coverage.concurrent)
@@ -41,14 +45,18 @@ def find_known(
         rounds_left[result.name] = QUIET_ROUNDS if new or (is_first and may_race) else left
         if not is_first:
             _add_later_round(first[result.name], structs.replace(result, findings=new))
-        if new or result.status in ("failed", "error"):
-            on_new(structs.replace(result, findings=new))
+        on_result(structs.replace(result, findings=new))
 
     for number in range(MOST_ROUNDS):
         if not (due := [case for case in cases if rounds_left[case.name] > 0]):
             break
+        if number and options.deadline and options.deadline.has_come:
+            report.warnings.append(
+                f"the deadline left no time for round {number + 1}, so rare races may be missing"
+            )
+            break
         on_round(number + 1, due)
-        so_far = structs.replace(config, allow=[*config.allow, *known.allowances()])
+        so_far = structs.replace(config, allow=[*config.allow, *known.allowances(with_rates=False)])
         this = replace(options, seed=options.seed + number, config=so_far)
         # Later rounds would write the same bundles again.
         round_session = replace(

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -14,10 +14,11 @@ from linkdet.plan.history import History
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.report.losses import LossKind
 from linkdet.system.errors import CaseFailed, LinkdetError
-from linkdet.verdict.baseline import Age, as_relink, ask
-from linkdet.verdict.observation import CONTROLS
+from linkdet.verdict.baseline import MIRRORED_LINKS, Age, as_relink, ask
+from linkdet.verdict.observation import CONTROLS, mix_key
 from linkdet.verdict.reading import Fault, Reading
-from linkdet.verdict.statistics import Count, about_as_frequent
+from linkdet.verdict.statistics import Count, about_as_frequent, lowest_rate
+from linkdet.verdict.triggers import needs_of
 
 # The counts are judged after every round.
 _ROUND = 12
@@ -25,9 +26,12 @@ _ROUND = 12
 _MOST_ROUNDS = 60
 _ROUNDS_BEFORE_RECIPES = 3
 _MOST_VALUES, _ROUNDS_FOR_A_VALUE = 3, 4
+# That a value has more hits than the others.
+_DOUBT = 0.1
 
-# Gives the baseline the pauses that show a race with the linker under test.
-SamePauses = Callable[[Fault, History], None]
+# Gives the baseline the pauses that show a race with the linker under test: as they were, or cut
+# down and then varied.
+SamePauses = Callable[[Fault, History, bool], None]
 
 
 class Baseline:
@@ -37,7 +41,7 @@ class Baseline:
         open_old: Callable[[], History],
         recipes: list[Mix],
         seed: str,
-        same_pauses: SamePauses = lambda _fault, _old: None,
+        same_pauses: SamePauses = lambda *_: None,
     ) -> None:
         self._new, self._open_old, self._recipes = new, open_old, recipes
         self._same_pauses, self._order = same_pauses, random.Random(ascii(seed))
@@ -68,6 +72,31 @@ class Baseline:
                 team = self._recipes[-1] if value == EXPLORED else {}
                 old.relink(old.usable({**team, name: value}))
 
+    def mirror(self, fault: Fault) -> None:
+        """The cheap way: the baseline repeats the relinks that had the trigger, until it is old."""
+        if self._new.log.facts.tool or not (old := self._old):
+            return
+        reading, needs = self._new.reading, needs_of(fault.trigger.mix)
+        links = [each for each in reading.compared() if fault.trigger.covers(each.mix)]
+        planned = [each.mix for each in links if each.purpose == "planned"]
+        narrow = [mix for mix in planned if needs_of(mix) <= needs] or [
+            as_relink(fault.trigger.mix)
+        ] * 2
+        wide = [mix for mix in planned if not needs_of(mix) <= needs]
+        done = Counter(each.key for each in old.log.observations if each.purpose == "mirrored")
+        for mix in itertools.islice((*narrow[:_ROUND], *wide), MIRRORED_LINKS):
+            done[mix_key(mix)] -= 1
+            if done[mix_key(mix)] < 0 and self._age_of(fault) is Age.UNKNOWN:
+                old.relink(old.usable(mix), "mirrored")
+        self._command_line.ask()
+        if self._age_of(fault) is Age.UNKNOWN:
+            self._same_pauses(fault, old, False)
+        # If it has the fault at all, a few more links cost less than narrowing the trigger.
+        is_there = any(other.site.is_same(fault.site) for other in old.faults)
+        for mixes in itertools.islice(self._rounds(fault), _ROUNDS_BEFORE_RECIPES * is_there):
+            if self._age_of(fault) is Age.UNKNOWN:
+                self._link(old, mixes)
+
     def ask_about(self, fault: Fault) -> None:
         """Both linkers do the same mixes in turns, so that the machine's load is the same."""
         if self._new.log.facts.tool or not (old := self._old):
@@ -82,7 +111,7 @@ class Baseline:
         if age is Age.NEW and identity not in self._paused:
             # A race too rare for the counts may still be the baseline's too.
             self._paused.add(identity)
-            self._same_pauses(fault, old)
+            self._same_pauses(fault, old, True)
 
     def _age_of(self, fault: Fault) -> Age:
         return ask(fault, self._new.reading, self.reading).age
@@ -128,5 +157,5 @@ class Baseline:
             for item in without(as_relink(seen.mix), *CONTROLS).items():
                 counts[item] = counts[item].plus(Count(seen in showing, 1))
         usual = len(showing) / (len(links) or 1)
-        many = [item for item, count in counts.items() if count.hits > 1.5 * usual * count.links]
-        return sorted((i for i in many if counts[i].hits > 1), key=lambda i: -counts[i].rate)
+        many = [item for item, count in counts.items() if lowest_rate(count, _DOUBT) > usual]
+        return sorted(many, key=lambda item: -counts[item].rate)

@@ -98,9 +98,9 @@ class History:
             self._add_controls(family, _CONTROLS_AFTER_A_DIFFERENCE)
         return seen
 
-    def relink_what_works(self, mix: Mix) -> Observation | None:
+    def relink_what_works(self, mix: Mix, purpose: Purpose = "relink") -> Observation | None:
         """If a value turns out to be refused, the rest of the mix is still tested."""
-        while not (seen := self.relink(usable := self.usable(mix))):
+        while not (seen := self.relink(usable := self.usable(mix), purpose)):
             if self.usable(mix) == usable:
                 break
         return seen

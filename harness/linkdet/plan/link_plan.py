@@ -19,10 +19,14 @@ from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.verdict.baseline import Age
 from linkdet.verdict.expectations import Expectations
 from linkdet.verdict.faults import Ruling, allowances_for, excuses_by_design, rule
-from linkdet.verdict.observation import CRASH, HANG, STILL, is_question
+from linkdet.verdict.log import CaseLog
+from linkdet.verdict.observation import CRASH, HANG, STILL, Purpose, is_question
 from linkdet.verdict.reading import Fault
+from linkdet.verdict.statistics import may_be_clearly_above
 
 _SECOND_LOOK = 15
+# To tell whether an allowed fault has become more frequent: so many at a time, and in all.
+_RATE_ROUND, _RATE_LINKS = 24, 240
 # These write garbage in proportion to the link's size, which counts from this size of output on.
 _FILLING, _LARGE_OUTPUT = (Heap.name, StaleOutput.name), 32 << 20
 # Each delay costs CPU, so a link that costs more than this gets longer ones, and not more.
@@ -39,13 +43,13 @@ class LinkPlan:
         history: History,
         catalogue: Catalogue,
         expectations: Expectations,
-        case: str,
+        case: CaseLog,
         seed: int,
         is_thrifty: bool = True,
     ) -> None:
         """`history` has been started. A thrifty plan keeps a large link near its bare cost."""
         self.history, self._catalogue = history, catalogue
-        self._expectations, self._case, self._seed = expectations, case, f"{seed} {case}"
+        self._expectations, self._case, self._seed = expectations, case, f"{seed} {case.name}"
         self._values = {name: values for name, values in history.link.values.items() if values}
         outputs = history.reading.links({})[0].outputs.values()
         is_large = is_thrifty and sum(content.size for content in outputs) > _LARGE_OUTPUT
@@ -57,11 +61,12 @@ class LinkPlan:
         self._command_line = CommandLine(history)
         self._baseline: Baseline | None = None
         self._blame_links = allocator.blame_links(history.log.facts.cost)
+        self._rate_links = _RATE_LINKS / history.log.facts.cost
         # What has been done, each for one fault.
         self._done: set[tuple[object, ...]] = set()
 
     def compare_with(
-        self, open_old: Callable[[], History], same_pauses: SamePauses = lambda _fault, _old: None
+        self, open_old: Callable[[], History], same_pauses: SamePauses = lambda *_: None
     ) -> None:
         recipes = self._rotation.recipes()
         self._baseline = Baseline(self.history, open_old, recipes, self._seed, same_pauses)
@@ -87,7 +92,8 @@ class LinkPlan:
                 return not self._rotation.has_covered(done, self.history.threaded)
             return done < relinks
 
-        self._link(next(self._stream) for _ in itertools.takewhile(is_due, itertools.count()))
+        turns = itertools.takewhile(is_due, itertools.count())
+        self._link((next(self._stream) for _ in turns), "planned")
 
     def every_value(self) -> None:
         """So that each refusal is known, however few the relinks were."""
@@ -99,17 +105,17 @@ class LinkPlan:
         """A relink for each turn, until one brings a failure."""
         for _, mix in zip(turns, self._stream, strict=False):
             known = len(self.history.faults)
-            self._link([mix])
+            self._link([mix], "planned")
             if len(self.history.faults) > known:
                 self.settle()
                 if self.is_red:
                     return
 
-    def _link(self, mixes: Iterable[Mix]) -> None:
+    def _link(self, mixes: Iterable[Mix], purpose: Purpose = "relink") -> None:
         for mix in (with_longer_delays(each, self._stretch) for each in mixes):
             # A link that fails shows nothing else, so what remains of its mix is done again.
             while (
-                seen := self.history.relink_what_works(mix := self._without_crashes(mix))
+                seen := self.history.relink_what_works(mix := self._without_crashes(mix), purpose)
             ) and any(hit.site.output == CRASH for hit in self.history.reading.sites.hits_of(seen)):
                 self._for_each("sketch", lambda fault: fault.site.output == CRASH, Blame.sketch)
                 if self._without_crashes(mix) == mix:
@@ -130,14 +136,24 @@ class LinkPlan:
     def settle(self) -> None:
         """Do the links that the verdict needs: those that prove an excuse, or look behind one."""
         self._prove_excuses()
+        # That nothing shows without its trigger is also what proves an excuse to be narrow.
         if self._second_look([each.fault for each in self.rulings() if each.excuse]):
             self._prove_excuses()
+        while self._rate_links > 0 and any(map(self._may_have_risen, self.rulings())):
+            self._rate_links -= _RATE_ROUND
+            self._link(itertools.islice(self._stream, _RATE_ROUND), "planned")
+            self._prove_excuses()
         if self._baseline:
-            for ruling in self.rulings():
-                if ruling.answer and ruling.answer.age is Age.OLD:
-                    self._baseline.ask_about_values(ruling.fault)
+            for ruling in (each for each in self.rulings() if each.age is Age.OLD):
+                self._baseline.ask_about_values(ruling.fault)
             self._baseline.ask_about_refusals()
             self._prove_excuses()
+
+    def _may_have_risen(self, ruling: Ruling) -> bool:
+        if not (ruling.excuse and ruling.allowances) or ruling.age:
+            return False
+        rate = max(entry.rate or 1 for entry in ruling.allowances)
+        return may_be_clearly_above(self.history.reading.frequency(ruling.fault), rate)
 
     def _prove_excuses(self) -> None:
         calls = 0
@@ -145,20 +161,29 @@ class LinkPlan:
         while calls < (calls := len(self.history.log.observations)):
             self._command_line.ask()
             self._for_each("sketch", lambda _fault: True, Blame.sketch)
-            self._for_each("narrow", self._needs_true_trigger, Blame.narrow)
-            for ruling in self.rulings() if self._baseline else ():
-                if self._baseline and ruling.answer and ruling.answer.age is not Age.OLD:
-                    self._baseline.ask_about(ruling.fault)
+            if baseline := self._baseline:
+                for ruling in (each for each in self.rulings() if each.age is Age.UNKNOWN):
+                    if self._is_first("mirror", ruling.fault):
+                        baseline.mirror(ruling.fault)
+            self._for_each("narrow", self._may_get_an_excuse, Blame.narrow)
+            for ruling in self.rulings() if baseline else ():
+                if baseline and ruling.age and ruling.age is not Age.OLD:
+                    baseline.ask_about(ruling.fault)
 
-    def _needs_true_trigger(self, fault: Fault) -> bool:
-        """An excuse that rests on a bystander would be too wide, and one may be missed for it."""
-        reading, trigger = self.history.reading, fault.trigger
-        by_design = [name for name, _ in excuses_by_design(fault, reading) if name in trigger.mix]
-        if by_design and trigger.needs == {(by_design[0], "")} and not trigger.by_chance:
+    def _may_get_an_excuse(self, fault: Fault) -> bool:
+        """A bystander in its trigger may be all that keeps one from it."""
+        reading, baseline = self.history.reading, self._baseline
+        old = baseline.reading if baseline else None
+        ruling = rule(fault, self._case, reading, old, self._expectations)
+        if ruling.excuse or ruling.allowances:
             return False
-        allowances = allowances_for(fault, self._case, reading, self._expectations)
-        is_off = {*reading.log.facts.off}.intersection(trigger.mix) and trigger.by_chance
-        return bool(by_design or is_off or self._baseline or any(e.trigger for e in allowances))
+        allowances = allowances_for(fault, self._case.name, reading, self._expectations)
+        by_design = (name in fault.trigger.mix for name, _ in excuses_by_design(fault, reading))
+        return bool(baseline or allowances or any(by_design))
+
+    def narrow_new(self) -> None:
+        new = [each.fault.site for each in self.rulings() if not each.excuse]
+        self.explain(lambda fault: any(map(fault.site.is_same, new)), look_behind=False)
 
     def explain(self, is_wanted: Callable[[Fault], bool], look_behind: bool) -> None:
         self._for_each("narrow", is_wanted, Blame.narrow)

@@ -1,5 +1,6 @@
 """A race's schedule in a form that outlives the run, and finding its places in another build."""
 
+import itertools
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -16,11 +17,14 @@ from linkdet.races.sites import race_sites
 from linkdet.source.frames import Address
 from linkdet.source.relocate import CodeName, addresses_of, name_of
 from linkdet.system.digests import file_digest
+from linkdet.verdict.baseline import REPLAYS
 from linkdet.verdict.hits import Site
 from linkdet.verdict.observation import CONTROLS, family_of
+from linkdet.verdict.reading import Fault
+from linkdet.verdict.triggers import needs_of
 
 _MOST_NAMESAKES = 8
-_SCHEDULES_NEARBY = 12
+_SCHEDULES_TO_REPLAY, _SCHEDULES_NEARBY = 2, 12
 
 
 class StoredPoint(Struct, kw_only=True):
@@ -95,6 +99,20 @@ def restore(history: RealHistory, stored: StoredSchedule) -> Restored | None:
     history.explorer.favoured = favoured
     schedule = replace(stored.schedule, points=tuple(points))
     return Restored(history.usable(stored.mix), schedule, decisive)
+
+
+def replay_in(old: RealHistory, new: RealHistory, fault: Fault) -> None:
+    """Give another build the schedules of a fault's first hits, for as long as they show it."""
+    links = (hit.observation for hit in fault.hits)
+    scheduled = (
+        each for each in links if each.schedule and needs_of(each.mix) <= fault.trigger.needs
+    )
+    for seen in itertools.islice(scheduled, _SCHEDULES_TO_REPLAY):
+        assert seen.schedule
+        if restored := restore(old, store(new, Race(seen.mix, seen.schedule))):
+            mix = old.relinker.fixed({**family_of(seen.mix), **restored.mix}, restored.schedule)
+            if all(old.shows(fault.site.place, old.relink(mix)) for _ in range(REPLAYS)):
+                return
 
 
 def try_same_pauses(new: RealHistory, old: RealHistory, site: Site, race: Race) -> None:

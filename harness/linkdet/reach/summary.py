@@ -8,7 +8,7 @@ from linkdet.report.model import ChangedFunction, Reach
 from linkdet.report.reach import packed
 from linkdet.system.text import one_line, plural
 
-_BUILD_FLAGS = (
+BUILD_FLAGS = (
     "build the linker with -g1, which keeps its optimisation (CMake:"
     " -DCMAKE_BUILD_TYPE=RelWithDebInfo; cargo: CARGO_PROFILE_RELEASE_DEBUG=line-tables-only),"
     " and do not strip it"
@@ -68,4 +68,4 @@ def _why_unknown(linker: list[Module], modules: list[Module]) -> str | None:
     bare = [each for each in linker if not each.changes.has_lines]
     if not bare or any(each.changes.has_files for each in linker):
         return None
-    return f"{one_line(PurePath(bare[0].path).name)} has no debug information; {_BUILD_FLAGS}"
+    return f"{one_line(PurePath(bare[0].path).name)} has no debug information; {BUILD_FLAGS}"

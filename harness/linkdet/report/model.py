@@ -84,6 +84,8 @@ class Finding(Struct, kw_only=True):
     # Whether the bundle holds a schedule that shows it on every link.
     exact: bool = False
     source: Source | None = None
+    # How often it showed in the planned relinks that have its trigger.
+    frequency: Tally | None = None
 
 
 class Coverage(Struct, kw_only=True):

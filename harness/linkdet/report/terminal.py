@@ -69,7 +69,10 @@ def summary_lines(report: Report, out: str = "") -> list[Line]:
     lines += _reach_lines(report)
     lines += [(f"! {warning}", "yellow") for warning in report.warnings]
     unused = report.unused_allowances
-    lines += [(f"! allowed, but not found: {name}", "yellow") for name in unused[:_MOST_LISTED]]
+    lines += [
+        (f"! fixed, so take it out of linkdet.toml: {name}", "yellow")
+        for name in unused[:_MOST_LISTED]
+    ]
     if rest := unused[_MOST_LISTED:]:
         lines.append((f"! and {len(rest):,} more, which report.json lists", "yellow"))
     lines += [_group_line(group) for group in grouped(report) if group.members[1:]]

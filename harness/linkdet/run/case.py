@@ -76,6 +76,7 @@ class CaseCheck:
         self._log = CaseLog(
             name=self._so_far.name,
             bundled=case.bundled,
+            since=case.spec.since if case.bundled and not case.generated else 0,
             is_experimental=case.bundled and profile.is_experimental,
         )
         self._histories: list[RealHistory] = []
@@ -162,7 +163,7 @@ class CaseCheck:
                 link.plan.settle()
                 if session.options.is_for_init:
                     link.plan.every_value()
-                    link.plan.explain(lambda _fault: True, not session.options.relinks)
+                    link.plan.narrow_new()
                 if floor.seconds and not link.plan.is_red:
                     _soak(link.plan, (until - time.monotonic()) / (len(workspace.links) - done))
 
@@ -189,7 +190,7 @@ class CaseCheck:
             history,
             session.catalogue,
             session.expectations,
-            self._log.name,
+            self._log,
             session.seed,
             is_thrifty,
         )
@@ -220,14 +221,16 @@ class CaseCheck:
                 with contextlib.suppress(*ENDS_A_CASE):
                     self._restore(history)
                 explained = link.describe(group) if link else describe(history, group, {})
+                findings.append(explained.finding)
+                if group[0].excuse:
+                    continue
                 kind = kind_of_fault(group[0], history.log.facts.tool)
                 bid = bid_for(group[0], history.log.facts.cost, self._case.name)
                 checked.bids[kind] = min(bid, checked.bids.get(kind, bid))
                 if with_bundles and link and any(map(link.is_chosen, explained.faults)):
                     self._save_bundle(history, explained)
                 else:
-                    checked.unexplained[len(judgement.reported) + len(findings)] = kind
-                findings.append(explained.finding)
+                    checked.unexplained[len(judgement.reported) + len(findings) - 1] = kind
             findings += mask_notices(history)
         used = frozenset(entry.name for entry in judgement.allowances)
         return checked._replace(

@@ -20,6 +20,10 @@ class Deadline:
             max(seconds / 10, _LEAST_FOR_ENDING), _MOST_FOR_ENDING, seconds / 3
         )
 
+    @property
+    def has_come(self) -> bool:
+        return time.monotonic() > self.links_end_at
+
     def start_alarm(self) -> None:
         """For all that comes before the cases, such as the linker's own tests."""
         signal.signal(signal.SIGALRM, _too_late)

@@ -11,7 +11,7 @@ from linkdet.plan.history import History
 from linkdet.plan.link_plan import LinkPlan
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race, trace_race
-from linkdet.races.stored import try_same_pauses
+from linkdet.races.stored import replay_in, try_same_pauses
 from linkdet.report.model import Source
 from linkdet.verdict.faults import Ruling
 from linkdet.verdict.hits import Site
@@ -48,8 +48,11 @@ class LinkCheck:
                 lambda: RealHistory(history.relinker.for_linker(baseline)), self._try_same_pauses
             )
 
-    def _try_same_pauses(self, fault: Fault, old: History) -> None:
-        if isinstance(old, RealHistory) and (race := self._race(fault)):
+    def _try_same_pauses(self, fault: Fault, old: History, cuts_down: bool) -> None:
+        assert isinstance(old, RealHistory)
+        if not cuts_down:
+            replay_in(old, self.history, fault)
+        elif race := self._race(fault):
             try_same_pauses(self.history, old, fault.site, race)
 
     def _race(self, fault: Fault) -> Race | None:
@@ -64,7 +67,11 @@ class LinkCheck:
         """Return whether any fault of this link is to be explained."""
         for first, *rest in together(self.plan.rulings()):
             is_new = not any(self.is_chosen(each.fault) for each in (first, *rest))
-            if choice.takes(self.kind_of(first), first.fault.site.key) and is_new:
+            if (
+                not first.excuse
+                and choice.takes(self.kind_of(first), first.fault.site.key)
+                and is_new
+            ):
                 self._chosen.append(first.fault.site)
         return bool(self._chosen)
 

@@ -1,15 +1,23 @@
 """A run's report, from its first state to its last."""
 
+import functools
 from collections.abc import Collection
 
+from linkdet.cases.spec import listed
+from linkdet.conditions.catalogue import REPEAT
 from linkdet.reach.summary import summarise
 from linkdet.report.conclusion import concluded
-from linkdet.report.model import Report
+from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.report.model import Coverage, Report
 from linkdet.run.session import Options, Session
 from linkdet.system.text import is_pattern, matches
 from linkdet.system.version import VERSION
+from linkdet.verdict.statistics import links_to_rule_out
 
 UNFINISHED = "the run did not finish"
+# What is assumed of a fault whose allowance has no rate, unless one condition alone shows it.
+_RATE_OF_A_RACE, _RATE_OF_ANY = 0.1, 0.4
+_SAFETY, _DOUBT = 0.5, 0.02
 
 
 def new_report(session: Session) -> Report:
@@ -40,18 +48,43 @@ def finish_report(
         for case in report.cases
         if case.name in listed and case.status in ("deterministic", "divergent")
     ]
-    report.unused_allowances = _unused_allowances(session.options, report, used_allowances)
+    report.unused_allowances = _fixed(session.options, report, used_allowances)
 
 
-def _unused_allowances(options: Options, report: Report, used: Collection[str]) -> list[str]:
-    tested = {case.name for case in report.cases if case.coverage}
+def _fixed(options: Options, report: Report, used: Collection[str]) -> list[str]:
+    """The allowances whose faults had enough links in which to show, and did not."""
+    tested = {case.name: case.coverage for case in report.cases if case.coverage}
 
-    def had_its_chance(case: str) -> bool:
-        """Its finding may be in a case that this run left out."""
-        if case in tested or options.only:
-            return case in tested
-        # Merging keeps the entries that every shard calls unused.
-        return bool(report.shard) or (is_pattern(case) and any(matches(n, case) for n in tested))
+    @functools.cache
+    def tested_among(pattern: str) -> list[Coverage]:
+        if pattern in tested or not is_pattern(pattern):
+            return [tested[pattern]] if pattern in tested else []
+        # Its fault may be in a case that this run left out.
+        return [] if options.only else [tested[name] for name in tested if matches(name, pattern)]
 
-    entries = (entry for entry in options.config.allow if had_its_chance(entry.case or "*"))
-    return [name for entry in entries if (name := entry.name) not in used]
+    @functools.cache
+    def is_ruled_out(cases: tuple[str, ...], triggers: tuple[str, ...], rate: float | None) -> bool:
+        found = [*map(tested_among, cases)]
+        # Merging keeps the entries that every shard calls fixed.
+        is_whole = all(found) or bool(report.shard and not options.only)
+        return is_whole and all(_is_enough(each, triggers, rate) for some in found for each in some)
+
+    return [
+        name
+        for entry in options.config.allow
+        if is_ruled_out(tuple(entry.cases), tuple(listed(entry.trigger or [])), entry.rate)
+        and (name := entry.name) not in used
+    ]
+
+
+def _is_enough(coverage: Coverage, triggers: Collection[str], rate: float | None) -> bool:
+    links, usual_rate = coverage.relinks, _RATE_OF_ANY
+    if any(name in RACE_CONDITIONS for name in triggers):
+        links, usual_rate = coverage.concurrent, _RATE_OF_A_RACE
+    elif triggers and REPEAT not in triggers:
+        counts = (
+            n for name, n in coverage.conditions.items() if any(matches(name, t) for t in triggers)
+        )
+        links, usual_rate = max(counts, default=0), 1
+    # A recorded rate is on the high side.
+    return links >= links_to_rule_out((rate or usual_rate) * _SAFETY, _DOUBT, links + 1)

@@ -127,7 +127,9 @@ class _Run:
     def _passed_as_twin(self, case: Case) -> bool:
         recorded = case.spec.recorded
         twin = self._checked.get(recorded.same_as or "") if recorded else None
-        if not (recorded and twin and twin.result.status == "deterministic" and not twin.bids):
+        if not (
+            recorded and twin and twin.result.status == "deterministic" and not twin.result.findings
+        ):
             return False
         if coverage := twin.result.coverage:
             caps = [*coverage.caps, _TWIN.why]

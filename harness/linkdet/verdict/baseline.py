@@ -1,19 +1,20 @@
 """Whether the baseline has a fault too, and about as often.
 
-The rates come from paired links alone. The others were chosen because they showed the fault.
+A few links can show that it has. That it has not, or less often, takes paired links: the others
+were chosen because they showed the fault, or were done under another load.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from linkdet.conditions.base import Mix, without
-from linkdet.conditions.schedule import unfixed
+from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.verdict.failures import subject_of
-from linkdet.verdict.hits import Hit, Site, touches
-from linkdet.verdict.observation import AS_WRITTEN, OWN_CALL, QUESTION, MixKey, Observation
+from linkdet.verdict.hits import Hit, Site, joined, touches
+from linkdet.verdict.observation import AS_WRITTEN, OWN_CALL, QUESTION, MixKey, Observation, Purpose
 from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import (
     Count,
@@ -26,6 +27,10 @@ from linkdet.verdict.triggers import needs_of
 _LEAST_LINKS, _MOST_LINKS = 60, 600
 # What the most links may cost.
 _MOST_COST = 4000
+# A schedule that shows a fault this often, and each time, shows it by no chance.
+REPLAYS = 4
+# The baseline repeats relinks until it has so many hits, or has done so many.
+_ENOUGH_HITS, MIRRORED_LINKS = 4, 16
 
 
 class Age(Enum):
@@ -59,14 +64,9 @@ def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
         return Answer(Age.OLD, f"the baseline uses the same {tool}")
     if not old:
         return Answer(Age.UNKNOWN, "the baseline has not done this link")
-    is_old_hit = _counterpart(fault, new)
-    by_mix = _paired_counts(fault, new, old, is_old_hit)
-    narrow, wide = _Counts(), _Counts()
-    for key, counts in by_mix.items():
-        # Only the trigger itself can show that the fault is old: a larger mix may bring out
-        # another. But the fault may have become frequent only where more is varied.
-        total = narrow if needs_of(dict(key)) <= needs_of(fault.trigger.mix) else wide
-        total.new, total.old = total.new.plus(counts.new), total.old.plus(counts.old)
+    is_old_hit = _counterpart(fault, new, old)
+    by_mix = _counts(fault, new, old, is_old_hit, "paired")
+    narrow, wide = _narrow_and_wide(fault, by_mix)
     for counts in (narrow, wide, *by_mix.values()):
         if counts.old.links and clearly_more_frequent(counts.new, counts.old):
             return _new(counts)
@@ -82,6 +82,13 @@ def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
     is_alike = about_as_frequent(narrow.new, narrow.old) and wide.new.hits <= 2 * wide.old.hits + 2
     if is_alike or (seen.hits and len(fault.hits) == 1):
         return has_it
+    same, larger = _narrow_and_wide(fault, _counts(fault, new, old, is_old_hit, "mirrored"))
+    ours, theirs = same.new.plus(larger.new), same.old.plus(larger.old)
+    is_enough = theirs.hits >= _ENOUGH_HITS or theirs.links >= MIRRORED_LINKS
+    if same.old.hits and is_enough and ours.hits <= 2 * theirs.hits:
+        return Answer(Age.OLD, f"the baseline has it too: {theirs.hits} of {theirs.links} links")
+    if _under_same_pauses(fault, old, is_old_hit):
+        return Answer(Age.OLD, "the baseline has it too, under the same schedule")
     if narrow.old.links >= _enough_links(narrow, new.log.facts.cost):
         return has_it if seen.hits else _new(narrow)
     trigger = as_relink(fault.trigger.mix).items() if fault.trigger.narrowed else ()
@@ -90,36 +97,64 @@ def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
     return Answer(Age.UNKNOWN, f"{narrow.old.links} links of the baseline cannot tell if it is old")
 
 
-def _counterpart(fault: Fault, new: Reading) -> Callable[[Hit], bool]:
-    """The baseline may lay a place out otherwise, so all bytes count but another fault's."""
+def _counterpart(fault: Fault, new: Reading, old: Reading) -> Callable[[Hit], bool]:
+    """Which of the baseline's hits are this fault's. One old stretch excuses only one new one."""
     site = fault.site
-    rivals = {each.site.stretch for each in new.faults if each.site.place == site.place}
-    taken = [stretch for stretch in rivals - {site.stretch} if stretch]
+    if not site.stretch:
+        return lambda hit: hit.site.is_same(site)
+    ours = [each for each in new.faults if each.site.place == site.place]
+    theirs = [hit for each in old.faults if each.site.is_same(site) for hit in each.hits]
+    places = [each.site.stretch for each in ours if each.site.stretch]
+    if all(any(touches(one, other) for other in places) for hit in theirs for one in hit.stretches):
+        return lambda hit: hit.site.is_same(site) and hit.is_in(site.stretch)
+    # The place is laid out otherwise, so its stretches can only be counted.
+    needs = needs_of(fault.trigger.mix)
+    alike = [hit for hit in theirs if needs_of(hit.observation.mix) <= needs]
+    covered = [each for each in ours if each.trigger.needs <= fault.trigger.needs]
+    covered.sort(key=lambda each: (len(each.trigger.needs), each.site.stretch))
+    rank = [*dict.fromkeys(each.site for each in covered)].index(site)
+    has_one_left = len(joined([stretch for hit in alike for stretch in hit.stretches])) > rank
+    return lambda hit: hit.site.is_same(site) and (has_one_left or not hit.stretches)
 
-    def is_old_hit(hit: Hit) -> bool:
-        if not hit.site.is_same(site):
-            return False
-        return hit.is_in(site.stretch) or any(
-            not any(touches(stretch, other) for other in taken) for stretch in hit.stretches
-        )
 
-    return is_old_hit
+def _under_same_pauses(fault: Fault, old: Reading, is_old_hit: Callable[[Hit], bool]) -> bool:
+    hits = (
+        hit
+        for other in old.faults
+        if other.trigger.needs <= fault.trigger.needs
+        for hit in other.hits
+    )
+    replays = Counter(
+        hit.observation.key for hit in hits if is_fixed(hit.observation.mix) and is_old_hit(hit)
+    )
+    return any(count >= REPLAYS and count == len(old.by_mix[key]) for key, count in replays.items())
 
 
-def _paired_counts(
-    fault: Fault, new: Reading, old: Reading, is_old_hit: Callable[[Hit], bool]
+def _counts(
+    fault: Fault, new: Reading, old: Reading, is_old_hit: Callable[[Hit], bool], purpose: Purpose
 ) -> dict[MixKey, _Counts]:
-    found: defaultdict[MixKey, _Counts] = defaultdict(_Counts)
+    """For each mix, the baseline's links of this purpose, and those that they stand beside."""
+    found = {}
     for key, links in old.by_mix.items():
-        if (paired := _paired(links)) and fault.trigger.covers(paired[0].mix):
-            hits = sum(any(map(is_old_hit, old.sites.hits_of(each))) for each in paired)
-            found[key].old = Count(hits, len(paired))
-            found[key].new = _count(new, fault.site, _paired(new.by_mix.get(key, [])))
+        theirs = [each for each in links if each.purpose == purpose]
+        if theirs and fault.trigger.covers(theirs[0].mix):
+            ours = new.by_mix.get(key, [])
+            if purpose == "paired":
+                ours = [each for each in ours if each.purpose == purpose]
+            hits = sum(any(map(is_old_hit, old.sites.hits_of(each))) for each in theirs)
+            counts = _count(new, fault.site, ours[: len(theirs)]), Count(hits, len(theirs))
+            found[key] = _Counts(*counts)
     return found
 
 
-def _paired(links: list[Observation]) -> list[Observation]:
-    return [each for each in links if each.purpose == "paired"]
+def _narrow_and_wide(fault: Fault, by_mix: dict[MixKey, _Counts]) -> tuple[_Counts, _Counts]:
+    """Only the trigger itself can show that the fault is old: a larger mix may bring out another.
+    But the fault may have become frequent only where more is varied."""
+    narrow, wide = _Counts(), _Counts()
+    for key, counts in by_mix.items():
+        total = narrow if needs_of(dict(key)) <= needs_of(fault.trigger.mix) else wide
+        total.new, total.old = total.new.plus(counts.new), total.old.plus(counts.old)
+    return narrow, wide
 
 
 def _count(reading: Reading, site: Site, links: list[Observation]) -> Count:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from linkdet.config import Allowance, Config
 from linkdet.linkers.profile import ReleasedFault
-from linkdet.report.faults import key_matches
-from linkdet.system.text import is_pattern, matches
+from linkdet.system.text import is_pattern
 
 
 class _Released(Allowance, kw_only=True):
@@ -28,9 +27,13 @@ class Expectations:
         # By the one case that they name, or None. A file may hold very many.
         self._by_case: defaultdict[str | None, list[Allowance]] = defaultdict(list)
         for entry in (*config.allow, *known):
-            is_literal = entry.case and not is_pattern(entry.case)
-            self._by_case[entry.case if is_literal else None].append(entry)
+            for case in {None} if any(map(is_pattern, entry.cases)) else {*entry.cases}:
+                self._by_case[case].append(entry)
         self._found: dict[tuple[str, str, str], list[Allowance]] = {}
+
+    def has_adopted(self, suite: int) -> bool:
+        """Against a baseline, what is new is a failure whatever found it."""
+        return self.has_baseline or suite <= self.config.adopted
 
     def allowances(self, case: str, output: str, place_key: str) -> list[Allowance]:
         """Those that name the place, whatever their triggers."""
@@ -38,8 +41,6 @@ class Expectations:
             self._found[question] = [
                 entry
                 for entry in (*self._by_case.get(case, ()), *self._by_case[None])
-                if matches(case, entry.case or "*")
-                and matches(output, entry.output or "*")
-                and key_matches(place_key, entry.key or "*")
+                if entry.names(case, output, place_key)
             ]
         return self._found[question]

@@ -7,11 +7,15 @@ from linkdet.conditions.linker_path import LinkerPath
 from linkdet.config import Allowance
 from linkdet.report.faults import RACE_CONDITIONS, key_matches
 from linkdet.report.model import Level
-from linkdet.verdict.baseline import Age, Answer, ask
+from linkdet.verdict.baseline import Age, ask
 from linkdet.verdict.expectations import Expectations
 from linkdet.verdict.hits import EXTRA, MISSING
+from linkdet.verdict.log import CaseLog
 from linkdet.verdict.observation import CONTROLS, OUTSIDE
 from linkdet.verdict.reading import Fault, Reading
+from linkdet.verdict.recorded import area_of
+from linkdet.verdict.statistics import Count, is_clearly_above
+from linkdet.verdict.suites import HOW_TO_ADOPT, suite_of
 
 
 @dataclass(frozen=True)
@@ -19,30 +23,45 @@ class Ruling:
     fault: Fault
     level: Level
     excuse: str | None = None
+    # Those that name it, even if it has become too frequent for them.
     allowances: Sequence[Allowance] = ()
     # What the baseline says, where nothing else excuses the fault.
-    answer: Answer | None = None
+    age: Age | None = None
+    # Why an excuse does not hold.
+    remark: str | None = None
 
 
 def rule(
-    fault: Fault, case: str, new: Reading, old: Reading | None, expectations: Expectations
+    fault: Fault, case: CaseLog, new: Reading, old: Reading | None, expectations: Expectations
 ) -> Ruling:
     trigger = fault.trigger
     names = {*trigger.names, *(RACE_CONDITIONS if trigger.is_race else ())}
     names.update(trigger.mix.keys() - {*CONTROLS} if trigger.narrowed else ())
-    candidates = allowances_for(fault, case, new, expectations)
-    if allowances := [entry for entry in candidates if entry.has_trigger(names)]:
-        return Ruling(fault, "notice", allowances[0].excuse, allowances)
+    named = [e for e in allowances_for(fault, case.name, new, expectations) if e.has_trigger(names)]
+    frequency, remark = new.frequency(fault) if named else Count(), None
+    if kept := [e for e in named if not (e.rate and is_clearly_above(frequency, e.rate))]:
+        return Ruling(fault, "notice", kept[0].excuse, named)
+    if named:
+        allowed = f"linkdet.toml allows a rate of {max(entry.rate or 1 for entry in named):g}"
+        remark = (
+            f"it has become more frequent: {frequency.hits} of {frequency.links} links; {allowed}"
+        )
     for condition, why in excuses_by_design(fault, new):
         if (condition, "") in trigger.needs:
-            return Ruling(fault, "notice", why)
+            return Ruling(fault, "notice", why, named)
     # Time passes all the same.
     if off := sorted({*new.log.facts.off}.intersection(trigger.names)):
         return Ruling(fault, "notice", f"it needs `{off[0]}`, which is switched off")
-    answer = ask(fault, new, old) if expectations.has_baseline else None
-    if answer and answer.age is Age.OLD:
-        return Ruling(fault, "notice", answer.why, answer=answer)
-    return Ruling(fault, _level_of(fault, new, expectations), answer=answer)
+    level = _level_of(fault, new, expectations)
+    if expectations.has_baseline:
+        answer = ask(fault, new, old)
+        if answer.age is Age.OLD:
+            return Ruling(fault, "notice", answer.why, named, answer.age)
+        return Ruling(fault, level, None, named, answer.age, answer.why)
+    since = max(case.since, suite_of(fault, fault.site.output in new.log.facts.messages))
+    if not (named or expectations.has_adopted(since)):
+        return Ruling(fault, "notice", f"what found it is {HOW_TO_ADOPT}")
+    return Ruling(fault, level, None, named, remark=remark)
 
 
 def allowances_for(
@@ -58,7 +77,7 @@ def excuses_by_design(fault: Fault, reading: Reading) -> Iterator[tuple[str, str
     for condition, keys, why in reading.log.facts.by_design:
         if key_matches(fault.site.key, keys):
             yield condition, why
-    if fault.site.place in reading.recorded:
+    if area_of(fault.hits[0]) in reading.recorded:
         why = "this place records the command line, which starts with the linker's path"
         yield LinkerPath.name, why
 

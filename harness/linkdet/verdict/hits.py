@@ -16,8 +16,6 @@ _RANDOM_WORD = re.compile(r"[A-Za-z]*\d[A-Za-z\d]*|(?=\w*[A-Z])(?=\w*[a-z])[A-Za
 
 # From one offset within a place up to another.
 Stretch = tuple[int, int]
-# A place that differs in more stretches than this is taken as a whole.
-MOST_STRETCHES = 6
 # A field's bytes may agree by chance, so stretches with no more than this between them are one.
 GAP = 3
 

@@ -19,6 +19,7 @@ from linkdet.verdict.log import CaseLog
 from linkdet.verdict.losses import Consequence
 from linkdet.verdict.observation import CRASH, OK, STREAMS
 from linkdet.verdict.reading import Reading
+from linkdet.verdict.suites import HOW_TO_ADOPT
 
 _WORST_FIRST = ("failed", "error", "skipped", "deterministic")
 
@@ -48,9 +49,9 @@ def judge(log: CaseLog, expectations: Expectations) -> Judgement:
     lost, links = [*filter(None, [log.stop]), *log.losses], []
     for link in log.links:
         new, old = Reading(link), Reading(link.baseline) if link.baseline else None
-        rulings = [rule(fault, log.name, new, old, expectations) for fault in new.faults]
+        rulings = [rule(fault, log, new, old, expectations) for fault in new.faults]
         links.append(LinkJudgement(new, rulings))
-        consequences += losses.of_link(log.name, new, old, expectations)
+        consequences += losses.of_link(log, new, old, expectations)
         lost += new.losses()
     if log.stop:
         consequences.insert(0, losses.of_stop(log, log.stop, expectations))
@@ -59,7 +60,7 @@ def judge(log: CaseLog, expectations: Expectations) -> Judgement:
     in_outputs = [each for each in rulings if each.fault.site.output not in (CRASH, *STREAMS)]
     is_shown = any(each.level == "failure" for each in in_outputs)
     reported = [
-        _with_excuse(finding, log.name, expectations, allowances)
+        _with_excuse(finding, log, expectations, allowances)
         for finding in (*log.reported, *(() if is_shown else log.second_hand))
     ]
     if any(each.kind == "sanitizer" and each.level == "failure" for each in reported):
@@ -87,15 +88,17 @@ def _diverges(rulings: Sequence[Ruling], reported: Sequence[Finding]) -> bool:
 
 
 def _with_excuse(
-    finding: Finding, case: str, expectations: Expectations, used: list[Allowance]
+    finding: Finding, case: CaseLog, expectations: Expectations, used: list[Allowance]
 ) -> Finding:
     """One allowance must cover all of its places."""
     first, *rest = (
-        expectations.allowances(case, finding.output or "", key)
+        expectations.allowances(case.name, finding.output or "", key)
         for key in place_keys(finding.key) or [""]
     )
     for entry in first:
         if entry.has_trigger(finding.triggers or [""]) and all(entry in others for others in rest):
             used.append(entry)
             return replace(finding, level="notice", excused=entry.excuse)
+    if finding.level == "failure" and not expectations.has_adopted(case.since):
+        return replace(finding, level="notice", excused=f"its case is {HOW_TO_ADOPT}")
     return finding

@@ -69,6 +69,8 @@ class BaselineTrial(NamedTuple):
 class CaseLog:
     name: str
     bundled: bool = False
+    # The suite that it came in; 0 for a user's own.
+    since: int = 0
     # Its makers call the linker unfinished in this format.
     is_experimental: bool = False
     links: list[LinkLog] = field(default_factory=list)

@@ -11,6 +11,7 @@ from linkdet.verdict.failures import traits_of
 from linkdet.verdict.log import CaseLog
 from linkdet.verdict.observation import OK, is_question
 from linkdet.verdict.reading import Reading
+from linkdet.verdict.suites import HOW_TO_ADOPT, REFUSALS_SINCE
 
 _ADVICE = "If that is intended, add it to an [[expect]] entry, or run `linkdet init --update`."
 FAILURES = (LossKind.FAILED, LossKind.HUNG)
@@ -42,6 +43,9 @@ def of_stop(log: CaseLog, stop: Loss, expectations: Expectations) -> Consequence
         return Consequence("skipped", f"it fails, as linkdet.toml expects: {why}")
     if is_failure and old and (old.kind, old.subject) == (stop.kind, stop.subject):
         return Consequence("skipped", f"it fails with the baseline too: {why}")
+    is_newer = log.since > config.adopted
+    if is_newer and not (is_failure and log.baseline):
+        return Consequence("skipped", f"{why}\nThis case is {HOW_TO_ADOPT}." if is_failure else why)
     if is_failure:
         return Consequence("failed", why)
     is_old = old and stop.kind in (LossKind.UNSUPPORTED, LossKind.REJECTED, *FAILURES)
@@ -59,7 +63,7 @@ def of_parts(log: CaseLog, expectations: Expectations) -> Iterator[Consequence]:
     if log.baseline:
         if lost := ", ".join(part for part in parts if part in log.baseline.takes):
             yield Consequence("failed", f"the baseline takes {lost}, but now the linker rejects it")
-    elif parts and config.lists_skips:
+    elif parts and config.lists_skips and log.since <= config.adopted:
         reason = f"the linker rejects {', '.join(parts)}, and linkdet.toml does not expect that"
         yield Consequence("failed", f"{reason}\n{_ADVICE}")
 
@@ -76,16 +80,17 @@ def of_tries(log: CaseLog) -> Iterator[Consequence]:
 
 
 def of_link(
-    case: str, new: Reading, old: Reading | None, expectations: Expectations
+    case: CaseLog, new: Reading, old: Reading | None, expectations: Expectations
 ) -> Iterator[Consequence]:
     config, losses = expectations.config, new.losses()
+    lists_refusals = config.lists_skips and config.adopted >= max(REFUSALS_SINCE, case.since)
     for loss in (each for each in losses if each.kind is LossKind.REFUSED):
-        if config.expects_refusal(case, loss.subject):
+        if config.expects_refusal(case.name, loss.subject):
             continue
         if old and loss.subject not in old.unusable and has_taken(old, loss.subject):
             reason = f"the baseline takes `{loss.subject}`, but the linker does not: {loss.why}"
             yield Consequence("failed", reason)
-        elif config.lists_refusals and not (old and loss.subject in old.unusable):
+        elif lists_refusals and not (old and loss.subject in old.unusable):
             reason = f"the linker refuses `{loss.subject}`, and linkdet.toml does not expect that"
             yield Consequence("failed", f"{reason}: {loss.why}\n{_ADVICE}")
     if why := unapplied(new):

@@ -36,9 +36,10 @@ CONTROLS = (STOPPED_CLOCK, AS_WRITTEN, OWN_CALL, REPEATED_FLAGS, QUESTION)
 _FAMILY = (BuildId.name, STOPPED_CLOCK, AS_WRITTEN)
 
 MixKey = frozenset[tuple[str, str]]
-# The case's own call; one that only serves the others; a relink; or a relink that the baseline
-# did as well, whatever it showed.
-Purpose = Literal["first", "control", "relink", "paired"]
+# The case's own call; one that only serves the others; a mix of the link's stream, which does not
+# depend on what the others showed; a relink that does; the baseline's repeat of a relink; or one
+# that both linkers did in turn.
+Purpose = Literal["first", "control", "planned", "relink", "mirrored", "paired"]
 
 
 def mix_key(mix: Mix) -> MixKey:

@@ -13,7 +13,7 @@ from linkdet.linkers.failures import TRIES_FOR_PROOF
 from linkdet.report.losses import Loss, LossKind
 from linkdet.verdict import own_call
 from linkdet.verdict.failures import Failures, gave_up, traits_of
-from linkdet.verdict.hits import COMMAND_LINE, EXTRA, LATE, MISSING, Hit, Site
+from linkdet.verdict.hits import COMMAND_LINE, LATE, Hit, Site
 from linkdet.verdict.log import LinkLog
 from linkdet.verdict.observation import (
     AS_WRITTEN,
@@ -27,15 +27,17 @@ from linkdet.verdict.observation import (
     is_question,
     mix_key,
 )
-from linkdet.verdict.recorded import recorded_sites
+from linkdet.verdict.recorded import area_of, recorded_areas
 from linkdet.verdict.sites import Sites
 from linkdet.verdict.statistics import Count
 from linkdet.verdict.triggers import Trigger, by_trigger
 
-# A family's reference is chosen among this many of its first links with nothing varied.
+# A family's reference is chosen among at least this many of its links with nothing varied.
 CONTROLS_TO_CHOOSE_FROM = 5
 _IN_THE_BACKGROUND = "is written after the linker has exited, as its option asks"
-_HOUSEKEEPING = "is left behind for the linker's own use: only its presence is compared"
+_HOUSEKEEPING = (
+    "is left behind for the linker's own use: only whether there is any such file is compared"
+)
 _UNUSABLE = (LossKind.REFUSED, LossKind.NOT_APPLIED, LossKind.MACHINE)
 
 
@@ -73,8 +75,12 @@ class Reading:
             return True
         if self.lost and not traits_of(seen) <= self._failures.passed:
             return True
-        controls = (each for each in self.by_mix[seen.family] if each.ending == self.ending)
-        may_be_reference = seen.varies_nothing and len([*controls]) < CONTROLS_TO_CHOOSE_FROM
+        controls = (
+            sum(each.ending == self.ending for each in self.by_mix[seen.family])
+            if seen.varies_nothing
+            else 0
+        )
+        may_be_reference = seen.varies_nothing and _to_choose_from(controls + 1) > controls
         return may_be_reference or seen.family not in self.references
 
     def _start_over(self) -> None:
@@ -88,8 +94,8 @@ class Reading:
         self.by_mix: defaultdict[MixKey, list[Observation]] = defaultdict(list)
         compared = [each for each in observations if each not in self.lost]
         self.references = self._references(compared)
-        self.recorded = recorded_sites(compared, self.log.between)
-        # At a recorded site, a link is held against the plainest one with the same flags.
+        self.recorded = recorded_areas(compared, self.log.between)
+        # In a recorded area, a link is held against the plainest one with the same flags.
         alike = (each for each in compared if self.recorded and each.ending == self.ending)
         plainest_last = sorted(alike, key=lambda each: len(each.mix))[::-1]
         self.same_flags = {(each.family, each.flags): each for each in plainest_last}
@@ -116,16 +122,22 @@ class Reading:
         for family, members in families.items():
             ending = _usual_ending(members, OK) if is_question(members[0].mix) else self.ending
             usual = [each for each in members if each.ending == ending]
-            controls = [each for each in usual if each.varies_nothing][:CONTROLS_TO_CHOOSE_FROM]
-            if rivals := controls or usual[:1]:
+            controls = [each for each in usual if each.varies_nothing]
+            if rivals := controls[: _to_choose_from(len(controls))] or usual[:1]:
                 found[family] = self._most_typical(rivals)
         return found
 
     def _most_typical(self, rivals: list[Observation]) -> Observation:
         if len(rivals) < 3:
             return rivals[0]
-        between = self.log.between
-        return min(rivals, key=lambda one: sum(len(between(one, other)) for other in rivals))
+        alike: defaultdict[object, list[Observation]] = defaultdict(list)
+        for each in rivals:
+            products = (item for item in each.outputs.items() if not self._is_housekeeping(item[0]))
+            alike[frozenset(products)].append(each)
+        if len(most := max(alike.values(), key=len)) > 1:
+            return most[0]
+        between, first = self.log.between, rivals[:CONTROLS_TO_CHOOSE_FROM]
+        return min(first, key=lambda one: sum(len(between(one, other)) for other in first))
 
     def _add(self, observations: Sequence[Observation]) -> None:
         for seen in (each for each in observations if each not in self.lost):
@@ -147,18 +159,24 @@ class Reading:
             yield Hit(Site(CRASH, seen.ending), seen, seen, CRASH)
         elif self.recorded and seen.flags != reference.flags:
             for hit in between(reference, seen):
-                yield replace(hit, mask=COMMAND_LINE) if hit.site in self.recorded else hit
+                yield replace(hit, mask=COMMAND_LINE) if area_of(hit) in self.recorded else hit
             twin = self.same_flags.get((seen.family, seen.flags), seen)
-            yield from (hit for hit in between(twin, seen) if hit.site in self.recorded)
+            yield from (hit for hit in between(twin, seen) if area_of(hit) in self.recorded)
         else:
             yield from between(reference, seen)
 
     def _mask_of(self, hit: Hit) -> str | None:
-        facts, key = self.log.facts, hit.site.key
-        if key == LATE and hit.name in facts.background:
+        if hit.site.key == LATE and hit.name in self.log.facts.background:
             return _IN_THE_BACKGROUND
-        is_aside = hit.name.startswith((HOME, TEMPORARY)) and not facts.is_named(hit.name)
-        return _HOUSEKEEPING if is_aside and key not in (MISSING, EXTRA) else None
+        if not self._is_housekeeping(hit.name):
+            return None
+        # A log or a cache may have its name, and its folders, from the host or from our flags.
+        sides = hit.reference, hit.observation
+        is_on_both = all(any(map(self._is_housekeeping, side.outputs)) for side in sides)
+        return _HOUSEKEEPING if is_on_both else None
+
+    def _is_housekeeping(self, name: str) -> bool:
+        return name.startswith((HOME, TEMPORARY)) and not self.log.facts.is_named(name)
 
     @property
     def faults(self) -> list[Fault]:
@@ -188,19 +206,35 @@ class Reading:
         links = self.links(mix)
         return Count(sum(self.sites.shows(site, each) for each in links), len(links))
 
+    def frequency(self, fault: Fault) -> Count:
+        """How often it shows in the stream's mixes that have its trigger."""
+        planned = (each for each in self.compared() if each.purpose == "planned")
+        links = [each for each in planned if fault.trigger.covers(each.mix)]
+        return Count(sum(self.sites.shows(fault.site, each) for each in links), len(links))
+
     def compared(self) -> Iterator[Observation]:
         return (each for each in self.log.observations if each not in self.lost)
+
+    def _name_of(self, masked: Hit) -> str:
+        if masked.mask == _HOUSEKEEPING:
+            return f"a file in {self.log.facts.shown(masked.name.partition('/')[0] + '/')}"
+        return self.log.facts.shown(masked.site.output)
 
     def losses(self) -> list[Loss]:
         """Those in the log, and those that its observations come to."""
         found = [*self.log.losses, *self._failures.refusals(), *self.lost.values()]
         shown, observations = self.log.facts.shown, self.log.observations
-        masks = [(shown(hit.site.output), hit.mask or "") for hit in self.masked]
+        masks = [(self._name_of(hit), hit.mask or "") for hit in self.masked]
         masks += [(shown(hit.name), mask) for hit, mask in self._own_call() if mask]
         kept = frozenset().union(*(each.state for each in observations))
         masks += [(shown(name), "is kept from one link to the next") for name in sorted(kept)]
         masks += [("", why) for each in observations for why in _unseen_in(each)]
         return [*dict.fromkeys([*found, *(Loss(LossKind.MASK, *mask) for mask in masks)])]
+
+
+def _to_choose_from(controls: int) -> int:
+    """All of the first few may have had the fault, so the choice is made again as they double."""
+    return min(controls, max(CONTROLS_TO_CHOOSE_FROM, 1 << controls.bit_length() >> 1))
 
 
 def _usual_ending(observations: Sequence[Observation], meant: str) -> str:

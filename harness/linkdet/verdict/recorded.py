@@ -1,14 +1,24 @@
-"""The sites that are proven to follow the command line: a flag said again changes nothing else."""
+"""The areas that are proven to follow the command line: a flag said again changes nothing else."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from linkdet.conditions.base import without
-from linkdet.verdict.hits import Between, Site
+from linkdet.report.faults import kind_of
+from linkdet.verdict.hits import Between, Hit
 from linkdet.verdict.observation import OK, REPEATED_FLAGS, MixKey, Observation, mix_key
 
+# An output, a structure in it, and a symbol. The kind of change is left out: with one command line
+# a checksum looks like a time, and a text is longer with another.
+Area = tuple[str, str, str]
 
-def recorded_sites(observations: Sequence[Observation], between: Between) -> frozenset[Site]:
+
+def area_of(hit: Hit) -> Area:
+    output, key, _ = hit.site
+    return output, hit.structure or kind_of(key).rpartition(":")[0], key.removeprefix(kind_of(key))
+
+
+def recorded_areas(observations: Sequence[Observation], between: Between) -> frozenset[Area]:
     # By the rest of the mix, and by how often the flags were said.
     links: defaultdict[MixKey, dict[int, list[Observation]]] = defaultdict(dict)
     for each in observations:
@@ -18,17 +28,16 @@ def recorded_sites(observations: Sequence[Observation], between: Between) -> fro
     return frozenset().union(*(_following(by_times, between) for by_times in links.values()))
 
 
-def _following(links: dict[int, list[Observation]], between: Between) -> set[Site]:
-    def differing(one: Observation, other: Observation) -> set[Site]:
-        return {hit.site for hit in between(one, other) if not hit.mask}
+def _following(links: dict[int, list[Observation]], between: Between) -> set[Area]:
+    def differing(one: Observation, other: Observation) -> set[Area]:
+        return {area_of(hit) for hit in between(one, other) if not hit.mask}
 
     if not links.keys() >= {1, 2, 3}:
         return set()
     once, twice, thrice = (links[times][0] for times in (1, 2, 3))
     unsteady = set().union(*(differing(a, b) for a, *rest in links.values() for b in rest))
     # A race would not give three results that each follow the number of times.
-    outputs = {
-        site.output for site in (differing(once, twice) & differing(twice, thrice)) - unsteady
-    }
-    sites = set().union(*(differing(once, first) for first, *_ in links.values()))
-    return {site for site in sites - unsteady if site.output in outputs}
+    steady = (differing(once, twice) & differing(twice, thrice)) - unsteady
+    outputs = {output for output, *_ in steady}
+    areas = set().union(*(differing(once, first) for first, *_ in links.values()))
+    return {area for area in areas - unsteady if area[0] in outputs}

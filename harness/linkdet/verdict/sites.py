@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from linkdet.verdict.hits import MOST_STRETCHES, Hit, Site, Stretch, joined
+from linkdet.verdict.hits import Hit, Site, Stretch, joined
 from linkdet.verdict.observation import Observation
 
 # A fault that strikes this many symbols of one section, in so many sets, has the section's key.
 _MANY_DETAILS, _MANY_SETS = 5, 4
+# A place is taken as a whole if it has more stretches that differ in less than this share of its
+# hits. A race that strikes here and there has no bytes of its own.
+_MOST_UNSTEADY, _STEADY = 6, 0.9
 
 # A site without its detail, and the structure that it lies in.
 _Area = tuple[Site, str]
@@ -70,4 +73,5 @@ def _stretches_of(place: Site, hits: list[Hit]) -> Sequence[Stretch | None]:
     if not all(hit.stretches and hit.site == place for hit in hits):
         return [None]
     stretches = joined([*{stretch for hit in hits for stretch in hit.stretches}])
-    return stretches if 1 < len(stretches) <= MOST_STRETCHES else [None]
+    unsteady = sum(sum(hit.is_in(each) for hit in hits) < _STEADY * len(hits) for each in stretches)
+    return stretches if stretches[1:] and unsteady <= _MOST_UNSTEADY else [None]

@@ -56,6 +56,17 @@ def clearly_more_frequent(new: Count, old: Count) -> bool:
     return lowest_rate(new, _DOUBT) > _CLEARLY * highest_rate(old, _DOUBT)
 
 
+def is_clearly_above(count: Count, rate: float) -> bool:
+    return (
+        count.hits > _CLEARLY * rate * count.links and lowest_rate(count, _DOUBT) > _CLEARLY * rate
+    )
+
+
+def may_be_clearly_above(count: Count, rate: float) -> bool:
+    """Whether more links could well show that."""
+    return count.hits > max(_CLEARLY * rate * count.links, 1)
+
+
 def about_as_frequent(new: Count, old: Count) -> bool:
     """Whether more links are unlikely to show that it is clearly more frequent."""
     return old.links >= 12 and old.hits >= 3 and new.hits <= _CLEARLY * old.hits
