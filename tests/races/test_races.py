@@ -13,7 +13,7 @@ from linkdet.conditions.catalogue import BUILT_IN
 from linkdet.native.schedules import SUPPORTED
 from linkdet.report.faults import RACE_CONDITIONS
 from planting import check, findings
-from support import linkdet, need
+from support import ROOT, linkdet, need, read_report, write_files
 
 SOURCE = Path(__file__).with_name("racing_linker.c")
 ONLY_RACES = "--vary=" + ",".join(f"-{c.name}" for c in BUILT_IN if c.name not in RACE_CONDITIONS)
@@ -156,3 +156,15 @@ def test_a_race_that_needs_a_seed_is_exact_in_a_linker_that_forks(tmp_path, seed
     linker = racing(tmp_path, "on_start_order", "-DRELAYED")
     (finding,) = run(tmp_path, linker, "--seed", seed)[2]
     assert (finding["exact"], finding["source"]["raced"][0]["function"]) == (True, "starts_at_once")
+
+
+def test_a_race_is_traced_in_a_linker_that_no_flag_holds_to_one_thread(tmp_path):
+    source = (ROOT / "tests/github/small_linker/ld.c").read_text()
+    race = "static _Atomic long next; long slot = next++;"
+    spec = 'compile = "as a.s -o a.o; as b.s -o b.o"\nlink = "-r a.o b.o -o out"\n'
+    files = {"c/a.s": "a: .long 1\n", "c/b.s": "b: .long 2\n", "c/test.toml": spec}
+    write_files(tmp_path, {"ld.c": source.replace("long slot = index;", race), **files})
+    subprocess.run([need("cc"), "-g1", "-pthread", "ld.c", "-o", "ld"], cwd=tmp_path, check=True)
+    linkdet("run", "--linker", "./ld", "--fixtures", "c", "--relinks", 24, cwd=tmp_path)
+    (finding,) = read_report(tmp_path / "linkdet-out")["cases"][0]["findings"]
+    assert finding["exact"] and finding["source"]["raced"][0]["function"] == "check_object"

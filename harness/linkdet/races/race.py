@@ -42,10 +42,14 @@ class Race:
 
 def trace_race(history: RealHistory, fault: Fault) -> Race | None:
     is_on = Scheduling.name in history.log.facts.on
-    if not (is_on and history.threaded and is_racing(fault.trigger.mix)):
+    # A linker that no flag holds to one thread races with nothing varied.
+    is_unvaried = not as_relink(fault.trigger.mix)
+    if not (is_on and history.threaded and (is_unvaried or is_racing(fault.trigger.mix))):
         return None
     try:
-        return _best_race(history, fault)
+        race = _best_race(history, fault)
+        # Random bytes differ under any schedule, so there only a decisive pause proves a race.
+        return None if is_unvaried and race and race.decisive is None else race
     finally:
         history.explorer.kinds = TO_DETECT
 

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(my-ld C)
+find_package(Threads REQUIRED)
+add_executable(my-ld ld.c)
+target_compile_options(my-ld PRIVATE -Wall -Wextra -Werror)
+target_link_libraries(my-ld Threads::Threads)
