@@ -191,3 +191,14 @@ def test_a_program_that_fails_is_linked_again_to_see_whose_fault_it_is(tmp_path,
     linker = faulty(tmp_path / "ld", 'echo "exit 9" > "$out"')
     done, cases = sanitized(tmp_path, linker=linker)
     assert done.returncode == 1 and reason in cases["own"]["reason"]
+
+
+def test_a_sanitizer_from_before_cuda_12_6_runs_without_the_check_that_it_lacks(tmp_path):
+    write_case(tmp_path, "run = './faults'\n[cuda]")
+    refusal = "echo \"unrecognised option '--check-bulk-copy'\" >&2; exit 255"
+    replay = REPLAY.format(calls=tmp_path / "calls", recording=RECORDINGS[0], statuses="")
+    text = f'case "$*" in *--check-bulk-copy*) {refusal};; esac{replay}'
+    _, cases = sanitized(tmp_path, "--sanitize", "memcheck", text=text)
+    assert cases["own"]["status"] == "deterministic"
+    assert "this compute-sanitizer is too old for --check-bulk-copy" in cases["own"]["notes"]
+    assert "--check-device-heap yes --check-exit-code yes" in calls(tmp_path)[0]

@@ -10,9 +10,10 @@ from linkdet.system.mapping import mapped
 
 # Not 1, which the sanitizer also returns for a missing program.
 FINDING_STATUS = 86
+BULK_COPY = "--check-bulk-copy"
 
 _EVERY_TOOL = (
-    *("--check-device-heap", "yes", "--check-bulk-copy", "yes", "--check-exit-code", "yes"),
+    *("--check-device-heap", "yes", BULK_COPY, "yes", "--check-exit-code", "yes"),
     *("--check-warpgroup-mma", "yes", "--nvtx", "true", "--error-exitcode", str(FINDING_STATUS)),
 )
 _MEMCHECK = (

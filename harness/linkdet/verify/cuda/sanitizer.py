@@ -10,7 +10,13 @@ from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import matches, one_line, printable
 from linkdet.verify.cuda.findings import findings
-from linkdet.verify.cuda.launch import FINDING_STATUS, Program, read_program, sanitizer_options
+from linkdet.verify.cuda.launch import (
+    BULK_COPY,
+    FINDING_STATUS,
+    Program,
+    read_program,
+    sanitizer_options,
+)
 from linkdet.verify.cuda.records import read_records
 from linkdet.verify.gpu_settings import GpuSettings
 
@@ -47,6 +53,12 @@ def _run_tool(
     xml_name, log_name = (str(path).replace("%", "%%") for path in (xml, log))
     files = ["--xml", "--save", xml_name, "--log-file", log_name]
     outcome = workspace.run([launcher, *options, *files, *argv])
+    # Before CUDA 12.6 there is no such check.
+    if f"unrecognised option '{BULK_COPY}'".encode() in outcome.stderr + outcome.stdout:
+        at = options.index(BULK_COPY)
+        del options[at : at + 2]
+        workspace.result.notes.append(f"this compute-sanitizer is too old for {BULK_COPY}")
+        outcome = workspace.run([launcher, *options, *files, *argv])
     command = shlex.join([launcher.name, *options, *argv])
     workspace.result.notes.append(f"`{one_line(command, 1000)}` {outcome.ending()}")
     said = (log.read_bytes() if log.is_file() else outcome.stdout).decode(errors="replace")
