@@ -15,6 +15,8 @@ _COPY_SUFFIX = re.compile(r"\.(?:cold|part|isra|constprop|lto_priv|llvm|localali
 _OPERATOR = re.compile(r"\boperator ?(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?)|->")
 _CLOSURE = re.compile(r"::(?:\{lambda|\{\{closure|\{closure|\$_\d|'lambda)")
 _NESTED_NAME = re.compile(r"_ZZ*N?[KVRO]*(St)?L?")
+# Rust's v0 mangling names no crate for the methods of these, as in `<[T]>::sort_by_key`.
+_BUILT_IN_TYPE = re.compile(r"<(?:&|mut )*(?:[\[(*!]|(?:[iuf]\d+|[iu]size|str|bool|char)[ >])")
 _OPENING, _CLOSING = "<({[", ">)}]"
 # The brackets in an operator's name must not be matched with those of templates.
 _HIDE_BRACKETS = str.maketrans("<>()[]", "\1\2\3\4\5\6")
@@ -46,7 +48,7 @@ def short_name(text: str) -> str:
         if part.startswith("<impl ") and " for " in part:
             part = implementing_type(part).rpartition("::")[2]
         elif part.startswith("<") and index == 0:
-            part = implementing_type(part)
+            part = "core" if _BUILT_IN_TYPE.match(part) else implementing_type(part)
         if name := re.split(r"[<({\[]", part)[0].strip().removesuffix(" const"):
             parts.append(name)
     return "::".join(parts).translate(_SHOW_BRACKETS)
