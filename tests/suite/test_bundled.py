@@ -1,8 +1,13 @@
 """Bundled cases that once raised a false alarm on a healthy linker."""
 
+import os
+import shutil
+import subprocess
+
 import pytest
 
-from support import linkdet, need
+from linkdet.cases.spec_file import read_spec
+from support import ROOT, linkdet, need
 
 
 @pytest.mark.slow
@@ -21,3 +26,11 @@ def test_a_healthy_linker_passes(tmp_path, linker, case, relinks):
     args = ("--linker", need(linker), "--only", case, "--relinks", relinks)
     done = linkdet("run", *args, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
+
+
+def test_an_x86_case_is_assembled_for_x86_on_an_aarch64_host(tmp_path):
+    folder = shutil.copytree(ROOT / "fixtures" / "errors-range", tmp_path / "case")
+    env = {"CC": need("aarch64-linux-gnu-gcc"), "LINKDET_TRIPLE": "x86_64-linux-gnu"}
+    command = read_spec(folder)[0].compile
+    subprocess.run(command, shell=True, cwd=folder, env=os.environ | env, check=True)
+    assert (folder / "high-1.o").read_bytes()[18] == 62  # EM_X86_64
