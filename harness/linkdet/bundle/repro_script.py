@@ -22,7 +22,9 @@ from linkdet.native.schedules import Probe, schedule_text
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.relink.relinker import Relinker
+from linkdet.system import snapshot
 from linkdet.system.digests import file_digest
+from linkdet.system.stored_names import stored_name
 from linkdet.system.text import one_line
 from linkdet.verdict.hits import COMMAND_LINE
 from linkdet.verdict.observation import CRASH, family_of
@@ -51,7 +53,7 @@ work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
 trap 'exit 125' INT TERM
 cp -pR "$bundle/{case}" "$work/case" && chmod -R u+x "$work/case" || exit 125
-mkdir "$work/tmp" "$work/var" "$work/home" || exit 125
+{renames}mkdir "$work/tmp" "$work/var" "$work/home" || exit 125
 {build}
 # Runs its arguments, then the linker with the link's own arguments and "$flags".
 link() {{
@@ -127,6 +129,7 @@ def write_repro_script(
         linker=_quoted_twice(list(linker.words)),
         tries=max(20, links_to_rule_out(record.rate / 2, 0.001, 400)),
         case=CASE_FOLDER,
+        renames=_rename_lines(bundle / CASE_FOLDER),
         build=_build_lines(bundle, route, relinker.stage.link.leaves_folder),
         timeout=relinker.timeout,
         tracer=f'"$work/{TRACER}"' * (route == "tracer"),
@@ -158,6 +161,17 @@ def _schedule_lines(
     return (
         f'\nscheduled() (\n  tracer="$work/scheduler"\n{steps}\n)\n',
         _TRY_SCHEDULE.format(same_files=same_files, recipe=RECIPES[TRACER], result=result),
+    )
+
+
+def _rename_lines(case: Path) -> str:
+    """In an artifact, some files have other names."""
+    paths = map(Path, sorted(snapshot.scan(str(case))))
+    pairs = [(path.with_name(stored_name(path.name)), path) for path in paths]
+    return "".join(
+        f'(cd "$work/case" && mv -- {shlex.join([str(stored), str(path)])}) 2> /dev/null\n'
+        for stored, path in pairs
+        if stored != path
     )
 
 

@@ -18,6 +18,7 @@ from linkdet.system import cache, owned, snapshot
 from linkdet.system.digests import file_digest
 from linkdet.system.errors import LinkdetError, ToolMissing
 from linkdet.system.folders import home_folder, remove
+from linkdet.system.stored_names import restore_names
 
 _PLAIN_WORD = re.compile(r"\s*([\w+][\w.+-]*|/[\w./+-]+)(?=\s|$)")
 _SHELL_WORD = re.compile(
@@ -38,6 +39,8 @@ def compile_inputs(workspace: Workspace) -> None:
         cached = workspace.cache / cache.INPUTS / _cache_key(workspace, commands)
     if not (cached and _restore(cached, workspace.root)):
         _copy_tree(case.folder, workspace.root)
+        if case.is_saved_link:
+            restore_names(workspace.root)
         _build(workspace, commands)
         if cached:
             # A cache that is full or read-only only costs time.

@@ -28,6 +28,7 @@ from linkdet.system import process
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import remove, scratch_folder
 from linkdet.system.opened_files import opened_files
+from linkdet.system.stored_names import restore_names
 
 ORIGIN_FOLDER = "origin"
 _SIZE_LIMIT = 4 << 20
@@ -69,6 +70,7 @@ def origin_recipes(bundle: Path, case_name: str, harness: Harness) -> list[Recip
         # A zip file keeps no run bits.
         for path in copy.rglob("*"):
             path.chmod(0o755)
+        restore_names(copy)
         return _recipes(replace(case, folder=copy), harness)
 
 
