@@ -51,7 +51,7 @@ inputs:
   out:
     description: A new or empty folder for the reports. Empty makes a temporary one
   mode:
-    description: "`all`, `run` (post no check run) or `publish` (only post `reports`)"
+    description: "`all`, `run` (post no check run), `publish` (only post `reports`) or `hunt` (random cases, for `budget`)"
     default: all
   reports:
     description: "For `mode: publish`: report folders, or folders of them, one a line"
@@ -73,7 +73,7 @@ inputs:
   image:
     description: A linkdet image to run. Empty means this version's released image, or else a build
   image-repository:
-    description: Where the released images are, as `REGISTRY/OWNER/NAME`
+    description: Where the released images are, as `REGISTRY/OWNER/NAME`. Empty means this Action's own on GitHub
   image-target:
     description: "`slim`, `cross`, `full` (with CUDA), or `auto`: the smallest that the cases need"
     default: auto
@@ -126,6 +126,8 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/scripts/action-setup"
       env:
+        # Read here, because after a nested action the runner may give that one's name.
+        LINKDET_ACTION_REPOSITORY: ${{ github.action_repository }}
         LINKDET_LINKS_HERE: ${{ inputs.mode != 'publish' && (inputs.container != 'true' || inputs.tests != '') }}
 
     # If a shard's second attempt ends without a report, its first one must not count.
@@ -158,6 +160,7 @@ runs:
       run: exec "$LINKDET_PYTHON" -I -m linkdet.github.action run
       env:
         LINKDET_PYTHON: ${{ steps.setup.outputs.python }}
+        LINKDET_ACTION_REPOSITORY: ${{ steps.setup.outputs.repository }}
         LINKDET_INPUT_MATRIX: ${{ inputs.matrix }}
         LINKDET_INPUT_LINKER: ${{ inputs.linker }}
         LINKDET_INPUT_BASELINE: ${{ inputs.baseline }}
@@ -204,6 +207,12 @@ runs:
         path: ${{ steps.run.outputs.out }}
         include-hidden-files: true
         overwrite: true
+
+    - name: Say that the artifact is missing
+      id: lost
+      if: steps.upload.outcome == 'failure'
+      shell: bash
+      run: echo "::warning title=linkdet::The report and its bundles were not uploaded. The log says why."
 
     - name: Install what publishing needs
       id: setup-publish

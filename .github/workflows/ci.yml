@@ -29,13 +29,33 @@ jobs:
         with:
           persist-credentials: false
       - run: apt-get update && apt-get install -y --no-install-recommends docker.io
-      - run: setsid --fork dockerd --host "$DOCKER_HOST" > /var/log/dockerd.log 2>&1
+      - name: Let root use the checkout, which belongs to the runner's user
+        run: git config --system --add safe.directory '*'
+      # On cgroup v2, only a group without processes can hand memory and process limits down.
+      - name: Start an engine
+        shell: bash
+        run: |
+          cd /sys/fs/cgroup
+          if [ -f cgroup.controllers ]; then
+            mkdir job
+            mapfile -t processes < cgroup.procs
+            for process in "${processes[@]}"; do echo "$process" > job/cgroup.procs || true; done
+            read -ra controllers < cgroup.controllers
+            echo "${controllers[@]/#/+}" > cgroup.subtree_control
+          fi
+          cd /
+          setsid --fork dockerd --host "$DOCKER_HOST" > /var/log/dockerd.log 2>&1
+          timeout 60 sh -c 'until docker info; do sleep 1; done' || { cat /var/log/dockerd.log; exit 1; }
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
       - run: .ci/run
 
-  # The Action on a real runner, which act only imitates.
+  # The Action on real runners, which act only imitates, with a linker that each has built.
   action:
-    runs-on: ubuntu-24.04
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-26.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     permissions:
       contents: read
@@ -44,10 +64,13 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      - run: cmake -S tests/github/small_linker -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo
+      - run: cmake --build build
       # actionlint does not know the `$/` form that zizmor asks for.
       - uses: ./ # zizmor: ignore[self-repository]
         with:
-          linker: ld.bfd
+          linker: build/my-ld
+          deadline: 15m
           only: |
             c-*
             cuda-*

@@ -119,7 +119,7 @@ def lint_with_action(folder, workflows):
     }
     action = (ROOT / "action.yml").read_text()
     write_files(folder, {**files, "action.yml": action, ".git/HEAD": ""})
-    return lint("actionlint", "-ignore", 'label "gpu" is unknown', folder=folder)
+    return lint("actionlint", "-ignore", 'label "(gpu|ubuntu-26.04)" is unknown', folder=folder)
 
 
 def test_our_workflows_and_the_documented_ones_pass_actionlint(tmp_path):
@@ -127,7 +127,7 @@ def test_our_workflows_and_the_documented_ones_pass_actionlint(tmp_path):
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         blocks = re.findall("```yaml\n(.*?)```", page.read_text(), re.DOTALL)
         workflows |= {f"{page.stem}-{n}": text for n, text in enumerate(blocks) if "jobs:" in text}
-    assert {"ci", "release", "action-4"} <= set(workflows)
+    assert {"ci", "release", "action-3"} <= set(workflows)
     assert lint_with_action(tmp_path, workflows) == (0, "")
 
     status, complaint = lint_with_action(tmp_path, {"x": workflows["ci"].replace("only:", "onyl:")})

@@ -4,13 +4,16 @@ import os
 import shutil
 import signal
 import time
+from contextlib import closing
 
 import pytest
 
+from linkdet.github.sandbox.container import sandbox_settings
+from linkdet.github.sandbox.engine import connect, run_container
 from linkdet.github.sandbox.needs import system_libraries
 from support import KNOWN_BUGS, linkdet, need, read_report, write_files
 
-from .job import SECRET, docker
+from .job import SECRET, docker, inputs_with
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
@@ -92,6 +95,15 @@ def test_a_linker_in_the_container_has_nothing_to_take_or_to_break(job):
         assert line in seen["status"]
     assert {"999", str(1 << 30)} <= set(seen["limits"].splitlines())
     assert containers_of(job) == []
+
+
+def test_the_loader_survives_the_ldconfig_of_nvidias_hooks(image, tmp_path):
+    # The hooks run as root, before the entry point and while the image can still be written to.
+    settings = sandbox_settings(inputs_with(), tmp_path, tmp_path.parent)
+    settings |= {"read_only": False, "entrypoint": "sh"}
+    script = 'name=$(find /usr/lib* -lname /opt/ld/ld.so) && ldconfig "${name%/*}" && ls -L "$name"'
+    with closing(connect()) as client:
+        assert run_container(client, image, ["-c", script], settings, print) == 0
 
 
 def test_a_cancelled_run_leaves_no_container(job):

@@ -1,16 +1,20 @@
 """The Action's run step, where it needs no container."""
 
+import hashlib
+import json
 import os
+import re
+import subprocess
 
 import pytest
 
-from linkdet.github import action, out_folder
+from linkdet.github import action, names, out_folder
 from linkdet.github.sandbox.container import sandbox_settings
 from linkdet.github.sandbox.engine import engine_settings
 from linkdet.system.errors import LinkdetError
 from linkdet.system.owned import lending
 from reports import case, report, saved
-from support import write_files
+from support import linkdet, write_files
 
 from .job import SECRET, Job, inputs_with
 
@@ -50,6 +54,7 @@ def test_a_shard_with_no_cases_leaves_the_verdict_to_the_merge(job):
         ({"linker": "build/absent"}, "build/absent"),
         ({"seed": "seven"}, "--seed"),
         ({"mode": "both"}, "`mode` must be"),
+        ({"mode": "hunt"}, "needs the input `budget`"),
         ({"container": "maybe"}, "`container` must be true or false"),
         ({"shard": "1/2", "mode": "all"}, "needs `mode: run`"),
         ({"env": "A=1\nB"}, "line 2 must be NAME=value"),
@@ -70,6 +75,41 @@ def test_bad_input_leaves_a_report_that_says_why(job, tmp_path, inputs, error):
     result = job.run(**inputs)
     assert result.outputs["verdict"] == "error" and error in result.report["error"]
     assert (job.workspace / "tiny" / "test.toml").exists()
+
+
+def test_the_socket_of_the_docker_clis_context_is_not_shown_either(job, tmp_path):
+    (tmp_path / "engine").mkdir()
+    endpoint = {"Host": f"unix://{tmp_path}/engine/absent.sock", "SkipTLSVerify": False}
+    about = {"Name": "own", "Metadata": {}, "Endpoints": {"docker": endpoint}}
+    meta = f"contexts/meta/{hashlib.sha256(b'own').hexdigest()}/meta.json"
+    files = {"config.json": '{"currentContext": "own"}', meta: json.dumps(about)}
+    job.environment["DOCKER_CONFIG"] = str(write_files(tmp_path / "cli", files))
+    job.environment.pop("DOCKER_HOST", None)
+    assert "the Docker socket" in job.run(container="true", mounts="../engine").report["error"]
+
+
+def test_a_hunt_reports_like_a_run_under_a_name_of_its_own(job):
+    result = job.run(mode="hunt", budget="1s", baseline="ld", seed="3", jobs="1", fixtures="")
+    assert (result.status, result.outputs["verdict"]) == (0, "deterministic"), result.log
+    assert result.report["cases"][0]["name"] == "hunt-3-1" and result.report["baseline"]
+    assert result.commands == ["::notice title=linkdet::`mode: hunt` ignores relinks"]
+    assert names.check_name(inputs_with(mode="hunt")) == "linkdet (hunt)"
+
+
+def test_an_odd_file_name_neither_loses_the_artifact_nor_breaks_its_bundle(job):
+    spec = (
+        """compile = "mkdir t::b; as a.s -o 't::b/a?.o'"\nlink = "-shared t::b/a?.o -o out.so"\n"""
+    )
+    write_files(job.workspace, {"tiny/test.toml": spec})
+    stamp = 'ld "$@" && echo $RANDOM$RANDOM >> out.so; exit'
+    result = job.run(linker=(linker := job.linker(f"mkdir -p {job.out}/origin.json; {stamp}")))
+    paths = [str(path.relative_to(job.out)) for path in job.out.rglob("*")]
+    assert result.status == 1 and not re.search(r'[":<>|*?]', "".join(paths)), result.log
+    assert (job.out / "origin.json").is_file()
+
+    linker, bundle = job.linker(stamp), job.out / result.report["cases"][0]["findings"][0]["bundle"]
+    assert linkdet("replay", bundle, "--linker", linker).returncode == 1
+    assert subprocess.run(["sh", bundle / "repro.sh", linker]).returncode == 1
 
 
 def test_inputs_become_options_whatever_they_hold(monkeypatch):
@@ -106,7 +146,8 @@ def test_a_symlink_in_the_workspace_leads_no_mount_or_report_outside(tmp_path, m
     (workspace / "link").symlink_to(tmp_path / "elsewhere")
     inputs = inputs_with(fixtures="link", mounts="link")
     mounts = sandbox_settings(inputs, workspace, tmp_path / "out")["mounts"]
-    assert [mount["Source"] for mount in mounts] == [str(workspace), str(tmp_path / "out")]
+    bound = [mount["Source"] for mount in mounts if mount["Type"] == "bind"]
+    assert bound == [str(workspace), str(tmp_path / "out")]
     monkeypatch.chdir(workspace)
     with pytest.raises(LinkdetError, match="no symlink"):
         out_folder.prepare("link/out")

@@ -15,8 +15,8 @@ from linkdet.cases.saved.from_tests import COMMAND_CASE
 from linkdet.github import names, out_folder, runner
 from linkdet.github.event import Event
 from linkdet.github.host import capture_tests, run_on_host
-from linkdet.github.inputs import Inputs
-from linkdet.github.origin import Origin, origin_here, refuse_other_code, tested_commit
+from linkdet.github.inputs import FLAG_OPTIONS, RUN_ONLY, Inputs
+from linkdet.github.origin import ORIGIN_NAME, Origin, origin_here, refuse_other_code, tested_commit
 from linkdet.github.repository.change import Change, find_change
 from linkdet.github.repository.checkout import Checkout, find_checkouts
 from linkdet.report.load import REPORT_NAME, error_report, load_report
@@ -24,6 +24,7 @@ from linkdet.report.merge import save
 from linkdet.report.model import EXIT_STATUS, Report
 from linkdet.system.errors import LinkdetError, discard_if_closed, error_text
 from linkdet.system.owned import lending
+from linkdet.system.stored_names import store_names
 from linkdet.system.text import printable
 
 _KILLED = 128 + signal.SIGKILL
@@ -93,7 +94,9 @@ def _run(inputs: Inputs, out: Path) -> tuple[Report, Origin]:
     refuse_other_code(tested_commit(checkouts, event), event)
     with runner.scratch_folder() as scratch:
         change = None
-        if not inputs.text("diff"):
+        if inputs.mode() == "hunt":
+            inputs = _for_hunting(inputs)
+        elif not inputs.text("diff"):
             inputs, change = _with_change(inputs, checkouts, event, scratch / "change.diff")
         if inputs.text("tests"):
             # Bad input is refused before the tests take their time.
@@ -101,6 +104,16 @@ def _run(inputs: Inputs, out: Path) -> tuple[Report, Origin]:
             inputs = _with_tests(inputs, scratch / "tests")
         report = _launch(inputs, out)
     return report, origin_here(report, workspace, event, checkouts, change)
+
+
+def _for_hunting(inputs: Inputs) -> Inputs:
+    """A hunt makes its own cases, and has no change to reach."""
+    unused = [name for name in RUN_ONLY if inputs.text(name) not in ("", "false")]
+    if unused:
+        runner.annotate("notice", f"`mode: hunt` ignores {', '.join(unused)}", title="linkdet")
+    for name in unused:
+        inputs = inputs.replacing(name, "false" if name in FLAG_OPTIONS else "")
+    return inputs
 
 
 def _with_change(
@@ -141,8 +154,9 @@ def _launch(inputs: Inputs, out: Path) -> Report:
 
         launch = run_in_container
     # The artifact upload follows symlinks on the runner, where they could name its secrets.
-    with lending(out):
+    with lending(out, reserved=ORIGIN_NAME):
         status = launch(inputs, out, log)
+    store_names(out)
 
     if status == _KILLED:
         raise LinkdetError("linkdet was killed; if it ran out of memory, raise `memory`")

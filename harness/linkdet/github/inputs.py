@@ -12,12 +12,13 @@ from linkdet.system.errors import LinkdetError
 PREFIX = "LINKDET_INPUT_"
 
 # Inputs that become the option of `linkdet run` with the same name.
-SINGLE_OPTIONS = (
-    *("linker", "baseline", "config", "seed", "relinks", "budget", "deadline", "jobs"),
-    *("vary", "shard", "gpu", "sanitize", "suppressions", "diff"),
-)
+# `linkdet hunt` has only the first.
+HUNT_OPTIONS = ("linker", "baseline", "config", "seed", "budget", "jobs", "vary")
+_RUN_OPTIONS = ("relinks", "deadline", "shard", "gpu", "sanitize", "suppressions", "diff")
+SINGLE_OPTIONS = (*HUNT_OPTIONS, *_RUN_OPTIONS)
 REPEATED_OPTIONS = ("fixtures", "only")
 FLAG_OPTIONS = ("bundled", "quiet", "require-reach")
+RUN_ONLY = (*_RUN_OPTIONS, *REPEATED_OPTIONS, *FLAG_OPTIONS, "tests", "gpus")
 # Those of them that name files to read.
 COMMAND_OPTIONS = ("linker", "baseline")
 PATH_OPTIONS = (*COMMAND_OPTIONS, "config", "suppressions", "fixtures", "diff")
@@ -73,12 +74,17 @@ class Inputs:
 
     def mode(self) -> str:
         # The `if:` lines of action.yml ignore case too.
-        return self.matching("mode", "(?i)all|run|publish", "all, run or publish").lower()
+        return self.matching(
+            "mode", "(?i)all|run|publish|hunt", "all, run, publish or hunt"
+        ).lower()
 
     def run_arguments(self, out: os.PathLike[str]) -> list[str]:
         values = {name: self.text(name) for name in SINGLE_OPTIONS}
         if not values["linker"]:
             raise LinkdetError("input `linker` is required, unless `mode` is publish")
+        command = "hunt" if self.mode() == "hunt" else "run"
+        if command == "hunt" and not values["budget"]:
+            raise LinkdetError("`mode: hunt` needs the input `budget`, such as 30m")
         if values["shard"] not in ("", "1/1") and self.mode() != "run":
             raise LinkdetError("input `shard` needs `mode: run`, and a later `mode: publish` job")
         # Some engines ignore a request for GPUs, and the run steps would quietly be skipped.
@@ -88,4 +94,4 @@ class Inputs:
         pairs += [(name, line) for name in REPEATED_OPTIONS for line in self.lines(name)]
         # With `=`, a value that starts with a dash stays a value.
         options = [f"--{name}={value}" for name, value in pairs if value]
-        return ["run", *options, *(f"--{name}" for name in FLAG_OPTIONS if self.flag(name))]
+        return [command, *options, *(f"--{name}" for name in FLAG_OPTIONS if self.flag(name))]

@@ -21,6 +21,8 @@ def attempt() -> int:
 
 def check_name(inputs: Inputs) -> str:
     name, values = inputs.text("check-name"), leg(inputs)
+    # Check runs of one name on one commit hide each other.
+    values = ["hunt", *values] if inputs.text("mode").lower() == "hunt" else values
     return f"{name} ({_short(', '.join(values))})" if values and name == _DEFAULT else name
 
 

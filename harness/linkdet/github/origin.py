@@ -15,7 +15,7 @@ from linkdet.github.repository.places import RepositoryLine, find_places
 from linkdet.report.load import SIZE_LIMIT
 from linkdet.report.model import Report
 from linkdet.system.errors import LinkdetError
-from linkdet.system.folders import remove
+from linkdet.system.owned import write_file
 
 ORIGIN_NAME = "origin.json"
 
@@ -31,9 +31,7 @@ class Origin(Struct, kw_only=True):
     places: dict[str, RepositoryLine] = {}
 
     def save(self, folder: Path) -> None:
-        # The linker may have left something of this name.
-        remove(folder / ORIGIN_NAME)
-        (folder / ORIGIN_NAME).write_bytes(msgspec.json.encode(self))
+        write_file(folder / ORIGIN_NAME, msgspec.json.encode(self))
 
 
 def origin_here(

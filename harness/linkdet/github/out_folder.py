@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from linkdet.system.errors import LinkdetError
-from linkdet.system.owned import is_vacant
+from linkdet.system.owned import holding, is_vacant
 
 
 def prepare(name: str) -> Path:
@@ -17,5 +17,5 @@ def prepare(name: str) -> Path:
     redirected = out.is_relative_to(Path.cwd()) and out.resolve() != out
     if redirected or not is_vacant(out):
         raise LinkdetError(f"input `out`: {out} must be a new or empty folder, and no symlink")
-    out.mkdir(parents=True, exist_ok=True)
-    return out
+    with holding(out):
+        return out

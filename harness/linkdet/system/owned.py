@@ -20,7 +20,7 @@ from pathlib import Path
 from linkdet.system import snapshot
 from linkdet.system.digests import file_digest
 from linkdet.system.errors import LinkdetError, stop_signals
-from linkdet.system.folders import numbered
+from linkdet.system.folders import numbered, remove
 
 MANIFEST_NAME = ".linkdet-manifest"
 DRAFT_PREFIX = ".linkdet-draft-"
@@ -241,10 +241,10 @@ def holding(out: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def lending(folder: Path) -> Iterator[None]:
+def lending(folder: Path, reserved: str = "") -> Iterator[None]:
     """Let an untrusted program fill an empty folder, and then take away all that leads out of it.
 
-    What stays is folders, plain files and links to those.
+    What stays is folders, plain files and links to those, and nothing of the name `reserved`.
     """
     if not is_vacant(folder):
         raise NotOurs(next(folder.iterdir()))
@@ -265,7 +265,9 @@ def lending(folder: Path) -> Iterator[None]:
                     links.append(path)
                 else:
                     path.unlink()
+        if reserved:
+            remove(folder / reserved)
         for link in links:
             target = Path(os.path.realpath(link))
             if not (target.is_relative_to(folder.resolve()) and os.path.exists(target)):
-                link.unlink()
+                remove(link)

@@ -58,11 +58,14 @@ def run_in_container(inputs: Inputs, out: Path, log: Callable[[bytes], None]) ->
 def sandbox_settings(inputs: Inputs, workspace: Path, out: Path) -> dict[str, Any]:
     inputs.matching("memory", r"(?i)([1-9]\d*[kmg])?", "a size such as 8g")
     shown = [_bind(path, path) for path in visible_paths(inputs, workspace)]
+    # Unlike a tmpfs, a volume starts with the image's files. NVIDIA's hooks run ldconfig before
+    # the entry point, and it would delete the loader's usual name if that led nowhere.
+    loader_folder = Mount(str(loader.FOLDER), None, "volume")
     return {
         **confinement(),
         "working_dir": str(workspace),
-        "mounts": [*shown, Mount(str(out), str(out), "bind")],
-        "tmpfs": {"/tmp": "exec,mode=1777,size=100%", str(loader.FOLDER): "exec,mode=1777"},
+        "mounts": [*shown, Mount(str(out), str(out), "bind"), loader_folder],
+        "tmpfs": {"/tmp": "exec,mode=1777,size=100%"},
         "pids_limit": int(inputs.matching("max-processes", r"[1-9]\d*", "a positive number")),
         "init": True,
         "environment": {_INHERITED: os.environ.get(_INHERITED, ""), **inputs.variables()},

@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import docker
@@ -24,6 +24,14 @@ def connect() -> docker.DockerClient:
             "no Docker engine answers. For Podman, start `podman system service` and point "
             f"DOCKER_HOST at its socket; on a runner with neither, set `container: false`\n{error}"
         ) from error
+
+
+def known_sockets() -> list[str]:
+    """Where an engine may listen. Without DOCKER_HOST, the client follows the CLI's context."""
+    hosts = [os.environ.get("DOCKER_HOST"), "unix:///var/run/docker.sock"]
+    with suppress(DockerException, OSError, ValueError):
+        hosts.append(docker.ContextAPI.kwargs_from_context().get("base_url"))
+    return [host.partition("unix://")[2] for host in hosts if host and "unix://" in host]
 
 
 def engine_settings(inputs: Inputs, engine: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import docker
 from docker.errors import APIError, ImageNotFound
@@ -22,12 +23,23 @@ from linkdet.system.version import VERSION
 def obtain_image(client: docker.DockerClient, inputs: Inputs) -> str:
     with runner.commands_stopped():
         if name := inputs.text("image"):
-            return str(_newest(client, name).id)
+            image = _newest(client, name)
+            if problem := _other_machine(client, image):
+                raise LinkdetError(f"input `image`: {name} {problem}")
+            return str(image.id)
         target, base = image_target(inputs), inputs.text("base-image")
         source = Path(os.environ["GITHUB_ACTION_PATH"])
-        repository = "" if base else inputs.text("image-repository")
+        repository = "" if base else inputs.text("image-repository") or own_repository()
         released = repository and _released(client, repository, target, source_digest(source, ""))
         return released or _built(client, source, base, target)
+
+
+def own_repository() -> str:
+    """Where the release pushes. Empty for `uses: ./`, and where the names are not github.com's."""
+    action = os.environ.get("LINKDET_ACTION_REPOSITORY", "").lower()
+    is_github = os.environ.get("GITHUB_SERVER_URL") == "https://github.com"
+    registry = os.environ.get("LINKDET_REGISTRY") or "ghcr.io" * is_github
+    return f"{registry}/{action}" if registry and action else ""
 
 
 def image_target(inputs: Inputs) -> str:
@@ -69,37 +81,69 @@ def released_name(repository: str, target: str) -> str:
 def _released(client: docker.DockerClient, repository: str, target: str, digest: str) -> str:
     """Empty if there is none. Between releases, the version is the same and the digest is not."""
     name = released_name(repository, target)
+
+    def flaw(image: Image) -> str:
+        is_ours = image.labels.get(LABEL) == digest
+        return _other_machine(client, image) if is_ours else "was built from other sources"
+
     try:
-        image = _newest(client, name)
-    except APIError as error:
-        print(f"There is no {name}: {one_line(str(error.explanation))}", flush=True)
+        image = _present(client, name)
+        image = image if image and not flaw(image) else _pull(client, name)
+    except OSError as error:
+        print(f"There is no {name}: {_reason(error)}", flush=True)
         return ""
-    if image.labels.get(LABEL) != digest:
-        print(f"{name} was built from other sources than this Action's", flush=True)
+    if problem := flaw(image):
+        print(f"{name} {problem}", flush=True)
         return ""
     print(f"Using {name}", flush=True)
     return str(image.id)
 
 
+def _other_machine(client: docker.DockerClient, image: Image) -> str:
+    """Docker pulls an image that has only one architecture onto any machine."""
+    found, wanted = image.attrs["Architecture"], client.version()["Arch"]
+    return f"is for {found}, and this runner is {wanted}" if found != wanted else ""
+
+
 def _newest(client: docker.DockerClient, name: str) -> Image:
     """A tag can move. A digest cannot, and a local build has no registry to ask."""
     present = _present(client, name)
+    if not present:
+        return _pull(client, name)
+    if "@" not in name and _was_pulled(client, present, name):
+        try:
+            return _pull(client, name)
+        except APIError as error:
+            print(f"Keeping the copy that is here: {_reason(error)}", flush=True)
+    return present
+
+
+def _was_pulled(client: docker.DockerClient, image: Image, name: str) -> bool:
+    # The containerd image store gives a local build `RepoDigests` too.
+    if "io.containerd.snapshotter" in str(client.info().get("DriverStatus")):
+        return bool((image.attrs.get("Identity") or {}).get("Pull"))
     repository, _ = parse_repository_tag(name)
-    origins = present.attrs.get("RepoDigests") or [] if present else []
-    pulled = any(f"{repository}@" in origin and origin[:10] != "localhost/" for origin in origins)
-    if present and ("@" in name or not pulled):
-        return present
+    origins = image.attrs.get("RepoDigests") or []
+    return any(f"{repository}@" in origin and origin[:10] != "localhost/" for origin in origins)
+
+
+def _pull(client: docker.DockerClient, name: str) -> Image:
     print(f"Pulling {name}", flush=True)
-    try:
-        # A download that breaks off is only an event in the answer.
-        for event in client.api.pull(name, stream=True, decode=True):
-            if "error" in event:
-                raise APIError(name, explanation=event["error"])
-    except APIError as error:
-        if not present:
-            raise
-        print(f"Keeping the copy that is here: {one_line(str(error.explanation))}", flush=True)
+    # A download that breaks off is only an event in the answer.
+    for event in client.api.pull(name, stream=True, decode=True):
+        if problem := _error_in(event):
+            raise APIError(name, explanation=problem)
     return client.images.get(name)
+
+
+def _error_in(event: dict[str, Any]) -> str:
+    """Docker has deprecated `error`, and Podman may send only that."""
+    detail = event.get("errorDetail") or {}
+    return str(detail.get("message") or event.get("error") or detail or "")
+
+
+def _reason(error: OSError) -> str:
+    return one_line(str(getattr(error, "explanation", None) or error))
 
 
 def _built(client: docker.DockerClient, source: Path, base: str, target: str) -> str:
@@ -119,8 +163,8 @@ def _built(client: docker.DockerClient, source: Path, base: str, target: str) ->
         decode=True,
     )
     for event in events:
-        if "error" in event:
-            raise LinkdetError(f"the image did not build: {event['error']}")
+        if problem := _error_in(event):
+            raise LinkdetError(f"the image did not build: {problem}")
         print(printable(event.get("stream", "")), end="", flush=True)
     return tag
 

@@ -20,7 +20,7 @@ from linkdet.system.errors import LinkdetError
 # Where the Action mounts what it has prepared, and the runner's files that the image has too.
 PREPARED, RUNNER = Path("/linkdet"), Path("/runner")
 LIBRARY_LIST, COMMANDS = "libraries.json", "commands"
-# A tmpfs. The usual name of the loader leads to `ld.so` in it.
+# A volume. The usual name of the loader leads to `ld.so` in it.
 FOLDER = Path("/opt/ld")
 IMAGE_LOADER = Path("/opt/ld-image")
 # Of one length, so that one can be written over the other.

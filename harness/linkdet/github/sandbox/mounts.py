@@ -9,6 +9,7 @@ from pathlib import Path
 
 from linkdet.github.inputs import COMMAND_OPTIONS, PATH_OPTIONS, Inputs
 from linkdet.github.repository.checkout import git_entries
+from linkdet.github.sandbox.engine import known_sockets
 from linkdet.system.errors import LinkdetError
 
 # Programs in these need their own system's libraries, so the image's folders stay in place.
@@ -56,11 +57,7 @@ def is_system(path: Path) -> bool:
 
 
 def _refuse_secrets(path: Path) -> None:
-    engine = os.environ.get("DOCKER_HOST") or "/var/run/docker.sock"
-    secrets = {
-        "the Docker socket": engine.removeprefix("unix://"),
-        "the runner's tokens": os.environ.get("RUNNER_TEMP"),
-    }
-    for what, place in secrets.items():
+    secrets = [("the Docker socket", socket) for socket in known_sockets()]
+    for what, place in [*secrets, ("the runner's tokens", os.environ.get("RUNNER_TEMP"))]:
         if place and Path(place).resolve().is_relative_to(path.resolve()):
             raise LinkdetError(f"{path} would show the linker {what}; name a folder inside it")
