@@ -1,5 +1,6 @@
 """Whole workflows that use the Action, run by act with the real image."""
 
+import functools
 import json
 import os
 import re
@@ -11,18 +12,21 @@ from pathlib import Path
 import pytest
 import yaml
 
+from linkdet.github.sandbox.sources import source_digest
+from linkdet.init.workflow import WORKFLOW_PATH
 from planting import SOURCE
-from support import KNOWN_BUGS, ROOT, TOOL_PATH, missing, need, read_report, write_files
+from support import KNOWN_BUGS, ROOT, TOOL_PATH, linkdet, missing, need, read_report, write_files
 
-from .job import STEPS, TINY_CASE
+from .job import STEPS, TINY_CASE, docker
 from .offline_act import run_offline
-from .repository import Server, pull_request
+from .repository import Server, git, pull_request
 from .samples import HEAD
 from .stand_in import FORK
 
 pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 USES = "org/linkdet-action@v1"
+SMALL_LINKER = Path(__file__).with_name("small_linker")
 BUG = "lld-nocombreloc-order"
 EVENTS = {
     "pull_request": {"pull_request": {"number": 1, "head": {"sha": HEAD}}},
@@ -36,12 +40,31 @@ runs:
   steps:
     - {shell: bash, run: 'cp -rLT "${{ inputs.path }}" "$ARTIFACTS/${{ inputs.name }}"'}
 """
+# And so is its cache.
+CACHE = """
+inputs: {path: {}, key: {}}
+outputs: {cache-hit: {value: "${{ steps.copy.outputs.hit }}"}}
+runs:
+  using: composite
+  steps:
+    - id: copy
+      shell: bash
+      env: {PLACE: "${{ inputs.path }}", KEY: "${{ inputs.key }}"}
+      run: |
+        entry=$ARTIFACTS/$KEY; mkdir -p "${PLACE%/*}"
+"""
+RESTORE = 'if [ -e "$entry" ]; then cp -aT "$entry" "$PLACE"; echo hit=true >> "$GITHUB_OUTPUT"; fi'
+STAND_INS = {
+    "upload/action.yml": UPLOAD,
+    "cache/restore/action.yml": f"{CACHE}        {RESTORE}\n",
+    "cache/save/action.yml": f'{CACHE}        cp -aT "$PLACE" "$entry"\n',
+}
 
 
 @pytest.fixture(scope="session")
 def offline(tmp_path_factory):
-    """What act would otherwise download: the two actions and the Action's packages."""
-    folder = write_files(tmp_path_factory.mktemp("offline"), {"upload/action.yml": UPLOAD})
+    """What act would otherwise download: the actions and the Action's packages."""
+    folder = write_files(tmp_path_factory.mktemp("offline"), STAND_INS)
     skipped = shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", "__pycache__", "tests")
     shutil.copytree(ROOT, folder / "action", ignore=skipped)
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder / "wheels"]
@@ -50,27 +73,35 @@ def offline(tmp_path_factory):
 
 
 @pytest.fixture
-def act(image, offline, tmp_path):
+def act(image, act_in, tmp_path):
     repository = write_files(tmp_path / "linker", TINY_CASE)
     shutil.copytree(KNOWN_BUGS / BUG, repository / BUG)
-    (tmp_path / "artifacts").mkdir()
-    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    subprocess.run([*git, "init", "--quiet"], check=True)
-    subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message=first"], check=True)
+    git(repository, "init", "--quiet")
+    git(repository, "commit", "--quiet", "--allow-empty", "--message=first")
 
     def run(*steps, event="pull_request", payload=None, fault=None, attempt=1, **job):
         checkout = {"uses": "actions/checkout@v6"}
-        job = {"runs-on": "ubuntu-latest", "steps": [checkout, *steps], **job}
-        workflow = yaml.safe_dump({"on": event, "jobs": {"linkdet": job}})
-        payload = json.dumps(payload or EVENTS[event])
-        write_files(repository, {"ci.yml": workflow, "event.json": payload})
+        job = {"runs-on": "ubuntu-24.04", "steps": [checkout, *steps], **job}
+        write_files(repository, {"ci.yml": yaml.safe_dump({"on": event, "jobs": {"linkdet": job}})})
+        return act_in(repository, "ci.yml", event, payload or EVENTS[event], fault, attempt)
+
+    return run
+
+
+@pytest.fixture
+def act_in(offline, tmp_path):
+    (tmp_path / "artifacts").mkdir()
+
+    def run(repository, workflow, event, payload, fault=None, attempt=1):
+        (tmp_path / "event.json").write_text(json.dumps(payload))
         command = [
-            *(need("act"), event, "--workflows=ci.yml", "--eventpath=event.json"),
-            *("--platform=ubuntu-latest=-self-hosted", "--action-offline-mode"),
+            *(need("act"), event, f"--workflows={workflow}", f"--eventpath={tmp_path}/event.json"),
+            *("--platform=ubuntu-24.04=-self-hosted", "--action-offline-mode"),
             *("--no-cache-server", "--cache-server-addr=127.0.0.1"),
             *("--artifact-server-addr=127.0.0.1", f"--env=GITHUB_RUN_ATTEMPT={attempt}"),
             f"--local-repository={USES}={offline / 'action'}",
             f"--local-repository={STEPS['upload']['uses']}={offline / 'upload'}",
+            f"--local-repository=actions/cache@v5={offline / 'cache'}",
         ]
         own = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "RUNNER_"))}
         environment = own | {
@@ -173,3 +204,55 @@ def test_a_new_feature_is_not_reached_until_it_has_a_test_and_then_is_red_on_its
     status, (failure,) = check(tested)
     assert (status, failure["annotation_level"], failure["path"]) == (1, "failure", "src/ld.c")
     assert failure["start_line"] in new and "out differs at 0x" in failure["message"]
+
+
+TWO_OBJECTS = {
+    "cases/two/a.s": ".globl a\na: .long 1\n",
+    "cases/two/b.s": ".globl b\nb: .long 2\n",
+    "cases/two/test.toml": 'compile = "as a.s -o a.o; as b.s -o b.o"\nlink = "-r a.o b.o -o out"\n',
+    ".gitignore": "build\ntarget\nlinkdet-out\n",
+}
+
+
+@pytest.fixture
+def adopt(image, offline, act_in, tmp_path):
+    """Runs `init` in a new repository. The image is there, as on a runner that has built it."""
+    tag = f"linkdet-action:slim-{source_digest(offline / 'action', '')}"
+    docker("tag", image, tag)
+    server = Server(tmp_path)
+
+    def start(files, build, linker):
+        server.commit(files | TWO_OBJECTS)
+        subprocess.run(build, shell=True, cwd=server.folder, check=True)
+        options = ["--linker", linker, "--fixtures", "cases", "--relinks", 12]
+        done = linkdet("init", *options, cwd=server.folder)
+        assert done.returncode == 0, done.stdout + done.stderr
+        server.commit({})
+        git(server.folder, "clean", "-dxfq")
+        return server, functools.partial(act_in, server.folder, WORKFLOW_PATH)
+
+    yield start
+    docker("rmi", tag)
+
+
+def test_the_workflow_of_init_is_red_on_the_line_of_a_race_and_green_for_its_fix(adopt):
+    files = {path.name: path.read_text() for path in SMALL_LINKER.iterdir()}
+    server, run_workflow = adopt(files, "cmake -B build && cmake --build build", "build/my-ld")
+    base, source = git(server.folder, "rev-parse", "HEAD"), files["ld.c"]
+
+    def check(text):
+        head = server.commit({"ld.c": text}, on=base)
+        server.merge(base, head)
+        return run_workflow("pull_request", pull_request(base, head))
+
+    race = "static _Atomic long next; long slot = next++;"
+    line = source[: source.index("long slot = index;")].count("\n") + 1
+    red = check(source.replace("long slot = index;", race))
+    (run,) = red.runs
+    failure = run["annotations"][0]
+    assert (red.status, failure["annotation_level"], failure["path"]) == (1, "failure", "ld.c")
+    assert failure["start_line"] == line and "Success - Main Build the base" in red.log
+
+    green = check(source.replace("long slot = index;", "const long slot = index;"))
+    assert (green.status, green.runs[0]["conclusion"]) == (0, "success")
+    assert "Main Build the base" not in green.log and "Success - Main Use the base" in green.log

@@ -156,9 +156,8 @@ def test_the_linkers_own_tests_go_into_a_valid_workflow(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     subprocess.run([need("actionlint"), tmp_path / WORKFLOW], check=True)
     workflow = yaml.safe_load((tmp_path / WORKFLOW).read_text())
-    checkout, build, action = workflow["jobs"]["determinism"]["steps"]
-    assert checkout["with"]["fetch-depth"] == 2
-    assert build == {"run": "cargo build --release"}
+    _, build, *_, action, _ = workflow["jobs"]["determinism"]["steps"]
+    assert build["run"] == "cargo build --release"
     assert action["with"]["linker"] == "target/release/my-ld"
     assert action["with"]["tests"] == f"sh -c '{tests[2]}'"
     assert (

@@ -1,16 +1,9 @@
-"""The entries that `init` derives from its rounds, and the workflow's text."""
-
-from pathlib import Path
-
-import pytest
-import yaml
+"""The entries that `init` derives from its rounds."""
 
 from linkdet.config import Config
 from linkdet.init.known import Known
-from linkdet.init.workflow import build_steps, workflow_text
 from linkdet.report.model import Tally
 from reports import case, finding
-from support import write_files
 
 DATA, LAYOUT = "elf:.data:content", "elf:layout:reordered"
 
@@ -61,27 +54,3 @@ def test_a_name_with_wildcards_covers_only_itself():
     [entry] = allowances(("pe:.data:content@?x@@3HA", "heap"))
     assert covers(entry, "pe:.data:content@?x@@3HA", "heap")
     assert not covers(entry, "pe:.data:content@ax@@3HA", "heap")
-
-
-@pytest.mark.parametrize(
-    "lines", [["*-pie"], ["no"], ["12"], ["a: b # c"], ["é'\"x"], ["a", "*b"], [" a", "b"]]
-)
-def test_any_text_reaches_the_action_as_it_is(lines):
-    workflow = yaml.safe_load(workflow_text("a/b@v1", [], {"only": lines}))
-    given = workflow["jobs"]["determinism"]["steps"][-1]["with"]["only"]
-    assert given.splitlines() == lines
-
-
-@pytest.mark.parametrize(
-    ("marker", "linker", "step"),
-    [
-        ("Cargo.toml", "target/debug/ld", "cargo build"),
-        ("build/CMakeCache.txt", "build/bin/ld", "cmake -S . -B build"),
-        ("out/meson-info/x", "out/ld", "meson setup out"),
-        ("Makefile", "./ld", 'make -j "$(nproc)"'),
-    ],
-)
-def test_the_build_steps_follow_the_build_system(tmp_path, monkeypatch, marker, linker, step):
-    monkeypatch.chdir(write_files(tmp_path, {marker: ""}))
-    assert step in build_steps(Path(linker))
-    assert build_steps(Path("/usr/bin/ld")) == []

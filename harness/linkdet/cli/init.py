@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkdet.cli import checking, print_error
-from linkdet.init.workflow import DEFAULT_ACTION, WORKFLOW_PATH, in_repository
+from linkdet.init.workflow import DEFAULT_ACTION, WORKFLOW_PATH
 
 if TYPE_CHECKING:
     from linkdet.report.model import Report
@@ -106,19 +106,19 @@ def _write_workflow(args: Namespace, at_start: str) -> list["Line"]:
     import os
     import shlex
 
-    from linkdet.init.workflow import build_steps, workflow_text
+    from linkdet.init.builds import find_build, in_repository
+    from linkdet.init.workflow import default_branches, workflow_text
     from linkdet.linkers.identify import command_words
     from linkdet.system.owned import NotOurs, fingerprint, write_file
 
     if os.path.lexists(WORKFLOW_PATH) and not args.force:
         return [(f"kept {WORKFLOW_PATH}; --force replaces it", "")]
     program, *rest = command_words(args.linker)
-    steps = build_steps(Path(program)) if "/" in program else []
+    build = find_build(Path(program)) if "/" in program else None
     if "/" in program:
         program = in_repository(program)
         program = program if "/" in program else f"./{program}"
     inputs = {
-        "linker": [shlex.join([program, *rest]) if rest else program],
         "fixtures": [*map(in_repository, args.fixtures)],
         "only": args.only,
         "bundled": ["true"] if args.bundled else [],
@@ -126,10 +126,11 @@ def _write_workflow(args: Namespace, at_start: str) -> list["Line"]:
         "vary": [",".join(args.vary)] if args.vary else [],
         "tests": [shlex.join(args.tests)] if args.tests else [],
     }
-    data = workflow_text(args.action, steps, inputs).encode(errors="replace")
+    text = workflow_text(args.action, [program, *rest], build, inputs, default_branches())
+    data = text.encode(errors="replace")
     try:
         write_file(WORKFLOW_PATH.resolve(), data, lambda path: fingerprint(path) == at_start)
     except NotOurs:
         return [(f"kept {WORKFLOW_PATH}, which changed while init ran", "yellow")]
-    advice = "check its steps that build" if steps else "add the steps that build or install"
+    advice = "check its steps that build" if build else "add the steps that build or install"
     return [(f"wrote {WORKFLOW_PATH}: {advice} the linker", "bold green")]

@@ -1,79 +1,93 @@
-"""The GitHub workflow that `init` writes: it builds the linker, and runs the Action on it."""
+"""The GitHub workflow that `init` writes: it builds the linker and its base, and checks."""
 
 import json
 import os
 import re
 import shlex
+import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from linkdet.init.builds import Build
 
 WORKFLOW_PATH = Path(".github/workflows/linkdet.yml")
 DEFAULT_ACTION = "org/linkdet-action@v1"
 
-_START = """\
-name: Determinism
-on: [push, pull_request]
-permissions:
-  contents: read
-  checks: write
-jobs:
-  determinism:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v6
-        with:
-          fetch-depth: 2
-          persist-credentials: false
-"""
+
+def workflow_text(
+    action: str,
+    linker: Sequence[str],
+    build: Build | None,
+    inputs: Mapping[str, Sequence[str]],
+    branches: Sequence[str] = ("main",),
+) -> str:
+    """`linker` has the words of a command, and `inputs` the lines of the Action's other inputs."""
+    import jinja2
+
+    # GitHub's expressions have Jinja's usual brackets.
+    templates = jinja2.Environment(
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=lambda value: str(value).rstrip("\n"),
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters |= {"scalar": _scalar, "lines": _lines, "inert": _inert}
+    text = templates.from_string(Path(__file__).with_name("workflow.yml.jinja").read_text())
+    product = os.path.normpath(f"base/{build.product}") if build else ""
+    return text.render(
+        action=action,
+        linker=_command(linker),
+        build=build,
+        inputs={name: values for name, values in inputs.items() if values},
+        branches=branches,
+        submodules=Path(".gitmodules").is_file(),
+        workflow=WORKFLOW_PATH,
+        cached=_scalar(product, "${{ runner.temp }}/"),
+        baseline=_baseline(linker),
+    )
 
 
-def workflow_text(action: str, steps: Sequence[str], inputs: Mapping[str, Sequence[str]]) -> str:
-    """`inputs` has the lines of each of the Action's inputs."""
-    lines = [f"- run: {_scalar(step)}" for step in steps]
-    lines = lines or ["# Add the steps that build or install the linker here."]
-    lines += [f"- uses: {_scalar(action)}", "  with:"]
-    for name, values in inputs.items():
-        if values[1:] and all(map(_is_one_line, values)):
-            lines += [f"    {name}: |", *(f"      {_inert(value)}" for value in values)]
-        elif values:
-            text = "\n".join(values)
-            lines.append(f"    {name}: {_scalar(text)}")
-    return _START + "".join(f"      {line}\n" for line in lines)
+def default_branches() -> list[str]:
+    """The one that `origin` names. Failing that, the usual ones that exist, or the current one."""
+
+    def git(*arguments: str) -> list[str]:
+        try:
+            return os.fsdecode(
+                subprocess.run(["git", *arguments], capture_output=True).stdout
+            ).split()
+        except OSError:
+            return []
+
+    return (
+        git("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
+        or git("branch", "--format=%(refname:short)", "--list", "main", "master")
+        or git("branch", "--show-current")
+        or ["main"]
+    )
 
 
-def in_repository(path: str | Path) -> str:
-    """Spell a path from the repository's root, which is the current folder."""
-    whole = Path(os.path.abspath(path))
-    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else path)
+def _baseline(linker: Sequence[str]) -> str:
+    """Each word that names a file of the repository names the base's copy instead."""
+    words = []
+    for at, word in enumerate(linker):
+        is_file = not at or (not os.path.isabs(word) and os.path.isfile(word))
+        text = word.replace("{", "{{").replace("}", "}}")
+        words.append(os.path.normpath(f"{{0}}/base/{text}") if is_file else text)
+    pattern = _command(words).replace("'", "''")
+    return _scalar("", f"${{{{ env.HAS_BASE && format('{pattern}', runner.temp) || '' }}}}")
 
 
-def build_steps(linker: Path) -> list[str]:
-    """The commands that build `linker`, by what lies around it. Empty if that cannot be told."""
-    linker = Path(in_repository(linker))
-    if linker.is_absolute() or ".." in linker.parts:
-        return []
-    for folder in linker.parents:
-        name = shlex.quote(str(folder))
-        if (folder / "CMakeCache.txt").is_file():
-            cache = (folder / "CMakeCache.txt").read_text(errors="replace")
-            return [_cmake_line(name, cache), f'cmake --build {name} --parallel "$(nproc)"']
-        if (folder / "meson-info").is_dir():
-            return ["pipx install meson", f"meson setup {name}", f"meson compile -C {name}"]
-    if Path("Cargo.toml").is_file() and linker.parts[0] == "target":
-        profile = {"debug": "", "release": " --release"}.get(linker.parent.name)
-        flag = f" --profile {shlex.quote(linker.parent.name)}" if profile is None else profile
-        return [f"cargo build{flag}" + " --locked" * Path("Cargo.lock").is_file()]
-    if Path("build.zig").is_file():
-        return ["zig build"]
-    return ['make -j "$(nproc)"'] if Path("Makefile").is_file() else []
+def _command(words: Sequence[str]) -> str:
+    return shlex.join(words) if words[1:] else words[0]
 
 
-def _cmake_line(folder: str, cache: str) -> str:
-    settings = dict(re.findall(r"^(\w+):\w+=(.+)$", cache, re.MULTILINE))
-    source = shlex.quote(in_repository(settings.get("CMAKE_HOME_DIRECTORY", ".")))
-    kept = [name for name in ("CMAKE_BUILD_TYPE", "LLVM_ENABLE_PROJECTS") if name in settings]
-    options = [shlex.quote(f"-D{name}={settings[name]}") for name in kept]
-    return " ".join(["cmake", "-S", source, "-B", folder, *options])
+def _lines(values: Sequence[str], indent: int) -> str:
+    if values[1:] and all(map(_is_one_line, values)):
+        return "|" + "".join(f"\n{'':{indent}}{_inert(value)}" for value in values)
+    return _scalar("\n".join(values))
 
 
 def _is_one_line(text: str) -> bool:
@@ -85,8 +99,12 @@ def _inert(text: str) -> str:
     return text.replace("${{", "${{ '${{' }}")
 
 
-def _scalar(text: str) -> str:
-    """Plain where YAML is sure to read it as this text. Otherwise as JSON, which YAML includes."""
-    is_plain = re.fullmatch(r'[A-Za-z./][\w./@=+,$()" *-]*(?<! )', text, re.ASCII)
-    is_keyword = re.fullmatch(r"(?i)true|false|null|yes|no|on|off|y|n|\.\w+", text)
-    return text if is_plain and not is_keyword else json.dumps(_inert(text), ensure_ascii=False)
+def _scalar(text: str, expression: str = "") -> str:
+    """Plain where YAML is sure to read it as this text. Otherwise as JSON, which YAML includes.
+
+    `expression` goes in front, and is left for GitHub to evaluate.
+    """
+    whole = expression + _inert(text)
+    is_plain = re.fullmatch(r"""[A-Za-z./$][\w./@=+,$(){}"'&| *-]*(?<! )""", whole, re.ASCII)
+    is_keyword = re.fullmatch(r"(?i)true|false|null|yes|no|on|off|y|n|\.\w+", whole)
+    return whole if is_plain and not is_keyword else json.dumps(whole, ensure_ascii=False)
