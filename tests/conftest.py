@@ -1,9 +1,19 @@
 import functools
 import os
+import subprocess
 
 import pytest
 
 import planting
+from linkdet.native.building import PRELOAD, RECIPES, SOURCES, TRACER
+from linkdet.native.helpers import Helpers
+from support import need
+
+_SANITIZERS = {
+    TRACER: "-O1 -fsanitize=address,undefined -fno-sanitize-recover -static-libasan -static-libubsan",
+    # It takes the place of malloc and may need no library, so it can only trap.
+    PRELOAD: "-fsanitize=undefined -fsanitize-undefined-trap-on-error",
+}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,3 +39,13 @@ def check(seed, tmp_path):
         return planting.check(tmp_path, linker, "--seed", seed, *args, **options)
 
     return seeded
+
+
+@pytest.fixture(scope="session")
+def sanitized(tmp_path_factory):
+    """The helpers, built with sanitizers. Their own tests use these, and all others the usual."""
+    folder = tmp_path_factory.mktemp("sanitized")
+    for name, recipe in RECIPES.items():
+        command = f"{need('gcc')} -g -o {folder / name} {recipe} {_SANITIZERS.get(name, '')}"
+        subprocess.run(command, shell=True, cwd=SOURCES, check=True)
+    return Helpers(folder)

@@ -54,16 +54,19 @@ def program(request, compiled, route):
 
 
 @pytest.fixture
-def under(helpers, tmp_path):
+def under(sanitized, tmp_path):
     """Run a command in tmp_path. Return its outcome and its effects."""
     effects = EffectsFile(tmp_path / "effects")
 
     def run(route, request, *command, env=None, passes=True, **options):
         env = {"PATH": os.environ["PATH"], "LINKDET_STATUS": effects.path, **(env or {})}
-        prefix, variables = helpers.reach(route, request, env)
+        prefix, variables = sanitized.reach(route, request, env)
         effects.clear()
         outcome = process.run(
             [*prefix, *command], env=env | variables, cwd=tmp_path, timeout=30, **options
+        )
+        assert not re.search(rb"Sanitizer: |runtime error: ", outcome.stderr), (
+            outcome.stderr.decode()
         )
         assert outcome.ok or not passes, f"{request}: {outcome.describe()}"
         return outcome, effects.read(route == "tracer", "not reached")

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(not SUPPORTED, reason="the scheduler needs x86-6
 
 
 @pytest.fixture
-def both(helpers, tmp_path):
+def both(sanitized, tmp_path):
     """Return what a fork did, and what a fresh start did."""
     server, effects = ByScheduler(), EffectsFile(tmp_path / "effects")
 
@@ -24,7 +24,7 @@ def both(helpers, tmp_path):
         probe = Probe({str(program): watched})
         files = ScheduleFiles(tmp_path, schedule, probe)
         env = {"PATH": os.environ["PATH"], "LINKDET_STATUS": effects.path, **files.variables}
-        prefix, variables = helpers.reach("tracer", {}, env)
+        prefix, variables = sanitized.reach("tracer", {}, env)
         options = {"env": env | variables, "cwd": tmp_path, "timeout": 30, "umask": 0, "grace": 9}
         effects.clear()
         done = run([*prefix, str(program), word], options)

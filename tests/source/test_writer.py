@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from linkdet.native import helpers
 from linkdet.native.building import TRACER
 from linkdet.native.watching import read_provenance
 from linkdet.source.writer import find_writer
@@ -30,19 +29,19 @@ def line_of(comment):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def built(tmp_path_factory, sanitized):
     folder = tmp_path_factory.mktemp("writing")
     for name, flags in BUILDS.items():
         command = [need("gcc"), "-O1", "-pthread", *flags, SOURCE, "-o", folder / name]
         subprocess.run(command, check=True)
-    (folder / TRACER).symlink_to(helpers.load(folder).folder / TRACER)
+    (folder / TRACER).symlink_to(sanitized.folder / TRACER)
     return folder
 
 
 def writer(built, folder, command, offset=SLOT, output=None):
     def link(watch):
         variables = watch.variables(output or folder / "out", folder / "log")
-        env = {"MALLOC_PERTURB_": "90", **variables}
+        env = {"MALLOC_PERTURB_": "90", "LSAN_OPTIONS": "detect_leaks=0", **variables}
         subprocess.run(
             [built / TRACER, *command], env=env, cwd=folder, check=True, capture_output=True
         )
