@@ -44,7 +44,9 @@ def with_cpu(argv: Sequence[str], cwd: Path, **env: str) -> tuple[Outcome, float
 def run_of(tree: Path, folder: Path, linker: str, *args: str) -> Run:
     out = folder / f"out-{tree.name}"
     argv = [sys.executable, "-m", "linkdet", "run", "--linker", linker, "--out", str(out), *args]
-    outcome, cpu = with_cpu(argv, folder, PYTHONPATH=str(tree / "harness"))
+    # An installed package has its bytecode, so a tree's first run must leave some.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+    outcome, cpu = with_cpu(argv, folder, PYTHONPATH=str(tree / "harness"), **bytecode)
     if outcome.status not in (0, 1):
         raise SystemExit(f"linkdet in {tree} {outcome.describe()}")
     cases = json.loads((out / "report.json").read_text())["cases"]
