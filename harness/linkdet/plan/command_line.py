@@ -59,7 +59,7 @@ class CommandLine:
             return next((seen for seen in tries if seen and seen.ending == OK), None)
 
         once, twice = link(1), link(2)
-        if once and twice and any(not hit.mask for hit in history.log.between(once, twice)):
+        if once and twice and history.log.between(once, twice):
             link(2)
-            if link(3) and history.reading.recorded:
+            if (thrice := link(3)) and history.log.between(twice, thrice):
                 link(_MANY_TIMES), link(_MANY_TIMES)

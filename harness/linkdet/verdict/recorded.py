@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from linkdet.conditions.base import without
 from linkdet.report.faults import kind_of
-from linkdet.verdict.hits import Between, Hit
+from linkdet.verdict.hits import COMMAND_LINE, Between, Hit
 from linkdet.verdict.observation import OK, REPEATED_FLAGS, MixKey, Observation, mix_key
 
 # An output, a structure in it, and a symbol. The kind of change is left out: with one command line
@@ -29,15 +29,15 @@ def recorded_areas(observations: Sequence[Observation], between: Between) -> fro
 
 
 def _following(links: dict[int, list[Observation]], between: Between) -> set[Area]:
-    def differing(one: Observation, other: Observation) -> set[Area]:
-        return {area_of(hit) for hit in between(one, other) if not hit.mask}
+    def differing(one: Observation, other: Observation, *masks: str) -> set[Area]:
+        return {area_of(hit) for hit in between(one, other) if hit.mask in (None, *masks)}
 
     if not links.keys() >= {1, 2, 3}:
         return set()
     once, twice, thrice = (links[times][0] for times in (1, 2, 3))
     unsteady = set().union(*(differing(a, b) for a, *rest in links.values() for b in rest))
     # A race would not give three results that each follow the number of times.
-    steady = (differing(once, twice) & differing(twice, thrice)) - unsteady
-    outputs = {output for output, *_ in steady}
+    steps = (differing(*pair, COMMAND_LINE) - unsteady for pair in ((once, twice), (twice, thrice)))
+    outputs = set.intersection(*({output for output, *_ in areas} for areas in steps))
     areas = set().union(*(differing(once, first) for first, *_ in links.values()))
     return {area for area in areas - unsteady if area[0] in outputs}
