@@ -51,9 +51,10 @@ runs:
       shell: bash
       env: {PLACE: "${{ inputs.path }}", KEY: "${{ inputs.key }}"}
       run: |
-        entry=$ARTIFACTS/$KEY; mkdir -p "${PLACE%/*}"
+        entry=$ARTIFACTS/$KEY
 """
-RESTORE = 'if [ -e "$entry" ]; then cp -aT "$entry" "$PLACE"; echo hit=true >> "$GITHUB_OUTPUT"; fi'
+RESTORE = """[ -e "$entry" ] || exit 0
+        mkdir -p "${PLACE%/*}"; cp -aT "$entry" "$PLACE"; echo hit=true >> "$GITHUB_OUTPUT\""""
 STAND_INS = {
     "upload/action.yml": UPLOAD,
     "cache/restore/action.yml": f"{CACHE}        {RESTORE}\n",
