@@ -10,7 +10,8 @@ from linkdet.native.helpers import Helpers
 from support import need
 
 _SANITIZERS = {
-    TRACER: "-O1 -fsanitize=address,undefined -fno-sanitize-recover -static-libasan -static-libubsan",
+    TRACER: "-O1 -fsanitize=address,undefined -fno-sanitize-recover"
+    " -static-libasan -static-libubsan",
     # It takes the place of malloc and may need no library, so it can only trap.
     PRELOAD: "-fsanitize=undefined -fsanitize-undefined-trap-on-error",
 }

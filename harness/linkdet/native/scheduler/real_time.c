@@ -44,7 +44,7 @@ static int has_compiler(void) {
 int depends_on_real_time(void) {
   EACH_THREAD(thread)
     if (thread->state == BLOCKED && thread->waits_for_outside) return 1;
-  return threads->number || has_compiler();
+  return has_timer || has_compiler() || threads->number;
 }
 
 /* linkdet and the compiler take their time, and that must not decide who runs. But the compiler may
@@ -101,7 +101,7 @@ static int is_deadlocked(void) {
     if (state != 't' && state != 'S' && (state != 'Z' || thread->state != HELD)) return 0;
     if (waits_on_named_futex(thread)) return wake_shared(thread->process, 0), 0;
   }
-  return !depends_on_real_time() && !has_timer && !next_deadline();
+  return !depends_on_real_time() && !next_deadline();
 }
 
 /* Nobody can run. A signal, a write to shared memory or the passing of real time may change that. */
