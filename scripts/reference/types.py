@@ -39,6 +39,8 @@ def type_text(info: inspect.Type, is_json: bool) -> str:
             return cls.__name__ if is_json else "table"
         case inspect.IntType() | inspect.FloatType() if None not in (info.ge, info.le):
             return f"{_PLAIN[type(info)]}, {info.ge} to {info.le:,}"
+    if isinstance(info, inspect.EnumType):
+        return ", ".join(f"`{each.value}`" for each in info.cls)
     return _PLAIN[type(info)]
 
 
