@@ -44,10 +44,10 @@ class Job:
             "ACTIONS_RUNTIME_TOKEN": SECRET,
         }
 
-    def linker(self, script, folder=None):
-        """Write a linker that runs `script` before each link, and then GNU ld."""
+    def linker(self, script, folder=None, real="ld"):
+        """Write a linker that runs `script` before each link, and then the real linker."""
         path = (folder or self.workspace) / "my-ld"
-        text = f'#!/bin/bash\nif [[ "$*" == *out.so* ]]; then\n{script}\nfi\nexec ld "$@"\n'
+        text = f'#!/bin/bash\nif [[ "$*" == *out.so* ]]; then\n{script}\nfi\nexec {real} "$@"\n'
         write_files(path.parent, {path.name: text})
         path.chmod(0o755)
         return str(path)

@@ -148,7 +148,7 @@ def test_an_engine_beside_the_runner_gets_copies_of_the_libraries(job, tmp_path)
     libc = system_libraries()["libc.so.6"].resolve()
     with_own_mount(job, f"mount --bind '{shutil.copy(libc, tmp_path)}' '{libc}'")
     look = f"grep /runner/ /proc/self/mountinfo > '{job.out}/mounts'"
-    result = job.run(linker=job.linker(f'{look}; exec {need("ld.lld-22")} "$@"'))
+    result = job.run(linker=job.linker(look, real=need("ld.lld-22")))
     assert result.status == 0, result.log
     mounts = (job.out / "mounts").read_text().splitlines()
     assert any("libLLVM" in line for line in mounts) and all("/copies/" in x for x in mounts)

@@ -254,6 +254,9 @@ def test_the_workflow_of_init_is_red_on_the_line_of_a_race_and_green_for_its_fix
     assert (red.status, failure["annotation_level"], failure["path"]) == (1, "failure", "ld.c")
     assert failure["start_line"] == line and "Success - Main Build the base" in red.log
 
+    # The container's copy of the loader is no part of the linker.
+    assert "stripped" not in red.log
+
     green = check(source.replace("long slot = index;", "const long slot = index;"))
     assert (green.status, green.runs[0]["conclusion"]) == (0, "success")
     assert "Main Build the base" not in green.log and "Success - Main Use the base" in green.log

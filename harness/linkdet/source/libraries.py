@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 
 _MODULES = re.compile(
-    r"(?:ld-linux.*|ld-musl.*|linkdet-preload"
+    r"(?:ld|ld-linux.*|ld-musl.*|linkdet-preload"
     r"|lib(?:c|m|dl|rt|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|unwind|atomic|gomp|omp|tbb\w*"
     r"|mimalloc|jemalloc|tcmalloc\w*|[atm]san|std-\w+)(?:-[\d.]+)?)\.so\b"
 )
