@@ -55,6 +55,11 @@ def test_only_the_refused_part_is_left_out(tmp_path, pattern, left_out):
     assert (result.status, result.coverage.left_out) == ("deterministic", left_out)
 
 
+def test_long_links_that_start_alike_are_told_apart(tmp_path):
+    result = check(tmp_path, picky(tmp_path, "now"), "--defsym=long=1 " * 20 + LINK)
+    assert (result.status, result.coverage.left_out) == ("deterministic", ["-z now"])
+
+
 def test_a_refusal_that_names_nothing_is_searched_for(tmp_path):
     linker = picky(tmp_path, "now|--gc-sections", "echo no >&2; exit 1")
     assert check(tmp_path, linker).coverage.left_out == ["--gc-sections", "-z now"]

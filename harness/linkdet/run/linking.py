@@ -98,7 +98,7 @@ class Linking:
 
     def _log_tries(self, workspace: Workspace, result: CaseResult | None) -> None:
         tries = workspace.tries if result else []
-        self._log.tries += ((one_line(line, 200), ending_of(outcome)) for line, outcome in tries)
+        self._log.tries += ((line, ending_of(outcome)) for line, outcome in tries)
 
     def _workspace(self, case: Case, linker: Linker, result: CaseResult | None = None) -> Workspace:
         self._workspaces += 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import Status
+from linkdet.system.text import one_line
 from linkdet.verdict.expectations import Expectations
 from linkdet.verdict.failures import traits_of
 from linkdet.verdict.log import CaseLog
@@ -75,7 +76,9 @@ def of_tries(log: CaseLog) -> Iterator[Consequence]:
         endings[line].add(ending.removeprefix("crash:"))
     for line, seen in endings.items():
         if len(seen) > 1:
-            reason = f"the link `{line}` ends in several ways: {', '.join(sorted(seen))}"
+            reason = (
+                f"the link `{one_line(line, 200)}` ends in several ways: {', '.join(sorted(seen))}"
+            )
             yield Consequence("failed", reason)
 
 
