@@ -120,11 +120,12 @@ def test_a_long_wait_a_crash_and_an_error_are_no_deadlock(scheduled, compiled, n
     assert (len(printed.strip()), trace.deadlocked, trace.failed) == (12, False, None)
 
 
-def test_a_program_that_is_left_stopped_can_go_on(helpers, compiled, tmp_path):
+@pytest.mark.parametrize("name", ["condition", "fork"])
+def test_a_program_that_is_left_stopped_can_go_on(helpers, compiled, tmp_path, name):
     program = compiled(PROGRAM)
     schedule = pausing(program, hit=6)
     files = ScheduleFiles(tmp_path, schedule, Probe(focus=schedule.points[0], stop=True))
-    command = [*helpers.reach("tracer", {}, {})[0], program, "condition"]
+    command = [*helpers.reach("tracer", {}, {})[0], program, name]
     with subprocess.Popen(command, env=files.variables, stdout=subprocess.PIPE) as tracer:
         try:
             while not (ids := stopped_thread(tmp_path)):
@@ -135,7 +136,8 @@ def test_a_program_that_is_left_stopped_can_go_on(helpers, compiled, tmp_path):
                 time.sleep(0.02)
             assert "TracerPid:\t0\n" in status.read_text()
             os.kill(ids[0], signal.SIGCONT)
-            assert tracer.communicate(timeout=60)[0] == b"abc" * 4 + b"\n"
+            printed = tracer.communicate(timeout=60)[0]
+            assert (tracer.returncode, sorted(printed)) == (0, sorted(b"abc" * 4 + b"\n"))
         finally:
             tracer.kill()
 

@@ -78,12 +78,22 @@ static void run_worker(const char *chosen, long cpu) {
   CHECK(!pthread_join(thread, 0) && !pthread_attr_destroy(&attributes));
 }
 
+static int last_listed(const char *name) {
+  char path[64] = "/sys/devices/system/cpu/";
+  int last = 0;
+  FILE *list = fopen(strcat(path, name), "r");
+  CHECK(list && !strncmp(path, "/sys/", 5));
+  fscanf(list, "0-%d", &last);
+  return last;
+}
+
 int main(int argc, char **argv) {
   long count = atol(argv[2]);
   if (!strcmp(argv[1], "is_on")) return !!is_on((void *)count);
   cpu_set_t all, absent = only(CPU_SETSIZE - 1);
   sem_init(&pinned, 0, 0);
   CHECK(sysconf(_SC_NPROCESSORS_CONF) == count && get_nprocs() == count && sched_getcpu() < count);
+  CHECK(last_listed("online") == count - 1 && last_listed("possible") == count - 1);
   CHECK(sched_setaffinity(0, sizeof absent, &absent) && errno == EINVAL);
   for (long cpu = count - 1; cpu >= 0; cpu -= 1 + count / 8) run_worker(argv[1], cpu);
   CHECK(!sched_getaffinity(0, sizeof all, &all) && CPU_COUNT(&all) == count);

@@ -116,6 +116,7 @@ int run_case(const char *chosen) {
     team(locking);
   }
   CASE(child_process) CHECK(!system("true")), team(locking), CHECK(!system("true"));
+  CASE(cpu_time) team(locking), CHECK(clock() < CLOCKS_PER_SEC);
   CASE(pipe) team(through_a_pipe);
   CASE(first_ends_first) pthread_create(&thread, 0, outlives, (void *)pthread_self()), pthread_exit(0);
   CASE(cancelled_sleep) {

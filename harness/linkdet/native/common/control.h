@@ -79,7 +79,7 @@ uint64_t draw(uint64_t *state, uint64_t bound);
 /* They return the new end. The string functions of the C library may be a sanitizer's. */
 char *append(char *end, const char *text);
 char *append_number(char *end, unsigned number);
-/* The path to open in place of `path`, or 0. It fits where `path` is, so it can overwrite it. */
+/* The path to open in place of `path`, or 0. */
 const char *shown_file(pid_t thread, uint64_t path);
 /* Changes what a call that has returned tells the linker, and notes what it did. */
 void finish_call(struct call *call);
@@ -93,6 +93,13 @@ struct file_status file_status_of(const struct call *call);
 
 /* cpus.c */
 void show_cpus(struct call *call);
+/* Stands in for the kernel's lists of CPUs. */
+struct cpu_list {
+  int file;
+  char path[40];
+};
+int lists_cpus(pid_t thread, uint64_t path);
+int make_cpu_list(struct cpu_list *list);
 unsigned shown_cpu(pid_t thread, unsigned real);
 /* Masks go by number, and 0 is that of all CPUs. This gives 0 for a mask that has no CPU. */
 uint32_t keep_mask(const struct cpu_mask *asked, int is_real);

@@ -51,7 +51,7 @@ static void note(char kind, const char *link) {
   if (size <= 0 || path[0] != '/') return;
   path[size] = 0;
   if (is_under(path, stage) || is_under(path, "/proc") || is_under(path, "/sys") ||
-      is_under(path, "/dev"))
+      is_under(path, "/dev") || is_under(path, "/memfd:cpus (deleted)"))
     return;
   uint64_t at = __atomic_fetch_add(&effects->journal_used, size + 2, __ATOMIC_RELAXED);
   if (at + size + 2 > JOURNAL_BYTES) return;

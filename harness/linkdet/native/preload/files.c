@@ -3,9 +3,19 @@
 
 #include <stdio.h>
 
-static long path_to_open(int folder, long path, int flags) {
+static void close_list(struct cpu_list *list) {
+  if (*list->path) KERNEL(close, list->file);
+}
+
+/* The list lasts until the wrapper returns. */
+#define SHOW_PATH(folder, path, flags)                             \
+  struct cpu_list list __attribute__((cleanup(close_list))) = {0}; \
+  path = path_to_open(folder, path, flags, &list)
+
+static long path_to_open(int folder, long path, int flags, struct cpu_list *list) {
   if (path) guard(folder, path, use_of_open(flags), open_follows(flags));
   before_open(flags);
+  if (lists_cpus(0, path) && make_cpu_list(list)) return (long)list->path;
   return (long)shown_file(0, path) ?: path;
 }
 
@@ -13,7 +23,7 @@ static int opened(int file, int flags) { return finished(&CALL(SYS_openat, file,
 
 #define OPENS(name, folder, path, flags)      \
   WRAP(name) {                                \
-    path = path_to_open(folder, path, flags); \
+    SHOW_PATH(folder, path, flags);           \
     return opened(PASS_ON(name), flags);      \
   }
 #define OPENS_HERE(name) OPENS(name, AT_FDCWD, a, b)
@@ -36,7 +46,7 @@ static int flags_of(const char *mode) {
 #define OPENS_STREAM(name)                     \
   WRAP(name) {                                 \
     int flags = flags_of((char *)b);           \
-    a = path_to_open(AT_FDCWD, a, flags);      \
+    SHOW_PATH(AT_FDCWD, a, flags);             \
     FILE *stream = (FILE *)PASS_ON(name);      \
     if (stream) opened(fileno(stream), flags); \
     return (long)stream;                       \

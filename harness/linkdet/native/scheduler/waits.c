@@ -52,7 +52,8 @@ int trap_scheduled_calls(void) {
 
 /* What a clock shows, less the simulated time. */
 static long origin_of(clockid_t clock) {
-  if (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE && clock != CLOCK_TAI) return 0;
+  if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID) return -CLOCK_AT_START;
+  if (!tells_time_of_day(clock)) return 0;
   schedule.time_was_used = 1;
   return moved_time(schedule.time_of_day * SECOND) - CLOCK_AT_START;
 }

@@ -1,7 +1,6 @@
 /* Stops the linker at the system calls that matter, and changes what goes in and comes out. */
 #include "tracer.h"
 
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <linux/filter.h>
@@ -9,24 +8,16 @@
 
 int only_confines;
 
-static char cpu_list_path[32];
-
-void prepare_calls(void) {
-  if (request.cpus) {
-    /* glibc counts CPUs from a file. This one is ours, so the linker can close all of its own. */
-    int list = memfd_create("cpus", MFD_CLOEXEC);
-    dprintf(list, "0-%ld\n", request.cpus - 1);
-    snprintf(cpu_list_path, sizeof cpu_list_path, "/proc/%d/fd/%d", getpid(), list);
-  }
-}
-
-static void redirect_open(pid_t id, uint64_t path) {
-  const char *other = shown_file(id, path);
-  if (request.cpus && (holds(id, path, "/sys/devices/system/cpu/online") ||
-                       holds(id, path, "/sys/devices/system/cpu/possible") ||
-                       holds(id, path, "/sys/devices/system/cpu/present")))
-    other = cpu_list_path;
-  if (other) poke(id, path, other, strlen(other) + 1);
+/* The linker's own string stays as it is. The kernel gets one below the stack's red zone. */
+static void redirect_open(struct task *task, uint64_t stack_pointer) {
+  static struct cpu_list cpus;
+  const char *other = shown_file(task->id, task->arguments[1]);
+  if (lists_cpus(task->id, task->arguments[1]) && (*cpus.path || make_cpu_list(&cpus))) other = cpus.path;
+  if (!other || task->replaced) return;
+  uint64_t address = (stack_pointer - 128 - sizeof cpus.path) & -16;
+  poke(task->id, address, other, strlen(other) + 1);
+  set_argument(task->id, 1, address);
+  task->replaced |= 1 << 1;
 }
 
 static struct call call_in(struct task *task) {
@@ -58,7 +49,7 @@ int enter_call(struct task *task) {
   struct call call = call_in(task);
   if (confinement) confine_call(task, &call, info.stack_pointer);
   if (task->exempt || only_confines) return task->in_call = !!task->replaced;
-  if (task->call == SYS_openat) redirect_open(task->id, task->arguments[1]);
+  if (task->call == SYS_openat) redirect_open(task, info.stack_pointer);
   if (request.survey) survey_call(task, info.instruction_pointer);
   before_open(open_flags(&call));
   if (call.number == SYS_wait4 || call.number == SYS_waitid) before_wait(task->id);

@@ -112,7 +112,6 @@ int main(int argc, char **argv) {
   randomness = request.seed;
   read_schedule();
   read_watch();
-  prepare_calls();
   launch(argv + 1);
   COUNT(reached);
   find(linker)->is_announced = 1;

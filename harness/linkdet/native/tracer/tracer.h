@@ -88,7 +88,6 @@ const char *redirected(const char *place, enum use use, int flags);
 
 /* calls.c */
 extern int only_confines;
-void prepare_calls(void);
 int trap_calls(void);
 /* Returns whether leave_call must follow. */
 int enter_call(struct task *task);
