@@ -39,6 +39,14 @@ def test_it_is_found_and_replays_exactly(check, tmp_path, work, flags):
     assert (done.returncode, "10 of 10 with" in done.stdout) == (1, True)
 
 
+def test_a_race_between_the_jobs_of_a_script_is_found(check, tmp_path):
+    """No program here has a place for a pause, and the second job starts late."""
+    late = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done"
+    body = f"link || exit; (echo a >> out) & {late}; (echo b >> out) & wait"
+    done, report = check(scripted(tmp_path, body), "--relinks", 24)
+    assert (done.returncode, [each["exact"] for each in findings(report)]) == (1, [True])
+
+
 def test_processes_that_do_not_race_raise_nothing(check, tmp_path):
     done, report = check(forking(tmp_path, "in_own_place"), "--relinks", 24)
     assert (done.returncode, findings(report)) == (0, [])

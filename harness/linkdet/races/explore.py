@@ -73,11 +73,14 @@ class Explorer:
         is_brief = kind == _SEED and self.kinds == TO_DETECT and not cycle
         decisions = _FIRST_DECISIONS if is_brief else ALL_DECISIONS
         self._turns[mix_key(mix)] += 1
+        points = self._points(mix, kind) if kind.usual else ()
+        # A script's jobs have no place for a pause, and would go the plain way each time.
+        is_seeded = kind.seeded or not points
         schedule = replace(
             self._relinker.plain,
-            points=self._points(mix, kind) if kind.usual else (),
-            seed=self._random.randrange(1 << 32) if kind.seeded else 0,
-            decides=(0, decisions if kind.seeded else 0),
+            points=points,
+            seed=self._random.randrange(1 << 32) if is_seeded else 0,
+            decides=(0, decisions if is_seeded else 0),
         )
         seen = self._relinker.relink(mix, purpose, schedule)
         self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
