@@ -28,7 +28,7 @@ def test_the_outputs_are_kept_as_the_call_left_them(tmp_path):
         echo later > d/out; ! ld.bfd missing.o -o bad"""
     cases, own = record(tmp_path, "ld.bfd", script)
     call, top = own("out"), f"root{tmp_path}"
-    assert (call.status, call.obstacle, call.runnable) == (0, None, {f"{top}/d/out"})
+    assert (call.status, call.obstacle) == (0, None)
     assert {name: file.read_bytes() for name, file in call.outputs.items()} == {
         f"{top}/d/out": (tmp_path / "first").read_bytes(),
         f"{top}/map": (tmp_path / "first-map").read_bytes(),

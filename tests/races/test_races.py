@@ -90,7 +90,10 @@ def test_a_failure_that_only_some_schedules_show_is_a_finding(tmp_path, seed, wo
     done, _, (crash,) = run(tmp_path, racing(tmp_path, f"{work}_on_order"), "--seed", seed)
     assert crash["key"] == key
     assert (done.returncode, crash["exact"]) == (1, True)
-    assert "1 of 1 with" in linkdet("replay", tmp_path / "linkdet-out" / crash["bundle"]).stdout
+    bundle = tmp_path / "linkdet-out" / crash["bundle"]
+    assert "1 of 1 with" in linkdet("replay", bundle).stdout
+    script = subprocess.run(["sh", bundle / "repro.sh"], capture_output=True, text=True)
+    assert (script.returncode, script.stdout) == (1, "the link under the schedule fails\n")
 
 
 def test_switching_the_condition_off_leaves_the_scheduler_out(tmp_path):

@@ -178,8 +178,15 @@ def test_a_linkers_own_files_are_no_finding(tmp_path, check, body):
 )
 def test_the_call_that_a_test_made_is_compared(tmp_path, seed, fault, flags, status):
     linker = planted(small_case(tmp_path), fault)
-    script = f"as a.s -o a.o; {linker} $PWD/a.o {flags} -o out; true"
+    script = f"as a.s -o a.o; umask 177; {linker} $PWD/a.o {flags} -o out; true"
     args = ("--linker", linker, "--seed", seed, "--relinks", 4, "--", "sh", "-c", script)
     done = linkdet("run", *args, cwd=tmp_path)
     assert done.returncode == status, done.stdout
     assert ("follows the paths" in done.stdout) == bool(flags)
+
+
+def test_a_map_outside_the_case_replays(tmp_path, check):
+    body = 'link; for word; do case $word in *.map) echo $TZ >> "${word#-Map=}";; esac; done'
+    spec = SPEC.replace("-o out", f"-Map={tmp_path}/out.map -o out")
+    (finding,) = findings(check(scripted(tmp_path, body), "--relinks", 4, spec=spec)[1])
+    assert linkdet("replay", tmp_path / "linkdet-out" / finding["bundle"]).returncode == 1

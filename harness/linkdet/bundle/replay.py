@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from linkdet.bundle.opened import OpenBundle, with_clock
 from linkdet.conditions.base import Mix
 from linkdet.conditions.schedule import is_fixed, unfixed
+from linkdet.conditions.threads import OWN_CHOICE
 from linkdet.findings.describe import describe
 from linkdet.findings.result import coverage_of
 from linkdet.plan.blame import EVIDENCE_LINKS
@@ -110,7 +111,9 @@ def _conclude(bundle: OpenBundle, history: RealHistory, evidence: list[Tally]) -
         raise LinkdetError(f"under the trigger, the link {crash.observation.outcome.describe()}")
     if why := unapplied(history.reading):
         raise LinkdetError(why)
-    if lost := record.smallest.keys() - history.usable(record.smallest).keys():
+    # A linker with no thread flag makes its own choice too.
+    trigger = {name: value for name, value in record.smallest.items() if value != OWN_CHOICE}
+    if lost := trigger.keys() - history.usable(trigger).keys():
         raise LinkdetError(f"this linker does not take the trigger: {', '.join(sorted(lost))}")
     written = any(bundle.symptom in seen.outputs for seen in history.log.observations)
     if record.finding.sizes and not written:

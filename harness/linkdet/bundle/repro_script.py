@@ -17,7 +17,7 @@ from linkdet.conditions.threads import Threads
 from linkdet.findings.describe import Explained
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
 from linkdet.native.confinement import ONLY_CONFINE, script_rules
-from linkdet.native.helpers import Route, request_variables, runtime_variables
+from linkdet.native.helpers import CANNOT_TRACE, Route, request_variables, runtime_variables
 from linkdet.native.schedules import Probe, schedule_text
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
@@ -86,9 +86,9 @@ echo "not shown in $tries links"
 """
 _TRY_SCHEDULE = """\
 # The schedule holds addresses, which fit only the files in which it was found.
-if {same_files}(cd "$bundle/native" && cc -o "$work/scheduler" {recipe}) && scheduled &&
-  ! cmp "$work/reference" {result}; then
-  echo "the link under the schedule differs"; exit 1
+if {same_files}(cd "$bundle/native" && cc -o "$work/scheduler" {recipe}) &&
+  {test}; then
+  echo "the link under the schedule {what}"; exit 1
 fi
 """
 _SHOWN = 'echo "link $try of $tries {}"; exit 1'
@@ -120,8 +120,10 @@ def write_repro_script(
     is_crash = record.symptom == CRASH
     differs = f'elif ! cmp "$work/reference" {result} && [ -e "$work/reference" -o -e {result} ]'
     scheduled = try_schedule = ""
-    if race and not is_crash and not recording:
-        scheduled, try_schedule = _schedule_lines(bundle, relinker, frozen, race, result)
+    if race and (is_crash or not recording):
+        scheduled, try_schedule = _schedule_lines(
+            bundle, relinker, frozen, race, None if is_crash else result
+        )
     script = _SCRIPT.format(
         scheduled=scheduled,
         try_schedule=try_schedule,
@@ -148,9 +150,12 @@ def write_repro_script(
 
 
 def _schedule_lines(
-    bundle: Path, relinker: Relinker, frozen: Frozen, race: Race, result: str
+    bundle: Path, relinker: Relinker, frozen: Frozen, race: Race, result: str | None
 ) -> tuple[str, str]:
-    """Return the function that links under the race's schedule, and the lines that call it."""
+    """Return the function that links under the race's schedule, and the lines that call it.
+
+    `result` is the output to compare, or None if the link is to fail.
+    """
     copy_sources(bundle / "native")
     (bundle / "schedule").write_bytes(schedule_text(race.schedule, Probe()))
     steps = _steps(relinker.launch(race.mix), relinker, frozen, "tracer")
@@ -158,9 +163,15 @@ def _schedule_lines(
         f'[ "$(sha256sum 2> /dev/null < {shlex.quote(path)})" = "{file_digest(path)}  -" ] &&\n  '
         for path in sorted({point.module for point in race.schedule.points})
     )
+    test, what = f'scheduled && ! cmp "$work/reference" {result}', "differs"
+    if not result:
+        test, what = (
+            f"{{ scheduled; ! case $? in 0 | {CANNOT_TRACE}) ;; *) false ;; esac; }}",
+            "fails",
+        )
     return (
         f'\nscheduled() (\n  tracer="$work/scheduler"\n{steps}\n)\n',
-        _TRY_SCHEDULE.format(same_files=same_files, recipe=RECIPES[TRACER], result=result),
+        _TRY_SCHEDULE.format(same_files=same_files, recipe=RECIPES[TRACER], test=test, what=what),
     )
 
 

@@ -84,7 +84,8 @@ def save_bundle(
 def _stored_name(stage: Stage, name: str) -> str:
     """See `Record.symptom`."""
     if name.startswith(OUTSIDE):
-        return f"/{stage.full(name)}"
+        # The bundle's link writes what an option names into its own folder.
+        return (ROOT if name in stage.named_outputs else "/") + stage.full(name)
     if name.startswith((HOME, TEMPORARY)) and name not in stage.named_outputs:
         return f"/{name}"
     return name if name.startswith("/") else f"{ROOT}/{name}"

@@ -45,8 +45,6 @@ class Recorded(Struct, kw_only=True, omit_defaults=True):
     status: int | None = None
     # The SHA-256 of each output of that call, or "" if it wrote none. `built/` has the files.
     outputs: dict[str, str] = {}
-    # Those of them that could be run.
-    runnable: list[str] = []
     # Why that call may rightly have had another result than the copy.
     not_comparable: str | None = None
 

@@ -14,8 +14,8 @@ from linkdet.verdict.hits import Site
 from linkdet.verdict.observation import (
     CONTROLS,
     OK,
+    CallPurpose,
     Observation,
-    Purpose,
     family_of,
     is_question,
     mix_key,
@@ -88,7 +88,7 @@ class History:
             if name not in unusable and subject_of(name, value) not in unusable
         }
 
-    def relink(self, mix: Mix, purpose: Purpose = "relink") -> Observation | None:
+    def relink(self, mix: Mix, purpose: CallPurpose = "relink") -> Observation | None:
         """Return None if the mix is unusable, or the call was lost."""
         family = family_of(mix)
         if not (is_question(mix) or self._add_controls(family, 1)):
@@ -98,14 +98,14 @@ class History:
             self._add_controls(family, _CONTROLS_AFTER_A_DIFFERENCE)
         return seen
 
-    def relink_what_works(self, mix: Mix, purpose: Purpose = "relink") -> Observation | None:
+    def relink_what_works(self, mix: Mix, purpose: CallPurpose = "relink") -> Observation | None:
         """If a value turns out to be refused, the rest of the mix is still tested."""
         while not (seen := self.relink(usable := self.usable(mix), purpose)):
             if self.usable(mix) == usable:
                 break
         return seen
 
-    def _add(self, mix: Mix, purpose: Purpose) -> Observation | None:
+    def _add(self, mix: Mix, purpose: CallPurpose) -> Observation | None:
         if self.usable(mix) != mix:
             return None
         seen = self._call(mix, purpose)
@@ -117,14 +117,14 @@ class History:
                 return False
         return True
 
-    def _call(self, mix: Mix, purpose: Purpose) -> Observation:
+    def _call(self, mix: Mix, purpose: CallPurpose) -> Observation:
         seen = self._link(mix, purpose)
         if not (self._ends_well(seen) or is_question(mix)):
             self._look_into_schedule(seen)
             self._look_for_refusal(seen)
         return seen
 
-    def _link(self, mix: Mix, purpose: Purpose) -> Observation:
+    def _link(self, mix: Mix, purpose: CallPurpose) -> Observation:
         return self.link.relink(mix, purpose)
 
     def _look_into_schedule(self, failed: Observation) -> None:
@@ -132,8 +132,12 @@ class History:
         if not failed.schedule:
             return
         if gave_up(failed):
-            lost = [loss for each, loss in self.reading.lost.items() if gave_up(each)]
-            if len(lost) >= _MOST_GIVEN_UP or failed.outcome.timed_out:
+            lost = [
+                self.reading.lost[each]
+                for each in self.log.observations
+                if gave_up(each) and not each.is_odd_fork
+            ]
+            if len(lost) >= _MOST_GIVEN_UP or (lost and failed.outcome.timed_out):
                 self.log.lose(LossKind.NOT_APPLIED, SCHEDULER, lost[0].why)
             return
         if failed.breakpoints and failed in self.reading.lost:

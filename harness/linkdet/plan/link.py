@@ -5,7 +5,7 @@ from typing import Protocol
 from linkdet.conditions.base import Mix
 from linkdet.native.schedules import Schedule
 from linkdet.verdict.log import LinkLog
-from linkdet.verdict.observation import Observation, Purpose
+from linkdet.verdict.observation import CallPurpose, Observation
 
 
 class Link(Protocol):
@@ -19,7 +19,7 @@ class Link(Protocol):
     def calibrate(self, control: Observation) -> None:
         """Take a link with nothing varied, which has ended as it should, for the usual one."""
 
-    def relink(self, mix: Mix, purpose: Purpose) -> Observation: ...
+    def relink(self, mix: Mix, purpose: CallPurpose) -> Observation: ...
 
     def flags(self, mix: Mix) -> tuple[str, ...]:
         """What the mix adds to the command line."""

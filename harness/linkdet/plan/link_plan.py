@@ -20,7 +20,7 @@ from linkdet.verdict.baseline import Age
 from linkdet.verdict.expectations import Expectations
 from linkdet.verdict.faults import Ruling, allowances_for, excuses_by_design, rule
 from linkdet.verdict.log import CaseLog
-from linkdet.verdict.observation import CRASH, HANG, STILL, Purpose, is_question
+from linkdet.verdict.observation import CRASH, HANG, STILL, CallPurpose, is_question
 from linkdet.verdict.reading import Fault
 from linkdet.verdict.statistics import may_be_clearly_above
 
@@ -111,7 +111,7 @@ class LinkPlan:
                 if self.is_red:
                     return
 
-    def _link(self, mixes: Iterable[Mix], purpose: Purpose = "relink") -> None:
+    def _link(self, mixes: Iterable[Mix], purpose: CallPurpose = "relink") -> None:
         for mix in (with_longer_delays(each, self._stretch) for each in mixes):
             # A link that fails shows nothing else, so what remains of its mix is done again.
             while (

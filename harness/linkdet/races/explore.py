@@ -19,7 +19,7 @@ from linkdet.races.survey import Survey
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.source.frames import Address
-from linkdet.verdict.observation import MixKey, Observation, Purpose, mix_key
+from linkdet.verdict.observation import CallPurpose, MixKey, Observation, mix_key
 
 
 class Kind(NamedTuple):
@@ -66,7 +66,7 @@ class Explorer:
             self._surveys[mix_key(rest)] = Survey(self._relinker, rest, self._usable)
         return self._surveys[mix_key(rest)]
 
-    def relink(self, mix: Mix, purpose: Purpose = "relink") -> Observation:
+    def relink(self, mix: Mix, purpose: CallPurpose = "relink") -> Observation:
         """Link under a schedule that has not been tried."""
         cycle, place = divmod(self._turns[mix_key(mix)], len(self.kinds))
         kind = self.kinds[place]

@@ -6,7 +6,7 @@ from linkdet.plan.history import History
 from linkdet.races.explore import Explorer
 from linkdet.relink.relinker import Relinker
 from linkdet.verdict.hits import Hit
-from linkdet.verdict.observation import Observation, Purpose
+from linkdet.verdict.observation import CallPurpose, Observation
 from linkdet.verdict.reading import CONTROLS_TO_CHOOSE_FROM
 
 _STORED_BYTES = 512 << 20
@@ -18,7 +18,7 @@ class RealHistory(History):
         self.relinker, self.explorer = relinker, Explorer(relinker, self.usable)
         self._room = _STORED_BYTES
 
-    def _link(self, mix: Mix, purpose: Purpose) -> Observation:
+    def _link(self, mix: Mix, purpose: CallPurpose) -> Observation:
         if self.relinker.contents.size > self._room:
             self.make_room()
         if mix.get(Scheduling.name) == EXPLORED:

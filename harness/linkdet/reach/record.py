@@ -49,11 +49,8 @@ class Module:
         index = self.functions.index_at(address)
         return ([] if index is None else [index]) + self.changed_at.get(address, [])
 
-    def mark(self, index: int, beside: bool) -> bool:
-        """Return whether the function had not been reached in this way before."""
-        is_new = not self._marks[index + beside * self._count]
+    def mark(self, index: int, beside: bool) -> None:
         self._marks[index] = self._marks[index + beside * self._count] = 1
-        return is_new
 
     def reached(self, *, beside: bool = False) -> set[int]:
         marks = self._marks[beside * self._count :][: self._count]
@@ -63,19 +60,12 @@ class Module:
         reached = self.reached()
         return [at for index, at in enumerate(self.functions.addresses) if index not in reached]
 
-    def unreached_changes(self) -> list[int]:
-        reached = self.reached() if self.changed_at else set()
-        return [at for at, indexes in self.changed_at.items() if not reached.issuperset(indexes)]
-
 
 class LinkReach(NamedTuple):
-    # Whether it ran a function that no link had, or none beside another thread.
-    is_new: bool = False
     # The instructions of changed functions that it ran, by module and address.
     changed: frozenset[tuple[str, int]] = frozenset()
     # Whether the diff changes any function at all.
     has_changes: bool = False
-    trace: Trace | None = None
 
 
 class _Stored(msgspec.Struct):
@@ -87,7 +77,6 @@ class ReachRecord:
     def __init__(self, folder: Path, diff: Diff | None = None, *, required: bool = False) -> None:
         self._folder, self.diff, self.required = folder, diff, required
         self._modules: dict[str, Module] = {}
-        self.links_under_conditions = 0
         folder.mkdir(exist_ok=True)
 
     def add(self, trace: Trace) -> LinkReach:
@@ -95,15 +84,14 @@ class ReachRecord:
             path: self._module(path) for path in trace.all_modules if not is_library_module(path)
         }
         visits = [visit for visit in trace.visits if visit.module in own]
-        is_new = False
         for visit in visits:
             for index in own[visit.module].indexes_at(visit.address):
-                is_new |= own[visit.module].mark(index, visit.beside)
+                own[visit.module].mark(index, visit.beside)
         for path in own_modules(trace.modules):
             self._file(path, "counted").touch()
         changed = ((v.module, v.address) for v in visits if v.address in own[v.module].changed_at)
         has_changes = any(each.changed_at for each in own.values())
-        return LinkReach(is_new, frozenset(changed), has_changes, trace)
+        return LinkReach(frozenset(changed), has_changes)
 
     def add_problem(self, why: str) -> None:
         """Note that a link could not be followed."""

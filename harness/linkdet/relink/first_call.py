@@ -58,7 +58,8 @@ def as_test_made_it(first: Observation, own: OwnCall, contents: Contents) -> Obs
     for name, file in own.outputs.items():
         if _CASE + name in outputs:
             content = contents.add_file(_CASE + name, str(file), may_move=False)
-            outputs[_CASE + name] = content._replace(runs=name in own.runnable)
+            # The run bit followed the test's umask.
+            outputs[_CASE + name] = content._replace(runs=outputs[_CASE + name].runs)
     return replace(first, mix=mix, outputs=outputs) if outputs != first.outputs else None
 
 

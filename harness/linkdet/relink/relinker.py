@@ -47,8 +47,8 @@ from linkdet.verdict.observation import (
     QUESTION,
     REPEATED_FLAGS,
     STOPPED_CLOCK,
+    CallPurpose,
     Observation,
-    Purpose,
 )
 
 _ATTEMPTS, _MOST_HANGS = 4, 2
@@ -202,11 +202,11 @@ class Relinker:
     def relink(
         self,
         mix: Mix,
-        purpose: Purpose = "relink",
+        purpose: CallPurpose = "relink",
         schedule: Schedule | None = None,
         probe: Probe | None = None,
     ) -> Observation:
-        def call(purpose: Purpose) -> Observation:
+        def call(purpose: CallPurpose) -> Observation:
             return self._call(mix, purpose, replace(self.launch(mix, schedule), probe=probe))
 
         seen = call(purpose)
@@ -232,7 +232,7 @@ class Relinker:
         finally:
             self.launcher.route = route
 
-    def _call(self, mix: Mix, purpose: Purpose, launch: Launch) -> Observation:
+    def _call(self, mix: Mix, purpose: CallPurpose, launch: Launch) -> Observation:
         launch.request.setdefault("seed", self._seeds.randrange(1 << 30))
         limit, files = self._limit(mix), None
         if launch.schedule:

@@ -81,7 +81,7 @@ def _closing(report: Report) -> Iterator[str]:
         if case.coverage and is_clean(case)
     ]
     lists = {
-        "Fixed: take these out of linkdet.toml": report.unused_allowances,
+        "Fixed: take these out of linkdet.toml": report.fixed,
         "Warnings": report.warnings,
         "Skipped": skipped,
         "Conditions not applied": not_applied(report.cases),

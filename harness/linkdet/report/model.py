@@ -197,6 +197,11 @@ class Report(Struct, kw_only=True):
     # With `--gpu require --sanitize`: the run cannot pass unless a program was sanitized.
     must_sanitize: bool = False
 
+    @property
+    def fixed(self) -> list[str]:
+        """One shard cannot tell, since another may show the fault."""
+        return [] if self.shard else self.unused_allowances
+
     def findings(self) -> Iterator[tuple[CaseResult, Finding]]:
         for case in self.cases:
             for finding in case.findings:

@@ -68,7 +68,7 @@ def summary_lines(report: Report, out: str = "") -> list[Line]:
     lines += [(f"not applied  {line}", "dim") for line in not_applied(report.cases)]
     lines += _reach_lines(report)
     lines += [(f"! {warning}", "yellow") for warning in report.warnings]
-    unused = report.unused_allowances
+    unused = report.fixed
     lines += [
         (f"! fixed, so take it out of linkdet.toml: {name}", "yellow")
         for name in unused[:_MOST_LISTED]

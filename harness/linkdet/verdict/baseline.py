@@ -14,7 +14,14 @@ from linkdet.conditions.base import Mix, without
 from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.verdict.failures import subject_of
 from linkdet.verdict.hits import Hit, Site, joined, touches
-from linkdet.verdict.observation import AS_WRITTEN, OWN_CALL, QUESTION, MixKey, Observation, Purpose
+from linkdet.verdict.observation import (
+    AS_WRITTEN,
+    OWN_CALL,
+    QUESTION,
+    CallPurpose,
+    MixKey,
+    Observation,
+)
 from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import (
     Count,
@@ -131,7 +138,11 @@ def _under_same_pauses(fault: Fault, old: Reading, is_old_hit: Callable[[Hit], b
 
 
 def _counts(
-    fault: Fault, new: Reading, old: Reading, is_old_hit: Callable[[Hit], bool], purpose: Purpose
+    fault: Fault,
+    new: Reading,
+    old: Reading,
+    is_old_hit: Callable[[Hit], bool],
+    purpose: CallPurpose,
 ) -> dict[MixKey, _Counts]:
     """For each mix, the baseline's links of this purpose, and those that they stand beside."""
     found = {}

@@ -39,7 +39,7 @@ MixKey = frozenset[tuple[str, str]]
 # The case's own call; one that only serves the others; a mix of the link's stream, which does not
 # depend on what the others showed; a relink that does; the baseline's repeat of a relink; or one
 # that both linkers did in turn.
-Purpose = Literal["first", "control", "planned", "relink", "mirrored", "paired"]
+CallPurpose = Literal["first", "control", "planned", "relink", "mirrored", "paired"]
 
 
 def mix_key(mix: Mix) -> MixKey:
@@ -78,7 +78,7 @@ class Content(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Observation:
     mix: Mix
-    purpose: Purpose = "relink"
+    purpose: CallPurpose = "relink"
     # What we added to the command line, and whether that held the linker at one thread.
     flags: tuple[str, ...] = ()
     at_one_thread: bool = False

@@ -108,7 +108,6 @@ class _Saver:
             remove(seen.draft / BUILT)
         else:
             recorded.outputs = {path: each.digest for path, each in seen.written.items()}
-            recorded.runnable = [path for path, each in seen.written.items() if each.can_run]
         # Only a note, since a test may ask for a crash.
         if seen.crashed:
             recorded.changes.append("the linker crashed when the test made this link")

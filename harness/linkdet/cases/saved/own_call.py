@@ -19,7 +19,6 @@ class OwnCall:
     obstacle: str | None = None
     # Each output that an option names, and the file that has its bytes.
     outputs: dict[str, Path] = field(default_factory=dict)
-    runnable: frozenset[str] = frozenset()
     # Outputs that an option names, and that did not exist when the call had ended.
     absent: frozenset[str] = frozenset()
 
@@ -40,4 +39,4 @@ def own_call(case: Case, linker_sha256: str) -> OwnCall | None:
         if not is_there or file_digest(str(file)) != recorded.outputs[name]:
             return OwnCall(recorded.status, f"the case lacks the test's own {one_line(name)}")
     absent = frozenset(recorded.outputs.keys() - files.keys())
-    return OwnCall(recorded.status, None, files, frozenset(recorded.runnable), absent)
+    return OwnCall(recorded.status, None, files, absent)
