@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from planting import SPEC, findings, planted, scripted
-from support import need, write_files
+from planting import SPEC, findings, planted, scripted, small_case
+from support import ROOT, linkdet, need, write_files
 
 
 def failing(condition, message, status):
@@ -90,3 +90,13 @@ def test_a_baseline_that_links_nothing(check):
 def test_a_baseline_excuses_only_the_same_failure(tmp_path, check, new, status):
     old = scripted(tmp_path, "exit 1", name="old-ld")
     assert check(scripted(tmp_path, new), "--baseline", old)[1]["cases"][0]["status"] == status
+
+
+def test_a_refused_thread_flag_is_dropped_in_a_workers_later_cases_too(tmp_path):
+    source, linker = ROOT / "tests/github/stamping.c", tmp_path / "my-ld"
+    subprocess.run([need("cc"), "-pthread", source, "-o", linker], check=True)
+    for name in ("first", "second"):
+        small_case(tmp_path / "cases" / name)
+    options = ("--fixtures", "cases", "--jobs", 1, "--relinks", 4)
+    done = linkdet("run", "--linker", linker, *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout

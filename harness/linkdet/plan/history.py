@@ -60,6 +60,8 @@ class History:
             self._ask_trivial_link(Threads.name, "1")
         failures: list[Observation] = []
         while not self._ends_well(control := self._call({}, "control")):
+            # The failure may have been put down to a helper, under which no link has passed yet.
+            self._ask_trivial_link(Threads.name, "1")
             is_refused = control.at_one_thread and Threads.name in self.reading.unusable
             failures += [] if is_refused else [control]
             hangs = sum(each.outcome.timed_out for each in failures)
