@@ -20,6 +20,12 @@ __attribute__((noinline)) void by_pipe(int me) { write(ends[1], &"abc"[me], 1); 
 __attribute__((noinline)) void by_file(int me) { write(file, &"abc"[me], 1); }
 __attribute__((noinline)) void by_ending(int me) { _exit('a' + me); }
 
+/* A worker that comes before the first waits for ever. */
+__attribute__((noinline)) void by_hanging(int me) {
+  shared->slot[me] = 'a' + me;
+  while (!shared->slot[0]) pause();
+}
+
 /* Each of these ways again, but with a place for each worker. */
 __attribute__((noinline)) void in_own_place(int me) {
   shared->slot[me] = 'a' + me;

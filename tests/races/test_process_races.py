@@ -35,15 +35,21 @@ def test_it_is_found_and_replays_exactly(check, tmp_path, work, flags):
     done, report = check(forking(tmp_path, work, *flags), "--relinks", 24)
     (finding,) = findings(report)
     assert (done.returncode, finding["exact"]) == (1, True)
-    done = linkdet("replay", tmp_path / "linkdet-out" / finding["bundle"], "--relinks", 10)
+    bundle = tmp_path / "linkdet-out" / finding["bundle"]
+    done = linkdet("replay", bundle, "--relinks", 10)
     assert (done.returncode, "10 of 10 with" in done.stdout) == (1, True)
 
 
+def test_a_deadlock_is_a_hang(check, tmp_path):
+    done, report = check(forking(tmp_path, "by_hanging"), "--relinks", 24)
+    (finding,) = findings(report)
+    assert (done.returncode, "hang" in finding["key"], finding["exact"]) == (1, True, True)
+
+
 def test_a_race_between_the_jobs_of_a_script_is_found(check, tmp_path):
-    """No program here has a place for a pause, and the second job starts late."""
-    late = "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done"
-    body = f"link || exit; (echo a >> out) & {late}; (echo b >> out) & wait"
-    done, report = check(scripted(tmp_path, body), "--relinks", 24)
+    """No program here has a place for a pause. Without the scheduler, the second job waits."""
+    body = 'link || exit; echo a >> out | { [ "$LINKDET_SCHEDULE" ] || cat; echo b >> out; }'
+    done, report = check(scripted(tmp_path, body), "--relinks", 60)
     assert (done.returncode, [each["exact"] for each in findings(report)]) == (1, [True])
 
 

@@ -44,6 +44,7 @@ int main(int argc, char **argv) {
   CHECK(!pipe(ends));
   if (!strcmp(chosen, "tell")) return tell(atoi(argv[2]), atoi(argv[3])), 0;
   CASE(mapping) { share(); WORKERS_DO(work(me)) }
+  CASE(head_start) { share(); WORKERS_DO(usleep(me * 20000), work(me)) }
   CASE(lock) { share(); WORKERS_DO(pthread_mutex_lock(&shared->mutex), work(me), pthread_mutex_unlock(&shared->mutex)) }
   CASE(spin) { share(); WORKERS_DO(work(me)) while (shared->done < WORKERS) continue; }
   CASE(pipe) { WORKERS_DO(tell(ends[1], me)) read_order(ends[0]); }

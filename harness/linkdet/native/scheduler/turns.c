@@ -128,6 +128,17 @@ static void pass_idle_time(struct thread *thread) {
   simulated_time += (thread->spinning ? SPIN : idle_turns) * MICROSECOND;
 }
 
+/* A busy machine can hold a thread up for longer than another naps. Pauses get only a second for
+   that in all, so that they run into no time limit of the linker. */
+static int outlasts(long deadline) {
+  static long time_left = SECOND;
+  long nap = deadline - simulated_time;
+  if (!deadline || nap > SECOND / 4 || nap > time_left || depends_on_real_time()) return 0;
+  time_left -= nap;
+  simulated_time = deadline;
+  return 1;
+}
+
 static struct thread *choose(struct thread *previous) {
   simulated_time += MICROSECOND;
   end_timed_waits();
@@ -136,8 +147,12 @@ static struct thread *choose(struct thread *previous) {
   if (choices % FAIR_TURN == 0 && (thread = oldest(ANY_RUNNABLE, 1))) return thread;
   if ((thread = choose_ready(previous))) return thread;
   struct thread *paused = first_to_go_on();
-  if (paused) return idle_turns_left-- > 0 && (thread = oldest(1 << IDLE, 0)) ? thread : paused;
   long deadline = next_deadline();
+  if (paused) {
+    if (idle_turns_left-- <= 0) return paused;
+    if ((thread = oldest(1 << IDLE, 0))) return thread;
+    return outlasts(deadline) ? choose(previous) : paused;
+  }
   if ((thread = oldest(1 << IDLE, 1))) {
     if (deadline) pass_idle_time(thread);
     return thread;
@@ -192,6 +207,7 @@ void let_start(struct thread *child) {
   int lateness = child->process->lateness;
   child->process->lateness = 0;
   child->rank = lateness;
+  if (lateness) idle_turns_left = IDLE_TURNS_A_PAUSE;
   enter_state(child, lateness ? PAUSED : READY);
 }
 
