@@ -109,14 +109,15 @@ def test_a_decision_by_real_time_is_admitted(scheduled, compiled):
     assert trace.inexact
 
 
-def test_a_deadlock_ends_the_link(scheduled, compiled):
-    _, trace = scheduled(PLAIN, compiled(PROGRAM), "deadlock", passes=False)
+@pytest.mark.parametrize("name", ["deadlock", "endless_sleeps", "endless_yields", "endless_spin"])
+def test_a_deadlock_ends_the_link(scheduled, compiled, name):
+    _, trace = scheduled(PLAIN, compiled(PROGRAM), name, passes=False)
     assert (trace.deadlocked, trace.failed) == (True, None)
 
 
-@pytest.mark.parametrize("name", ["alarm", "crash", "error"])
+@pytest.mark.parametrize("name", ["alarm", "counted_polls", "long_sleep", "crash", "error"])
 def test_a_long_wait_a_crash_and_an_error_are_no_deadlock(scheduled, compiled, name):
-    printed, trace = scheduled(PLAIN, compiled(PROGRAM), name, passes=name == "alarm")
+    printed, trace = scheduled(PLAIN, compiled(PROGRAM), name, passes=name not in ("crash", "error"))
     assert (len(printed.strip()), trace.deadlocked, trace.failed) == (12, False, None)
 
 

@@ -75,6 +75,11 @@ BODY(taking_turns, pthread_mutex_lock(&mutex);
 BODY(counting_while_spinning, for (volatile long spins = 0; !me && !flag; spins++); work(me); flag = 1)
 BODY(through_a_pipe, char byte; CHECK(me ? write(pipe_ends[1], "", 1) : read(pipe_ends[0], &byte, 1)); work(me))
 BODY(locking_twice, pthread_mutex_lock(&mutex))
+BODY(sleeping_for_ever, while (!flag) usleep(1000))
+BODY(yielding_for_ever, while (!flag) sched_yield())
+BODY(spinning_for_ever, while (!flag) continue)
+BODY(counting_in_memory, static volatile int polls; while (!me && polls < 70000) polls++, sched_yield(); work(me))
+BODY(outwaiting_a_sleeper, if (!me) sleep(30), flag = 1; while (!flag) usleep(1000); work(me))
 
 static void *blocks_for_ever(void *unused) { return read(pipe_ends[0], &unused, 1), unused; }
 
@@ -134,6 +139,11 @@ int run_case(const char *chosen) {
   /* The scheduler cannot repeat this exactly, and must say so. */
   if (!strcmp(chosen, "counting_spin")) team(counting_while_spinning);
   if (!strcmp(chosen, "deadlock")) team(locking_twice);
+  if (!strcmp(chosen, "endless_sleeps")) team(sleeping_for_ever);
+  if (!strcmp(chosen, "endless_yields")) team(yielding_for_ever);
+  if (!strcmp(chosen, "endless_spin")) team(spinning_for_ever);
+  if (!strcmp(chosen, "counted_polls")) team(counting_in_memory);
+  if (!strcmp(chosen, "long_sleep")) team(outwaiting_a_sleeper);
   if (!strcmp(chosen, "alarm")) {
     team(freely), signal(SIGALRM, on_signal), ualarm(300000, 0);
     while (sem_wait(&semaphore)) continue;

@@ -80,7 +80,7 @@ static void watch_running(struct thread *thread) {
     give_way(thread, HELD);
   } else if (state == 'S' && !thread->followed && has_lost_turn(thread)) {
     follow_sleeper(thread);
-  } else if (state == 'R' && !thread->followed && is_awaited) {
+  } else if (state == 'R' && !thread->followed) {
     long gap = turn.ticks / 2;
     turn.next_look = turn.ticks + (gap < MOST_TICKS_BETWEEN_LOOKS ? gap : MOST_TICKS_BETWEEN_LOOKS);
     interrupt(thread);
@@ -108,10 +108,8 @@ static int is_deadlocked(void) {
 static void watch_waiting(void) {
   long deadline = next_deadline();
   if (deadline) simulated_time = simulated_time + TICK < deadline ? simulated_time + TICK : deadline;
-  if (++turn.ticks % TICKS_BETWEEN_CHECKS == 0 && !notice_signals() && !notice_returns() && is_deadlocked()) {
-    trace("deadlocked");
-    EACH_THREAD(thread) thread->process->ending = 1, kill(thread->process->id, SIGKILL);
-  }
+  if (++turn.ticks % TICKS_BETWEEN_CHECKS == 0 && !notice_signals() && !notice_returns() && is_deadlocked())
+    end_as_deadlocked();
   if (has_company() && threads->next) inexact("the linker waited for something outside it");
   if (has_company() || deadline) next_turn();
 }

@@ -67,6 +67,7 @@ struct thread {
   int unborn;   /* its first stop has not come yet */
   int spinning, watches_clock, is_interrupted;
   int rank;     /* of its pause */
+  uint64_t polled_at; /* a hash of its registers at a recent poll, or 0 */
   struct site *stepping_over;
   struct site *sliding_from; /* it pauses after `steps_left` more instructions */
   int steps_left;
@@ -217,6 +218,12 @@ void leave_stopped(struct thread *focused);
 
 /* spins.c */
 void look_for_spin(struct thread *thread);
+
+/* polling.c */
+void end_as_deadlocked(void);
+void note_progress(void);
+void note_poll(struct thread *thread);
+void note_spin(struct thread *thread);
 
 /* real_time.c */
 void start_ticks(void);

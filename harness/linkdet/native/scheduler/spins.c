@@ -79,6 +79,9 @@ void look_for_spin(struct thread *thread) {
   turn.last_seen = registers;
   int found = stayed && !in_call ? follow_loop(thread, registers) : WORKS;
   if (found == STEPPED_OUT) return;
+  if (found == SPINS) note_spin(thread);
+  /* Alone, it takes nobody's turn. */
+  if (!has_company() && !next_deadline() && !has_unnoticed_return()) return go_on(thread);
   read_state(thread->id, &cpu);
   if (!turn.cpu_at_start) turn.cpu_at_start = cpu;
   if (!stayed) turn.cpu_at_loop = cpu;

@@ -276,7 +276,10 @@ int answer_call(struct thread *thread) {
   struct user_regs_struct *call = &thread->registers;
   if (ptrace(PTRACE_GETREGS, thread->id, 0, call)) return 1;
   thread->in_call = 1;
-  switch (call->orig_rax) {
+  long number = call->orig_rax;
+  if (number == SYS_sched_yield || number == SYS_nanosleep || number == SYS_clock_nanosleep) note_poll(thread);
+  else note_progress();
+  switch (number) {
   case SYS_futex: answer_futex(thread); break;
   case SYS_sched_yield: thread->result = 0, give_way(thread, IDLE); break;
   case SYS_nanosleep: sleep_until(thread, call->rdi, -simulated_time); break;
