@@ -19,6 +19,8 @@ LONG = [
     "suite",
     "link_cost",
     "suite_time",
+    "bad_days",
+    "adoption",
     "breadth",
     "qld",
     "action",
