@@ -125,7 +125,7 @@ def test_a_case_may_name_its_own_folder_as_the_output(tree):
     spec = 'link_fails = true\ncompile = "as a.s -o a.o"\nlink = "a.o -o ."\n'
     write_files(tree / "case", {"test.toml": spec, "a.s": SOURCE})
     done = linkdet("run", "--linker", "ld.bfd", "--fixtures", "case", "--relinks", 12, cwd=tree)
-    assert done.returncode == 0, done.stdout
+    assert "✓ case  12 relinks" in done.stdout
 
 
 def test_a_copy_that_does_not_link_is_listed_and_not_blamed(tree):

@@ -41,7 +41,8 @@ def test_run_replay_and_repro_script(tmp_path, command, spec):
 
 def test_baseline_and_reduce(tmp_path, command):
     done, report = check(tmp_path, command, "--relinks", 4, "--baseline", command)
-    assert done.returncode == 0
+    assert (done.returncode, len(findings(report))) == (0, 1)
+    _, report = check(tmp_path, command, "--relinks", 4)
     bundle = tmp_path / "linkdet-out" / findings(report)[0]["bundle"]
     assert linkdet("reduce", bundle, "--linker", command, cwd=tmp_path).returncode == 0
 

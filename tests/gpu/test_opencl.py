@@ -67,7 +67,7 @@ def test_a_planted_difference_is_one_finding_named_after_the_kernel(tmp_path):
     assert (status, case["status"]) == (1, "divergent")
     assert {finding["triggers"][0] for finding in case["findings"]} == {"repeat"}
     assert all(finding["output"].endswith("/pick.so") for finding in case["findings"])
-    assert all(finding["bundle"] for finding in case["findings"])
+    assert sum(bool(finding["bundle"]) for finding in case["findings"]) == 1
 
 
 def test_a_difference_that_only_two_cold_builds_show(tmp_path):

@@ -117,7 +117,9 @@ def test_a_deadlock_ends_the_link(scheduled, compiled, name):
 
 @pytest.mark.parametrize("name", ["alarm", "counted_polls", "long_sleep", "crash", "error"])
 def test_a_long_wait_a_crash_and_an_error_are_no_deadlock(scheduled, compiled, name):
-    printed, trace = scheduled(PLAIN, compiled(PROGRAM), name, passes=name not in ("crash", "error"))
+    printed, trace = scheduled(
+        PLAIN, compiled(PROGRAM), name, passes=name not in ("crash", "error")
+    )
     assert (len(printed.strip()), trace.deadlocked, trace.failed) == (12, False, None)
 
 

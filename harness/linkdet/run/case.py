@@ -8,7 +8,7 @@ import itertools
 import time
 import traceback
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, ParamSpec
 
 from linkdet.bundle.write import save_bundle
 from linkdet.capture.link import Link
@@ -42,6 +42,7 @@ from linkdet.verdict.log import CaseLog
 _CUT_SHORT = "the run was stopped before this case had its further relinks and its explanations"
 _FEWER = "with so many links, some got fewer relinks than usual; --budget buys more"
 _SLOW = "a slow link gets only the relinks that its test.toml asks for"
+_P = ParamSpec("_P")
 
 
 class Floor(NamedTuple):
@@ -90,34 +91,26 @@ class CaseCheck:
 
     def begin(self, floor: Floor, on_route: Callable[[], None] = lambda: None) -> Checked:
         """`on_route` is called once it is known how requests get to the linker."""
-        with self._step():
-            self._begin(floor, on_route)
+        self._step(self._begin, floor, on_route)
         return self._checked(may_go_on=True)
 
     def more(self, relinks: int) -> Checked:
-        with self._step():
-            for link in (each for each in self._links if self._is_worth_more(each)):
-                with self._staged(link.history):
-                    link.plan.more(range(relinks))
-                    link.plan.settle()
+        self._step(self._more, relinks)
         return self._checked()
 
     def explain(self, elsewhere: Collection[FaultKind] = ()) -> Checked:
         """Explain its faults, but for the kinds that other cases explain."""
         choice = Choice(elsewhere)
         chosen = [link for link in self._links if link.choose(choice)]
-        with self._step():
-            for link in chosen if not self._log.stop else ():
-                with self._staged(link.history):
-                    link.explain(choice, look_behind=not self._session.options.relinks)
+        if not self._log.stop:
+            self._step(self._explain, chosen, choice)
         return self._checked(with_bundles=True)
 
-    @contextlib.contextmanager
-    def _step(self) -> Iterator[None]:
+    def _step(self, work: Callable[_P, None], *args: _P.args, **options: _P.kwargs) -> None:
         log, started = self._log, time.monotonic()
         try:
             with self._brake.linking():
-                yield
+                work(*args, **options)
         except Stopped:
             if self._has_floor:
                 log.losses.append(Loss(LossKind.LIMIT, why=_CUT_SHORT))
@@ -166,6 +159,17 @@ class CaseCheck:
                     link.plan.narrow_new()
                 if floor.seconds and not link.plan.is_red:
                     _soak(link.plan, (until - time.monotonic()) / (len(workspace.links) - done))
+
+    def _more(self, relinks: int) -> None:
+        for link in filter(self._is_worth_more, self._links):
+            with self._staged(link.history):
+                link.plan.more(range(relinks))
+                link.plan.settle()
+
+    def _explain(self, links: list[LinkCheck], choice: Choice) -> None:
+        for link in links:
+            with self._staged(link.history):
+                link.explain(choice, look_behind=not self._session.options.relinks)
 
     def _start(self, workspace: Workspace, call: Link, floor: Floor) -> LinkCheck:
         session, options, spec = self._session, self._session.options, workspace.case.spec

@@ -84,7 +84,11 @@ def _diverges(rulings: Sequence[Ruling], reported: Sequence[Finding]) -> bool:
         each.level == "failure"
         or (each.level == "notice" and each.fault.site.output not in STREAMS)
         for each in rulings
-    ) or any(each.kind != "sanitizer" and each.level != "warning" for each in reported)
+    ) or any(
+        each.level == "failure" or (each.level == "notice" and each.kind != "messages")
+        for each in reported
+        if each.kind != "sanitizer"
+    )
 
 
 def _with_excuse(
