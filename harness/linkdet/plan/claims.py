@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from linkdet.report.faults import kind_of
 from linkdet.verdict.faults import Ruling
-from linkdet.verdict.observation import MixKey
+from linkdet.verdict.observation import STREAMS, MixKey
 from linkdet.verdict.triggers import RACE
 
 _HITS_FOR_A_GOOD_EXAMPLE = 3
+# The scheduler stops at every write, so this many bytes of messages cost as much as a tiny link.
+_MESSAGES_OF_A_LINK = 16 << 10
 
 
 class FaultKind(NamedTuple):
@@ -36,7 +38,11 @@ def kind_of_fault(ruling: Ruling, tool: str | None) -> FaultKind:
 
 
 def bid_for(ruling: Ruling, cost: float, case: str) -> Bid:
-    return Bid(len(ruling.fault.hits) < _HITS_FOR_A_GOOD_EXAMPLE, cost, case)
+    hits = ruling.fault.hits
+    printed = sum(
+        each.size for name, each in hits[0].observation.outputs.items() if name in STREAMS
+    )
+    return Bid(len(hits) < _HITS_FOR_A_GOOD_EXAMPLE, cost + printed // _MESSAGES_OF_A_LINK, case)
 
 
 class Claims:
