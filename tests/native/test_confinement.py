@@ -175,3 +175,11 @@ def test_a_case_that_was_written_by_hand_is_not_confined(check, tmp_path):
     spec = f'compile = "as a.s -o a.o"\nlink = "a.o -o out -Map={tmp_path}/map"\n'
     check(need("ld.bfd"), "--relinks=2", spec=spec)
     assert "Linker script" in (tmp_path / "map").read_text()
+
+
+def test_the_bundle_of_ones_own_case_is_not_confined(check, tmp_path):
+    linker = scripted(tmp_path, f"link; echo $$ >> out; : > {tmp_path}/called")
+    (finding,) = findings(check(linker, "--relinks=2")[1])
+    (tmp_path / "called").unlink()
+    assert linkdet("replay", tmp_path / "linkdet-out" / finding["bundle"]).returncode == 1
+    assert (tmp_path / "called").exists()

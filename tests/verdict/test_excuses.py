@@ -234,3 +234,12 @@ def test_one_old_stretch_excuses_one_new_one(tmp_path, check, old, new, status):
 
     args = ("--baseline", linker("old-ld", old), "--relinks", 12)
     assert check(linker("new-ld", new), *args, spec=WIDE)[0].returncode == status
+
+
+def test_a_date_beside_another_fault_is_blamed_on_the_clock(check, tmp_path):
+    rows = 'case $TZ in EAST*) rows="b a";; *) rows="a b";; esac'
+    text = 'printf "%s\\n" "Linked $(date +%s)" "" symbols "" $rows > out.map'
+    linker = scripted(tmp_path, f"$ld a.o -o out || exit; {rows}; {text}")
+    done, report = check(linker, "--baseline", linker, "--vary=-build-id")
+    dates = [each["triggers"] for each in findings(report) if each["key"] == "text:timestamp"]
+    assert (done.returncode, {"clock" in triggers for triggers in dates}) == (0, {True})

@@ -1,6 +1,7 @@
 """Opening a finding's bundle, so that its link can be repeated outside a run."""
 
 import contextlib
+import dataclasses
 import os
 import shlex
 from collections.abc import Iterator
@@ -96,7 +97,8 @@ def with_clock(mix: Mix, record: Record) -> Mix:
 def read_bundle(bundle: Path) -> tuple[Record, Case]:
     record = read_record(bundle)
     refuse_secrets(record.pass_env, bundle / RECORD_NAME)
-    return record, load_cases(bundle / CASE_FOLDER)[0][0]
+    case = load_cases(bundle / CASE_FOLDER)[0][0]
+    return record, dataclasses.replace(case, is_own_code=record.is_own_code)
 
 
 @contextlib.contextmanager

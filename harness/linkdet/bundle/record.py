@@ -35,6 +35,8 @@ class Record(msgspec.Struct, kw_only=True):
     stopped_clock: bool = False
     # The exit status of a link that is meant to fail.
     link_status: int = 0
+    # Whether the link was not confined in its case, and names no path outside its folder.
+    is_own_code: bool = False
     # The structures that differ in their own right.
     changed: list[str] = []
     # What linkdet.toml added, so that the bundle needs no configuration.

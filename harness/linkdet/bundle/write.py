@@ -18,6 +18,7 @@ from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
 from linkdet.conditions.schedule import unfixed
 from linkdet.findings.describe import Explained
+from linkdet.native.confinement import absolute_paths
 from linkdet.plan.blame import strongest_mix
 from linkdet.races.history import RealHistory
 from linkdet.races.stored import store
@@ -61,6 +62,11 @@ def save_bundle(
         stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.faults),
         changed=sorted({hit.structure for each in explained.faults for hit in each.hits} - {""}),
         link_status=stage.link.status,
+        is_own_code=not (
+            stage.link.confinement
+            or absolute_paths([*stage.words, *stage.own_env.values()])
+            or any(".." in word for word in stage.words)
+        ),
         profiles=config.linker,
         conditions=config.condition,
         pass_env=config.pass_env,

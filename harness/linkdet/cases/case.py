@@ -25,6 +25,8 @@ class Case:
     left_out: tuple[str, ...] = ()
     # Made of a saved link, though its test.toml looks like one that was written by hand.
     rewritten: bool = False
+    # In a bundle, and known to need no confinement: see `Record.is_own_code`.
+    is_own_code: bool = False
 
     @property
     def uses_gpu(self) -> bool:

@@ -54,7 +54,7 @@ class Workspace:
             self.env[variable] = str(cache / "linkers" / linker.kind)
             caches.append(self.env[variable])
         self.confinement = None
-        if case.is_saved_link:
+        if case.is_saved_link and not case.is_own_code:
             self.confinement = Confinement(helpers, scratch, self.cwd, self._named_paths(), caches)
         self.recorder = StageRecorder(self.stage, self.private, linker.command, self.confinement)
         # The links to repeat under every condition.

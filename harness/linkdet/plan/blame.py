@@ -108,12 +108,14 @@ class Blame:
         return moved if self._count(moved).hits == self._count(moved).links else mix
 
     def _may_follow_clock(self, mix: Mix) -> bool:
-        """Not if a link on another day, with all that the mix has, was clean."""
+        """Not if a link on another day, with all that the mix has, left the output as it was."""
         reading, needs = self._history.reading, needs_of({**mix, Clock.name: ""})
         if self._site.output == CRASH or STOPPED_CLOCK in reading.unusable:
             return False
         return all(
-            reading.sites.shows(self._site, each) or each.ending != reading.ending
+            # Beside another fault, this one may have got another key.
+            any(hit.site.output == self._site.output for hit in reading.sites.hits_of(each))
+            or each.ending != reading.ending
             for each in reading.compared()
             if needs <= needs_of(each.mix) and not is_question(each.mix)
         )
