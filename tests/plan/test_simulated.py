@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+import simulated
 from linkdet.config import Allowance, Config, Expectation
 from linkdet.report.losses import LossKind
 from linkdet.system.version import SUITE
@@ -161,3 +162,18 @@ def test_a_seed_gives_the_same_mixes_each_time():
     for seed, linker in linkers(0):
         first, second = (run(linker, seed, extra=5).link.log.observations for _ in range(2))
         assert [each.mix for each in first] == [each.mix for each in second]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_race_whose_bytes_wander_is_green_against_itself(monkeypatch, seed):
+    def wandering(name, reference, seen):
+        """Its stretches grow and join while the baseline is being asked."""
+        draw = random.Random(seen.outputs[name].digest)
+        start = draw.choice([0, 1000, 2000]) + draw.choice([0, 0, 0, 8, 16])
+        found = usual(name, reference, seen)
+        return [each._replace(stretches=((start, start + 8),)) for each in found]
+
+    usual = simulated.compare
+    monkeypatch.setattr(simulated, "compare", wandering)
+    linker = Linker((Fault(0, ("threads",), 0.2),))
+    assert run(linker, seed, baseline=linker).status == 0

@@ -4,6 +4,7 @@ A few links can show that it has. That it has not, or less often, takes paired l
 were chosen because they showed the fault, or were done under another load.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -107,7 +108,7 @@ def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
 def _counterpart(fault: Fault, new: Reading, old: Reading) -> Callable[[Hit], bool]:
     """Which of the baseline's hits are this fault's. One old stretch excuses only one new one."""
     site = fault.site
-    if not site.stretch:
+    if not (own := site.stretch):
         return lambda hit: hit.site.is_same(site)
     ours = [each for each in new.faults if each.site.place == site.place]
     theirs = [hit for each in old.faults if each.site.is_same(site) for hit in each.hits]
@@ -119,7 +120,10 @@ def _counterpart(fault: Fault, new: Reading, old: Reading) -> Callable[[Hit], bo
     alike = [hit for hit in theirs if needs_of(hit.observation.mix) <= needs]
     covered = [each for each in ours if each.trigger.needs <= fault.trigger.needs]
     covered.sort(key=lambda each: (len(each.trigger.needs), each.site.stretch))
-    rank = [*dict.fromkeys(each.site for each in covered)].index(site)
+    # Later links may have widened the fault's stretch, or joined it to another.
+    stretches = dict.fromkeys(each.site.stretch for each in covered)
+    before = itertools.takewhile(lambda each: each and not touches(each, own), stretches)
+    rank = len([*before])
     has_one_left = len(joined([stretch for hit in alike for stretch in hit.stretches])) > rank
     return lambda hit: hit.site.is_same(site) and (has_one_left or not hit.stretches)
 
