@@ -43,7 +43,7 @@ def cpu_seconds() -> float:
 def share_of_reach(linker: str, log: Path) -> float:
     """Timed within one run, as two runs differ by more. More relinks would lower the share."""
 
-    def timed(*arguments: Any) -> bool:
+    def timed(*arguments: Any) -> object:
         before, reach = cpu_seconds(), measure(*arguments)
         with log.open("a") as file:
             print(cpu_seconds() - before, file=file)

@@ -38,6 +38,8 @@ class ChangedCode(Struct, kw_only=True):
     function: str
     # It ran if any of these instructions did.
     addresses: set[int]
+    # The instructions of each changed line that has some.
+    lines: dict[int, set[int]] = {}
 
 
 class ModuleChanges(Struct, kw_only=True):
@@ -168,6 +170,9 @@ class _File:
             code.line = min(code.line, first)
             code.function = max(code.function, one_line(function.name), key=len)
             code.addresses.update(self._instructions(function, span))
+            for line in lines.intersection(self._changes.added_code):
+                found = {*self._code.of_line(line), *self.seen[line][function]}
+                code.lines.setdefault(line, set()).update(found)
         return list(changed.values())
 
     def _instructions(self, function: _Function, lines: Iterable[int]) -> Iterator[int]:

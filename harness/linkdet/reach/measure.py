@@ -7,7 +7,7 @@ from linkdet.conditions.variations import Backing, BuildId
 from linkdet.native.schedules import Trace
 from linkdet.races.history import RealHistory
 from linkdet.races.survey import Survey
-from linkdet.reach.record import ReachRecord
+from linkdet.reach.record import LinkReach, ReachRecord
 from linkdet.relink.facts import why_no_scheduler
 
 _MOST_SURVEYS = 2
@@ -16,14 +16,14 @@ _CONDITIONS_THAT_CHOOSE_CODE = Threads.name, StaleOutput.name, Backing.name, Bui
 CASES_UNDER_CONDITIONS = 3
 
 
-def measure(record: ReachRecord, history: RealHistory, under_conditions: bool) -> bool:
-    """Return whether the link runs changed code. Its schedules then favour that."""
+def measure(record: ReachRecord, history: RealHistory, under_conditions: bool) -> LinkReach:
+    """Find the changed code that the link runs. Its schedules then favour that."""
     relinker = history.relinker
     if relinker.stage.link.tool:
-        return False
+        return LinkReach()
     if why := why_no_scheduler(relinker.harness.helpers):
         record.add_problem(why)
-        return False
+        return LinkReach()
     # The scheduler needs all that a link runs. Reach only needs what no other link has run.
     may_race = bool(history.threaded or relinker.linker.profile.threads)
     for _ in range(_MOST_SURVEYS):
@@ -35,12 +35,12 @@ def measure(record: ReachRecord, history: RealHistory, under_conditions: bool) -
             break
     if trace.failed:
         record.add_problem(trace.failed)
-        return False
+        return LinkReach()
     if reach.has_changes and under_conditions:
         _look_under_conditions(record, history)
     history.explorer.survey().functions = trace if may_race else None
     history.explorer.favoured = reach.changed
-    return bool(reach.changed)
+    return reach
 
 
 def _look_under_conditions(record: ReachRecord, history: RealHistory) -> None:

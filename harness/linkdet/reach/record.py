@@ -15,6 +15,7 @@ from linkdet.native.schedules import Trace
 from linkdet.races.survey import own_modules
 from linkdet.reach.changes import ModuleChanges, module_changes
 from linkdet.reach.diff import Diff
+from linkdet.report.model import Frame
 from linkdet.source.libraries import is_library_module
 from linkdet.system.text import one_line
 
@@ -25,7 +26,12 @@ class Module:
     def __init__(self, path: str, changes: ModuleChanges, marks: Path) -> None:
         self.path, self.changes, self._marks_file = path, changes, marks
         self.changed_at: dict[int, list[int]] = {}
+        self.lines_at: dict[int, list[Frame]] = {}
         for number, function in enumerate(changes.functions):
+            for line, addresses in function.lines.items():
+                frame = Frame(function=function.function, file=function.file, line=line)
+                for address in addresses:
+                    self.lines_at.setdefault(address, []).append(frame)
             for address in function.addresses:
                 self.changed_at.setdefault(address, []).append(len(self.functions) + number)
 
@@ -66,6 +72,8 @@ class LinkReach(NamedTuple):
     changed: frozenset[tuple[str, int]] = frozenset()
     # Whether the diff changes any function at all.
     has_changes: bool = False
+    # The changed lines that it ran, in the order of their first runs. Files are as in the diff.
+    ran_lines: tuple[Frame, ...] = ()
 
 
 class _Stored(msgspec.Struct):
@@ -91,7 +99,16 @@ class ReachRecord:
             self._file(path, "counted").touch()
         changed = ((v.module, v.address) for v in visits if v.address in own[v.module].changed_at)
         has_changes = any(each.changed_at for each in own.values())
-        return LinkReach(frozenset(changed), has_changes)
+        return LinkReach(frozenset(changed), has_changes, self.ran_lines(trace))
+
+    def changed_lines(self) -> dict[str, list[int]]:
+        """What a link has to watch for `ran_lines`."""
+        return {each.path: [*each.lines_at] for each in self.modules() if each.lines_at}
+
+    def ran_lines(self, trace: Trace) -> tuple[Frame, ...]:
+        lines_at = {each.path: each.lines_at for each in self.modules()}
+        ran = (f for v in trace.visits for f in lines_at.get(v.module, {}).get(v.address, ()))
+        return tuple({(frame.file, frame.line): frame for frame in ran}.values())
 
     def add_problem(self, why: str) -> None:
         """Note that a link could not be followed."""

@@ -200,7 +200,8 @@ class CaseCheck:
         )
         self._links.append(link := LinkCheck(history, plan, session.baseline))
         if session.reach:
-            self._runs_changed_code |= measure(session.reach, history, floor.surveys_conditions)
+            link.reach = measure(session.reach, history, floor.surveys_conditions)
+            self._runs_changed_code |= bool(link.reach.changed)
         return link
 
     def _is_worth_more(self, link: LinkCheck) -> bool:

@@ -12,6 +12,7 @@ from linkdet.plan.link_plan import LinkPlan
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race, trace_race
 from linkdet.races.stored import replay_in, try_same_pauses
+from linkdet.reach.record import LinkReach
 from linkdet.report.model import Source
 from linkdet.verdict.faults import Ruling
 from linkdet.verdict.hits import Site
@@ -40,6 +41,7 @@ class Choice:
 class LinkCheck:
     def __init__(self, history: RealHistory, plan: LinkPlan, baseline: Linker | None) -> None:
         self.history, self.plan = history, plan
+        self.reach = LinkReach()
         self._chosen: list[Site] = []
         self._races: dict[tuple[Site, MixKey], Race | None] = {}
         self._writers: dict[tuple[Site, MixKey], Source | None] = {}
