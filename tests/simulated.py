@@ -24,7 +24,14 @@ from linkdet.verdict.expectations import Expectations
 from linkdet.verdict.hits import Difference, hits_between
 from linkdet.verdict.judge import judge
 from linkdet.verdict.log import CaseLog, LinkFacts, LinkLog
-from linkdet.verdict.observation import QUESTION, REPEATED_FLAGS, TRIVIAL_LINK, Content, Observation
+from linkdet.verdict.observation import (
+    QUESTION,
+    REPEATED_FLAGS,
+    STOPPED_CLOCK,
+    TRIVIAL_LINK,
+    Content,
+    Observation,
+)
 
 CATALOGUE = Catalogue()
 PROFILE = Profile(kind="simulated", version="", threads="--threads={n}", backings=["--a", "--b"])
@@ -62,6 +69,9 @@ class Linker:
     faults: tuple[Fault, ...] = ()
     refusals: frozenset[str] = frozenset()
     habits: frozenset[str] = frozenset()
+    # The place that holds the time of day, if any, and how many seconds a link takes.
+    stamp: int | None = None
+    seconds: float = 0
 
 
 def drawn(seed, faults):
@@ -95,6 +105,7 @@ class Link:
         self._profile, self._schedules = PROFILE, {}
         # For each call, the faults that it showed.
         self.shown = []
+        self._now = random.Random(seed).random()
 
     def prepare(self):
         self.relink({"threads": "default"}, "first")
@@ -160,6 +171,10 @@ class Link:
         words = [mix.get("build-id", "")] * PLACES + [str(flags) * ("records its flags" in habits)]
         for fault in shown:
             words[fault.place] = str(luck.random())
+        self._now += self.linker.seconds
+        if self.linker.stamp is not None:
+            second = "stopped" if STOPPED_CLOCK in mix else int(self._now)
+            words[self.linker.stamp] += f" {second} {mix.get('clock')}"
         outputs = {"out": Content("|".join(words))}
         for habit, name in (("keeps a log", "home/log"), ("leaves a lock", "tmp/lock")):
             outputs |= {name: Content(str(luck.random()))} if habit in habits else {}

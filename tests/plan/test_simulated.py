@@ -66,6 +66,19 @@ def test_the_floor_shows_every_certain_fault_and_names_its_trigger():
         assert {*finding.triggers} == (names - {"build-id"} or {"repeat"}), (seed, trigger)
 
 
+@pytest.mark.parametrize("place", [None, 0, 1])
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_date_is_blamed_on_the_clock_alone_whenever_a_second_passes(place, allowed):
+    faults = () if place is None else (Fault(place, ("host",)),)
+    allow = [Allowance(reason="known", trigger=each) for each in ("clock", "host") * allowed]
+    for seed in range(RUNS):
+        linker = Linker(faults, stamp=0, seconds=2 ** -random.Random(seed).uniform(-1, 7))
+        done = run(linker, seed, config=Config(allow=allow), explain=not allowed)
+        triggers = sorted(finding.triggers for finding in done.case.findings)
+        assert triggers == [["clock"], *[["host"]] * len(faults)], (seed, linker)
+        assert done.status == (not allowed)
+
+
 def test_any_linker_is_green_against_itself():
     for seed, linker in linkers(0, 1, 2):
         done = run(linker, seed, baseline=linker)

@@ -68,6 +68,13 @@ class Blame:
         names = {name for name, _ in shared} | ({*RACE_CONDITIONS} if RACE in shared else set())
         if self._shows(guess := without(mix, *self._catalogue.ordered(mix).keys() - names), 1):
             mix = guess
+        mix = self._shrink_quickly(mix)
+        if self._may_follow_clock(mix if Clock.name in mix else {}):
+            # A second may have passed since a smaller mix was tried.
+            mix = self._shrink_quickly(self._with_clock_stopped(mix))
+        self._sample(mix, 4 if Clock.name in mix else 2)
+
+    def _shrink_quickly(self, mix: Mix) -> Mix:
         singly = ([name] for name in reversed(self._catalogue.ordered(mix)))
         for left_out in (
             *(each for each in singly if each[0] not in RACE_CONDITIONS),
@@ -75,9 +82,7 @@ class Blame:
         ):
             if self._shows(smaller := without(mix, *left_out), 1):
                 mix = smaller
-        if self._may_follow_clock(mix if Clock.name in mix else {}):
-            mix = self._with_clock_stopped(mix)
-        self._sample(mix, 4 if Clock.name in mix else 2)
+        return mix
 
     def narrow(self) -> None:
         mix = self._start
