@@ -3,6 +3,7 @@
 from linkdet.config import Config
 from linkdet.init.known import Known
 from linkdet.report.model import Tally
+from linkdet.verdict.hits import EXTRA, name_pattern
 from reports import case, finding
 
 DATA, LAYOUT = "elf:.data:content", "elf:layout:reordered"
@@ -54,3 +55,12 @@ def test_a_name_with_wildcards_covers_only_itself():
     [entry] = allowances(("pe:.data:content@?x@@3HA", "heap"))
     assert covers(entry, "pe:.data:content@?x@@3HA", "heap")
     assert not covers(entry, "pe:.data:content@ax@@3HA", "heap")
+
+
+def test_a_random_name_does_not_cover_an_ordinary_one():
+    known = Known(Config())
+    known.add(case("a", finding(output=name_pattern("out.tmpAb3dEf"), key=EXTRA)))
+    [entry] = known.allowances()
+    names = "out.tmpX9yZab", "out.tmpabcdef", "out.712", "out.dbg", "out.map"
+    covered = [name for name in names if entry.names("a", name_pattern(name), EXTRA)]
+    assert covered == ["out.tmpX9yZab", "out.tmpabcdef", "out.712"]

@@ -102,8 +102,8 @@ class Known:
         for (trigger, _), scopes in alike.items():
             faults = [self._faults[scope] for scope in scopes]
             entry = Allowance(
-                case=_one_or_all(scope.case for scope in scopes),
-                output=_one_or_all(scope.output for scope in scopes) or None,
+                case=_one_or_all(_literal(scope.case) for scope in scopes),
+                output=_one_or_all(n for scope in scopes for n in _outputs(scope.output)) or None,
                 key=_key([key for fault in faults for key in fault.keys]) or None,
                 trigger=[*RACE_CONDITIONS] if trigger == _RACE else trigger or None,
                 rate=max(_rate(fault.frequency) for fault in faults) if with_rates else None,
@@ -166,8 +166,18 @@ def _rate(frequency: Count) -> float:
     return float(f"{highest_rate(frequency, _DOUBT):.2g}")
 
 
+def _outputs(output: str) -> list[str]:
+    """A `*` stands for a random word, so it must not cover every name.
+
+    By chance such a word may be all in one letter case, and is then told only by its length.
+    """
+    if "*" not in output:
+        return [_literal(output)]
+    return [glob.escape(output), output.replace("*", "??????*")]
+
+
 def _one_or_all(names: Iterable[str]) -> Strings:
-    distinct = [*map(_literal, dict.fromkeys(names))]
+    distinct = [*dict.fromkeys(names)]
     return distinct if distinct[1:] else distinct[0]
 
 
