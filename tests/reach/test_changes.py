@@ -42,6 +42,7 @@ def assert_all_are_found(linker):
     ("compiler", "flags"),
     [
         ("g++", "-g1 -gz"),
+        ("g++", "-g1 -gz=zlib-gnu"),
         ("g++", "-gdwarf-4 -gsplit-dwarf"),
         ("clang++", "-g"),
         ("clang++", "-gdwarf-4 -ffile-compilation-dir=. -fuse-ld=lld"),

@@ -1,5 +1,7 @@
 """Where a program's symbols and debug information are: in it, or in a file split off from it."""
 
+import shutil
+import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +11,7 @@ from linkdet.binary.elf import COMPRESSED, ElfFile
 from linkdet.binary.unpack import unzlib, unzstd
 
 SYSTEM_FOLDER = Path("/usr/lib/debug")
-_COMPRESSION_HEADER, _ZSTD = 24, 2
+_COMPRESSION_HEADER, _GNU_HEADER, _ZLIB, _ZSTD = 24, 12, 1, 2
 
 
 def split_debug_file(path: Path) -> Path | None:
@@ -44,18 +46,56 @@ def file_with_lines(path: Path) -> Path | None:
 
 def debug_section(elf: ElfFile, name: bytes) -> Blob:
     """Its bytes, decompressed; none if there is no such section."""
-    index = elf.named(name)
+    return unpacked_section(elf, _index(elf, name))
+
+
+def unpacked_section(elf: ElfFile, index: int) -> Blob:
     data = elf.data(index)
-    if not data.size or not elf.sections[index].flags & COMPRESSED:
-        return data
-    unpack = unzstd if data.number(0, 4) == _ZSTD else unzlib
-    return unpack(data.window(_COMPRESSION_HEADER))
+    if data.size and elf.sections[index].flags & COMPRESSED:
+        unpack = unzstd if data.number(0, 4) == _ZSTD else unzlib
+        return unpack(data.window(_COMPRESSION_HEADER))
+    return unzlib(data.window(_GNU_HEADER)) if _is_zdebug(elf, index) else data
+
+
+def without_zdebug(path: Path, copy: Path) -> Path:
+    """The file, or a copy with the standard headers for compression. Newer LLVM knows no others."""
+    with opened(path) as blob:
+        elf = ElfFile(blob)
+        indexes = [index for index in range(len(elf.sections)) if _is_zdebug(elf, index)]
+        if not (indexes and elf.wide and elf.order == "<"):
+            return path
+        with shutil.copyfile(path, copy).open("r+b") as file:
+            for index in indexes:
+                section, data, start = elf.sections[index], elf.data(index), file.seek(0, 2)
+                file.write(struct.pack("<IIQQ", _ZLIB, 0, data.number(4, 8, ">"), 1))
+                file.writelines(data.window(_GNU_HEADER).chunks())
+                section = section._replace(
+                    name_offset=section.name_offset + 1,
+                    flags=section.flags | COMPRESSED,
+                    offset=start,
+                    size=file.tell() - start,
+                )
+                # A dot in place of the z starts the usual name.
+                file.seek(elf.sections[elf.names_index].offset + section.name_offset)
+                file.write(b".")
+                file.seek(elf.header["e_shoff"] + index * elf.section_record.size)
+                file.write(struct.pack("<IIQQQQIIQQ", *section))
+    return copy
+
+
+def _is_zdebug(elf: ElfFile, index: int) -> bool:
+    return elf.name(index).startswith(b".zdebug") and elf.data(index).read(0, 4) == b"ZLIB"
+
+
+def _index(elf: ElfFile, name: bytes) -> int:
+    """GNU's older way to compress a section gives it another name."""
+    return elf.named(name) or elf.named(b".z" + name[1:])
 
 
 def _has_lines(path: Path) -> bool:
     with opened(path) as blob:
         elf = ElfFile(blob)
-        return elf.data(elf.named(b".debug_line")).size > 0
+        return elf.data(_index(elf, b".debug_line")).size > 0
 
 
 def _candidates(path: Path, build_id: bytes | None, linked: bytes) -> Iterator[Path]:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from linkdet.binary.debug_files import file_with_lines
+from linkdet.binary.blob import Malformed
+from linkdet.binary.debug_files import file_with_lines, without_zdebug
 from linkdet.linkers.environment import clean_environment
 from linkdet.system import process
 from linkdet.system.folders import scratch_folder
@@ -75,8 +76,10 @@ def _ask(module: str, addresses: Iterable[int], names: str) -> Iterator[tuple[in
         return
     # A package of split DWARF is named after the program, and not after its debug file.
     package = [f"--dwp={module}.dwp"] if Path(f"{module}.dwp").is_file() else []
-    options = [f"--obj={debug_file}", f"--functions={names}", *package, *_OPTIONS]
     with scratch_folder() as folder:
+        with suppress(Malformed):
+            debug_file = without_zdebug(debug_file, folder / "program")
+        options = [f"--obj={debug_file}", f"--functions={names}", *package, *_OPTIONS]
         (folder / "addresses").write_text(question)
         command = ["/bin/sh", "-c", 'exec "$0" "$@" < addresses > answers', tool, *options]
         # Without DEBUGINFOD_URLS in its environment, it asks no server.
