@@ -1,5 +1,7 @@
 """A released linker's known fault is a notice on that release and in the bundled case alone."""
 
+import subprocess
+
 import pytest
 
 from planting import findings
@@ -29,3 +31,18 @@ def test_dated_import_libraries(tmp_path, version, cases, level):
         (["host"], "out.dll.a", level),
     ]
     assert done.returncode == (level == "failure")
+
+
+@pytest.mark.parametrize(
+    ("cases", "level"),
+    [(("--only", "map-file"), "notice"), (("--fixtures", KNOWN_BUGS / "bfd-qsort-map"), "failure")],
+)
+def test_ties_in_a_map(tmp_path, cases, level):
+    done = linkdet("run", "--linker", need("ld.bfd"), *cases, "--relinks", 2, cwd=tmp_path)
+    (found,) = findings(read_report(tmp_path / "linkdet-out"))
+    assert (found["triggers"], found["output"], found["level"]) == (["libraries"], "out.map", level)
+    assert done.returncode == (level == "failure")
+    if found["bundle"]:
+        assert found["evidence"][-1]["mix"] == "another order of ties in qsort"
+        script = tmp_path / "linkdet-out" / found["bundle"] / "repro.sh"
+        assert subprocess.run(["sh", script], capture_output=True).returncode == 1

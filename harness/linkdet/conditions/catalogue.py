@@ -10,6 +10,7 @@ from linkdet.conditions.environment import Environment
 from linkdet.conditions.heap import Heap
 from linkdet.conditions.host import Host
 from linkdet.conditions.inodes import Inodes
+from linkdet.conditions.libraries import Libraries
 from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
@@ -27,7 +28,7 @@ REPEAT = "repeat"
 # Attribution drops conditions from the end of this list first.
 BUILT_IN: tuple[Condition, ...] = (
     *(Threads(), Cpus(), Scheduling(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
-    *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), BuildId()),
+    *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), Libraries(), BuildId()),
 )
 
 

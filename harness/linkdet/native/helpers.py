@@ -22,7 +22,7 @@ from linkdet.system.text import one_line
 CANNOT_TRACE = 125
 _REQUESTS = (
     *("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed", "survey"),
-    *("host_name", "user_id", "inodes", "entries", "own_path"),
+    *("host_name", "user_id", "inodes", "entries", "own_path", "libraries"),
 )
 # The second is for Rust's tikv-jemallocator.
 _JEMALLOC_SETTINGS = ("MALLOC_CONF", "_RJEM_MALLOC_CONF")

@@ -41,6 +41,8 @@ class Imports(Generator, kw_only=True):
     direct: bool = False
     # If false, only functions are exported, as delayed loading requires.
     data: bool = True
+    # For ELF: a variable with aliases is weak under its first name, as `environ` is.
+    weak: bool = False
 
     def items(self) -> int:
         return (self.objects + self.libraries) * self.count
@@ -79,6 +81,8 @@ class Imports(Generator, kw_only=True):
                 body = [f".zero {builder.random.randint(1, 40)}"]
                 align = builder.random.choice((0, 3, 5))
                 unit.define(name, area, body, align=align, aliases=aliases)
+                if self.weak and aliases and builder.format == "elf":
+                    unit.emit(f".weak {name}")
             exports += [(symbol, index) for symbol in (name, *aliases)]
         stem = f"-lib{library}"
         builder.write_lines(f"{stem}.rsp", [builder.assemble(unit)])

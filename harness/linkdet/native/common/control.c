@@ -36,7 +36,7 @@ void read_request(void) {
                              number("LINKDET_SEED"),      number("LINKDET_SURVEY"),
                              number("LINKDET_HOST_NAME"), number("LINKDET_USER_ID"),
                              number("LINKDET_INODES"),    number("LINKDET_ENTRIES"),
-                             number("LINKDET_OWN_PATH")};
+                             number("LINKDET_OWN_PATH"),  number("LINKDET_LIBRARIES")};
   confinement = getenv("LINKDET_CONFINE");
   const char *path = getenv("LINKDET_STATUS");
   if (path) map_effects(path);

@@ -28,6 +28,7 @@ struct request {
   long inodes;      /* LINKDET_INODES: show numbers that sort the other way */
   long entries;     /* LINKDET_ENTRIES: list a folder backwards */
   long own_path;    /* LINKDET_OWN_PATH: show another path in /proc/self/exe */
+  long libraries;   /* LINKDET_LIBRARIES: what to do as another library does, a bit for each */
 };
 
 enum { JOURNAL_BYTES = 256 << 10, MASK_BYTES = 128, MOST_MASKS = 512, MOST_PINS = 2048 };

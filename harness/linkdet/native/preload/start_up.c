@@ -52,9 +52,9 @@ void *find_next(const char *name) {
   int saved = errno;
   void *function = dlsym(RTLD_NEXT, name);
   if (function) function = without_old_abi(function, name);
-  /* Before glibc 2.34, a plugin may have loaded these for itself alone. */
-  static const char *const libraries[] = {"libpthread.so.0", "librt.so.1"};
-  for (int at = 0; ready && !function && at < 2; at++) {
+  /* A plugin may have loaded these for itself alone. From 2.34 on, glibc holds the first two. */
+  static const char *const libraries[] = {"libpthread.so.0", "librt.so.1", "libstdc++.so.6"};
+  for (int at = 0; ready && !function && at < 3; at++) {
     void *library = dlopen(libraries[at], RTLD_LAZY | RTLD_NOLOAD);
     if (library) function = dlsym(library, name);
   }
