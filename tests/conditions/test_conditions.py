@@ -49,7 +49,7 @@ def test_a_static_linker_is_reached_from_outside(tmp_path, condition):
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
 def test_a_healthy_linker_passes_and_the_pass_says_what_it_is_worth(tmp_path, flags):
-    done, report = check(tmp_path, planted(tmp_path, "0", *flags), "--relinks", 30)
+    done, report = check(tmp_path, planted(tmp_path, "0", *flags), "--relinks", 30, "--verbose")
     assert (done.returncode, findings(report)) == (0, [])
     coverage = report["cases"][0]["coverage"]
     assert coverage["relinks"] == 30

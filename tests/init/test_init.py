@@ -114,7 +114,7 @@ def test_a_case_that_fails_today_is_reported_until_it_works(tmp_path):
     linker = scripted(tmp_path, 'case "$*" in *gc-sections*) exit 1;; esac; link')
     few = ("--relinks", 2)
     assert command("init", tmp_path, *few, linker=linker).returncode == 0
-    done = command("run", tmp_path, *few, linker=linker)
+    done = command("run", tmp_path, *few, "--verbose", linker=linker)
     assert done.returncode == 0 and "it fails, as linkdet.toml expects" in done.stdout
     scripted(tmp_path, "link")
     assert "broken is tested now" in command("run", tmp_path, *few, linker=linker).stdout

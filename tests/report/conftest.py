@@ -3,17 +3,16 @@ import re
 
 import pytest
 
-from linkdet.report.groups import Groups
 from linkdet.report.html import render_html
 from linkdet.report.junit import render_junit
 from linkdet.report.markdown import render_markdown
-from linkdet.report.terminal import case_lines, summary_lines
+from linkdet.report.run_lines import RunLines
 
 
 def terminal_text(report):
-    shown = Groups()
-    lines = [line for case in report.cases for line in case_lines(case, shown=shown)]
-    return "\n".join(text for text, _ in [*lines, *summary_lines(report)])
+    run = RunLines(verbose=True)
+    lines = [line for case in report.cases for line in run.of_case(case)]
+    return "\n".join(text for text, _ in [*lines, *run.of_ending(report)])
 
 
 RENDERERS = {

@@ -8,7 +8,7 @@ from linkdet.report.markdown import title
 from linkdet.report.merge import merge
 from linkdet.report.model import Frame, Location, Source
 from linkdet.report.plain import finding_text, problems
-from linkdet.report.terminal import summary_lines
+from linkdet.report.run_lines import RunLines
 from linkdet.report.wording import command_text
 from reports import case, finding, report, shard
 
@@ -89,6 +89,9 @@ def test_a_long_command_keeps_its_ends_and_says_what_is_left_out():
 
 
 def test_a_pass_with_a_known_finding_does_not_contradict_itself():
-    closing = summary_lines(report(case("a", finding(level="notice"))))[-2][0]
-    assert closing.startswith("nothing new: 1 case (1 with known findings)")
-    assert summary_lines(report(case("a", finding())))[-2][0].startswith("divergent: 1 case (1 div")
+    def verdict_line(level):
+        _, (text, _), *_ = RunLines().of_ending(report(case("a", finding(level=level))))
+        return text
+
+    assert verdict_line("notice").startswith("nothing new: 1 case (1 with known findings)")
+    assert verdict_line("failure").startswith("divergent: 1 case (1 div")

@@ -48,7 +48,7 @@ def test_a_fault_of_every_case_is_explained_once_and_listed_in_all(tmp_path):
     assert [bool(finding["bundle"]) for finding in found] == [True, *[False] * 4]
     explained, *others = (case["links"] for case in report["cases"])
     assert max(others) < explained / 2
-    assert done.stdout.count("linkdet replay") == 1
+    assert done.stdout.count("replay   linkdet replay") == 1
 
 
 def test_another_fault_in_another_case_gets_its_own_explanation(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from linkdet.report.html import render_html
 from linkdet.report.junit import render_junit
 from linkdet.report.load import load_report
-from linkdet.report.terminal import case_lines
+from linkdet.report.run_lines import RunLines
 from support import is_within, linkdet, read_report
 
 STORED = Path(__file__).with_name("reports-5b2345f")
@@ -23,7 +23,7 @@ CASES = [case for folder in SHARDS for case in read_report(folder)["cases"]]
 def test_a_stored_report_loads_and_renders(folder):
     report = load_report(folder)
     assert is_within(read_report(folder), json.loads(msgspec.json.encode(report)))
-    terminal = str([case_lines(case) for case in report.cases])
+    terminal = str([RunLines(verbose=True).of_case(case) for case in report.cases])
     for text in (terminal, render_html(report), render_junit(report)):
         assert "1 link in" not in text
         for _, finding in report.findings():

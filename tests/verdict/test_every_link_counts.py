@@ -111,10 +111,10 @@ def test_a_pass_names_the_conditions_that_too_few_relinks_left_out(tmp_path, che
     linker = planted(tmp_path, "0")
     done, report = check(linker, "--relinks", 1)
     assert "build-id" in report["cases"][0]["coverage"]["not_tried"]
-    assert "untried" in done.stdout
+    assert "(too few relinks)" in done.stdout
     done, report = check(linker)
     assert not report["cases"][0]["coverage"]["not_tried"]
-    assert "untried" not in done.stdout
+    assert "too few relinks" not in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_the_call_that_a_test_made_is_compared(tmp_path, seed, fault, flags, sta
     linker = planted(small_case(tmp_path), fault)
     script = f"as a.s -o a.o; umask 177; {linker} $PWD/a.o {flags} -o out; true"
     args = ("--linker", linker, "--seed", seed, "--relinks", 4, "--", "sh", "-c", script)
-    done = linkdet("run", *args, cwd=tmp_path)
+    done = linkdet("run", "--verbose", *args, cwd=tmp_path)
     assert done.returncode == status, done.stdout
     assert ("follows the paths" in done.stdout) == bool(flags)
 

@@ -209,7 +209,7 @@ def test_a_fault_in_very_many_places_is_old_in_each(tmp_path, check):
 
 def test_our_own_flags_are_not_held_against_mold(tmp_path, seed):
     args = ("--fixtures", KNOWN_BUGS / "mold-recorded-command", "--seed", seed, "--relinks", 24)
-    done = linkdet("run", "--linker", need("mold-2.40.4"), *args, cwd=tmp_path)
+    done = linkdet("run", "--linker", need("mold-2.40.4"), "--verbose", *args, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     assert "records the command line" in done.stdout
 

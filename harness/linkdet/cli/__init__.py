@@ -27,6 +27,7 @@ COMMANDS = {
         "init",
         "write a linkdet.toml and a workflow that pass today and fail for anything new",
     ),
+    "list": ("list", "show the cases, and what each is for"),
     "explain": ("explain", "say why two files differ"),
     "capture": ("capture", "run a build and save each of its links as a case"),
     "import": ("import_", "make a case from an lld, mold or wild reproducer"),

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from linkdet.cases.case import Case
     from linkdet.config import Config
     from linkdet.report.model import Report
+    from linkdet.report.run_lines import RunLines
     from linkdet.report.terminal import Terminal
     from linkdet.run.out_folder import OutFolder
     from linkdet.run.session import Session
@@ -43,7 +44,11 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
         metavar="+NAME,-NAME",
         help="switch conditions on and off",
     )
-    add(
+    add_config(parser)
+
+
+def add_config(parser: ArgumentParser) -> None:
+    parser.add_argument(
         "--config",
         type=Path,
         metavar="FILE",
@@ -56,7 +61,7 @@ def add_baseline(parser: ArgumentParser) -> None:
     parser.add_argument("--baseline", metavar="PATH", help=help)
 
 
-def add_case_arguments(parser: ArgumentParser) -> None:
+def add_choice_of_cases(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--fixtures",
@@ -73,6 +78,12 @@ def add_case_arguments(parser: ArgumentParser) -> None:
         metavar="GLOB",
         help="only the cases whose names match; repeatable",
     )
+    add("--bundled", action="store_true", help="take the bundled cases as well as the others")
+
+
+def add_case_arguments(parser: ArgumentParser) -> None:
+    add_choice_of_cases(parser)
+    add = parser.add_argument
     add(
         "--relinks",
         type=values.positive,
@@ -85,7 +96,6 @@ def add_case_arguments(parser: ArgumentParser) -> None:
         metavar="TIME",
         help="end by then, with a report; it is an error if that leaves a link untested",
     )
-    add("--bundled", action="store_true", help="run the bundled cases as well as the others")
     add(
         "tests",
         nargs="*",
@@ -156,12 +166,11 @@ def shown(out: Path) -> str:
     return f"./{out}" if str(out).startswith("-") else str(out)
 
 
-def conclude(args: Namespace, out: "OutFolder", report: "Report", terminal: "Terminal") -> int:
+def conclude(out: "OutFolder", report: "Report", terminal: "Terminal", lines: "RunLines") -> int:
     from linkdet.report.model import EXIT_STATUS
-    from linkdet.report.terminal import summary_lines
 
     out.write(report)
-    terminal.print(summary_lines(report, f"{shown(args.out)}/report.html"))
+    terminal.print(lines.of_ending(report))
     if report.verdict == "error":
         reasons = (f"{case.name}: {case.reason}" for case in report.cases if case.status == "error")
         problem = report.error or next(reasons, "nothing was tested: no case of this shard applies")

@@ -19,21 +19,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from linkdet.hunt.hunter import Hunter
-    from linkdet.report.terminal import Terminal, case_lines
+    from linkdet.report.run_lines import RunLines
+    from linkdet.report.terminal import Terminal
     from linkdet.run.reporting import new_report
 
     with checking.session(args, baseline=args.baseline) as (session, out), Terminal() as terminal:
         report, linker = new_report(session), session.linker
         terminal.print([(f"{linker.version} ({linker.kind}): hunting, seed {args.seed}", "bold")])
+        lines = RunLines(checking.shown(args.out))
         hunter = Hunter(
             session,
             out,
             report,
-            on_new=lambda result: terminal.print(
-                case_lines(result, checking.shown(args.out), True)
-            ),
+            on_new=lambda result: terminal.print(lines.of_problems(result)),
             on_saved=lambda text: terminal.print([(text, "")]),
             on_progress=terminal.progress,
         )
         hunter.hunt(args.budget)
-        return checking.conclude(args, out, report, terminal)
+        return checking.conclude(out, report, terminal, lines)

@@ -37,9 +37,9 @@ def main(args: Namespace) -> int:
     from linkdet.init.config_text import save, starting_point
     from linkdet.init.progress import Progress
     from linkdet.init.rounds import find_known
-    from linkdet.report.groups import Groups
     from linkdet.report.losses import LossKind
-    from linkdet.report.terminal import Terminal, case_lines
+    from linkdet.report.run_lines import RunLines
+    from linkdet.report.terminal import Terminal
     from linkdet.run.reporting import new_report
     from linkdet.system.errors import LinkdetError
     from linkdet.system.owned import fingerprint
@@ -50,11 +50,11 @@ def main(args: Namespace) -> int:
     options = {"only": args.only, "relinks": args.relinks, "is_for_init": True}
     with checking.session(args, config, **options) as (session, out), Terminal() as terminal:
         cases, warnings = checking.chosen_cases(args, session)
-        report, folder, shown = new_report(session), checking.shown(args.out), Groups()
+        report, folder = new_report(session), checking.shown(args.out)
         report.warnings = warnings
         out.write_json(report)
         terminal.print([(f"{session.linker.version} ({session.linker.kind})", "bold")])
-        progress = Progress(terminal, lambda result: case_lines(result, folder, True, shown))
+        progress = Progress(terminal, RunLines(folder).of_problems)
         known = find_known(session, cases, report, progress.begin, progress.add, progress.wait)
         out.write(report)
         if report.error or not any(case.coverage for case in report.cases):
@@ -93,7 +93,7 @@ def _missing_lines(linker: str) -> list["Line"]:
 
 
 def _missing_tools(report: "Report") -> list["Line"]:
-    from linkdet.verdict.losses import TOOLS
+    from linkdet.report.losses import TOOLS
 
     if not any(loss.kind in TOOLS for case in report.cases for loss in case.losses):
         return []

@@ -41,7 +41,8 @@ def main(args: Namespace) -> int:
     from linkdet.bundle.debug import debug
     from linkdet.bundle.opened import open_bundle, read_bundle
     from linkdet.bundle.replay import replay
-    from linkdet.report.terminal import Terminal, finding_lines
+    from linkdet.report.run_lines import finding_lines
+    from linkdet.report.terminal import Terminal
     from linkdet.report.wording import tallies
     from linkdet.system import process
     from linkdet.system.errors import LinkdetError

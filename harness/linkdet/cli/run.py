@@ -41,13 +41,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="run CUDA programs under memcheck, racecheck, initcheck or synccheck",
     )
     add("--suppressions", type=Path, metavar="FILE", help="a compute-sanitizer suppressions file")
-    add("--quiet", action="store_true", help="leave out the lines of cases that pass")
+    detail = parser.add_mutually_exclusive_group().add_argument
+    detail("--quiet", action="store_true", help="print only failures, and the ending")
+    detail("--verbose", action="store_true", help="print every finding in full, and every loss")
 
 
 def main(args: Namespace) -> int:
     from linkdet.cases.discover import take_shard
-    from linkdet.report.groups import Groups
-    from linkdet.report.terminal import Terminal, case_lines
+    from linkdet.report.run_lines import RunLines
+    from linkdet.report.terminal import Terminal
     from linkdet.run.reporting import new_report
     from linkdet.run.whole_run import run_cases
     from linkdet.system.errors import LinkdetError
@@ -67,18 +69,18 @@ def main(args: Namespace) -> int:
         if args.shard:
             cases, report.shard = take_shard(cases, *args.shard)
         out.write_json(report)
-        terminal.print(
-            [(f"{linker.version} ({linker.kind}): {plural(len(cases), 'case')}", "bold")]
-        )
-        folder, shown = checking.shown(args.out), Groups()
+        if not args.quiet:
+            heading = f"{linker.version} ({linker.kind}): {plural(len(cases), 'case')}"
+            terminal.print([(heading, "bold")])
+        lines = RunLines(checking.shown(args.out), args.quiet, args.verbose)
         run_cases(
             session,
             cases,
             report,
-            lambda result: terminal.print(case_lines(result, folder, args.quiet, shown)),
+            lambda result: terminal.print(lines.of_case(result)),
             lambda running: terminal.progress(
                 f"[{len(report.cases)}/{len(cases)}] {', '.join(case.name for case in running)}"
             ),
             out.write_json,
         )
-        return checking.conclude(args, out, report, terminal)
+        return checking.conclude(out, report, terminal, lines)

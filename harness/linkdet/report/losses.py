@@ -31,6 +31,9 @@ class LossKind(str, Enum):
     LIMIT = "limit"
 
 
+TOOLS = (LossKind.MISSING_TOOL, LossKind.MISSING_GPU_TOOL)
+
+
 class Loss(Struct, frozen=True):
     kind: LossKind
     subject: str = ""

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 
 from linkdet.report.conclusion import verdict_of
 from linkdet.report.coverage_text import coverage_rows, is_clean, not_applied, worth
+from linkdet.report.ending import ending_rows
 from linkdet.report.model import Report
 from linkdet.report.plain import Problem, condensed, problems, rows_text
-from linkdet.report.reach import function_text, reach_sentences
+from linkdet.report.reach import function_text
 from linkdet.report.wording import finding_counts, totals, verdict_text
 from linkdet.system.text import one_line, plural, printable
 
@@ -61,6 +62,8 @@ def _opening(report: Report, remarks: Sequence[str]) -> Iterator[str]:
     baseline = f", against {_span(report.baseline.version)}" if report.baseline else ""
     yield f"Linker {_span(report.linker.version)}{baseline}: {totals(report)}."
     yield from map(_fence, filter(None, [report.error, *remarks]))
+    if rows := ending_rows(report):
+        yield _listing(rows_text(rows))
 
 
 def _problem(problem: Problem) -> str:
@@ -68,11 +71,6 @@ def _problem(problem: Problem) -> str:
 
 
 def _closing(report: Report) -> Iterator[str]:
-    rows = coverage_rows(report.cases)
-    rows += [("reach", line) for line in reach_sentences(report.reach)]
-    if rows:
-        yield f"### What was tested\n\n{_listing(rows_text(rows))}"
-
     changed = report.reach.changed if report.reach else []
     skipped = [f"{case.name}: {case.reason}" for case in report.cases if case.status == "skipped"]
     passed = [
@@ -83,6 +81,7 @@ def _closing(report: Report) -> Iterator[str]:
     lists = {
         "Fixed: take these out of linkdet.toml": report.fixed,
         "Warnings": report.warnings,
+        "What was tested": rows_text(coverage_rows(report.cases)),
         "Skipped": skipped,
         "Conditions not applied": not_applied(report.cases),
         "What the passes cover": passed,

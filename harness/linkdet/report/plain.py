@@ -144,8 +144,11 @@ def _lists(title: str, mentions: Iterable[Mention]) -> Iterator[Problem]:
             yield Problem(level, f"{title} ({number} of {len(pages)})", text, places, tuple(page))
 
 
-def _single(level: Level, title: str, text: str, places: tuple[Location, ...]) -> Problem:
-    return Problem(level, title, text, places, (Mention(level, title, places),))
+def _single(
+    level: Level, title: str, text: str, places: tuple[Location, ...], line: str = ""
+) -> Problem:
+    """`line` stands for it in a list, if the title will not do."""
+    return Problem(level, title, text, places, (Mention(level, line or title, places),))
 
 
 def _untested(report: Report) -> Iterator[Problem]:
@@ -165,4 +168,5 @@ def unreached_problems(report: Report) -> Iterator[Problem]:
             f"{one_line(function.function, 200)}: changed, but not reached",
             _text("No link ran this changed function, so a fault in it would not show.", rows),
             (Location(path=function.file, line=function.line),),
+            one_line(f"changed, but not reached: {function_text(function)}; {UNREACHED_ADVICE}"),
         )

@@ -54,12 +54,12 @@ def finding_rows(finding: Finding, out: str = "") -> list[tuple[str, str]]:
     rows += [(label, text) for label, text in labelled.items() if text]
     if finding.bundle:
         exact = "     (exact)" if finding.exact else ""
-        rows.append(("replay", f"linkdet replay {_bundle(finding, out)}{exact}"))
+        rows.append(("replay", replay_command(finding, out) + exact))
     return rows
 
 
-def _bundle(finding: Finding, out: str) -> str:
-    return shlex.quote(f"{out + '/' if out else ''}{finding.bundle}")
+def replay_command(finding: Finding, out: str) -> str:
+    return "linkdet replay " + shlex.quote(f"{out + '/' if out else ''}{finding.bundle}")
 
 
 def _source_rows(source: Source) -> list[tuple[str, str]]:

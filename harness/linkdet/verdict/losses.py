@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from linkdet.report.losses import Loss, LossKind
+from linkdet.report.losses import TOOLS, Loss, LossKind
 from linkdet.report.model import Status
 from linkdet.system.text import one_line
 from linkdet.verdict.expectations import Expectations
@@ -18,7 +18,6 @@ _ADVICE = "If that is intended, add it to an [[expect]] entry, or run `linkdet i
 FAILURES = (LossKind.FAILED, LossKind.HUNG)
 # The skips that `[[expect]]` lists. The others say nothing about the linker, or are for --gpu.
 LISTED_SKIPS = (LossKind.DECLARED, LossKind.UNSUPPORTED, LossKind.REJECTED, LossKind.MISSING_TOOL)
-TOOLS = (LossKind.MISSING_TOOL, LossKind.MISSING_GPU_TOOL)
 
 
 class Consequence(NamedTuple):

@@ -1,0 +1,102 @@
+"""The report as a terminal or a CI log shows it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from linkdet.report import wording
+from linkdet.report.coverage_text import coverage_rows, not_applied, relinks_text, some_names
+from linkdet.report.ending import ending_rows
+from linkdet.report.groups import Groups
+from linkdet.report.model import CaseResult, Finding, Level, Report
+from linkdet.report.plain import rows_text, unreached_problems
+from linkdet.report.terminal import Line
+
+_MARKS = {
+    "failure": ("✗", "red"),
+    "warning": ("!", "yellow"),
+    "notice": ("•", "cyan"),
+}
+_NAMED_SKIPS = 4
+_MOST_LISTED = 20
+
+
+def finding_lines(case_name: str, finding: Finding, out: str = "") -> list[Line]:
+    rows = rows_text(wording.finding_rows(finding, out))
+    head = _marked(finding.level, f"{case_name}  {wording.headline(finding)}")
+    return [head, *((f"  {row}", "") for row in rows)]
+
+
+def _marked(level: Level, text: str) -> Line:
+    mark, style = _MARKS[level]
+    return f"{mark} {text}", style
+
+
+class RunLines:
+    """The lines of one run. It knows which faults it has shown."""
+
+    def __init__(self, out: str = "", quiet: bool = False, verbose: bool = False) -> None:
+        self._out, self._quiet, self._verbose = out, quiet, verbose
+        self._shown = Groups()
+
+    def of_case(self, case: CaseResult) -> list[Line]:
+        lines = self.of_problems(case)
+        if case.status == "deterministic" and not self._quiet:
+            tested = relinks_text(case.coverage) if case.coverage else ""
+            lines.append((f"✓ {case.name}  {tested}", "green"))
+        notes = (part for note in case.notes for part in note.split("\n"))
+        return lines and [*lines, *((f"  note     {part}", "dim") for part in notes)]
+
+    def of_problems(self, case: CaseResult) -> list[Line]:
+        lines = [line for finding in case.findings for line in self._of_finding(case, finding)]
+        if case.status in ("failed", "error"):
+            first, *rest = (case.reason or "").split("\n")
+            lines.append(_marked("failure", f"{case.name}  {case.status}: {first}"))
+            lines += [(f"  | {line}", "") for line in rest]
+        return lines
+
+    def _of_finding(self, case: CaseResult, finding: Finding) -> list[Line]:
+        group = self._shown.add(case, finding)
+        if finding.level != "failure" and not self._verbose:
+            why = finding.excused or finding.advice or (finding.cause and finding.cause.summary)
+            text = f"{case.name}  {wording.headline(finding)}" + (f": {why}" if why else "")
+            return [] if self._quiet or group.members[1:] else [_marked(finding.level, text)]
+        # A later finding may be the first to name the race, or to have a bundle.
+        if (best := group.best).finding is finding:
+            return finding_lines(case.name, finding, self._out)
+        text = wording.member_text(group.members[-1], best)
+        return [_marked(finding.level, f"{case.name}  {text}: the same fault as {best.case.name}")]
+
+    def of_ending(self, report: Report) -> list[Line]:
+        remarks = [*_losses(report)] if self._verbose else []
+        for lines in _remarks(report):
+            shown = [line for line in lines if not self._quiet or line[1] == "red"]
+            remarks += shown[:_MOST_LISTED]
+            if rest := shown[_MOST_LISTED:]:
+                remarks.append((f"  and {len(rest):,} more, which report.json lists", rest[0][1]))
+        counts = ", ".join(wording.finding_counts(report))
+        facts = "; ".join(filter(None, [wording.totals(report), counts, f"{report.seconds:.1f} s"]))
+        style = "bold green" if report.verdict == "deterministic" else "bold red"
+        return [
+            *remarks,
+            *[("", "")] * (not self._quiet or report.verdict != "deterministic"),
+            (f"{wording.verdict_text(report)}: {facts}", style),
+            *((row, "") for row in rows_text(ending_rows(report, self._out))),
+        ]
+
+
+def _remarks(report: Report) -> Iterator[list[Line]]:
+    unreached = (each for problem in unreached_problems(report) for each in problem.mentions)
+    yield [_marked(each.level, each.text) for each in unreached]
+    yield [_marked("warning", warning) for warning in report.warnings]
+    yield [_marked("warning", f"fixed, so take it out of linkdet.toml: {n}") for n in report.fixed]
+
+
+def _losses(report: Report) -> Iterator[Line]:
+    skips: defaultdict[str, list[str]] = defaultdict(list)
+    for case in report.cases:
+        if case.status == "skipped":
+            skips[(case.reason or "").replace("\n", " ")].append(case.name)
+    for reason, names in skips.items():
+        yield f"- {some_names(names, _NAMED_SKIPS)}  skipped: {reason}", "dim"
+    yield from ((row, "dim") for row in rows_text(coverage_rows(report.cases)))
+    yield from ((f"not applied  {line}", "dim") for line in not_applied(report.cases))
