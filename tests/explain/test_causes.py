@@ -5,6 +5,9 @@ import subprocess
 
 import pytest
 
+from explain.linking import tool
+from linkdet.binary.blob import Blob
+from linkdet.binary.elf import VERDEF, ElfFile
 from support import linkdet, need, write_files
 
 FUNCTIONS = ".text\n.globl {0}\n.type {0}, @function\n{0}: .fill {1}, 1, {2}\n.size {0}, {1}\n"
@@ -81,3 +84,32 @@ def test_section_order_has_one_key_whichever_section_moves_first(tmp_path):
         source = "".join(order).encode()
         subprocess.run([need("as"), "-o", tmp_path / name], input=source, check=True)
     assert explained(tmp_path / "a.o", tmp_path / "b.o")["key"] == "elf:section-order:reordered"
+
+
+def test_a_length_that_was_never_written_is_not_believed(tmp_path):
+    write_files(tmp_path, {"a.s": FUNCTIONS.format("use", 4, 0), "v.map": "V1 { global: use; };"})
+    tool(tmp_path, "as", "a.s", "-o", "a.o")
+    tool(tmp_path, "ld.lld", "-shared", "a.o", "--version-script=v.map", "-o", "a")
+    data = bytearray((tmp_path / "a").read_bytes())
+    file = ElfFile(Blob.of(bytes(data)))
+    last_distance = file.sections[file.find(VERDEF)].offset + 28 + 16
+    data[last_distance : last_distance + 4] = b"\xff" * 4
+    (tmp_path / "b").write_bytes(data)
+    for sides in ("ab", "ba"):
+        found = explained(*(tmp_path / name for name in sides))
+        assert [place["key"] for place in found["places"]] == ["elf:.gnu.version_d:padding"]
+        assert "vd_next of V1, bytes were never written" in found["cause"]["summary"]
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold"])
+def test_the_random_names_of_gccs_sections_are_one_place_whatever_their_length(tmp_path, linker):
+    write_files(tmp_path, {"a.c": "static int s[4] = {1}; int one(int i) { return s[i]; }"})
+    tool(tmp_path, "gcc", "-g", "-flto", "-c", "a.c")
+    for name, seed in {"a": "0x1234567890abcdef", "b": "0x7234567890abcde1", "c": "0x7f"}.items():
+        options = [f"-fuse-ld={linker}", f"-frandom-seed={seed}", "-g", "-flto", "-r"]
+        tool(tmp_path, "gcc", *options, "a.o", "-o", "out")
+        (tmp_path / "out").rename(tmp_path / name)
+    for other in "bc":
+        keys = {place["key"] for place in explained(tmp_path / "a", tmp_path / other)["places"]}
+        # GCC records the seed that it was given among its options.
+        assert keys == {"elf:.shstrtab:content", "elf:.gnu.lto_.opts:content"}

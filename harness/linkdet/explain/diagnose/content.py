@@ -13,6 +13,8 @@ from linkdet.explain.structure.names import demangled
 from linkdet.explain.structure.pieces import Piece, Pieces
 
 _WIDEST_ALIGNMENT = 64
+# So many bytes do not equal our fill by chance.
+_SURE_FILL = 4
 
 
 def diagnose_padding(pair: Pair) -> Diagnosis:
@@ -32,7 +34,9 @@ def diagnose_padding(pair: Pair) -> Diagnosis:
 
 
 def diagnose_content(pair: Pair, with_symbols: bool) -> Diagnosis:
-    if with_symbols and (found := diagnose_symbols(pair)):
+    # Sizes and names that are read from bytes which nobody wrote mean nothing.
+    is_unwritten = not pair.growth and (fill_of(pair) or (0, 0))[1] >= _SURE_FILL
+    if with_symbols and not is_unwritten and (found := diagnose_symbols(pair)):
         # Between the symbols of a stripped file, unnamed functions may have changed places.
         return (None if found.subject else _shuffle(pair)) or found
     return diagnose_bytes(pair, pair.a.layout.pieces(pair.a.part) if with_symbols else None)
@@ -64,8 +68,9 @@ def diagnose_bytes(pair: Pair, pieces: Pieces | None) -> Diagnosis:
 def _unwritten(pair: Pair, pieces: Pieces | None, piece: Piece | None) -> Diagnosis | None:
     fill = fill_of(pair)
     inside = piece is not None and pair.first < piece.offset + piece.size
-    if fill and (fill[1] >= 4 or (not inside and (fill[1] > 1 or _ends_aligned(pair)))):
-        text = f"padding was never written: {fill_text(fill[0])}"
+    if fill and (fill[1] >= _SURE_FILL or (not inside and (fill[1] > 1 or _ends_aligned(pair)))):
+        what = "bytes were" if inside else "padding was"
+        text = f"{what} never written: {fill_text(fill[0])}"
     elif pieces and piece and not inside and not pair.growth and is_gap(pair, pieces, piece):
         text = "padding between symbols differs"
         text += f": {fill_text(fill[0])}" if fill else ""

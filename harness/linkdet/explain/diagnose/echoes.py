@@ -84,7 +84,9 @@ def _excuse(
     source = next((name for name in part.follows if name in reindexed), None)
     if source and (part.purpose is Purpose.INDEX or found.excuse or found.change != "content"):
         return Excuse(f"built from {source}")
-    if found.excuse == "indexes" and structural:
+    # A string table that is ordered by hashes gives other offsets when one name changes.
+    renamed = any(other.part.separator and part.name in other.part.follows for other in own)
+    if found.excuse == "indexes" and (structural or renamed):
         return Excuse("the same references, renumbered", inferred=False)
     derived = part.purpose is Purpose.INDEX and part.holds_addresses
     derived = derived or (part.purpose is Purpose.HEADER and found.change != "content")

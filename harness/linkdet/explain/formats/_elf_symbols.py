@@ -148,7 +148,8 @@ def version_records(file: elf.ElfFile, type: int) -> Iterator[tuple[int, Piece]]
     for at, row in _chain(data, 0, defined if type == elf.VERDEF else needed):
         if type == elf.VERDEF:
             name = strings(data.number(at + row[5], 4, file.order))
-            yield row[2], Piece(at, row[6] or data.size - at, name, record=defined)
+            size = row[6] if 0 < row[6] < data.size - at else data.size - at
+            yield row[2], Piece(at, size, name, record=defined)
             continue
         yield 0, Piece(at, needed.size, strings(row[2]), record=needed)
         for start, version in islice(_chain(data, at + row[3], auxiliary), min(row[1], 256)):

@@ -1,5 +1,6 @@
 """ELF of both classes and byte orders, for any machine."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -22,6 +23,8 @@ _PLTS = (".plt", ".plt.got", ".plt.sec", ".iplt", ".glink")
 _STRINGS = (".comment", ".interp", ".debug_str", ".debug_line_str", ".zdebug_str")
 # Built from the code and its order.
 _INDEXES = (".eh_frame_hdr", ".ARM.exidx", ".gdb_index", ".debug_names", ".sframe")
+# GCC ends the names of its bytecode's sections with a random number, of any length.
+_RANDOM_ENDING = re.compile(rb"\A(\.gnu\.(?:offload_)?lto_.*\.)[0-9a-f]+\Z")
 
 
 def recognises(head: bytes) -> bool:
@@ -40,10 +43,15 @@ def defined_names(blob: Blob) -> Iterator[bytes]:
     return Symbols(file, file.find(elf.SYMTAB) if file.relocatable else 0).defined()
 
 
+def _steady(name: bytes) -> bytes:
+    """The name by which a section is paired and keyed. The string table still differs."""
+    return _RANDOM_ENDING.sub(rb"\1*", name) if name.startswith(b".gnu.") else name
+
+
 class _Reader:
     def __init__(self, file: elf.ElfFile) -> None:
         self.file = file
-        self.names = [decoded(file.name(index)) for index in range(len(file.sections))]
+        self.names = [decoded(_steady(file.name(index))) for index in range(len(file.sections))]
         self._symbol_tables: dict[int, Symbols] = {}
         self._relocation_tables: dict[tuple[int, int, bool], Table] = {}
         self.symbols = self._symbols(file.find(elf.SYMTAB) or file.find(elf.DYNSYM))
@@ -86,7 +94,7 @@ class _Reader:
             headers.size *= len(file.sections)
             headers.table = Table(
                 record=file.section_record,
-                resolve=lambda row: (file.section_name(row[0]), *row[1:]),
+                resolve=lambda row: (_steady(file.section_name(row[0])), *row[1:]),
                 label=lambda _, row: row[0] or b"null",
             )
             yield headers
