@@ -122,6 +122,19 @@ def test_the_other_flavours_of_lld(tmp_path, linker, target, line, kind):
     assert output_of(case, linker) == original
 
 
+@pytest.mark.parametrize("scripts", [".", "scripts", "../scripts"])
+def test_the_relative_names_in_a_script_tell_where_lld_ran(tmp_path, scripts):
+    tree = project(tmp_path)
+    sections = f".text : {{ answer.o(.text) *(.text) }} INCLUDE {scripts}/more.ld"
+    files = {"main.ld": f"SECTIONS {{ {sections} }}", "more.ld": ".data : { *(.data) }"}
+    write_files(tree / scripts, files)
+    link = f"{need('ld.lld-22')} -e start -T {scripts}/main.ld start.o answer.o -o app"
+    shell(f"cc -c start.c answer.c; {link} --reproduce=../x.tar", tree)
+    original = (tree / "app").read_bytes()
+    shutil.rmtree(tree)
+    assert output_of(imported(tmp_path / "x.tar"), "ld.lld-22") == original
+
+
 @pytest.fixture
 def small(tmp_path):
     """An unpacked lld reproducer."""

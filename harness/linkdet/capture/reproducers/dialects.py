@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from linkdet.capture.reproducers.directory import lost_directory, seen_from
 from linkdet.command import response
 from linkdet.command.arguments import Argument, detect_format, parse, words_of
 from linkdet.command.options import Role
@@ -39,7 +40,7 @@ def read(folder: Path) -> Reproducer:
     text, version = _text(source, "response.txt"), _text(source, "version.txt").strip()
     if text.startswith("-C "):
         return _mold(text, version)
-    return _lld(text, version, source)
+    return _lld(text, version, folder)
 
 
 def _text(source: Source, name: str) -> str:
@@ -49,14 +50,15 @@ def _text(source: Source, name: str) -> str:
     return response.read_text(file).replace("\r\n", "\n") if file else ""
 
 
-def _lld(text: str, version: str, source: Source) -> Reproducer:
+def _lld(text: str, version: str, folder: Path) -> Reproducer:
     # lld quotes words that hold a space, and escapes nothing.
     words = [word.replace('"', "") for word in re.findall(r'(?:"[^"\n]*"|\S)+', text, re.A)]
-    format = detect_format(words)
+    format, source = detect_format(words), Source("/", folder)
     if format == "elf" and words[:1] != ["--chroot"] and _has_wasm_input(words, source):
         format = "wasm"
     arguments = [_as_lld_got_it(each) for each in parse(words, format) if each.name != "chroot"]
-    return Reproducer("lld", version, words_of(arguments), format=format)
+    cwd = lost_directory(folder, arguments) if format == "elf" else "/"
+    return Reproducer("lld", version, words_of(seen_from(cwd, arguments)), cwd, format)
 
 
 def _has_wasm_input(words: list[str], source: Source) -> bool:
