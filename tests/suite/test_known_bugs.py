@@ -42,3 +42,10 @@ def test_the_paths_in_a_pdb_are_only_notices(tmp_path):
 def test_a_healthy_linker_raises_nothing(tmp_path):
     done, found = run(tmp_path, "lld-nocombreloc-order", "ld.lld-22")
     assert (done.returncode, found) == (0, [])
+
+
+def test_gccs_random_section_names_are_one_failure_with_advice(tmp_path):
+    _, found = run(tmp_path, "gcc-lto-partial-link", "ld.bfd")
+    (failure,) = (each for each in found if each["level"] == "failure")
+    assert (failure["key"], failure["triggers"]) == ("elf:.shstrtab:content", ["repeat"])
+    assert "-frandom-seed" in failure["advice"]

@@ -164,7 +164,7 @@ link = "/Brepro /dll /noentry /nodefaultlib /debug a.obj /out:out.dll"
 def test_a_directory_that_is_recorded_by_design_is_a_notice(check, linker, spec, flag, remedy):
     done, report = check(need(linker), "--relinks", 12, spec=spec)
     assert (done.returncode, {f["level"] for f in findings(report)}) == (0, {"notice"})
-    assert any(flag in finding["excused"] for finding in findings(report))
+    assert any(flag in (finding["advice"] or "") for finding in findings(report))
     spec = spec.replace(remedy.split()[-1], remedy)
     done, report = check(need(linker), "--relinks", 12, spec=spec)
     # No flag keeps the linker's own path out of a PDB.

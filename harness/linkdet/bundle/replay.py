@@ -105,7 +105,7 @@ def _conclude(bundle: OpenBundle, history: RealHistory, evidence: list[Tally]) -
         fixed = {seen for seen in history.reading.compared() if is_fixed(seen.mix)}
         finding.exact = bool(fixed) and fixed <= bundle.hits(history)
         if relinker.linker.sha256 == record.linker.sha256:
-            finding.source = record.finding.source
+            finding.source, finding.advice = record.finding.source, record.finding.advice
         return result
     if crash := next((fault.hits[0] for fault in others if fault.site.output == CRASH), None):
         raise LinkdetError(f"under the trigger, the link {crash.observation.outcome.describe()}")

@@ -1,28 +1,135 @@
-"""What to tell the user about a difference that a linker makes by design."""
+"""Advice is a remedy that has been seen to work: the link was repeated with it, and did not differ.
 
-import re
+A link with a remedy is another link. It has a log of its own, which decides nothing but the advice.
+"""
 
-from linkdet.conditions.catalogue import REPEAT
-from linkdet.relink.stage import Stage
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+
+from linkdet.conditions.base import Mix, without
+from linkdet.conditions.clock import SHIFTS, Clock
+from linkdet.conditions.schedule import Scheduling
+from linkdet.findings.describe import identity, mask_notices
+from linkdet.findings.remedies import Remedy, remedies
+from linkdet.races.history import RealHistory
+from linkdet.relink.relinker import Relinker
 from linkdet.report.model import Finding
+from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
+from linkdet.verdict.baseline import as_relink
+from linkdet.verdict.observation import CRASH, is_question
+from linkdet.verdict.reading import Fault
+from linkdet.verdict.statistics import links_to_rule_out
 
-# A pattern for one argument: why its links differ by design, and what to do.
-_BY_DESIGN = {
-    r"--?build-id=uuid": "--build-id=uuid is random by design; use --build-id=sha1",
-    r"--?shuffle-sections(=.*=0)?": "--shuffle-sections is random by design; give it a seed",
-    r"-random_uuid": "-random_uuid is random by design; leave it out",
-    r"--?stats|--?perf|[/-]time|--?time(=.*)?": "a linker's own timings differ by design",
-}
+# A fault that needs more links than these to be ruled out is no matter of design.
+_LEAST_LINKS, _MOST_LINKS = 2, 24
+_DOUBT = 0.01
 
 
-def advice(stage: Stage, finding: Finding) -> str | None:
-    if "clock" in finding.triggers or (finding.cause and finding.cause.change == "timestamp"):
-        if stage.format == "coff":
-            return "the timestamp is there by design; pass /Brepro, or /timestamp:N"
-        if finding.key.startswith("pe:"):
-            return "the timestamp is there by design; pass --no-insert-timestamp"
-        return "the output records the time; a reproducible linker takes SOURCE_DATE_EPOCH"
-    for pattern, advice in _BY_DESIGN.items():
-        if finding.triggers == [REPEAT] and any(re.fullmatch(pattern, a) for a in stage.words):
-            return advice
-    return None
+class Adviser:
+    def __init__(self, history: RealHistory) -> None:
+        self._history, self._stage = history, history.relinker.stage
+        self._profile = history.relinker.linker.profile
+        # None for a remedy that the linker refuses.
+        self._trials: dict[Remedy, RealHistory | None] = {}
+        self._advice: dict[object, str | None] = {}
+
+    def on_faults(self, faults: Sequence[Fault]) -> str | None:
+        return self._advice.get(identity(faults[0]))
+
+    def on_notice(self, notice: Finding) -> str | None:
+        return self._advice.get((notice.output, notice.key))
+
+    def try_for_faults(self, faults: Sequence[Fault]) -> None:
+        """They read as one, so a remedy must end them all."""
+        first = faults[0]
+        if first.site.output != CRASH and not is_question(first.trigger.mix):
+            keys = [each.site.key for each in faults]
+            self._try(
+                identity(first),
+                self._fitting(keys, first.trigger.names),
+                lambda trial: all(self._is_gone(each, faults, trial) for each in faults),
+            )
+
+    def try_for_notices(self) -> None:
+        for notice in mask_notices(self._history):
+            self._try_for_notice(notice)
+
+    def _try_for_notice(self, notice: Finding) -> None:
+        def is_gone(trial: RealHistory) -> bool:
+            if not _has_linked(trial, {}, _LEAST_LINKS + 1):
+                return False
+            faulty = (trial.log.facts.shown(each.site.output) for each in trial.faults)
+            return notice.output not in {*faulty, *(each.output for each in mask_notices(trial))}
+
+        fitting = self._fitting([notice.key], notice.triggers)
+        self._try((notice.output, notice.key), fitting, is_gone)
+
+    def _fitting(self, keys: list[str], triggers: list[str]) -> Iterator[Remedy]:
+        for remedy in remedies():
+            if any(remedy.fits(self._stage, key, triggers) for key in keys):
+                yield remedy
+
+    def _try(
+        self, subject: object, fitting: Iterator[Remedy], works: Callable[[RealHistory], bool]
+    ) -> None:
+        if subject not in self._advice:
+            found = next((each for each in fitting if self._works(each, works)), None)
+            self._advice[subject] = found.advice(self._stage, self._profile) if found else None
+
+    def _works(self, remedy: Remedy, works: Callable[[RealHistory], bool]) -> bool:
+        try:
+            with contextlib.suppress(CaseFailed, CaseSkipped, LinkdetError, OSError):
+                if remedy not in self._trials:
+                    self._trials[remedy] = None
+                    self._trials[remedy] = self._start(remedy)
+                if trial := self._trials[remedy]:
+                    trial.relinker.stage.restore()
+                    return works(trial)
+            return False
+        finally:
+            self._stage.restore()
+
+    def _start(self, remedy: Remedy) -> RealHistory:
+        own = self._history.relinker
+        stage = self._stage.for_link(remedy.applied(self._stage, self._profile))
+        folder, on = own.folder / f"remedy-{len(self._trials)}", own.log.facts.on
+        trial = RealHistory(Relinker(own.harness, own.linker, stage, folder, own.timeout, on))
+        own.log.trials.append(trial.log)
+        trial.start()
+        return trial
+
+    def _is_gone(self, fault: Fault, group: Sequence[Fault], trial: RealHistory) -> bool:
+        """Its output may still have the link's other faults, but no new one in their place."""
+        mix = without(as_relink(fault.trigger.mix), Scheduling.name)
+        if Clock.name in fault.trigger.names:
+            mix.setdefault(Clock.name, next(iter(SHIFTS)))
+        others = [each.site for each in self._history.faults if each not in group]
+        if (needed := self._links_to_rule_out(fault)) > _MOST_LINKS:
+            return False
+        for number in range(needed):
+            if not _has_linked(trial, mix, number + 1):
+                return False
+            seen = trial.reading.links(mix)[number]
+            sites = (hit.site for hit in trial.reading.sites.hits_of(seen))
+            if fault.hits[0].name not in seen.outputs or any(
+                site.is_same(fault.site) or not any(map(site.is_same, others))
+                for site in sites
+                if site.output in (fault.site.output, CRASH)
+            ):
+                return False
+        return True
+
+    def _links_to_rule_out(self, fault: Fault) -> int:
+        reading = self._history.reading
+        count = reading.count(fault.site, fault.trigger.mix).plus(reading.frequency(fault))
+        if count.hits == count.links and not fault.trigger.by_chance:
+            return _LEAST_LINKS
+        # One more, since with nothing varied the first is the reference.
+        return 1 + links_to_rule_out(count.rate, _DOUBT, _MOST_LINKS)
+
+
+def _has_linked(trial: RealHistory, mix: Mix, links: int) -> bool:
+    while trial.links(mix) < links:
+        if not trial.relink(mix):
+            return False
+    return True

@@ -11,7 +11,6 @@ from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.variations import BuildId
 from linkdet.explain import first_difference
-from linkdet.findings.advice import advice
 from linkdet.findings.evidence import evidence
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
@@ -30,7 +29,7 @@ _MASK_NOTICES = {
     TEMPORARY_NAMES: (
         "file:temporary-names",
         REPEAT,
-        "the compiler chose these names; its -save-temps makes them the same each time",
+        "the compiler chose these names",
     ),
     PATHS: (
         "file:absolute-paths",
@@ -179,7 +178,7 @@ def _describe(history: RealHistory, result: Explained) -> None:
 
 
 def _describe_bytes(history: RealHistory, result: Explained) -> None:
-    finding, hit, stage = result.finding, result.example, history.relinker.stage
+    finding, hit = result.finding, result.example
     seen = history.relinker.comparer.explained(hit.name, hit.reference, hit.observation)
     keys = [history.relinker.comparer.key(hit.name, place) for place in seen.places]
     own = [at for at, key in enumerate(keys) if same_fault(key, finding.key)] or [0]
@@ -196,7 +195,6 @@ def _describe_bytes(history: RealHistory, result: Explained) -> None:
     finding.inputs = finding.cause.inputs if finding.cause else []
     if finding.excused and seen.unchecked:
         finding.notes.append(f"a second fault could hide in {', '.join(seen.unchecked)}")
-    finding.advice = advice(stage, finding)
 
 
 def _point_at(finding: Finding, hit: Hit, stretch: Stretch) -> None:

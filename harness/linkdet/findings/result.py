@@ -24,7 +24,8 @@ def case_result(
 ) -> CaseResult:
     """`so_far` has what the case's own links left: their number, and notes."""
     readings = [link.reading for link in judgement.links]
-    calls = (each for reading in readings for each in reading.log.observations)
+    logs = (log for reading in readings for log in (reading.log, *reading.log.trials))
+    calls = (each for log in logs for each in log.observations)
     return replace(
         so_far,
         status=judgement.status,

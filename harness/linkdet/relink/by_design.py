@@ -12,15 +12,9 @@ _DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
 
 
 def recorded_by_design(tool: str | None, has_lto: bool) -> Iterator[ByDesign]:
+    yield ByDesign(Directory.name, "pdb:*", "a PDB records the link's directory by design")
     yield ByDesign(
-        Directory.name,
-        "pdb:*",
-        "a PDB records the link's directory by design; /pdbsourcepath:PATH replaces it",
-    )
-    yield ByDesign(
-        Directory.name,
-        _PDB_REFERENCE,
-        "a program records the path of its PDB by design; /pdbaltpath:%_PDB% leaves it out",
+        Directory.name, _PDB_REFERENCE, "a program records the path of its PDB by design"
     )
     yield ByDesign(
         LinkerPath.name,
@@ -28,29 +22,19 @@ def recorded_by_design(tool: str | None, has_lto: bool) -> Iterator[ByDesign]:
         "a PDB records the linker's path by design; only a fixed path avoids it",
     )
     debug_map = "macho:*symbol* + macho:*string-table*"
-    yield ByDesign(
-        Directory.name,
-        debug_map,
-        "a debug map records its inputs' paths by design; -oso_prefix . leaves the directory out",
-    )
-    yield ByDesign(
-        Mtime.name,
-        debug_map,
-        "a debug map records its inputs' times by design; ZERO_AR_DATE=1 leaves them out",
-    )
+    yield ByDesign(Directory.name, debug_map, "a debug map records its inputs' paths by design")
+    yield ByDesign(Mtime.name, debug_map, "a debug map records its inputs' times by design")
     if tool == "nvlink":
         yield ByDesign(
             Mtime.name,
             "elf:.debug_line:*",
-            "device LTO records its sources' times in the line table by design; "
-            "leave out -lineinfo and -G",
+            "device LTO records its sources' times by design, in the table of -lineinfo or -G",
         )
     if has_lto:
         yield ByDesign(
             Directory.name,
             _DEBUG_SECTIONS,
-            "LTO records the directory in its debug information by design; "
-            "-ffile-prefix-map=$PWD=. at the link replaces it",
+            "LTO records the directory in its debug information by design",
         )
         yield ByDesign(
             Directory.name,

@@ -99,6 +99,10 @@ class Stage:
         self.listing: snapshot.Listing = {}
         self._folders: list[str] = []
 
+    def for_link(self, link: Link) -> "Stage":
+        """Another link of the same inputs. The two take turns, and each is restored for its own."""
+        return Stage(Path(self.path), self._pristine, link, self.own_env)
+
     @property
     def had_old_output(self) -> bool:
         """Whether the recorded link found one of its outputs in place."""

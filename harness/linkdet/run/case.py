@@ -123,11 +123,12 @@ class CaseCheck:
         self._so_far.seconds = round(self._so_far.seconds + time.monotonic() - started, 3)
 
     @contextlib.contextmanager
-    def _staged(self, history: RealHistory) -> Iterator[None]:
+    def _staged(self, link: LinkCheck) -> Iterator[None]:
         """The links of a case take turns in one folder."""
-        self._restore(history)
+        self._restore(link.history)
         yield
-        history.relinker.check_inputs()
+        link.history.relinker.check_inputs()
+        link.try_remedies()
 
     def _restore(self, history: RealHistory) -> None:
         if self._in_stage is not history:
@@ -150,7 +151,7 @@ class CaseCheck:
         for done, call in enumerate(workspace.links):
             link = self._start(workspace, call, floor)
             on_route()
-            with self._staged(link.history):
+            with self._staged(link):
                 link.plan.floor(relinks)
                 self._has_floor = done + 1 == len(workspace.links)
                 link.plan.settle()
@@ -162,13 +163,13 @@ class CaseCheck:
 
     def _more(self, relinks: int) -> None:
         for link in filter(self._is_worth_more, self._links):
-            with self._staged(link.history):
+            with self._staged(link):
                 link.plan.more(range(relinks))
                 link.plan.settle()
 
     def _explain(self, links: list[LinkCheck], choice: Choice) -> None:
         for link in links:
-            with self._staged(link.history):
+            with self._staged(link):
                 link.explain(choice, look_behind=not self._session.options.relinks)
 
     def _start(self, workspace: Workspace, call: Link, floor: Floor) -> LinkCheck:
@@ -236,7 +237,9 @@ class CaseCheck:
                     self._save_bundle(history, explained)
                 else:
                     checked.unexplained[len(judgement.reported) + len(findings) - 1] = kind
-            findings += mask_notices(history)
+            for notice in mask_notices(history):
+                notice.advice = link.adviser.on_notice(notice) if link else None
+                findings.append(notice)
         used = frozenset(entry.name for entry in judgement.allowances)
         return checked._replace(
             result=case_result(self._so_far, judgement, findings), allowances=used

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from linkdet.findings.advice import Adviser
 from linkdet.findings.describe import Explained, describe, identity, together
 from linkdet.findings.writer import writer_of
 from linkdet.linkers.identify import Linker
@@ -42,6 +43,7 @@ class LinkCheck:
     def __init__(self, history: RealHistory, plan: LinkPlan, baseline: Linker | None) -> None:
         self.history, self.plan = history, plan
         self.reach = LinkReach()
+        self.adviser = Adviser(history)
         self._chosen: list[Site] = []
         self._races: dict[tuple[Site, MixKey], Race | None] = {}
         self._writers: dict[tuple[Site, MixKey], Source | None] = {}
@@ -93,9 +95,15 @@ class LinkCheck:
                 self._writers[identity(fault)] = writer_of(self.history.relinker, explained)
         self.plan.settle()
 
+    def try_remedies(self) -> None:
+        for group in together(self.plan.rulings()):
+            self.adviser.try_for_faults([each.fault for each in group])
+        self.adviser.try_for_notices()
+
     def describe(self, rulings: list[Ruling]) -> Explained:
         """This links nothing, so it also serves after an interruption."""
         explained = describe(self.history, rulings, self._races)
+        explained.finding.advice = self.adviser.on_faults(explained.faults)
         if found := next(
             filter(None, map(self._writers.get, map(identity, explained.faults))), None
         ):

@@ -51,6 +51,8 @@ class LinkLog:
     losses: list[Loss] = field(default_factory=list)
     # The same link with the baseline, if that was asked and could do it.
     baseline: "LinkLog | None" = None
+    # The same link with each remedy that was tried. They are other links, so the judge reads none.
+    trials: "list[LinkLog]" = field(default_factory=list)
 
     def lose(self, kind: LossKind, subject: str = "", why: str = "") -> None:
         if (loss := Loss(kind, subject, why)) not in self.losses:
