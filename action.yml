@@ -9,6 +9,8 @@ inputs:
     description: "The linker to test: a path, or a command of one or more words. Required unless `mode` is `publish`"
   baseline:
     description: The base branch's linker. Findings that it shows too are notices
+  other-builds:
+    description: Other builds of the same source, one path or command a line. Each must write the same bytes
   fixtures:
     description: Folders of cases, one a line. With neither this nor `tests`, the bundled cases run
   tests:
@@ -164,6 +166,7 @@ runs:
         LINKDET_INPUT_MATRIX: ${{ inputs.matrix }}
         LINKDET_INPUT_LINKER: ${{ inputs.linker }}
         LINKDET_INPUT_BASELINE: ${{ inputs.baseline }}
+        LINKDET_INPUT_OTHER_BUILDS: ${{ inputs.other-builds }}
         LINKDET_INPUT_FIXTURES: ${{ inputs.fixtures }}
         LINKDET_INPUT_TESTS: ${{ inputs.tests }}
         LINKDET_INPUT_BUNDLED: ${{ inputs.bundled }}

@@ -33,7 +33,7 @@ def small_case(folder, spec=SPEC):
     return write_files(folder, {"test.toml": spec, "a.s": SOURCE})
 
 
-def planted(folder, fault, *flags, name="planted-ld"):
+def planted(folder, fault, *flags, name="planted-ld", compiler="cc"):
     """`fault` is a C expression: see planted.c."""
     path = folder / name
     macros = {
@@ -44,7 +44,7 @@ def planted(folder, fault, *flags, name="planted-ld"):
     source = Path(__file__).with_name("planted.c")
     defines = [f"-D{macro}={value}" for macro, value in macros.items()]
     subprocess.run(
-        [need("cc"), "-O1", "-pthread", *flags, *defines, source, "-o", path], check=True
+        [need(compiler), "-O1", "-pthread", *flags, *defines, source, "-o", path], check=True
     )
     return path
 

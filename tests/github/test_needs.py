@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +67,23 @@ def test_a_damaged_program_needs_nothing(tmp_path):
     linker = compiled(tmp_path / "ld")
     linker.write_bytes(linker.read_bytes()[:200])
     assert needs_of(linker).libraries == {}
+
+
+def test_a_program_for_another_processor_brings_its_own_loader_and_libraries(tmp_path):
+    source = write_files(tmp_path, {"a.c": "int main(void) { return 0; }"}) / "a.c"
+    subprocess.run([need("aarch64-linux-gnu-gcc"), source, "-o", tmp_path / "ld"], check=True)
+    needs, root = Needs(system_libraries(), []), Path("/usr/aarch64-linux-gnu")
+    needs.add_words(["-L", str(root)], [])
+    needs.add_program(tmp_path / "ld")
+    assert needs.files >= {root / "lib/ld-linux-aarch64.so.1", root / "lib/libc.so.6"}
+    assert needs.libraries == needs.preferred == {}
+
+
+def test_the_libraries_of_another_build_are_not_given_to_the_linker(tmp_path):
+    library = compiled(tmp_path / "other/libown.so", "-shared")
+    other = compiled(tmp_path / "ld", f"-L{library.parent}", "-lown")
+    needs = Needs(system_libraries(), [])
+    with needs.apart():
+        needs.add_words(["--library-path", f"/nowhere:{library.parent}"], [])
+        needs.add_program(other)
+    assert library in needs.files and not needs.preferred

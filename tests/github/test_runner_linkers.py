@@ -120,3 +120,15 @@ def test_a_missing_library_is_named(job, tmp_path):
     library.unlink()
     result = job.run(linker=str(linker))
     assert result.status == 2 and "libgone.so" in result.report["error"]
+
+
+def test_other_builds_come_in_as_the_linker_does(job, tmp_path):
+    write_files(job.workspace, {"tiny/a.s": SOURCE, "tiny/test.toml": SPEC})
+    fault = "(char)-1 > 0"
+    linker = planted(job.workspace, fault, "-fsigned-char")
+    healthy = planted(tmp_path, fault, "-fsigned-char", "-O0")
+    arm = planted(tmp_path, fault, name="arm-ld", compiler="aarch64-linux-gnu-gcc")
+    others = f"{healthy}\nqemu-aarch64 -L /usr/aarch64-linux-gnu {arm}"
+    result = job.run(linker=str(linker), other_builds=others, relinks="1")
+    assert (result.status, triggers(result)) == (1, [["build"]]), result.log
+    assert "other build 2" in result.report["cases"][0]["findings"][0]["evidence"][-1]["mix"]

@@ -2,7 +2,7 @@
 
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
 from typing import Any
@@ -32,6 +32,9 @@ class Record:
 
     def read(self, blob: Blob, offset: int = 0) -> dict[str, Any]:
         return dict(zip(self.names, self.row(blob, offset), strict=True))
+
+    def pack(self, row: Iterable[Any]) -> bytes:
+        return self._struct.pack(*row)
 
     def rows(self, blob: Blob) -> Iterator[Row]:
         whole = blob.window(0, blob.size - blob.size % self.size)

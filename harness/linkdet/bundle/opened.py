@@ -16,6 +16,7 @@ from linkdet.cases.first_links import limit_outputs
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
 from linkdet.conditions.base import Mix
+from linkdet.conditions.build import Build
 from linkdet.config import Config, refuse_secrets
 from linkdet.linkers.identify import command_words
 from linkdet.native.confinement import STAND_INS
@@ -91,7 +92,7 @@ class OpenBundle:
 
 
 def with_clock(mix: Mix, record: Record) -> Mix:
-    return {**mix, **STILL} if record.stopped_clock else mix
+    return {**mix, **STILL} if record.stopped_clock and Build.name not in mix else mix
 
 
 def read_bundle(bundle: Path) -> tuple[Record, Case]:
@@ -102,15 +103,23 @@ def read_bundle(bundle: Path) -> tuple[Record, Case]:
 
 
 @contextlib.contextmanager
-def open_bundle(record: Record, case: Case, linker: str | None = None) -> Iterator[OpenBundle]:
-    """Without `linker`, take the one that showed the finding."""
+def open_bundle(
+    record: Record, case: Case, linker: str | None = None, other_build: str | None = None
+) -> Iterator[OpenBundle]:
+    """Without `linker` or `other_build`, take the one that showed the finding."""
     if not linker and not Path(command_words(record.linker.path)[0]).exists():
         raise LinkdetError(
             f"the finding's linker, {record.linker.path}, is not on this machine; give --linker"
         )
     config = Config(linker=record.profiles, condition=record.conditions, pass_env=record.pass_env)
     scheduled = record.schedule.mix if record.schedule else {}
-    with open_harness(linker or record.linker.path, config, record.seed) as harness:
+    builds = {value: other_build or each.path for value, each in record.other_builds.items()}
+    if other_build and not builds:
+        raise LinkdetError("this finding needs no other build; leave out --other-build")
+    with open_harness(linker or record.linker.path, config, record.seed, builds) as harness:
+        ours, theirs = harness.linker.info(), record.linker
+        if builds and not other_build and ours.path != theirs.path and ours.sha256 != theirs.sha256:
+            raise LinkdetError("another linker needs an --other-build from its own source")
         harness.catalogue.enabled([*record.smallest, *record.strongest, *scheduled])
         try:
             workspace = harness.workspace(case, harness.scratch / "case")

@@ -21,6 +21,8 @@ class Record(msgspec.Struct, kw_only=True):
     case: str
     finding: Finding
     linker: LinkerInfo
+    # By their values in the mixes below.
+    other_builds: dict[str, LinkerInfo] = {}
     seed: int = 0
     # The output's path in the bundle's case, or "/stdout", "/stderr" or "/crash". A side file
     # may be "/tmp/NAME" in $TMPDIR, "/home/NAME" in $HOME, or "/" and an absolute path.

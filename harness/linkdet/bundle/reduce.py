@@ -81,6 +81,7 @@ def reduce_bundle(
     seconds: float | None = None,
     on_progress: Callable[[Reduction], None] = lambda _so_far: None,
     linker: str | None = None,
+    other_build: str | None = None,
 ) -> Reduction:
     """Write the smallest case to `target`, also if time runs out or a signal comes."""
     record, case = read_bundle(bundle)
@@ -89,7 +90,7 @@ def reduce_bundle(
     # The rest is for making the regression test.
     shrinking = math.inf if seconds is None else max(seconds * 0.8, seconds - _SECONDS_TO_FINISH)
     deadline = time.monotonic() + shrinking
-    with open_bundle(record, case, linker) as opened:
+    with open_bundle(record, case, linker, other_build) as opened:
         reducer = _Reducer(opened, target.absolute(), deadline, on_progress)
         result = reducer.run()
         if not result.interrupted:

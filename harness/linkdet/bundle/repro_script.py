@@ -38,17 +38,19 @@ _SCRIPT = """\
 bundle=$(cd "$(dirname "$0")" && pwd)
 tries=${{2:-{tries}}}
 linker={linker}
-linker=${{1:-$linker}}
 # A path, perhaps with spaces, or a command of several words.
-if command -v -- "$linker" > /dev/null; then set -- "$linker"; else eval "set -- $linker"; fi
-linker=$(command -v -- "$1") || {{ echo "no such linker" >&2; exit 125; }}
-case $linker in /*) ;; *) linker=$PWD/$linker ;; esac
-shift
-words=
-for word; do
-  case $word in /*) ;; *) if [ -f "$word" ]; then word=$PWD/$word; fi ;; esac
-  words="$words '$(printf %s "$word" | sed "s/'/'\\\\\\\\''/g")'"
-done
+choose() {{
+  command -v -- "$1" > /dev/null || eval "set -- $1"
+  linker=$(command -v -- "$1") || {{ echo "no such linker" >&2; exit 125; }}
+  case $linker in /*) ;; *) linker=$PWD/$linker ;; esac
+  shift
+  words=
+  for word; do
+    case $word in /*) ;; *) if [ -f "$word" ]; then word=$PWD/$word; fi ;; esac
+    words="$words '$(printf %s "$word" | sed "s/'/'\\\\\\\\''/g")'"
+  done
+}}
+choose "${{1:-$linker}}"
 work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
 trap 'exit 125' INT TERM
@@ -206,6 +208,9 @@ def _ulimit(which: int, limit: int) -> str:
 
 def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> str:
     steps = ['cd "$work/case" || exit 125', f"umask {launch.umask:03o}"]
+    if launch.other_build:
+        other = f"other={_quoted_twice(list(launch.other_build))}  # Or set OTHER_BUILD."
+        steps[:0] = [other, 'choose "${OTHER_BUILD:-$other}"', 'command="$words $arguments"']
     if launch.input_time:
         steps.append(f"find . -type f -exec touch -d @{launch.input_time} {{}} +")
     for name, size in relinker.sizes.items():

@@ -16,6 +16,7 @@ from linkdet.capture.freeze import ROOT, Frozen, freeze
 from linkdet.cases.case import Case
 from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
+from linkdet.conditions.build import Build
 from linkdet.conditions.schedule import unfixed
 from linkdet.findings.describe import Explained
 from linkdet.native.confinement import absolute_paths
@@ -53,6 +54,11 @@ def save_bundle(
         case=one_line(case.name),
         finding=msgspec.structs.replace(finding, picture=None),
         linker=relinker.linker.info(),
+        other_builds={
+            value: build.linker.info()
+            for value, build in harness.catalogue.builds.items()
+            if value in (fault.trigger.mix.get(Build.name), strongest.get(Build.name))
+        },
         seed=harness.seed,
         symptom=_stored_name(stage, symptom),
         smallest=without(unfixed(fault.trigger.mix), *CONTROLS),

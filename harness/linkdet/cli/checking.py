@@ -23,6 +23,14 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
     add = parser.add_argument
     add("--linker", required=True, metavar="PATH", help="the linker under test")
     add(
+        "--other-build",
+        action="append",
+        default=[],
+        dest="other_builds",
+        metavar="COMMAND",
+        help="another build of the same source, which must write the same bytes; repeatable",
+    )
+    add(
         "--out",
         type=Path,
         default=Path("linkdet-out"),
@@ -142,7 +150,8 @@ def session(
             if deadline:
                 deadline.start_alarm()
             out.refuse_cases_inside(getattr(args, "fixtures", ()))
-            common = {name: getattr(args, name) for name in ("linker", "seed", "jobs", "vary")}
+            names = ("linker", "other_builds", "seed", "jobs", "vary")
+            common = {name: getattr(args, name) for name in names}
             options = Options(
                 config=config or load_config(args.config), deadline=deadline, **common, **more
             )

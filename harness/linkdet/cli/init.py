@@ -113,12 +113,17 @@ def _write_workflow(args: Namespace, at_start: str) -> list["Line"]:
 
     if os.path.lexists(WORKFLOW_PATH) and not args.force:
         return [(f"kept {WORKFLOW_PATH}; --force replaces it", "")]
-    program, *rest = command_words(args.linker)
+
+    def from_repository(command: str) -> list[str]:
+        program, *rest = command_words(command)
+        if "/" in program and "/" not in (program := in_repository(program)):
+            program = f"./{program}"
+        return [program, *(in_repository(word) if os.path.exists(word) else word for word in rest)]
+
+    program = command_words(args.linker)[0]
     build = find_build(Path(program)) if "/" in program else None
-    if "/" in program:
-        program = in_repository(program)
-        program = program if "/" in program else f"./{program}"
     inputs = {
+        "other-builds": [shlex.join(from_repository(each)) for each in args.other_builds],
         "fixtures": [*map(in_repository, args.fixtures)],
         "only": args.only,
         "bundled": ["true"] if args.bundled else [],
@@ -126,11 +131,14 @@ def _write_workflow(args: Namespace, at_start: str) -> list["Line"]:
         "vary": [",".join(args.vary)] if args.vary else [],
         "tests": [shlex.join(args.tests)] if args.tests else [],
     }
-    text = workflow_text(args.action, [program, *rest], build, inputs, default_branches())
+    text = workflow_text(
+        args.action, from_repository(args.linker), build, inputs, default_branches()
+    )
     data = text.encode(errors="replace")
     try:
         write_file(WORKFLOW_PATH.resolve(), data, lambda path: fingerprint(path) == at_start)
     except NotOurs:
         return [(f"kept {WORKFLOW_PATH}, which changed while init ran", "yellow")]
     advice = "check its steps that build" if build else "add the steps that build or install"
-    return [(f"wrote {WORKFLOW_PATH}: {advice} the linker", "bold green")]
+    others = ", and add those for the other builds" * bool(args.other_builds)
+    return [(f"wrote {WORKFLOW_PATH}: {advice} the linker{others}", "bold green")]

@@ -10,6 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
     add("--linker", metavar="PATH", help="the linker (default: the one that showed the finding)")
+    add("--other-build", metavar="COMMAND", help="the other build, if the finding needs one")
     add("--out", type=Path, metavar="DIR", help="the new case (default: FINDING_DIR/reduced)")
     add(
         "--budget",
@@ -43,7 +44,9 @@ def main(args: Namespace) -> int:
                 sizes.add(so_far.after)
                 terminal.print([(f"still shows with {so_far.after}", "dim")])
 
-        result = reduce_bundle(args.bundle, target, args.budget, show, args.linker)
+        result = reduce_bundle(
+            args.bundle, target, args.budget, show, args.linker, args.other_build
+        )
         ending = f"{result.stopped}; kept the best so far" if result.stopped else "reduced"
         script = target / SCRIPT_NAME
         linker = command_words(args.linker or read_record(args.bundle).linker.path)[0]

@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
     add("--linker", metavar="PATH", help="the linker (default: the one that showed the finding)")
+    add("--other-build", metavar="COMMAND", help="the other build, if the finding needs one")
     add(
         "--relinks",
         type=values.positive,
@@ -50,7 +51,10 @@ def main(args: Namespace) -> int:
     record, case = read_bundle(args.bundle)
     process.contain()
     try:
-        with open_bundle(record, case, args.linker) as bundle, Terminal() as terminal:
+        with (
+            open_bundle(record, case, args.linker, args.other_build) as bundle,
+            Terminal() as terminal,
+        ):
             linker = bundle.harness.linker
             same = "the same" if linker.sha256 == record.linker.sha256 else "not the same"
             terminal.print([(f"{linker.version}: {same} binary as in the finding", "bold")])

@@ -37,6 +37,9 @@ class Launch:
     stack_factor: int = 1
     # With one, the linker is started through a symbolic link that has this before its name.
     linker_prefix: str | None = None
+    # The command to start in place of the linker, under neither helper.
+    other_build: tuple[str, ...] = ()
+    without_plugins: bool = False
 
     def add_variation(self, text: str) -> None:
         flags, variables = split_variation(text)

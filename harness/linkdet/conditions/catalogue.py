@@ -1,8 +1,9 @@
 """All conditions by name, which of them are on, and what a mix of them comes to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from linkdet.conditions.base import Condition, Launch, Mix
+from linkdet.conditions.build import Build
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.directory import Directory
@@ -18,6 +19,7 @@ from linkdet.conditions.schedule import Scheduling
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import Threads
 from linkdet.conditions.variations import Backing, BuildId, OwnCondition, UserCondition
+from linkdet.linkers.other_builds import OtherBuild
 from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
 from linkdet.system.errors import LinkdetError
@@ -28,26 +30,34 @@ REPEAT = "repeat"
 # Attribution drops conditions from the end of this list first.
 BUILT_IN: tuple[Condition, ...] = (
     *(Threads(), Cpus(), Scheduling(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
-    *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), Libraries(), BuildId()),
+    *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), Libraries()),
+    *(Build(), BuildId()),
 )
 
 
 class Catalogue:
-    def __init__(self, own: Sequence[UserCondition] = ()) -> None:
+    def __init__(
+        self, own: Sequence[UserCondition] = (), builds: Mapping[str, OtherBuild] = {}
+    ) -> None:
         self.conditions = {condition.name: condition for condition in BUILT_IN}
+        self.conditions[Build.name], self.builds = Build(builds), builds
         for entry in own:
             if entry.name in (*self.conditions, REPEAT):
                 raise LinkdetError(f"key `condition`: the name `{entry.name}` is taken")
             self.conditions[entry.name] = OwnCondition(entry)
+        if not builds:
+            del self.conditions[Build.name]
 
     def enabled(self, switches: Iterable[str]) -> list[str]:
         """Apply switches such as "-mtime,-clock", in order, to the default set."""
         on = {name for name, condition in self.conditions.items() if condition.default}
-        known = [*self.conditions, REPEAT]
+        known = [*self.conditions, Build.name, REPEAT]
         for word in (word for switch in switches for word in switch.replace(",", " ").split()):
             name = word.lstrip("+-")
             if name not in known:
                 raise LinkdetError(f"no condition is named `{name}`; {did_you_mean(name, known)}")
+            if word.lstrip("+") == Build.name and not self.builds:
+                raise LinkdetError("the condition `build` needs --other-build COMMAND")
             on = on - {name} if word.startswith("-") else on | {name}
         return [name for name in self.conditions if name in on]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from linkdet.conditions.build import Build
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.variations import BuildId
@@ -14,7 +15,7 @@ from linkdet.explain import first_difference
 from linkdet.findings.evidence import evidence
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
-from linkdet.relink.masks import PATHS, TEMPORARY_NAMES
+from linkdet.relink.masks import COMPRESSION, PATHS, TEMPORARY_NAMES
 from linkdet.report.faults import joined_key, kind_of, same_fault
 from linkdet.report.model import Finding, Source, Tally
 from linkdet.system.text import one_line
@@ -30,6 +31,11 @@ _MASK_NOTICES = {
         "file:temporary-names",
         REPEAT,
         "the compiler chose these names",
+    ),
+    COMPRESSION: (
+        "file:compression",
+        Build.name,
+        "the compression library chose these bytes; only the same library writes the same ones",
     ),
     PATHS: (
         "file:absolute-paths",

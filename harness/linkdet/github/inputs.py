@@ -17,12 +17,14 @@ HUNT_OPTIONS = ("linker", "baseline", "config", "seed", "budget", "jobs", "vary"
 _RUN_OPTIONS = ("relinks", "deadline", "shard", "gpu", "sanitize", "suppressions", "diff")
 SINGLE_OPTIONS = (*HUNT_OPTIONS, *_RUN_OPTIONS)
 REPEATED_OPTIONS = ("fixtures", "only")
+# Each line is an --other-build, in every mode.
+OTHER_BUILDS = "other-builds"
 FLAG_OPTIONS = ("bundled", "quiet", "require-reach")
 RUN_ONLY = (*_RUN_OPTIONS, *REPEATED_OPTIONS, *FLAG_OPTIONS, "tests", "gpus")
 # Those of them that name files to read.
 COMMAND_OPTIONS = ("linker", "baseline")
 PATH_OPTIONS = (*COMMAND_OPTIONS, "config", "suppressions", "fixtures", "diff")
-_PATH_INPUTS = (*PATH_OPTIONS, "mounts", "out", "reports")
+_PATH_INPUTS = (*PATH_OPTIONS, OTHER_BUILDS, "mounts", "out", "reports")
 
 
 def variable(name: str) -> str:
@@ -92,6 +94,7 @@ class Inputs:
             values["gpu"] = "require"
         pairs = [*values.items(), ("out", os.fspath(out))]
         pairs += [(name, line) for name in REPEATED_OPTIONS for line in self.lines(name)]
+        pairs += [("other-build", line) for line in self.lines(OTHER_BUILDS)]
         # With `=`, a value that starts with a dash stays a value.
         options = [f"--{name}={value}" for name, value in pairs if value]
         return [command, *options, *(f"--{name}" for name in FLAG_OPTIONS if self.flag(name))]

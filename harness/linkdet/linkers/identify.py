@@ -116,10 +116,13 @@ def locate(text: str) -> tuple[str, ...]:
     if "/" in program and not os.path.lexists(program):
         program = text  # more likely a wrong path with a space in it
     words = [_locate_program(program)]
-    for word in rest:
+    for before, word in zip([program, *rest], rest, strict=False):
         # In `zig ld.lld` or `env mold`, a file of that name here is a coincidence.
         is_file = os.path.isfile(word) and ("/" in word or not shutil.which(word))
-        words.append(str(Path(word).absolute()) if is_file else word)
+        # As in `qemu-arm -L sysroot` and `ld.so --library-path a:b`.
+        are_folders = before.startswith("-") and all(map(os.path.isdir, word.split(":")))
+        paths = [word] if is_file else word.split(":") if are_folders else []
+        words.append(":".join(str(Path(path).absolute()) for path in paths) or word)
     return tuple(words)
 
 

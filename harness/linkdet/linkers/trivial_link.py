@@ -48,8 +48,8 @@ class TrivialLink:
                 return arguments
         return None
 
-    def link(self, flags: Sequence[str]) -> Outcome:
-        return self._run([*self._linker.command, *(self._arguments or ()), *flags])
+    def link(self, flags: Sequence[str], linker: Linker | None = None) -> Outcome:
+        return self._run([*(linker or self._linker).command, *(self._arguments or ()), *flags])
 
     def _run(self, argv: list[str], seconds: int = PROBE_SECONDS) -> Outcome:
         return process.run(argv, env=self._env, cwd=self._folder, timeout=seconds, grace=0.05)

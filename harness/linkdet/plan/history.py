@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.build import COMPANIONS, Build
 from linkdet.conditions.schedule import EXPLORED, Scheduling, unfixed
 from linkdet.conditions.threads import Threads
 from linkdet.linkers.failures import TRIES_FOR_PROOF, is_crash
@@ -14,6 +15,7 @@ from linkdet.verdict.hits import Site
 from linkdet.verdict.observation import (
     CONTROLS,
     OK,
+    STOPPED_CLOCK,
     CallPurpose,
     Observation,
     family_of,
@@ -77,6 +79,8 @@ class History:
 
     def usable(self, mix: Mix) -> Mix:
         """Leave out the values that are known not to work here."""
+        if Build.name in mix:
+            mix = without(mix, STOPPED_CLOCK, *without(mix, Build.name, *COMPANIONS, *CONTROLS))
         if self.log.facts.ending != OK:
             # A refused flag would look just like the failure that is expected.
             for name, value in without(mix, *CONTROLS).items():

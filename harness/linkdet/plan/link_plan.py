@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.build import Build, build_mixes
 from linkdet.conditions.catalogue import Catalogue
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.heap import Heap
@@ -51,6 +52,7 @@ class LinkPlan:
         self.history, self._catalogue = history, catalogue
         self._expectations, self._case, self._seed = expectations, case, f"{seed} {case.name}"
         self._values = {name: values for name, values in history.link.values.items() if values}
+        self._values.pop(Build.name, None)
         outputs = history.reading.links({})[0].outputs.values()
         is_large = is_thrifty and sum(content.size for content in outputs) > _LARGE_OUTPUT
         if is_large and self._values.keys() & _FILLING:
@@ -92,6 +94,7 @@ class LinkPlan:
                 return not self._rotation.has_covered(done, self.history.threaded)
             return done < relinks
 
+        self._link(build_mixes(self.history.link.values), "planned")
         turns = itertools.takewhile(is_due, itertools.count())
         self._link((next(self._stream) for _ in turns), "planned")
 

@@ -3,12 +3,17 @@
 import functools
 import itertools
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from linkdet.binary.blob import opened
+from linkdet.binary.decompressed import decompressed, is_compressed_otherwise
+from linkdet.binary.unpack import MOST_UNPACKED
+from linkdet.conditions.build import Build
 from linkdet.explain import explain
 from linkdet.explain.pair.bytediff import runs
+from linkdet.linkers.other_builds import OtherBuild
 from linkdet.relink import masks
 from linkdet.relink.contents import Contents
 from linkdet.relink.stage import Stage
@@ -32,8 +37,15 @@ class Pair(NamedTuple):
 
 
 class Comparer:
-    def __init__(self, contents: Contents, stage: Stage, linker: str, alias_folder: str) -> None:
-        self._contents, self._stage = contents, stage
+    def __init__(
+        self,
+        contents: Contents,
+        stage: Stage,
+        linker: str,
+        alias_folder: str,
+        builds: Mapping[str, OtherBuild] = {},
+    ) -> None:
+        self._contents, self._stage, self._builds = contents, stage, builds
         self._own_path = masks.by_own_path(linker, alias_folder)
         self._places: dict[tuple[Content, object], list[Place]] = {}
         # In full, with inputs and a picture. The stage must be restored.
@@ -95,8 +107,14 @@ class Comparer:
     def pair(self, name: str, reference: Observation, seen: Observation) -> Pair:
         """Give the two outputs without what may differ by design."""
         plain = Pair(reference.outputs[name], seen.outputs[name])
-        wanted = self._masks(name, _differing_flags(reference, seen), plain)
-        if not wanted or max(plain.reference.size, plain.divergent.size) > _MASKED_UP_TO:
+        build = self._builds.get(seen.mix.get(Build.name, ""))
+        wanted, most = (
+            self._masks(name, _differing_flags(reference, seen), plain, build),
+            _MASKED_UP_TO,
+        )
+        if build and is_compressed_otherwise(*map(self._contents.path, plain[:2])):
+            wanted, most = [(masks.COMPRESSION, decompressed), *wanted], MOST_UNPACKED
+        if not wanted or max(plain.reference.size, plain.divergent.size) > most:
             return plain
         ours, theirs = (self._contents.path(side).read_bytes() for side in plain[:2])
         applied = []
@@ -111,7 +129,9 @@ class Comparer:
             return plain
         return Pair(self._contents.add_bytes(ours), self._contents.add_bytes(theirs), (*applied,))
 
-    def _masks(self, name: str, flags: list[str], pair: Pair) -> list[tuple[str, masks.Mask]]:
+    def _masks(
+        self, name: str, flags: list[str], pair: Pair, build: OtherBuild | None
+    ) -> list[tuple[str, masks.Mask]]:
         wanted: list[tuple[str, masks.Mask]] = []
         if self._uses_plugin:
             wanted.append((masks.TEMPORARY_NAMES, masks.without_temporary_names))
@@ -120,7 +140,7 @@ class Comparer:
         lists_files = is_text or name in stage.dependency_info
         if lists_files and name in (*STREAMS, *stage.named_outputs) and name != stage.main_output:
             wanted.append((masks.PATHS, masks.at_one_path(stage.path, stage.other_path)))
-            wanted.append((masks.OWN_PATH, self._own_path))
+            wanted.append((masks.OWN_PATH, build.as_tested_linker if build else self._own_path))
         if self.is_messages(name):
             wanted += [(masks.REMARKS, masks.without_remarks(flags))] if flags else []
             wanted.append((masks.QUOTES, masks.with_plain_quotes))

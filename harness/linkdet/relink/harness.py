@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from linkdet.conditions.catalogue import Catalogue
 from linkdet.config import Config
 from linkdet.linkers.environment import clean_environment
 from linkdet.linkers.identify import Linker, identify
+from linkdet.linkers.other_builds import identify_other_build
 from linkdet.linkers.trivial_link import TrivialLink
 from linkdet.native.helpers import Helpers, Route, load
 from linkdet.report.model import CaseResult
@@ -78,9 +79,17 @@ class Harness:
 
 
 @contextlib.contextmanager
-def open_harness(linker: str, config: Config, seed: int = 0) -> Iterator[Harness]:
+def open_harness(
+    linker: str, config: Config, seed: int = 0, other_builds: Mapping[str, str] = {}
+) -> Iterator[Harness]:
+    """`other_builds` has the command for each value of the condition `build`."""
     env = clean_environment(config.pass_env)
-    catalogue, identified = Catalogue(config.condition), identify(linker, config.linker, env)
+    identified = identify(linker, config.linker, env)
+    builds = {
+        value: identify_other_build(name, identified, config.linker, env)
+        for value, name in other_builds.items()
+    }
+    catalogue = Catalogue(config.condition, builds)
     with scratch_folder() as scratch:
         cache = cache_folder(scratch / "cache")
         yield Harness(

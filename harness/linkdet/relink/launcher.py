@@ -13,6 +13,7 @@ from linkdet.native.confinement import Call, Stopped, confined
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
 from linkdet.relink.forks import Forks
+from linkdet.relink.plugins import without_plugins
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY, Stage
 from linkdet.system import process
 from linkdet.system.outcome import Outcome
@@ -56,22 +57,27 @@ class Launcher:
         self, launch: Launch, sizes: dict[str, int], timeout: float
     ) -> tuple[Outcome, Effects]:
         link, args = self.stage.link, self.stage.args
+        if launch.without_plugins:
+            args = without_plugins(args, self.stage.format)
         env = {**link.env, **launch.env, "LINKDET_STATUS": self._effects.path}
         env["LINKDET_STAGE"] = self.stage.path
         if launch.other_home:
             env["HOME"] = self.stage.full(OTHER_HOME)
         if launch.other_temporary:
             env["TMPDIR"] = self.stage.full(OTHER_TEMPORARY)
-        route: Route = "tracer" if launch.schedule else self.route
+        route = self.route_of(launch)
         prefix, variables = self.helpers.reach(route, launch.request, env)
         env |= variables
-        argv = [*prefix, self._program(launch), *self.command[1:], *args, *launch.flags]
+        command = launch.other_build or (self._program(launch), *self.command[1:])
+        argv = [*prefix, *command, *args, *launch.flags]
         self._effects.clear()
         with (
             self.stage.arranged(launch, sizes) as path,
             process.soft_limits(self.limits(launch)),
             _on_one_cpu() if launch.pinned else contextlib.nullcontext(),
-            confined(link.confinement, Call(argv, env), self.command, route) as call,
+            confined(
+                link.confinement, Call(argv, env), launch.other_build or self.command, route
+            ) as call,
         ):
             options = process.RunOptions(
                 env=call.env,
@@ -87,6 +93,9 @@ class Launcher:
         self.lingers |= outcome.lingered
         unreached = self.helpers.missing or NOT_REACHED
         return outcome, self._effects.read(route == "tracer", unreached)
+
+    def route_of(self, launch: Launch) -> Route:
+        return "none" if launch.other_build else "tracer" if launch.schedule else self.route
 
     def settles(self, seen: Observation) -> bool:
         """Take what the last call did. If this is false, that call must be made again.

@@ -10,6 +10,7 @@ from linkdet.relink.stage import OTHER_TEMPORARY
 TEMPORARY_NAMES = "holds the compiler's temporary names"
 PATHS = "names files by their absolute paths"
 OWN_PATH = "names the linker by the path that started it, or files that lie beside it"
+COMPRESSION = "has sections that another build compresses otherwise, from the same bytes"
 REMARKS = "has lines about the flags that linkdet added"
 QUOTES = "has the quotation marks of its locale"
 

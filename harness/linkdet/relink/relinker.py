@@ -11,7 +11,8 @@ import msgspec
 
 from linkdet.binary.functions import function_entries
 from linkdet.cases.saved.own_call import OwnCall
-from linkdet.conditions.base import Launch, Mix, cores
+from linkdet.conditions.base import Launch, Mix, cores, without
+from linkdet.conditions.build import Build
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.heap import Heap
 from linkdet.conditions.schedule import AIMED, EVEN, FIXED, Scheduling, is_fixed, unfixed
@@ -34,6 +35,7 @@ from linkdet.relink.first_call import (
 )
 from linkdet.relink.harness import Harness
 from linkdet.relink.launcher import NOT_REACHED, Launcher
+from linkdet.relink.plugins import WITHOUT_PLUGIN, builds_without_plugins
 from linkdet.relink.questions import limits_of_machine, trivial_links
 from linkdet.relink.stage import Stage
 from linkdet.report.losses import LossKind
@@ -76,13 +78,19 @@ class Relinker:
         self.facts = harness.facts(self.linker, stage.format)
         self.launcher = Launcher(linker.command, stage, harness.helpers, folder)
         self.contents = Contents(folder / "contents")
-        self.comparer = Comparer(self.contents, stage, linker.path, self.launcher.alias_folder)
+        self.comparer = Comparer(
+            self.contents, stage, linker.path, self.launcher.alias_folder, harness.catalogue.builds
+        )
         between = functools.cache(functools.partial(hits_between, self.comparer))
         self.log = LinkLog(LinkFacts(on=on), between)
         conditions = harness.catalogue.conditions
         self.values = {name: conditions[name].values(self.linker.profile) for name in on}
         if Scheduling.name in on and why_no_scheduler(harness.helpers):
             self.values[Scheduling.name] = [EVEN, AIMED]
+        if linker is not harness.linker and Build.name in on:
+            self.values[Build.name] = []
+            self.log.lose(LossKind.NOT_APPLIED, Build.name, "another program makes this link")
+        self._without_plugins: set[str] = set()
         # The schedule with no decision of its own. Its time is also that of a stopped clock.
         self.plain = Schedule(time=int(time.time()), cpus=cores())
         # Of the files that every link is expected to write.
@@ -145,6 +153,11 @@ class Relinker:
         self.stage.programs = {name for name, content in outputs.items() if content.runs}
         cost = log.facts.cost + sum(self.sizes.values()) / BYTES_OF_A_LINK
         log.facts = replace(log.facts, cost=cost)
+        builds, ask = (
+            self.values.get(Build.name, []),
+            functools.partial(self.relink, purpose="control"),
+        )
+        self._without_plugins = builds_without_plugins(self.stage, log, builds, control, ask)
 
     def add_own_call(self, own: OwnCall) -> None:
         """Hold the call that the linker's own test made against those of its copy."""
@@ -168,6 +181,9 @@ class Relinker:
         """`schedule` is for a mix that explores schedules."""
         stopped_at = self.plain.time if STOPPED_CLOCK in mix else 0
         launch = self.harness.catalogue.launch(mix, self._profile, stopped_at)
+        launch.without_plugins = (
+            mix.get(Build.name) in self._without_plugins or mix.get(QUESTION) == WITHOUT_PLUGIN
+        )
         times = int(mix.get(REPEATED_FLAGS, 1))
         launch.flags *= times
         if self.stage.format in self._profile.records_last_threads:
@@ -223,7 +239,7 @@ class Relinker:
 
     def watched(self, mix: Mix, variables: dict[str, str]) -> Observation:
         """A link under the tracer's watchpoints. The heap is filled, to tell unwritten bytes."""
-        mix = {Heap.name: _UNWRITTEN_HEAP, **mix}
+        mix = {Heap.name: _UNWRITTEN_HEAP, **without(mix, Build.name)}
         launch, route = self.launch(mix), self.launcher.route
         launch.env |= variables
         self.launcher.route = "tracer"
@@ -257,7 +273,7 @@ class Relinker:
             purpose=purpose,
             flags=tuple(launch.flags),
             at_one_thread=bool(self._profile.threads) and Threads.name not in mix,
-            route="tracer" if files else self.launcher.route,
+            route=self.launcher.route_of(launch),
             outcome=replace(outcome, stdout=outcome.stdout[:kept], stderr=outcome.stderr[:kept]),
             watched_outside=not (effects.unreached or effects.journal_full),
             effects=effects,
@@ -278,10 +294,11 @@ class Relinker:
         """A link that we slow down must not be taken for one that hangs."""
         if not self._seconds:
             return self.timeout * cores()
-        slowed = 100 if Scheduling.name in mix else 10
-        if self._has_hung:
-            return slowed * self._seconds + (3 if Scheduling.name in mix else 0.5)
-        return max(self.timeout, slowed * self._seconds) + (5 if Scheduling.name in mix else 0)
+        is_slowed = Scheduling.name in mix or Build.name in mix
+        slowed = 100 if is_slowed else 10
+        if self._has_hung and Build.name not in mix:
+            return slowed * self._seconds + (3 if is_slowed else 0.5)
+        return max(self.timeout, slowed * self._seconds) + (5 if is_slowed else 0)
 
     def for_linker(self, linker: Linker) -> "Relinker":
         """The same link in the same folder, with another linker."""

@@ -85,6 +85,8 @@ def _disagreements(reports: list[Report]) -> Iterator[str]:
         yield f"the reports are of different linkers; build it once: {', '.join(linkers)}"
     if len({_identity(report.baseline) for report in reports}) > 1:
         yield "the reports have different baselines"
+    if len({frozenset(map(_identity, report.other_builds)) for report in reports}) > 1:
+        yield "the reports have different other builds; give each shard the same ones"
 
     shards = [report.shard for report in reports if report.shard]
     if not shards:

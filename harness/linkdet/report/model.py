@@ -188,6 +188,8 @@ class Report(Struct, kw_only=True):
     error: str | None = None
     warnings: list[str] = []
     baseline: LinkerInfo | None = None
+    # In the order of the values of the condition `build`, which count from 1.
+    other_builds: list[LinkerInfo] = []
     shard: Shard | None = None
     # Entries of linkdet.toml's `allow` that matched nothing here.
     unused_allowances: list[str] = []

@@ -28,6 +28,7 @@ def new_report(session: Session) -> Report:
         seed=session.options.seed,
         linker=session.linker.info(),
         baseline=session.baseline.info() if session.baseline else None,
+        other_builds=[each.linker.info() for each in session.catalogue.builds.values()],
         version=VERSION,
         must_sanitize=session.gpu.mode == "require" and bool(session.gpu.tools),
     )
@@ -47,6 +48,11 @@ def finish_report(
         f"{case.name} is tested now; take it out of [[expect]] in linkdet.toml"
         for case in report.cases
         if case.name in listed and case.status in ("deterministic", "divergent")
+    ]
+    report.warnings += [
+        f"--other-build {each.path} is the same file as the linker, so it shows nothing new"
+        for each in report.other_builds
+        if each.sha256 == report.linker.sha256
     ]
     report.unused_allowances = _fixed(session.options, report, used_allowances)
 

@@ -23,6 +23,7 @@ from linkdet.verify.gpu import GpuSettings, gpu_settings
 class Options:
     linker: str
     baseline: str | None = None
+    other_builds: list[str] = field(default_factory=list)
     seed: int = 0
     # The relinks of each link; None leaves it to the allocator.
     relinks: int | None = None
@@ -74,7 +75,8 @@ class Session(Harness):
 def open_session(options: Options, out: Out | None = None) -> Iterator[Session]:
     config = options.config
     gpu = gpu_settings(options.gpu, options.sanitize, options.suppressions, config.sanitizer_skip)
-    with open_harness(options.linker, config, options.seed) as harness:
+    builds = {str(at): name for at, name in enumerate(dict.fromkeys(options.other_builds), 1)}
+    with open_harness(options.linker, config, options.seed, builds) as harness:
         harness.catalogue.enabled([*listed(config.vary), *options.vary])
         session = Session(**vars(harness), options=options, baseline=None, gpu=gpu, out=out)
         if options.baseline:

@@ -12,6 +12,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.build import Build
 from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.verdict.failures import subject_of
 from linkdet.verdict.hits import Hit, Site, joined, touches
@@ -70,6 +71,8 @@ def as_relink(mix: Mix) -> Mix:
 def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
     if tool := new.log.facts.tool:
         return Answer(Age.OLD, f"the baseline uses the same {tool}")
+    if Build.name in fault.trigger.names and not fault.trigger.by_chance:
+        return Answer(Age.NEW, "the baseline has no other build, so only linkdet.toml can allow it")
     if not old:
         return Answer(Age.UNKNOWN, "the baseline has not done this link")
     is_old_hit = _counterpart(fault, new, old)

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from linkdet.conditions.base import Mix
+from linkdet.conditions.build import Build
 from linkdet.conditions.host import Host
 from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
@@ -84,7 +85,8 @@ class Failures:
 
     def _prove_refusal(self, name: str, value: str) -> None:
         subject = subject_of(name, value)
-        if (subject in self.passed and self._ending == OK) or name == QUESTION:
+        # Another build of the same source has no right to refuse what this one takes.
+        if (subject in self.passed and self._ending == OK) or name in (QUESTION, Build.name):
             return
         if subject == SCHEDULER:
             calls = [each for each in self._failed if each.trace and not each.breakpoints]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from linkdet.conditions.build import Build
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.config import Allowance
 from linkdet.report.faults import RACE_CONDITIONS, key_matches
@@ -79,7 +80,7 @@ def excuses_by_design(fault: Fault, reading: Reading) -> Iterator[tuple[str, str
             yield condition, why
     if area_of(fault.hits[0]) in reading.recorded:
         why = "this place records the command line, which starts with the linker's path"
-        yield LinkerPath.name, why
+        yield from ((name, why) for name in (LinkerPath.name, Build.name))
 
 
 def _level_of(fault: Fault, reading: Reading, expectations: Expectations) -> Level:

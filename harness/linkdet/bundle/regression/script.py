@@ -50,11 +50,13 @@ class Script:
             "done",
         )
 
-    def through_linkdet(self) -> str:
+    def through_linkdet(self, other_build: str = "") -> str:
         """For a fault that needs more than a shell can arrange."""
         linker = '"$ld"' + "".join(shlex.quote(f" {word}") for word in self.linker[1:])
+        linker += ' --other-build "${OTHER_BUILD:-$other}"' * bool(other_build)
         return self._text(
-            f'linkdet run --linker {linker} --fixtures "$(dirname "$0")" --out "$work"'
+            *[f"other={shlex.quote(other_build)}"] * bool(other_build),
+            f'linkdet run --linker {linker} --fixtures "$(dirname "$0")" --out "$work"',
         )
 
     def _text(self, *lines: str) -> str:

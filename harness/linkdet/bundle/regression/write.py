@@ -174,7 +174,8 @@ def _write_script(bundle: OpenBundle, result: Regression) -> None:
         if status(script.comparing(reference, varied, to_show)) == 1:
             write(script.comparing(reference, varied, tries))
             return
-    write(script.through_linkdet())
+    builds = (each.linker.info().path for each in harness.catalogue.builds.values())
+    write(script.through_linkdet(next(builds, "")))
     result.notes.append(f"{SCRIPT_NAME} runs linkdet: plain links did not show the fault")
 
 

@@ -1,4 +1,4 @@
-"""Bringing the linker and the baseline into the container, with all that they need to start."""
+"""Bringing the linker, its other builds and the baseline into the container, ready to start."""
 
 import contextlib
 import os
@@ -11,11 +11,12 @@ from pathlib import Path
 import msgspec
 
 from linkdet.github import runner
-from linkdet.github.inputs import COMMAND_OPTIONS, Inputs
+from linkdet.github.inputs import COMMAND_OPTIONS, OTHER_BUILDS, Inputs
 from linkdet.github.sandbox.inspector import ImageInspector
 from linkdet.github.sandbox.loader import COMMANDS, LIBRARY_LIST, PREPARED, RUNNER
 from linkdet.github.sandbox.mounts import is_system, refuse_covering
 from linkdet.github.sandbox.needs import Needs, is_program, system_libraries
+from linkdet.linkers.identify import command_words
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import matches
 
@@ -36,16 +37,16 @@ class Linkers:
         self._in_image: set[Path] = set()
 
     def bring(self, inspector: ImageInspector) -> None:
-        commands = {role: words for role in COMMAND_OPTIONS if (words := self._command(role))}
-        programs = {role: _found(words[0]) for role, words in commands.items()}
-        for role, program in programs.items():
-            self._needs.add_words(commands[role][1:], [Path.cwd()])
-            if program:
-                self._needs.add_program(program)
-        self._follow_scripts()
+        needs, given = self._needs, self.inputs
+        texts = {role: [text] for role in COMMAND_OPTIONS if (text := given.text(role))}
+        self._follow([text for (text,) in texts.values()])
+        texts[OTHER_BUILDS] = given.lines(OTHER_BUILDS)
+        for text in texts[OTHER_BUILDS]:
+            with needs.apart():
+                self._follow([text])
 
-        needs = self._needs
-        own = [path for found in programs.values() if found for path in (found, found.resolve())]
+        programs = (_found(command_words(text)[0]) for some in texts.values() for text in some)
+        own = [path for found in programs if found for path in (found, found.resolve())]
         named = [Path("/usr", folder, n) for n in needs.commands for folder in ("bin", "local/bin")]
         named += [path.resolve() for path in needs.commands.values()]
         answer = inspector.ask(
@@ -55,8 +56,9 @@ class Linkers:
         self._in_image = answer.in_image
         refuse_covering(path for path in self._visible[1:] if path in self._in_image)
 
-        for role, program in programs.items():
-            self._place_linker(role, commands[role], program)
+        for role, some in texts.items():
+            placed = (self._place_linker(role, at, text) for at, text in enumerate(some))
+            self.inputs = self.inputs.replacing(role, "\n".join(placed))
         self._place_named_programs()
         for path in needs.files:
             self._place(path)
@@ -64,10 +66,11 @@ class Linkers:
         if not answer.shares_system:
             self._copy_mounts()
 
-    def _command(self, role: str) -> list[str]:
-        return self.inputs.command(role) if self.inputs.text(role) else []
-
-    def _follow_scripts(self) -> None:
+    def _follow(self, commands: list[str]) -> None:
+        for first, *rest in map(command_words, commands):
+            self._needs.add_words(rest, [Path.cwd()])
+            if program := _found(first):
+                self._needs.add_program(program)
         done: set[Path] = set()
         while pending := {*self._needs.programs, *self._needs.commands.values()} - done:
             done |= pending
@@ -80,26 +83,29 @@ class Linkers:
                 with contextlib.suppress(LinkdetError):
                     self._needs.add_program(path, linked and not self._is_shown(path.resolve()))
 
-    def _place_linker(self, role: str, words: list[str], program: Path | None) -> None:
+    def _place_linker(self, role: str, number: int, text: str) -> str:
+        """Return the command as the container must be given it."""
+        words = command_words(text)
+        program = _found(words[0])
         if not program and "/" in words[0]:
-            return
+            return text
         if not program or self._is_images(program):
             if len(words) == 1 or _is_linker_name(words[0]):
                 message = (
                     f"`{role}: {words[0]}` is the image's own linker; for your build, give its path"
                 )
                 runner.annotate("notice", message, title="linkdet")
-            return
+            return text
         real = program.resolve()
         if not self._is_shown(program) or not self._is_shown(real):
             # A pull request can put a link to any of the runner's files in the workspace.
             if self._is_shown(program) and not is_program(real):
-                return
+                return text
             place = self._place_anywhere(real)
             # Linkers choose their flavour by their name, and find their files by their real path.
-            program = place if place == program else self._link(role, program.name, place)
-        text = shlex.join([str(program), *words[1:]]) if words[1:] else str(program)
-        self.inputs = self.inputs.replacing(role, text)
+            folder = f"{role}{number or ''}"
+            program = place if place == program else self._link(folder, program.name, place)
+        return shlex.join([str(program), *words[1:]]) if words[1:] else str(program)
 
     def _is_images(self, program: Path) -> bool:
         """A linker that the system's package has, and the image too. `tests` ran the runner's."""

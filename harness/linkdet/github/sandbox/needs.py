@@ -3,11 +3,13 @@
 The program is untrusted and can name any file, so only programs and libraries are ever listed.
 """
 
+import contextlib
 import os
 import platform
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -59,6 +61,18 @@ class Needs:
         self._system = system
         self._library_path = list(library_path)
         self._seen: set[Path] = set()
+        # The part of the library path that belongs to a build which is being added apart.
+        self._own_folders = slice(0)
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[None]:
+        """For another build: the libraries in the folders that it names must stay its own."""
+        self._own_folders = slice(len(self._library_path), None)
+        try:
+            yield
+        finally:
+            del self._library_path[self._own_folders]
+            self._own_folders = slice(0)
 
     def add_program(self, program: Path, behind_link: bool = False) -> None:
         """A program that is mounted in place of a link to it loses its $ORIGIN."""
@@ -75,7 +89,8 @@ class Needs:
     def add_words(self, words: Iterable[str], folders: Sequence[Path]) -> None:
         """Follow each word that can name a program: as it is, on PATH, or from a folder."""
         paths = []
-        for word in dict.fromkeys(words):
+        parts = (part for each in words for part in (each, *each.split(":")) if part)
+        for word in dict.fromkeys(parts):
             if "/" not in word and (found := shutil.which(word)) and is_program(Path(found)):
                 self.commands[word] = Path(found).absolute()
             # After `$(dirname "$0")`, a relative path looks like an absolute one.
@@ -99,8 +114,12 @@ class Needs:
                 target, interpreter = file.target, file.interpreter()
         except Malformed:
             return
-        defaults, usual = [], True
-        if interpreter:
+        # The container's loader and its cache serve only programs for the runner's processor.
+        is_foreign = not _is_elf(Path(sys.executable), target)
+        defaults, usual = [], not is_foreign
+        if interpreter and is_foreign:
+            defaults = self._add_foreign_loader(os.fsdecode(interpreter), target)
+        elif interpreter:
             loader = Path(os.fsdecode(interpreter)).absolute()
             if not is_program(loader):
                 raise LinkdetError(f"{program} cannot start: its loader {loader} is missing")
@@ -111,6 +130,7 @@ class Needs:
                 self.files.add(loader)
                 defaults = [loader.resolve().parent, *self._musl_folders(loader)]
 
+        own_folders = self._library_path[self._own_folders]
         pending: list[tuple[Path, list[Path]]] = [(program, [])]
         while pending:
             path, inherited = pending.pop(0)
@@ -118,15 +138,27 @@ class Needs:
             folders = [*runpath, *inherited]
             for name in needed:
                 own = _first(name, [*folders, *self._library_path, *defaults], target)
-                if not (found := own or self._system.get(name)):
+                if not (found := own or (None if is_foreign else self._system.get(name))):
                     continue
-                self.libraries.setdefault(name, found)
+                if not is_foreign:
+                    self.libraries.setdefault(name, found)
                 if own:
                     self.files.add(own)
-                    if usual and (behind_link or own.parent not in folders):
+                    if usual and (behind_link or own.parent not in [*folders, *own_folders]):
                         self.preferred.setdefault(name, own)
                 if self._is_new(found):
                     pending.append((found, folders))
+
+    def _add_foreign_loader(self, name: str, target: bytes) -> list[Path]:
+        """Return the folders of its libraries. qemu looks below its -L first, and then at /."""
+        folders = []
+        for root in (*self._library_path, Path("/")):
+            loader = Path(os.path.normpath(f"{root}/{name}"))
+            if is_program(loader) and _is_elf(loader, target):
+                self.files.add(loader)
+                home = os.path.relpath(loader.resolve().parent, root.resolve()).removeprefix("usr/")
+                folders += [root / usr / lib for lib in (home, "lib") for usr in ("", "usr")]
+        return folders
 
     def _read(self, path: Path) -> tuple[list[str], list[Path]]:
         """The libraries that a file needs, and the folders in which it has them looked for."""
