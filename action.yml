@@ -50,6 +50,9 @@ inputs:
   quiet:
     description: Print less to the log
     default: "false"
+  verbose:
+    description: Print every finding in full, and every loss, to the log
+    default: "false"
   out:
     description: A new or empty folder for the reports. Empty makes a temporary one
   mode:
@@ -185,6 +188,7 @@ runs:
         LINKDET_INPUT_DIFF: ${{ inputs.diff }}
         LINKDET_INPUT_REQUIRE_REACH: ${{ inputs.require-reach }}
         LINKDET_INPUT_QUIET: ${{ inputs.quiet }}
+        LINKDET_INPUT_VERBOSE: ${{ inputs.verbose }}
         LINKDET_INPUT_OUT: ${{ inputs.out }}
         LINKDET_INPUT_MODE: ${{ inputs.mode }}
         LINKDET_INPUT_ARTIFACT_NAME: ${{ inputs.artifact-name }}

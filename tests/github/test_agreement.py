@@ -20,6 +20,7 @@ from .job import ACTION, STEPS
 
 MANUAL = (ROOT / "docs" / "action.md").read_text()
 OPTIONS = {*inputs.SINGLE_OPTIONS, *inputs.REPEATED_OPTIONS, *inputs.FLAG_OPTIONS}
+OPTIONS.add(inputs.OTHER_BUILDS)
 
 
 def test_each_option_of_run_is_an_input_of_the_same_kind():
@@ -27,6 +28,7 @@ def test_each_option_of_run_is_an_input_of_the_same_kind():
     run.add_arguments(parser)
     named = [action for action in parser._actions if action.option_strings]
     actions = {action.option_strings[-1].removeprefix("--"): action for action in named}
+    actions[inputs.OTHER_BUILDS] = actions.pop("other-build")
     assert set(actions) == {*OPTIONS, "out"} <= set(ACTION["inputs"])
     assert {name for name, each in actions.items() if each.nargs == 0} == {*inputs.FLAG_OPTIONS}
     assert all(isinstance(actions[n], argparse._AppendAction) for n in inputs.REPEATED_OPTIONS)

@@ -19,7 +19,7 @@ SINGLE_OPTIONS = (*HUNT_OPTIONS, *_RUN_OPTIONS)
 REPEATED_OPTIONS = ("fixtures", "only")
 # Each line is an --other-build, in every mode.
 OTHER_BUILDS = "other-builds"
-FLAG_OPTIONS = ("bundled", "quiet", "require-reach")
+FLAG_OPTIONS = ("bundled", "quiet", "verbose", "require-reach")
 RUN_ONLY = (*_RUN_OPTIONS, *REPEATED_OPTIONS, *FLAG_OPTIONS, "tests", "gpus")
 # Those of them that name files to read.
 COMMAND_OPTIONS = ("linker", "baseline")
