@@ -86,6 +86,22 @@ class Expectation(Struct, kw_only=True):
         return self.status == status and any(matches(case, pattern) for pattern in self.cases)
 
 
+class Waiver(Struct, kw_only=True):
+    """Changed code that no case is expected to reach. Each pattern that is given must match."""
+
+    reason: Annotated[str, Meta(min_length=1)]
+    file: Strings | None = None
+    function: Strings | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.file or self.function):
+            raise ValueError("give at least one of `file` and `function`")
+
+    def covers(self, file: str, function: str) -> bool:
+        names = function, function.rpartition("::")[2]
+        return _any_matches([file], self.file) and _any_matches(names, self.function)
+
+
 class Config(Struct, kw_only=True):
     # The bundled cases, conditions and checks that have been adopted. Newer ones give notices.
     suite: Annotated[int, Meta(ge=0)] | None = None
@@ -100,6 +116,7 @@ class Config(Struct, kw_only=True):
     condition: list[UserCondition] = []
     allow: list[Allowance] = []
     expect: list[Expectation] = []
+    waive: list[Waiver] = []
     sanitizer_skip: list[SkipRule] = []
 
     def expects(self, case: str, status: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from linkdet.github import action
 from linkdet.report.model import (
@@ -174,6 +175,7 @@ def test_annotations_are_on_the_heads_lines_whatever_the_checkouts_path(run, tmp
         case("4", finding(key="d"), location=Location(path=str(run.workspace / "beside/x"))),
     ]
     changed = [ChangedFunction(file="src/icf.cc", line=46, function="g", reached=False)]
+    changed.append(replace(changed[0], function="h", reached=True, unreached_lines=[48, 49]))
     run.test(report(*cases, reach=Reach(changed=changed)), linker="head/build/ld")
     check = run.publish()
     assert sorted(anchors(check)) == [
@@ -182,7 +184,9 @@ def test_annotations_are_on_the_heads_lines_whatever_the_checkouts_path(run, tmp
         ("failure", "src/icf.cc", 40),
         ("failure", "test/a.sh", 1),
         ("notice", "src/icf.cc", 41),
+        ("notice", "src/icf.cc", 43),
     ]
+    assert check["annotations"][-1]["end_line"] == 44
     assert all("out.so differs at 0x2f4" in each["message"] for each in check["annotations"][:4])
 
 

@@ -7,13 +7,17 @@ file that is asked for.
 import os
 import struct
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import NamedTuple
 
 from linkdet.binary.blob import Blob, Malformed, Strings
 from linkdet.binary.debug_files import debug_section
+from linkdet.binary.dwarf import Reader, units
 from linkdet.binary.elf import ElfFile
+from linkdet.binary.inlined_calls import Call, InlinedCalls
 
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = 1, 2, 3, 4, 5
 _NEGATE_STATEMENT, _CONST_ADD_PC, _FIXED_ADVANCE_PC = 6, 8, 9
@@ -26,14 +30,14 @@ _DATA_SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
 
 
 class Row(NamedTuple):
+    """An instruction of a line, or the first of some code that a call on that line became."""
+
     address: int
     # As the table spells it. Before version 5, it may be relative to a folder that is not here.
     path: str
     line: int
     # Whether a statement starts here. Other rows may be of code that was moved out of a branch.
     statement: bool
-    # Its place in the run's `addresses`.
-    position: int
 
 
 class Run(NamedTuple):
@@ -45,29 +49,8 @@ class Run(NamedTuple):
     addresses: "array[int]"
     # Only those of the files that were asked for.
     rows: list[Row]
-
-
-class _Reader:
-    def __init__(self, data: bytes, at: int = 0) -> None:
-        self.data, self.at = data, at
-
-    def number(self, size: int) -> int:
-        self.at += size
-        return int.from_bytes(self.data[self.at - size : self.at], "little")
-
-    def leb128(self, *, signed: bool = False) -> int:
-        value = 0
-        for shift in range(0, 140, 7):
-            byte = self.data[self.at]
-            self.at += 1
-            value |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return value - (0x80 << shift) if signed and byte & 0x40 else value
-        raise Malformed("a number in its line table has no end")
-
-    def string(self) -> bytes:
-        start, self.at = self.at, self.data.index(0, self.at) + 1
-        return self.data[start : self.at - 1]
+    # Whether the inlined calls are among them. Split DWARF has those in other files.
+    has_calls: bool
 
 
 def runs_with_files(
@@ -79,17 +62,12 @@ def runs_with_files(
         _STRP: _LazyStrings(elf, b".debug_str"),
         _LINE_STRP: _LazyStrings(elf, b".debug_line_str"),
     }
-    start = 0
-    while start + 4 <= section.size:
-        wide = section.number(start, 4) == 0xFFFFFFFF
-        length = section.number(start + 4, 8) if wide else section.number(start, 4)
-        body = section.window(start + (12 if wide else 4), length)
+    calls = InlinedCalls(elf)
+    for start, body, word in units(section):
         try:
-            if length:
-                yield from _Table(start, body, 8 if wide else 4, strings).runs(names, is_wanted)
+            yield from _Table(start, body, word, strings).runs(names, is_wanted, calls)
         except (IndexError, ValueError, KeyError, OverflowError, ZeroDivisionError, struct.error):
             raise Malformed(f"its line table at {start:#x} is damaged") from None
-        start += (12 if wide else 4) + length
 
 
 class _LazyStrings:
@@ -112,7 +90,7 @@ class _Table:
         fields_at = (4 if version == 5 else 2) + word
         header_size = body.number(fields_at - word, word)
         self._program = body.window(fields_at + header_size)
-        header = _Reader(body.exactly(fields_at, header_size), 2 if version >= 4 else 1)
+        header = Reader(body.exactly(fields_at, header_size), 2 if version >= 4 else 1)
         self._statement, self._line_base, self._line_range, self._opcodes = struct.unpack_from(
             "<?bBB", header.data, header.at
         )
@@ -120,12 +98,12 @@ class _Table:
         header.at += 3 + self._opcodes
         self._folders, self._files = self._files_5(header) if version == 5 else _files_4(header)
 
-    def _files_5(self, header: _Reader) -> tuple[list[bytes], list[tuple[bytes, int]]]:
+    def _files_5(self, header: Reader) -> tuple[list[bytes], list[tuple[bytes, int]]]:
         folders = [name for name, _ in self._entries(header)]
         folders[1:] = [os.path.join(folders[0], folder) for folder in folders[1:]]
         return folders, list(self._entries(header))
 
-    def _entries(self, header: _Reader) -> Iterator[tuple[bytes, int]]:
+    def _entries(self, header: Reader) -> Iterator[tuple[bytes, int]]:
         columns = [(header.leb128(), header.leb128()) for _ in range(header.number(1))]
         for _ in range(min(header.leb128(), len(header.data))):
             name, folder = b"", 0
@@ -138,30 +116,34 @@ class _Table:
                     folder = number if content == _DIRECTORY else folder
             yield name, folder
 
-    def _text(self, header: _Reader, form: int) -> bytes:
+    def _text(self, header: Reader, form: int) -> bytes:
         if form == _STRING:
             return header.string()
         return self._strings[form].at(header.number(self._word))
 
-    def runs(self, names: set[bytes], is_wanted: Callable[[str], bool]) -> Iterator[Run]:
+    def runs(
+        self, names: set[bytes], is_wanted: Callable[[str], bool], inlined: InlinedCalls
+    ) -> Iterator[Run]:
         paths = {
             index: os.path.normpath(os.fsdecode(os.path.join(self._folders[folder], name)))
             for index, (name, folder) in enumerate(self._files)
             if name.rpartition(b"/")[2] in names
         }
         paths = {index: path for index, path in paths.items() if is_wanted(path)}
-        reader = _Reader(self._program[:] if paths else b"")
+        if not paths:
+            return
+        reader, calls = Reader(self._program[:]), inlined.of_table(self._start, paths)
         while reader.at < len(reader.data):
-            run = self._run(reader, paths)
-            if run.rows:
-                yield run
+            sequence = self._sequence(reader, paths)
+            if rows := [*sequence.own_rows(), *sequence.rows_of_calls(calls or [], paths)]:
+                yield Run(self._start, sequence.addresses, rows, calls is not None)
 
-    def _run(self, reader: _Reader, paths: dict[int, str]) -> Run:
+    def _sequence(self, reader: Reader, paths: dict[int, str]) -> "_Sequence":
         """The state machine, up to the end of a sequence. This loop is where the time goes."""
         data, at = reader.data, reader.at
         first_special, line_base, line_range = self._opcodes, self._line_base, self._line_range
         address, line, path, statement = 0, 1, paths.get(1), self._statement
-        addresses, rows = array("Q"), list[Row]()
+        addresses, lines, wanted = array("Q"), array("q"), dict[int, str]()
         while True:
             opcode = data[at]
             at += 1
@@ -193,16 +175,52 @@ class _Table:
                     size, extended = reader.leb128(), reader.number(1)
                     operand = reader.number(max(size - 1, 0))
                     if extended == _END_SEQUENCE:
-                        return Run(self._start, addresses, [r for r in rows if r.address < address])
+                        return _Sequence(addresses, lines, wanted, address)
                     address = operand if extended == _SET_ADDRESS else address
                 at = reader.at
                 continue
-            addresses.append(address & _ADDRESS_MASK)
             if path and line:
-                rows.append(Row(address, path, line, statement, len(addresses) - 1))
+                wanted[len(addresses)] = path
+            addresses.append(address & _ADDRESS_MASK)
+            lines.append(line if statement else -line)
 
 
-def _files_4(header: _Reader) -> tuple[list[bytes], list[tuple[bytes, int]]]:
+class _Sequence(NamedTuple):
+    addresses: "array[int]"
+    # Negative where no statement starts.
+    lines: "array[int]"
+    # The paths of the rows that were asked for, by position.
+    wanted: dict[int, str]
+    end: int
+
+    def own_rows(self) -> Iterator[Row]:
+        for at in filter(self._has_instruction, self.wanted):
+            yield Row(self.addresses[at], self.wanted[at], abs(self.lines[at]), self._starts(at))
+
+    def rows_of_calls(self, calls: list[Call], paths: dict[int, str]) -> Iterator[Row]:
+        addresses = self.addresses
+        first, end = (bisect_left(calls, (at,)) for at in (min(addresses[:1] or [0]), self.end))
+        for call in calls[first:end]:
+            low, high = bisect_left(addresses, call.start), bisect_left(addresses, call.end)
+            # The calls of discarded code lie anywhere. Code without a line has been moved.
+            if call.start in addresses[low : low + 1]:
+                own = [
+                    at for at in range(low, high) if self.lines[at] and self._has_instruction(at)
+                ]
+                for at in islice(chain(filter(self._starts, own), own), 1):
+                    yield Row(addresses[at], paths[call.file], call.line, self._starts(at))
+
+    def _has_instruction(self, at: int) -> bool:
+        """Of the rows at one address, only the last has one."""
+        address = self.addresses[at]
+        return address < self.end and address not in self.addresses[at + 1 : at + 2]
+
+    def _starts(self, at: int) -> bool:
+        first = bisect_left(self.addresses, self.addresses[at], 0, at)
+        return abs(self.lines[at]) in self.lines[first : at + 1]
+
+
+def _files_4(header: Reader) -> tuple[list[bytes], list[tuple[bytes, int]]]:
     folders, files = [b"", *iter(header.string, b"")], [(b"", 0)]
     for name in iter(header.string, b""):
         folder, _time, _size = header.leb128(), header.leb128(), header.leb128()

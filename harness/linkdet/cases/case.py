@@ -27,6 +27,8 @@ class Case:
     rewritten: bool = False
     # In a bundle, and known to need no confinement: see `Record.is_own_code`.
     is_own_code: bool = False
+    # For one that is tried at a larger size: the name that linkdet.toml knows it by.
+    grown_from: str | None = None
 
     @property
     def uses_gpu(self) -> bool:

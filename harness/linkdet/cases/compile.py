@@ -142,7 +142,8 @@ def _cache_key(workspace: Workspace, commands: list[str]) -> str:
     first_words = [match[1] for match in map(_PLAIN_WORD.match, commands) if match]
     tools = [*map(workspace.target.tool, _COMPILERS), *first_words]
     versions = [_installed_version(tool, workspace.env["PATH"]) for tool in tools]
-    key = repr((_content(workspace.case.folder), _generator_sources(), workspace.target, versions))
+    inputs = _content(workspace.case.folder), workspace.case.spec.generate
+    key = repr((inputs, _generator_sources(), workspace.target, versions))
     return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--diff",
         type=Path,
         metavar="FILE",
-        help="the change under test, as `git diff` prints it; tells which of its functions ran",
+        help="the change under test, as `git diff` prints it; tells which of its lines ran",
     )
     add(
         "--require-reach",

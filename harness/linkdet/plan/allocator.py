@@ -20,6 +20,10 @@ _WEIGHT_OF_A_CHANGE = 8
 _RECORDED_LINKS, _LEAST_FLOOR = 6000, 2
 # For a tiny link: narrowing the triggers of its faults, and tracing one race to its code.
 _BLAME_LINKS, _TRACING_LINKS, _LEAST_TO_EXPLAIN = 1500, 600, 120
+# To pause at the changed lines that a link's floor has left.
+PAUSING_LINKS = 4
+# A run tries one case at a larger size for so many links of its floors, within these bounds.
+_LINKS_FOR_A_LARGER_CASE, _LEAST_LARGER, _MOST_LARGER = 1000, 3, 5
 
 
 class Demand(NamedTuple):
@@ -63,6 +67,10 @@ def extra_relinks(demands: Collection[Demand], floor_links: int) -> dict[str, in
         demand.case: min(round(spare * demand.weight / total / demand.cost), _MOST_EXTRA)
         for demand in demands
     }
+
+
+def larger_cases(floor_links: int) -> int:
+    return min(max(floor_links // _LINKS_FOR_A_LARGER_CASE, _LEAST_LARGER), _MOST_LARGER)
 
 
 def blame_links(cost: float) -> int:

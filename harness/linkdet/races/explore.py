@@ -8,7 +8,8 @@ import math
 import os
 import random
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -38,6 +39,7 @@ TO_BLAME_BY_SEED = (_SEED, _FEW, _SEED, _MANY)
 # Which hit of a place pauses. Each earlier one costs about as much as a pause.
 _HITS = (1, 1, 1, 2, 2, 3, 5, 9)
 _MOST_FAVOURED = _MOST_UNUSUAL = 40
+_MOST_OWED = 100
 # A linker with fewer places than this gets fewer pauses, in proportion.
 _MANY_PLACES = 400
 # If all pauses were equal, each would be cut short by the next.
@@ -59,6 +61,11 @@ class Explorer:
         self._paused: Counter[Address] = Counter()
         # Places that half of the schedules pause at, such as those in changed code.
         self.favoured: Collection[Address] = ()
+        # Places that the schedules with many pauses go through, until each has paused a thread.
+        self.owed: list[Address] = []
+        # Beside those that the survey finds.
+        self.unusual: list[Address] = []
+        self._only: tuple[Point, ...] = ()
 
     def survey(self, mix: Mix | None = None) -> Survey:
         rest = without(mix or {}, *RACE_CONDITIONS)
@@ -68,6 +75,10 @@ class Explorer:
 
     def relink(self, mix: Mix, purpose: CallPurpose = "relink") -> Observation:
         """Link under a schedule that has not been tried."""
+        if self._only:
+            return self._relinker.relink(
+                mix, purpose, replace(self._relinker.plain, points=self._only)
+            )
         cycle, place = divmod(self._turns[mix_key(mix)], len(self.kinds))
         kind = self.kinds[place]
         is_brief = kind == _SEED and self.kinds == TO_DETECT and not cycle
@@ -84,7 +95,17 @@ class Explorer:
         )
         seen = self._relinker.relink(mix, purpose, schedule)
         self._paused.update(pause[:2] for pause in (seen.trace or Trace()).pauses)
+        self.owed = [place for place in self.owed if place not in self._paused]
         return seen
+
+    @contextmanager
+    def pausing_only_at(self, places: list[Address]) -> Iterator[None]:
+        """Up to its first pause, such a link goes as the survey did. So that pause is certain."""
+        self._only = tuple(Point(*place) for place in dict.fromkeys(places))
+        try:
+            yield
+        finally:
+            self._only = ()
 
     def _points(self, mix: Mix, kind: Kind) -> tuple[Point, ...]:
         places, draw, count = self.survey(mix).places(), self._random, kind.usual
@@ -93,10 +114,14 @@ class Explorer:
         self._chosen.update(usual)
         favoured = sorted(self.favoured)
         usual += draw.sample(favoured, min(_MOST_FAVOURED, (len(favoured) + 1) // 2))
-        unusual = self._unusual(places.unusual) if kind.unusual else []
+        unusual = self._unusual([*places.unusual, *self.unusual]) if kind.unusual else []
         points = {place: Point(*place, rank=_LAST_RANK) for place in unusual}
         for place in usual:
             points[place] = Point(*place, draw.choice(_HITS), draw.choice(_RANKS))
+        if kind.unusual:
+            owed, rest = self.owed[:_MOST_OWED], self.owed[_MOST_OWED:]
+            self.owed = rest + owed
+            points |= {place: Point(*place, rank=draw.choice(_RANKS)) for place in owed}
         return tuple(points.values())
 
     def _unusual(self, places: list[Address]) -> list[Address]:

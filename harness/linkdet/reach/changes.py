@@ -1,12 +1,13 @@
 """From the changed lines to the changed functions of one module, and to their instructions.
 
-The line tables give the instructions of a line, and llvm-symbolizer the function that each is
-written in. A line that only calls inlined functions has no instruction of its own: it is found as
-the caller of others, by asking about all the code around it.
+The debug information gives the instructions of a line, and llvm-symbolizer the function that each
+is written in.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ from linkdet.system.text import one_line
 # Most lines are in one function, however often they are instantiated; a macro can make several.
 _SAMPLES_OF_A_LINE = 6
 _SAMPLES_OF_A_MODULE = 200
+# An inlined function has no entry. It ran if its lines did, up to so many after a change.
+_LINES_AFTER = 12
 
 
 class ChangedCode(Struct, kw_only=True):
@@ -36,16 +39,27 @@ class ChangedCode(Struct, kw_only=True):
     # The first that is changed.
     line: int
     function: str
+    # The line on which it starts, or 0.
+    start: int
     # It ran if any of these instructions did.
     addresses: set[int]
     # The instructions of each changed line that has some.
     lines: dict[int, set[int]] = {}
+    # Those of them that follow code which has not changed.
+    after_gap: set[int] = set()
+
+
+class CompiledFile(Struct):
+    # As in the debug information.
+    path: str
+    # The entries of the functions that hold any of its code.
+    hosts: set[int]
 
 
 class ModuleChanges(Struct, kw_only=True):
     functions: list[ChangedCode] = []
-    # Whether any changed file was compiled into it.
-    has_files: bool = False
+    # The changed files that were compiled into it, by their names in the diff.
+    files: dict[str, CompiledFile] = {}
     # Whether its own code has debug information.
     has_lines: bool = False
     # Why that could not be read.
@@ -78,7 +92,8 @@ def module_changes(module: str, diff: Diff) -> ModuleChanges:
     except (Malformed, OSError) as damage:
         return ModuleChanges(trouble=one_line(str(damage)))
     has_lines = bool(files) or _has_own_lines(module)
-    return ModuleChanges(functions=functions, has_files=bool(files), has_lines=has_lines)
+    compiled = {file.name: CompiledFile(path, file.hosts()) for path, file in files.items()}
+    return ModuleChanges(functions=functions, files=compiled, has_lines=has_lines)
 
 
 def _has_own_lines(module: str) -> bool:
@@ -91,15 +106,14 @@ def _has_own_lines(module: str) -> bool:
 
 
 def _changed_code(module: str, files: dict[str, "_File"]) -> list[ChangedCode]:
-    for question in (_File.samples, _File.around_lines_without_code):
-        wanted = {address for file in files.values() for address in question(file)}
-        answers = lines_at(module, sorted(wanted))
-        if 2 * len(answers) < len(wanted):
-            raise Malformed("llvm-symbolizer cannot read its debug information")
-        for address, lines in answers.items():
-            for depth, line in enumerate(lines):
-                if line.file in files and line.line:
-                    files[line.file].seen[line.line][_function(lines[depth:])].add(address)
+    wanted = {address for file in files.values() for address in file.samples()}
+    answers = lines_at(module, sorted(wanted))
+    if 2 * len(answers) < len(wanted):
+        raise Malformed("llvm-symbolizer cannot read its debug information")
+    for address, lines in answers.items():
+        for depth, line in enumerate(lines):
+            if line.file in files and line.line:
+                files[line.file].seen[line.line][_function(lines[depth:])].add(address)
     return [function for file in files.values() for function in file.changed_functions()]
 
 
@@ -110,31 +124,41 @@ def _function(lines: Sequence[Line]) -> _Function:
 
 class _File:
     def __init__(self, module: str, name: str, changes: ChangedFile, code: FileCode) -> None:
-        self._module, self._name, self._changes, self._code = module, name, changes, code
+        self.name, self._module, self._changes, self._code = (
+            one_line(name, 1000),
+            module,
+            changes,
+            code,
+        )
         self._entries = function_entries(module)
         # line: function: the instructions that were found to be on that line
         self.seen: dict[int, dict[_Function, set[int]]] = defaultdict(lambda: defaultdict(set))
 
-    def samples(self) -> Iterator[int]:
-        removals = self._changes.after_removal
-        nearby = (near for line in removals for near in self._code.neighbours(line))
-        for line in {*self._changes.added, *nearby}:
-            addresses = self._code.of_line(line)
-            yield from addresses[:: len(addresses) // _SAMPLES_OF_A_LINE + 1]
+    def hosts(self) -> set[int]:
+        found = {self._host(at) for line in self._code.lines for at in self._code.of_line(line)}
+        return found - {0}
 
-    def around_lines_without_code(self) -> Iterator[int]:
-        known = {
-            line
-            for function, lines in self._changed_lines().items()
-            for line in range(function.start or min(lines), max(lines) + 1)
-        }
-        unknown = self._changes.added_code - known
-        hosts = {
-            self._entries.index_at(self._code.of_line(near)[0]): self._code.surroundings[near]
-            for near in {near for line in unknown for near in self._code.neighbours(line) if near}
-        }
-        for host, addresses in hosts.items():
-            yield from (address for address in addresses if self._entries.index_at(address) == host)
+    def _host(self, address: int) -> int:
+        index = self._entries.index_at(address)
+        return 0 if index is None else self._entries.addresses[index]
+
+    def _following(self, line: int) -> list[int]:
+        first = bisect_right(self._code.lines, line)
+        return self._code.lines[first : first + _LINES_AFTER]
+
+    def samples(self) -> Iterator[int]:
+        code, changes = self._code, self._changes
+        nearby = (near for line in changes.after_removal for near in code.neighbours(line))
+        lines = {*changes.added, *nearby}
+        for line in lines:
+            addresses = code.of_line(line)
+            yield from addresses[:: len(addresses) // _SAMPLES_OF_A_LINE + 1]
+        for line in {after for each in lines for after in self._following(each)} - lines:
+            yield code.of_line(line)[0]
+        # With split DWARF, a line that only calls is found as the caller of the code around it.
+        around = {near for line in changes.added_code for near in code.neighbours(line)}
+        runs = {run[0]: run for near in around for run in code.surroundings.get(near, ())}
+        yield from (address for run in runs.values() for address in run)
 
     def _changed_lines(self) -> dict[_Function, set[int]]:
         lines: dict[_Function, set[int]] = defaultdict(set)
@@ -161,31 +185,39 @@ class _File:
                 last_start[function.own_name] = function.start
             span = range(function.start or min(lines), max(lines) + 1)
             first = next((line for line in touched if line in span), min(lines))
+            start = last_start.get(function.own_name, 0)
             code = changed.setdefault(
-                (function.own_name, last_start.get(function.own_name, 0)),
-                ChangedCode(
-                    file=one_line(self._name, 1000), line=first, function="", addresses=set()
-                ),
+                (function.own_name, start),
+                ChangedCode(file=self.name, line=first, function="", start=start, addresses=set()),
             )
             code.line = min(code.line, first)
             code.function = max(code.function, one_line(function.name), key=len)
-            code.addresses.update(self._instructions(function, span))
-            for line in lines.intersection(self._changes.added_code):
-                found = {*self._code.of_line(line), *self.seen[line][function]}
-                code.lines.setdefault(line, set()).update(found)
+            code.addresses.update(self._signs_of_a_run(function, span))
+            for line in lines:
+                code.addresses.update(instructions := self._instructions(line))
+                if line in self._changes.added_code:
+                    code.lines[line] = instructions
+        for code in changed.values():
+            code.after_gap = {
+                line
+                for before, line in pairwise(sorted(code.lines))
+                if any(self._is_old_code(between) for between in range(before + 1, line))
+            }
         return list(changed.values())
 
-    def _instructions(self, function: _Function, lines: Iterable[int]) -> Iterator[int]:
-        """Those of its lines up to the change, and the entry of each copy that is not inlined."""
-        addresses: set[int] = set()
-        for line in lines:
-            addresses.update(self._code.of_line(line), self.seen.get(line, {}).get(function, ()))
-        yield from addresses
-        for host in {self._entries.index_at(address) for address in addresses}:
-            entry = None if host is None else self._entries.addresses[host]
-            if (
-                entry
-                and not function.closure
-                and symbol_name((self._module, entry)) == function.name
-            ):
-                yield entry
+    def _is_old_code(self, line: int) -> bool:
+        return line not in self._changes.added and bool(self._code.of_line(line))
+
+    def _instructions(self, line: int) -> set[int]:
+        as_caller = self.seen.get(line, {}).values() if self._code.surroundings else ()
+        return set(self._code.of_line(line)).union(*as_caller)
+
+    def _signs_of_a_run(self, function: _Function, span: range) -> Iterator[int]:
+        """The entry of each copy that has one, and the instructions of those that are inlined."""
+        later = (line for line in self._following(span[-1]) if function in self.seen.get(line, ()))
+        by_host = defaultdict(list)
+        for address in (at for line in (*span, *later) for at in self._instructions(line)):
+            by_host[self._host(address)].append(address)
+        for entry, addresses in by_host.items():
+            is_own = entry and symbol_name((self._module, entry)) == function.name
+            yield from [entry] if is_own and not function.closure else addresses

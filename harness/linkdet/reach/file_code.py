@@ -17,37 +17,36 @@ from linkdet.source.symbolizer import lines_at
 
 class FileCode:
     def __init__(self) -> None:
-        self._statements: dict[int, array[int]] = defaultdict(partial(array, "Q"))
-        self._others: dict[int, array[int]] = defaultdict(partial(array, "Q"))
-        # line: the addresses of all rows in the first run that has it
-        self.surroundings: dict[int, Sequence[int]] = {}
+        self._addresses: dict[int, array[int]] = defaultdict(partial(array, "Q"))
+        # line: the addresses of each run that has it, where the inlined calls are not known
+        self.surroundings: dict[int, list[Sequence[int]]] = defaultdict(list)
 
     def add(self, run: Run, rows: list[Row]) -> None:
-        statements = {(row.address, row.line) for row in rows if row.statement}
+        with_statement = {row.line for row in rows if row.statement}
         for row in rows:
-            # Of the rows at one address, only the last has an instruction.
-            if row.address not in run.addresses[row.position + 1 : row.position + 2]:
-                kind = self._statements if (row.address, row.line) in statements else self._others
-                kind[row.line].append(row.address)
-                self.surroundings.setdefault(row.line, run.addresses)
+            if row.statement or row.line not in with_statement:
+                self._addresses[row.line].append(row.address)
+        for line in () if run.has_calls else {row.line for row in rows}:
+            self.surroundings[line].append(run.addresses)
 
     def absorb(self, other: "FileCode") -> None:
-        for mine, theirs in ((self._statements, other._statements), (self._others, other._others)):
-            for line, addresses in theirs.items():
-                mine[line] += addresses
-        self.surroundings = other.surroundings | self.surroundings
+        for line, addresses in other._addresses.items():
+            self._addresses[line] += addresses
+        for line, runs in other.surroundings.items():
+            self.surroundings[line] += runs
 
     def of_line(self, line: int) -> Sequence[int]:
-        return self._statements.get(line) or self._others.get(line) or ()
+        return self._addresses.get(line, ())
 
     def neighbours(self, line: int) -> tuple[int, int]:
         """The last line before this one that has instructions, and the first from it on; or 0."""
-        at = bisect_left(self._lines, line, 1, len(self._lines) - 1)
-        return self._lines[at - 1], self._lines[at]
+        at, lines = bisect_left(self.lines, line), self.lines
+        return lines[at - 1] if at else 0, lines[at] if at < len(lines) else 0
 
     @cached_property
-    def _lines(self) -> list[int]:
-        return [0, *sorted(self.surroundings), 0]
+    def lines(self) -> list[int]:
+        """Those that have instructions."""
+        return sorted(self._addresses)
 
 
 def code_of_files(module: str, files: Collection[str]) -> dict[str, tuple[str, FileCode]]:
@@ -55,15 +54,17 @@ def code_of_files(module: str, files: Collection[str]) -> dict[str, tuple[str, F
     spelled = _by_spelling(module, files)
     # Only llvm-symbolizer reads the folder that a relative path starts from.
     samples = {
-        key: code.of_line(next(iter(code.surroundings)))[0]
+        key: code.of_line(code.lines[0])[0]
         for key, code in spelled.items()
         if not key[0].startswith("/")
     }
     known = lines_at(module, set(samples.values())) if samples else {}
     by_path: dict[str, FileCode] = defaultdict(FileCode)
     for key, code in spelled.items():
-        lines = known.get(samples.get(key, -1))
-        by_path[lines[0].file or key[0] if lines else key[0]].absorb(code)
+        frames = known.get(samples.get(key, -1), ())
+        name = PurePosixPath(key[0]).name
+        paths = (f.file for f in frames if f.file and PurePosixPath(f.file).name == name)
+        by_path[next(paths, key[0])].absorb(code)
     matches = match_paths(files, by_path, module)
     return {path: (file, by_path[path]) for path, file in matches.items()}
 
@@ -89,4 +90,4 @@ def _by_spelling(module: str, files: Collection[str]) -> dict[tuple[str, int], F
                 for path in {row.path for row in run.rows}:
                     rows = [row for row in run.rows if row.path == path]
                     found[path, 0 if path.startswith("/") else run.table].add(run, rows)
-    return {key: code for key, code in found.items() if code.surroundings}
+    return found

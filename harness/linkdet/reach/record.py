@@ -4,14 +4,17 @@ import fcntl
 import hashlib
 import mmap
 import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
 from linkdet.binary.functions import Functions, function_entries
-from linkdet.native.schedules import Trace
+from linkdet.config import Waiver
+from linkdet.native.schedules import Trace, Visit
 from linkdet.races.survey import own_modules
 from linkdet.reach.changes import ModuleChanges, module_changes
 from linkdet.reach.diff import Diff
@@ -20,60 +23,66 @@ from linkdet.source.libraries import is_library_module
 from linkdet.system.text import one_line
 
 
+class Mark(IntEnum):
+    RAN = 0
+    # While another thread could run too.
+    BESIDE = 1
+    # Later links go by this one, so they must not change it: the plan would depend on their order.
+    PAUSED_IN_FLOOR = 2
+    PAUSED_LATER = 3
+    # A link ran this line beside another thread, and paused no thread at it.
+    UNPAUSED = 4
+
+
 class Module:
-    """Its functions go by their indexes. Those of the changed ones follow all others."""
+    """Its code goes by indexes: first its functions, then the changed ones, then their lines."""
 
     def __init__(self, path: str, changes: ModuleChanges, marks: Path) -> None:
         self.path, self.changes, self._marks_file = path, changes, marks
-        self.changed_at: dict[int, list[int]] = {}
-        self.lines_at: dict[int, list[Frame]] = {}
-        for number, function in enumerate(changes.functions):
-            for line, addresses in function.lines.items():
-                frame = Frame(function=function.function, file=function.file, line=line)
+        self.changed_at: dict[int, list[int]] = defaultdict(list)
+        self.lines: dict[int, Frame] = {}
+        self.lines_at: dict[int, list[int]] = defaultdict(list)
+        for number, code in enumerate(changes.functions):
+            for address in code.addresses:
+                self.changed_at[address].append(len(self.functions) + number)
+            for line, addresses in code.lines.items():
+                index = len(self.functions) + len(changes.functions) + len(self.lines)
+                self.lines[index] = Frame(function=code.function, file=code.file, line=line)
                 for address in addresses:
-                    self.lines_at.setdefault(address, []).append(frame)
-            for address in function.addresses:
-                self.changed_at.setdefault(address, []).append(len(self.functions) + number)
+                    self.lines_at[address].append(index)
 
     @cached_property
     def functions(self) -> Functions:
         """Most of a linker's libraries are never watched, and some are huge."""
         return function_entries(self.path)
 
-    @property
+    @cached_property
     def _count(self) -> int:
-        return len(self.functions) + len(self.changes.functions)
+        return len(self.functions) + len(self.changes.functions) + len(self.lines)
 
     @cached_property
     def _marks(self) -> mmap.mmap:
-        """A byte for each function that ran, and then one for each that ran beside a thread."""
+        """A byte for each mark and index."""
         with self._marks_file.open("a+b") as file:
-            file.truncate(2 * self._count + 1)
+            file.truncate(len(Mark) * self._count + 1)
             return mmap.mmap(file.fileno(), 0)
 
     def indexes_at(self, address: int) -> list[int]:
         index = self.functions.index_at(address)
-        return ([] if index is None else [index]) + self.changed_at.get(address, [])
+        changed = self.changed_at.get(address, []) + self.lines_at.get(address, [])
+        return changed if index is None else [index, *changed]
 
-    def mark(self, index: int, beside: bool) -> None:
-        self._marks[index] = self._marks[index + beside * self._count] = 1
+    def mark(self, mark: Mark, indexes: Iterable[int]) -> None:
+        for index in indexes:
+            self._marks[mark * self._count + index] = 1
 
-    def reached(self, *, beside: bool = False) -> set[int]:
-        marks = self._marks[beside * self._count :][: self._count]
-        return {index for index, mark in enumerate(marks) if mark}
+    def marked(self, mark: Mark) -> set[int]:
+        marks = self._marks[mark * self._count : (mark + 1) * self._count]
+        return {index for index, is_set in enumerate(marks) if is_set}
 
     def unreached_entries(self) -> list[int]:
-        reached = self.reached()
+        reached = self.marked(Mark.RAN)
         return [at for index, at in enumerate(self.functions.addresses) if index not in reached]
-
-
-class LinkReach(NamedTuple):
-    # The instructions of changed functions that it ran, by module and address.
-    changed: frozenset[tuple[str, int]] = frozenset()
-    # Whether the diff changes any function at all.
-    has_changes: bool = False
-    # The changed lines that it ran, in the order of their first runs. Files are as in the diff.
-    ran_lines: tuple[Frame, ...] = ()
 
 
 class _Stored(msgspec.Struct):
@@ -82,32 +91,47 @@ class _Stored(msgspec.Struct):
 
 
 class ReachRecord:
-    def __init__(self, folder: Path, diff: Diff | None = None, *, required: bool = False) -> None:
-        self._folder, self.diff, self.required = folder, diff, required
+    def __init__(
+        self,
+        folder: Path,
+        diff: Diff | None = None,
+        waivers: Sequence[Waiver] = (),
+        *,
+        required: bool = False,
+    ) -> None:
+        self._folder, self.diff, self.waivers, self.required = folder, diff, waivers, required
         self._modules: dict[str, Module] = {}
+        # Only the main process knows these.
+        self.enlarged: list[str] = []
         folder.mkdir(exist_ok=True)
 
-    def add(self, trace: Trace) -> LinkReach:
-        own = {
-            path: self._module(path) for path in trace.all_modules if not is_library_module(path)
-        }
-        visits = [visit for visit in trace.visits if visit.module in own]
-        for visit in visits:
-            for index in own[visit.module].indexes_at(visit.address):
-                own[visit.module].mark(index, visit.beside)
+    def add(self, trace: Trace) -> None:
+        for path in (path for path in trace.all_modules if not is_library_module(path)):
+            self._module(path)
         for path in own_modules(trace.modules):
             self._file(path, "counted").touch()
-        changed = ((v.module, v.address) for v in visits if v.address in own[v.module].changed_at)
-        has_changes = any(each.changed_at for each in own.values())
-        return LinkReach(frozenset(changed), has_changes, self.ran_lines(trace))
+        self.add_visits(trace.visits)
+
+    def add_visits(self, visits: Iterable[Visit], *marks: Mark) -> None:
+        for module, visit in self.in_modules(visits):
+            indexes = module.indexes_at(visit.address)
+            for mark in (Mark.RAN, *[Mark.BESIDE] * visit.beside, *marks):
+                module.mark(mark, indexes)
+
+    def in_modules(self, visits: Iterable[Visit]) -> Iterator[tuple[Module, Visit]]:
+        modules = {each.path: each for each in self.modules()}
+        return ((modules[visit.module], visit) for visit in visits if visit.module in modules)
 
     def changed_lines(self) -> dict[str, list[int]]:
         """What a link has to watch for `ran_lines`."""
         return {each.path: [*each.lines_at] for each in self.modules() if each.lines_at}
 
     def ran_lines(self, trace: Trace) -> tuple[Frame, ...]:
-        lines_at = {each.path: each.lines_at for each in self.modules()}
-        ran = (f for v in trace.visits for f in lines_at.get(v.module, {}).get(v.address, ()))
+        ran = (
+            module.lines[index]
+            for module, visit in self.in_modules(trace.visits)
+            for index in module.lines_at.get(visit.address, ())
+        )
         return tuple({(frame.file, frame.line): frame for frame in ran}.values())
 
     def add_problem(self, why: str) -> None:
@@ -121,12 +145,14 @@ class ReachRecord:
 
     def modules(self) -> list[Module]:
         """Those of all workers."""
-        stored = filter(None, map(_read, self._folder.glob("*.changes")))
-        return [self._module(path) for path in sorted(os.fsdecode(each.path) for each in stored)]
+        known = {self._file(path, "changes") for path in self._modules}
+        for stored in filter(None, map(_read, set(self._folder.glob("*.changes")) - known)):
+            self._module(os.fsdecode(stored.path))
+        return [self._modules[path] for path in sorted(self._modules)]
 
     def is_counted(self, module: Module) -> bool:
         """Whether it is the linker itself, and not a library or helper that it uses."""
-        return module.changes.has_files or self._file(module.path, "counted").exists()
+        return bool(module.changes.files) or self._file(module.path, "counted").exists()
 
     def _file(self, name: str, kind: str) -> Path:
         return self._folder / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.{kind}"

@@ -1,11 +1,13 @@
 """The report's account of what a run reached."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import PurePath
 
-from linkdet.reach.record import Module, ReachRecord
+from linkdet.reach.record import Mark, Module, ReachRecord
+from linkdet.reach.waivers import marked_lines, source_markers, waived_lines
 from linkdet.report.model import ChangedFunction, Reach
-from linkdet.report.reach import packed
+from linkdet.report.reach import merged_functions, packed
 from linkdet.system.text import one_line, plural
 
 BUILD_FLAGS = (
@@ -16,10 +18,10 @@ BUILD_FLAGS = (
 
 
 def summarise(record: ReachRecord) -> Reach:
-    reach, modules = Reach(required=record.required), record.modules()
+    reach, modules = Reach(required=record.required, enlarged=record.enlarged), record.modules()
     linker = list(filter(record.is_counted, modules))
     _count(reach, linker)
-    reach.changed = _changed(modules)
+    reach.changed = changed_functions(record)
     for why, links in Counter(record.problems()).most_common(3):
         reach.notes.append(f"what {plural(links, 'link')} ran is not known: {why}")
     if record.diff:
@@ -32,31 +34,61 @@ def summarise(record: ReachRecord) -> Reach:
 
 
 def _count(reach: Reach, modules: list[Module]) -> None:
-    reached: list[int] = []
-    concurrent: list[int] = []
+    marked: dict[Mark, set[int]] = defaultdict(set)
     for module in modules:
         size = len(module.functions)
-        reached += (reach.functions + n for n in module.reached() if n < size)
-        concurrent += (reach.functions + n for n in module.reached(beside=True) if n < size)
+        for mark in Mark:
+            marked[mark].update(reach.functions + n for n in module.marked(mark) if n < size)
         reach.functions += size
     if not all(module.functions.complete for module in modules):
         reach.notes.append("the linker is stripped, so the number of its functions is an estimate")
-    reach.reached, reach.reached_set = len(reached), packed(reached)
-    reach.concurrent, reach.concurrent_set = len(concurrent), packed(concurrent)
+    paused = marked[Mark.PAUSED_IN_FLOOR] | marked[Mark.PAUSED_LATER]
+    reach.reached, reach.reached_set = len(marked[Mark.RAN]), packed(marked[Mark.RAN])
+    reach.concurrent, reach.concurrent_set = len(marked[Mark.BESIDE]), packed(marked[Mark.BESIDE])
+    reach.paused, reach.paused_set = len(paused), packed(paused)
 
 
-def _changed(modules: list[Module]) -> list[ChangedFunction]:
+def changed_functions(record: ReachRecord) -> list[ChangedFunction]:
     """A header's function may be in several modules."""
-    ran: dict[tuple[str, int, str], bool] = {}
-    for module in (module for module in modules if module.changed_at):
-        reached = module.reached()
-        for index, code in enumerate(module.changes.functions, len(module.functions)):
-            identity = code.file, code.line, code.function
-            ran[identity] = ran.get(identity, False) or index in reached
-    return [
-        ChangedFunction(file=file, line=line, function=function, reached=reached)
-        for (file, line, function), reached in sorted(ran.items())
-    ]
+    modules = (module for module in record.modules() if module.changed_at)
+    return merged_functions(each for module in modules for each in _changed_in(record, module))
+
+
+def _changed_in(record: ReachRecord, module: Module) -> Iterator[ChangedFunction]:
+    marked = {mark: module.marked(mark) for mark in Mark}
+    places = {
+        mark: {(at.file, at.line) for index, at in module.lines.items() if index in marked[mark]}
+        for mark in Mark
+    }
+    markers = {
+        name: marked_lines(source_markers([file.path, name]) or {})
+        for name, file in module.changes.files.items()
+    }
+    for index, code in enumerate(module.changes.functions, len(module.functions)):
+        lines, reached = sorted(code.lines), index in marked[Mark.RAN]
+        having = {mark: [n for n in lines if (code.file, n) in places[mark]] for mark in Mark}
+        waived = waived_lines(code, markers[code.file], record.waivers)
+        unreached = sorted({*lines} - {*having[Mark.RAN]})
+        groups: list[list[int]] = []
+        for line in lines:
+            if not groups or line in code.after_gap:
+                groups.append([])
+            groups[-1].append(line)
+        is_whole = code.start in waived or {*(lines or [code.line])} <= waived.keys()
+        used = [n for n in waived if n in unreached or (is_whole and not reached)]
+        yield ChangedFunction(
+            file=code.file,
+            line=code.line,
+            function=code.function,
+            reached=reached,
+            code_lines=groups,
+            unreached_lines=[line for line in unreached if line not in waived],
+            waived_lines=[line for line in unreached if line in waived],
+            waiver=", ".join(sorted({waived[line] for line in used})) or None,
+            waived=is_whole and not reached,
+            concurrent_lines=having[Mark.BESIDE],
+            unpaused_lines=having[Mark.UNPAUSED],
+        )
 
 
 def _why_unknown(linker: list[Module], modules: list[Module]) -> str | None:
@@ -66,6 +98,6 @@ def _why_unknown(linker: list[Module], modules: list[Module]) -> str | None:
         if module.changes.trouble:
             return f"{one_line(PurePath(module.path).name)}: {module.changes.trouble}"
     bare = [each for each in linker if not each.changes.has_lines]
-    if not bare or any(each.changes.has_files for each in linker):
+    if not bare or any(each.changes.files for each in linker):
         return None
     return f"{one_line(PurePath(bare[0].path).name)} has no debug information; {BUILD_FLAGS}"

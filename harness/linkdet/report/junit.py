@@ -3,11 +3,11 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from linkdet.report.conclusion import NOTHING_TESTED
-from linkdet.report.coverage_text import coverage_rows, is_clean, worth
+from linkdet.report.coverage_text import coverage_rows, is_clean, relinks_text
 from linkdet.report.groups import grouped
 from linkdet.report.model import CaseResult, Report
 from linkdet.report.plain import group_text, rows_text, unreached_problems
-from linkdet.report.reach import reach_sentences, unreached_level
+from linkdet.report.reach import reach_sentences
 from linkdet.report.wording import headline, member_text
 from linkdet.system.text import one_line, printable
 
@@ -23,9 +23,8 @@ def render_junit(report: Report) -> str:
         cases.append(
             CaseResult(name="(run)", status="error", reason=report.error or NOTHING_TESTED)
         )
-    unreached = [problem.text for problem in unreached_problems(report)]
-    if unreached and unreached_level(report) == "failure":
-        reason = "\n\n".join(unreached)
+    unreached = [*unreached_problems(report)]
+    if reason := "\n\n".join(each.text for each in unreached if each.level == "failure"):
         cases.append(CaseResult(name="(reach)", status="failed", reason=reason))
     texts = _finding_texts(report)
 
@@ -37,7 +36,8 @@ def render_junit(report: Report) -> str:
     suite.extend([_testcase(case, texts) for case in cases])
     covered = [*rows_text(coverage_rows(report.cases)), *reach_sentences(report.reach)]
     if covered:
-        SubElement(suite, "system-out").text = _joined(["\n".join(covered), *unreached])
+        notices = (problem.text for problem in unreached)
+        SubElement(suite, "system-out").text = _joined(["\n".join(covered), *notices])
     suite.set("tests", str(len(cases)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -75,7 +75,7 @@ def _testcase(case: CaseResult, texts: dict[int, str]) -> Element:
             [f"{finding.level}: {texts[id(finding)]}" for finding in others]
         )
     elif case.coverage and is_clean(case):
-        SubElement(element, "system-out").text = _joined([worth(case.coverage)])
+        SubElement(element, "system-out").text = _joined([relinks_text(case.coverage)])
     return element
 
 

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from linkdet.report.conclusion import verdict_of
-from linkdet.report.coverage_text import coverage_rows, is_clean, not_applied, worth
+from linkdet.report.coverage_text import coverage_rows, is_clean, not_applied, relinks_text
 from linkdet.report.ending import ending_rows
 from linkdet.report.model import Report
 from linkdet.report.plain import Problem, condensed, problems, rows_text
-from linkdet.report.reach import function_text
+from linkdet.report.reach import function_text, waiver_texts
 from linkdet.report.wording import finding_counts, totals, verdict_text
 from linkdet.system.text import one_line, plural, printable
 
@@ -74,7 +74,7 @@ def _closing(report: Report) -> Iterator[str]:
     changed = report.reach.changed if report.reach else []
     skipped = [f"{case.name}: {case.reason}" for case in report.cases if case.status == "skipped"]
     passed = [
-        f"{case.name}: {worth(case.coverage)}"
+        f"{case.name}: {relinks_text(case.coverage)}"
         for case in report.cases
         if case.coverage and is_clean(case)
     ]
@@ -85,6 +85,7 @@ def _closing(report: Report) -> Iterator[str]:
         "Skipped": skipped,
         "Conditions not applied": not_applied(report.cases),
         "What the passes cover": passed,
+        "Waived, and not reached": waiver_texts(report.reach),
         "Changed functions that ran": [function_text(each) for each in changed if each.reached],
     }
     for heading, lines in lists.items():

@@ -153,6 +153,17 @@ class ChangedFunction(Struct, kw_only=True):
     line: int
     function: str
     reached: bool
+    # Its changed lines that have code, in groups that no unchanged code interrupts.
+    code_lines: list[list[int]] = []
+    # Those of them that no link ran: without a waiver, and with one.
+    unreached_lines: list[int] = []
+    waived_lines: list[int] = []
+    # Whether it did not run, and need not.
+    waived: bool = False
+    waiver: str | None = None
+    # Those that ran beside another thread, and those at which such a link paused none.
+    concurrent_lines: list[int] = []
+    unpaused_lines: list[int] = []
 
 
 class Reach(Struct, kw_only=True):
@@ -172,10 +183,15 @@ class Reach(Struct, kw_only=True):
     # Which functions `reached` and `concurrent` count, for merging shards: see `reach.packed`.
     reached_set: str = ""
     concurrent_set: str = ""
+    # The functions in which a thread was paused. None in a report that did not count them.
+    paused: int | None = None
+    paused_set: str = ""
+    # The cases that were made at a larger size, for changed lines that nothing had run.
+    enlarged: list[str] = []
 
     @property
     def unreached(self) -> list[ChangedFunction]:
-        return [function for function in self.changed if not function.reached]
+        return [each for each in self.changed if not (each.reached or each.waived)]
 
 
 class Report(Struct, kw_only=True):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from linkdet.report.groups import Group, Member, grouped
 from linkdet.report.model import Finding, Level, Location, Report
-from linkdet.report.reach import UNREACHED_ADVICE, function_text, unreached_level
+from linkdet.report.reach import UNREACHED_ADVICE, unreached_code
 from linkdet.report.wording import finding_rows, group_name, group_rows, headline, member_text
 from linkdet.system.text import one_line, plural, printable
 
@@ -41,6 +41,8 @@ class Problem:
     locations: tuple[Location, ...]
     # All that it names, for where there is no room for its text.
     mentions: tuple[Mention, ...]
+    # How many lines it has after that of its location.
+    more_lines: int = 0
 
 
 def finding_text(finding: Finding) -> str:
@@ -144,29 +146,24 @@ def _lists(title: str, mentions: Iterable[Mention]) -> Iterator[Problem]:
             yield Problem(level, f"{title} ({number} of {len(pages)})", text, places, tuple(page))
 
 
-def _single(
-    level: Level, title: str, text: str, places: tuple[Location, ...], line: str = ""
-) -> Problem:
-    """`line` stands for it in a list, if the title will not do."""
-    return Problem(level, title, text, places, (Mention(level, line or title, places),))
-
-
 def _untested(report: Report) -> Iterator[Problem]:
     for case in report.cases:
         if case.status in ("failed", "error"):
             what = "failed" if case.status == "failed" else "could not be tested"
             title = f"{one_line(case.name, 100)}: {what}"
             places = (case.location,) if case.location else ()
-            yield _single("failure", title, printable(case.reason or title, _TEXT_LIMIT), places)
+            text = printable(case.reason or title, _TEXT_LIMIT)
+            yield Problem("failure", title, text, places, (Mention("failure", title, places),))
 
 
 def unreached_problems(report: Report) -> Iterator[Problem]:
-    for function in report.reach.unreached if report.reach else []:
-        rows = [("code", function_text(function)), ("advice", UNREACHED_ADVICE)]
-        yield _single(
-            unreached_level(report),
-            f"{one_line(function.function, 200)}: changed, but not reached",
-            _text("No link ran this changed function, so a fault in it would not show.", rows),
-            (Location(path=function.file, line=function.line),),
-            one_line(f"changed, but not reached: {function_text(function)}; {UNREACHED_ADVICE}"),
-        )
+    for each in unreached_code(report):
+        function = each.function
+        what = "these changed lines" if function.reached else "this changed function"
+        rows = [("code", each.text), ("advice", UNREACHED_ADVICE)]
+        title = f"{one_line(function.function, 200)}: changed, but not reached"
+        places = (Location(path=function.file, line=each.first),)
+        text = _text(f"No link ran {what}, so a fault there would not show.", rows)
+        line = f"changed, but not reached: {one_line(each.text, 600)}; {UNREACHED_ADVICE}"
+        mentions = (Mention(each.level, line, places),)
+        yield Problem(each.level, title, text, places, mentions, each.last - each.first)

@@ -22,9 +22,11 @@ from linkdet.findings.result import case_result
 from linkdet.plan import allocator
 from linkdet.plan.allocator import Demand
 from linkdet.plan.claims import Bid, FaultKind, bid_for, kind_of_fault
+from linkdet.plan.larger import Contact
 from linkdet.plan.link_plan import LinkPlan
 from linkdet.races.history import RealHistory
 from linkdet.reach.measure import measure
+from linkdet.reach.pauses import Pauses
 from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
 from linkdet.report.losses import Loss, LossKind
@@ -54,6 +56,8 @@ class Floor(NamedTuple):
     seconds: float = 0.0
     # Whether to look at what runs under each condition, too.
     surveys_conditions: bool = False
+    # For a case at a larger size: only a link that runs one of these changed lines gets a floor.
+    only_for: frozenset[tuple[str, int]] | None = None
 
 
 class Checked(NamedTuple):
@@ -67,6 +71,9 @@ class Checked(NamedTuple):
     unexplained: dict[int, FaultKind] = {}  # noqa: RUF012
     # The names of the allowances that excused something.
     allowances: frozenset[str] = frozenset()
+    contact: Contact = Contact()
+    # It was made at a larger size, runs no further changed line, and has nothing to report.
+    is_in_vain: bool = False
 
 
 class CaseCheck:
@@ -75,7 +82,8 @@ class CaseCheck:
         self._so_far = CaseResult(name=one_line(case.name), status="deterministic")
         profile = session.linker.profile.for_format(case.spec.format or "elf")
         self._log = CaseLog(
-            name=self._so_far.name,
+            name=one_line(case.grown_from or case.name),
+            is_extra=bool(case.grown_from),
             bundled=case.bundled,
             since=case.spec.since if case.bundled and not case.generated else 0,
             is_experimental=case.bundled and profile.is_experimental,
@@ -83,7 +91,8 @@ class CaseCheck:
         self._histories: list[RealHistory] = []
         self._links: list[LinkCheck] = []
         self._in_stage: RealHistory | None = None
-        self._has_floor = self._runs_changed_code = False
+        self._has_floor = self._is_in_vain = False
+        self._contact = Contact()
         self._folders = contextlib.ExitStack()
 
     def close(self) -> None:
@@ -92,7 +101,8 @@ class CaseCheck:
     def begin(self, floor: Floor, on_route: Callable[[], None] = lambda: None) -> Checked:
         """`on_route` is called once it is known how requests get to the linker."""
         self._step(self._begin, floor, on_route)
-        return self._checked(may_go_on=True)
+        checked = self._checked(may_go_on=True)
+        return checked._replace(is_in_vain=self._is_in_vain and not checked.result.findings)
 
     def more(self, relinks: int) -> Checked:
         self._step(self._more, relinks)
@@ -152,7 +162,11 @@ class CaseCheck:
             link = self._start(workspace, call, floor)
             on_route()
             with self._staged(link):
-                link.plan.floor(relinks)
+                is_due = _is_due(link, floor)
+                link.plan.floor(relinks if is_due else 0)
+                if link.pauses and is_due:
+                    is_fixed = session.options.relinks or link.plan.is_red
+                    link.pauses.end_floor(0 if is_fixed else allocator.PAUSING_LINKS)
                 self._has_floor = done + 1 == len(workspace.links)
                 link.plan.settle()
                 if session.options.is_for_init:
@@ -160,11 +174,15 @@ class CaseCheck:
                     link.plan.narrow_new()
                 if floor.seconds and not link.plan.is_red:
                     _soak(link.plan, (until - time.monotonic()) / (len(workspace.links) - done))
+                    if link.pauses:
+                        link.pauses.count_later()
+        self._is_in_vain = not any(_is_due(link, floor) for link in self._links)
 
     def _more(self, relinks: int) -> None:
         for link in filter(self._is_worth_more, self._links):
             with self._staged(link):
-                link.plan.more(range(relinks))
+                with link.pauses.aiming_at_the_rest() if link.pauses else contextlib.nullcontext():
+                    link.plan.more(range(relinks))
                 link.plan.settle()
 
     def _explain(self, links: list[LinkCheck], choice: Choice) -> None:
@@ -202,7 +220,8 @@ class CaseCheck:
         self._links.append(link := LinkCheck(history, plan, session.baseline))
         if session.reach:
             link.reach = measure(session.reach, history, floor.surveys_conditions)
-            self._runs_changed_code |= bool(link.reach.changed)
+            link.pauses = Pauses(session.reach, history, link.reach)
+            self._contact = self._contact.joined(link.reach.contact)
         return link
 
     def _is_worth_more(self, link: LinkCheck) -> bool:
@@ -212,8 +231,11 @@ class CaseCheck:
         options, spec = self._session.options, self._case.spec
         if self._log.stop or options.relinks or options.budget or spec.relinks:
             return None
+        if self._is_in_vain:
+            return None
         cost = sum(each.history.log.facts.cost for each in filter(self._is_worth_more, self._links))
-        return Demand(self._case.name, spec.effort, cost, self._runs_changed_code) if cost else None
+        runs_changed_code = bool(self._contact.functions)
+        return Demand(self._case.name, spec.effort, cost, runs_changed_code) if cost else None
 
     def _checked(self, may_go_on: bool = False, with_bundles: bool = False) -> Checked:
         judgement = judge(self._log, self._session.expectations)
@@ -242,13 +264,20 @@ class CaseCheck:
                 findings.append(notice)
         used = frozenset(entry.name for entry in judgement.allowances)
         return checked._replace(
-            result=case_result(self._so_far, judgement, findings), allowances=used
+            result=case_result(self._so_far, judgement, findings),
+            allowances=used,
+            contact=self._contact,
         )
 
     def _save_bundle(self, history: RealHistory, explained: Explained) -> None:
         if out := self._session.out:
             # Finding the sources compiles the case again.
             save_bundle(out, history, self._case, explained, with_origin=not self._brake.is_pulled)
+
+
+def _is_due(link: LinkCheck, floor: Floor) -> bool:
+    ran = ((frame.file, frame.line) for frame in link.reach.ran_lines)
+    return floor.only_for is None or not floor.only_for.isdisjoint(ran)
 
 
 def _soak(plan: LinkPlan, seconds: float) -> None:
@@ -272,7 +301,7 @@ def internal_error(error: Exception) -> Loss:
 def not_checked(session: Session, case: Case, stop: Loss) -> Checked:
     """For a case of which no worker has told."""
     so_far = CaseResult(name=one_line(case.name), status="error")
-    log = CaseLog(name=so_far.name, bundled=case.bundled, stop=stop)
+    log = CaseLog(name=so_far.name, bundled=case.bundled, is_extra=bool(case.grown_from), stop=stop)
     return Checked(case_result(so_far, judge(log, session.expectations), []))
 
 

@@ -13,7 +13,8 @@ from linkdet.plan.link_plan import LinkPlan
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race, trace_race
 from linkdet.races.stored import replay_in, try_same_pauses
-from linkdet.reach.record import LinkReach
+from linkdet.reach.measure import LinkReach
+from linkdet.reach.pauses import Pauses
 from linkdet.report.model import Source
 from linkdet.verdict.faults import Ruling
 from linkdet.verdict.hits import Site
@@ -44,6 +45,7 @@ class LinkCheck:
         self.history, self.plan = history, plan
         self.reach = LinkReach()
         self.adviser = Adviser(history)
+        self.pauses: Pauses | None = None
         self._chosen: list[Site] = []
         self._races: dict[tuple[Site, MixKey], Race | None] = {}
         self._writers: dict[tuple[Site, MixKey], Source | None] = {}

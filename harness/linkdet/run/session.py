@@ -65,7 +65,8 @@ class Session(Harness):
         if not options.reach:
             return None
         diff = read_diff(options.diff) if options.diff else None
-        return ReachRecord(self.scratch / "reach", diff, required=options.require_reach)
+        folder, waivers = self.scratch / "reach", options.config.waive
+        return ReachRecord(folder, diff, waivers, required=options.require_reach)
 
     def identify(self, name: str) -> Linker:
         return identify(name, self.options.config.linker, self.env)

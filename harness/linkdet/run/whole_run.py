@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from linkdet.cases.case import Case
+from linkdet.cases.larger import growing_kinds, with_large_objects, with_many_objects
 from linkdet.cases.target import target_for
 from linkdet.plan import allocator
 from linkdet.plan.allocator import Demand
 from linkdet.plan.claims import Claims
+from linkdet.plan.larger import Candidate, to_enlarge
 from linkdet.reach.measure import CASES_UNDER_CONDITIONS
+from linkdet.reach.summary import changed_functions
 from linkdet.report.coverage_text import some_names
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Report
@@ -71,6 +74,7 @@ class _Run:
         with open_pool(self._session, self._add, self._wait) as self._pool:
             try:
                 self._floors(cases)
+                self._larger(cases)
                 self._more()
                 self._explain()
             except (Interrupted, LinkdetError) as stop:
@@ -148,11 +152,32 @@ class _Run:
         self._on_result(result)
         return True
 
+    def _larger(self, cases: list[Case]) -> None:
+        """Changed lines that no floor ran may be on the paths for large inputs."""
+        if not (record := self._session.reach) or self._pool.is_stopped:
+            return
+        left = {(each.file, each.line): each.unreached_lines for each in changed_functions(record)}
+        growing = {case.name: case for case in cases if growing_kinds(case)}
+        candidates = [
+            Candidate(name, growing_kinds(growing[name]), checked.contact)
+            for name, checked in self._checked.items()
+            if name in growing and checked.result.status in ("deterministic", "divergent")
+        ]
+        most = allocator.larger_cases(self._floor_links())
+        counts = {function: len(lines) for function, lines in left.items() if lines}
+        chosen = [growing[name] for name in to_enlarge(counts, candidates, most - 1)]
+        larger = [*map(with_large_objects, chosen), *map(with_many_objects, chosen[:1])]
+        lines = frozenset((file, line) for (file, _), lines in left.items() for line in lines)
+        record.enlarged = [one_line(case.name) for case in larger]
+        self._pool.begin(Begin(case, Floor(only_for=lines)) for case in larger)
+
+    def _floor_links(self) -> int:
+        coverages = (checked.result.coverage for checked in self._checked.values())
+        return sum(coverage.relinks for coverage in coverages if coverage)
+
     def _more(self) -> None:
         self._claims.close()
-        coverages = (checked.result.coverage for checked in self._checked.values())
-        floor_links = sum(coverage.relinks for coverage in coverages if coverage)
-        extra = allocator.extra_relinks(self._demands, floor_links)
+        extra = allocator.extra_relinks(self._demands, self._floor_links())
         self._pool.resume(
             More(self._kept[name], relinks) for name, relinks in extra.items() if relinks
         )
@@ -166,6 +191,9 @@ class _Run:
     def _add(self, job: Job, answer: Checked | Loss) -> None:
         name = job.case.name
         checked = answer if isinstance(answer, Checked) else self._without_answer(job.case, answer)
+        if checked.is_in_vain:
+            self._pool.close_case(name)
+            return
         self._checked[name] = checked
         self._unsaid.add(name)
         self._is_unsaved |= bool(checked.result.findings)

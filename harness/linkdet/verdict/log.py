@@ -75,6 +75,8 @@ class CaseLog:
     since: int = 0
     # Its makers call the linker unfinished in this format.
     is_experimental: bool = False
+    # Nobody asked for it: it is another case, at a larger size.
+    is_extra: bool = False
     links: list[LinkLog] = field(default_factory=list)
     # What ended the case early.
     stop: Loss | None = None

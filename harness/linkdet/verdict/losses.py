@@ -29,6 +29,8 @@ def of_stop(log: CaseLog, stop: Loss, expectations: Expectations) -> Consequence
     config, why = expectations.config, stop.why
     if stop.kind is LossKind.FAILS_BY_DESIGN:
         return Consequence("deterministic")
+    if log.is_extra and not (stop.kind in FAILURES and log.baseline and not log.baseline.stop):
+        return Consequence("skipped", why)
     if stop.kind in (LossKind.ERROR, LossKind.UNFINISHED) or (
         stop.kind in TOOLS and not log.bundled
     ):
@@ -63,7 +65,7 @@ def of_parts(log: CaseLog, expectations: Expectations) -> Iterator[Consequence]:
     if log.baseline:
         if lost := ", ".join(part for part in parts if part in log.baseline.takes):
             yield Consequence("failed", f"the baseline takes {lost}, but now the linker rejects it")
-    elif parts and config.lists_skips and log.since <= config.adopted:
+    elif parts and config.lists_skips and log.since <= config.adopted and not log.is_extra:
         reason = f"the linker rejects {', '.join(parts)}, and linkdet.toml does not expect that"
         yield Consequence("failed", f"{reason}\n{_ADVICE}")
 

@@ -111,7 +111,7 @@ class Delivery:
         return {
             "path": path,
             "start_line": line,
-            "end_line": line,
+            "end_line": line + problem.more_lines * (path != self._context.workflow_file),
             "annotation_level": problem.level,
             "title": problem.title,
             "message": problem.text,

@@ -36,7 +36,11 @@ def find_places(
     tested = checkouts[0] if checkouts else None
     folder = tested.folder if tested else workspace
     changed = report.reach.changed if report.reach else []
-    places = {place_key(x.file, x.line): RepositoryLine(x.file, x.line) for x in changed}
+    places = {
+        place_key(each.file, line): RepositoryLine(each.file, line)
+        for each in changed
+        for line in (each.line, *each.unreached_lines)
+    }
 
     for location in _case_locations(report):
         path = Path(location.path)

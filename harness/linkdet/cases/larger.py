@@ -1,0 +1,55 @@
+"""A generated case at a much larger size."""
+
+import dataclasses
+from typing import Any
+
+from msgspec.structs import replace
+
+from linkdet.cases.case import Case
+from linkdet.cases.spec import Expect
+
+# More in one object than 16 bits can number, and more than 100,000 in all.
+_COUNT, _OBJECTS = 70_000, 2
+# For each generator, and for all of a case.
+_MOST_ITEMS, _MOST_IN_ALL = 210_000, 420_000
+# More files than a process may usually have open.
+_MANY_OBJECTS, _COUNT_OF_MANY = 1100, 20
+# A compiler would take minutes, and the others are sized by the reach of a branch.
+_FIXED_KINDS = ("program", "branches", "errata")
+# Items are KiB here.
+_COUNT_OF_BULK = 20_000
+_SINCE = 2
+
+
+def growing_kinds(case: Case) -> tuple[str, ...]:
+    kinds = (table["kind"] for table in case.spec.generate)
+    return () if case.uses_gpu else tuple(kind for kind in kinds if kind not in _FIXED_KINDS)
+
+
+def with_large_objects(case: Case) -> Case:
+    from linkdet.cases.generators import parse
+
+    def grown(table: dict[str, Any]) -> dict[str, Any]:
+        usual = parse(table)
+        objects = min(usual.objects, _OBJECTS)
+        items = min(_MOST_ITEMS, _MOST_IN_ALL // len(growing_kinds(case)))
+        count = items // replace(usual, objects=objects, count=1).items()
+        count = min(count, _COUNT_OF_BULK if table["kind"] == "bulk" else _COUNT)
+        return {**table, "objects": objects, "count": max(count, usual.count)}
+
+    tables = [each if each["kind"] in _FIXED_KINDS else grown(each) for each in case.spec.generate]
+    return _larger(case, "large", tables)
+
+
+def with_many_objects(case: Case) -> Case:
+    tables = [dict(each) for each in case.spec.generate]
+    first = next(each for each in tables if each["kind"] not in _FIXED_KINDS)
+    first.update(objects=_MANY_OBJECTS, count=min(first.get("count", _COUNT), _COUNT_OF_MANY))
+    return _larger(case, "many", tables)
+
+
+def _larger(case: Case, label: str, tables: list[dict[str, Any]]) -> Case:
+    """What the case expects of its output holds only at its own size."""
+    since = max(case.spec.since, _SINCE)
+    spec = replace(case.spec, generate=tables, run=None, expect=Expect(), since=since)
+    return dataclasses.replace(case, name=f"{case.name}[{label}]", spec=spec, grown_from=case.name)
