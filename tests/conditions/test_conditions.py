@@ -55,7 +55,7 @@ def test_a_healthy_linker_passes_and_the_pass_says_what_it_is_worth(tmp_path, fl
     assert coverage["relinks"] == 30
     assert FAULTS.keys() - {"heap"} <= coverage["conditions"].keys()
     assert "30 relinks under" in done.stdout
-    assert "a thread was paused in" in done.stdout
+    assert "ran beside another thread" in done.stdout
 
 
 def test_a_condition_can_be_switched_off(tmp_path):

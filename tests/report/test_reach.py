@@ -85,7 +85,7 @@ def test_a_waiver_is_reported_only_if_no_shard_ran_its_code(render):
 def test_a_line_counts_as_paused_only_if_every_shard_that_ran_it_paused_there():
     def part(**lines):
         paused = {"concurrent": 1, "paused": 1, "paused_set": packed([0])}
-        return reach(icf=True, lines=lines_left(**lines), **paused)
+        return reach([0], icf=True, lines=lines_left(**lines), **paused)
 
     parts = part(concurrent_lines=[212, 213]), part(concurrent_lines=[213], unpaused_lines=[213])
     text = "; ".join(reach_sentences(merge(shards(*parts)).reach))

@@ -184,7 +184,7 @@ def _what_ran(changed: list[ChangedFunction]) -> Iterator[str]:
 
 
 def _what_was_paused(reach: Reach) -> Iterator[str]:
-    if reach.paused is None or not reach.concurrent:
+    if reach.paused is None or not reach.reached:
         return
     lines = {(each.file, line) for each in reach.changed for line in each.concurrent_lines}
     left = {(each.file, line) for each in reach.changed for line in each.unpaused_lines}
@@ -202,6 +202,8 @@ def _what_was_paused(reach: Reach) -> Iterator[str]:
             yield f"not in every such link: {some_names(places)}"
     elif any(each.code_lines for each in reach.changed):
         yield "no changed line ran beside another thread"
+    elif reach.concurrent <= 0:
+        yield "none of the linker's functions ran beside another thread"
     else:
         yield (
             f"a thread was paused in {100 * reach.paused // reach.concurrent}% of the"
