@@ -2,13 +2,15 @@
 
 import json
 import re
+import shutil
 from types import SimpleNamespace
 
 import pytest
 
 from linkdet.github.event import Event
-from linkdet.github.repository.change import find_change, hunks, moved_line
+from linkdet.github.repository.change import Change, find_change, hunks, moved_line
 from linkdet.github.repository.checkout import Checkout
+from linkdet.reach.diff import ChangedFile, parse_diff
 from linkdet.system.errors import LinkdetError
 
 from .job import Job
@@ -94,6 +96,36 @@ def test_an_unknown_change_is_said_and_fails_if_reach_is_required(
     result = job.run(require_reach=required)
     (command,) = result.commands
     assert result.status == status and re.match(f"::{level} .*fetch-depth", command)
+
+
+def test_a_source_that_git_takes_for_binary_gives_its_lines(tmp_path):
+    server = Server(tmp_path)
+    old = server.commit({".gitattributes": "*.c -diff\n", "a b.c": "a;\n", "logo.png": b"\0\1"})
+    server.commit({"a b.c": "a;\nb;\n", "logo.png": b"\0\2"})
+    text = Change(Checkout(server.folder), old).text()
+    assert parse_diff(text.encode())["a b.c"] == ChangedFile({2}, {2})
+    assert "\0" not in text
+
+
+def test_a_submodule_gives_its_lines_if_they_can_be_had(tmp_path):
+    library, server = Server(tmp_path / "library"), Server(tmp_path / "linker")
+    commits = [server.commit({".gitmodules": '[submodule "l"]\npath = lib/z\nignore = all\n'})]
+    inside = server.folder / "lib/z"
+    for text in ("a;\n", "a;\nb;\n"):
+        shutil.rmtree(inside, ignore_errors=True)
+        commit = library.commit({"z.c": text})
+        library.check_out(commit, inside)
+        git(server.folder, "update-index", "--add", "--cacheinfo", f"160000,{commit},lib/z")
+        commits.append(server.commit({}))
+
+    def since(base, may_fetch):
+        return parse_diff(Change(Checkout(server.folder), base, may_fetch).text().encode())
+
+    assert since(commits[0], False) == {"lib/z/z.c": ChangedFile({1, 2}, {1, 2})}
+    assert since(commits[1], False)["lib/z"].unread
+    assert since(commits[1], True) == {"lib/z/z.c": ChangedFile({2}, {2})}
+    shutil.rmtree(inside / ".git")
+    assert since(commits[1], True)["lib/z"].unread
 
 
 def test_lines_are_followed_through_a_change(tmp_path):

@@ -53,6 +53,22 @@ def test_without_debug_information_required_reach_is_never_green(tmp_path):
     assert "toy has no debug information" in done.stderr
 
 
+BINARY = "diff --git a/{0} b/{0}\nindex 1..2 100644\nBinary files a/{0} and b/{0} differ\n"
+
+
+def test_code_that_the_diff_does_not_show_is_never_green(linker, tmp_path):
+    diff = diff_of("generic").replace(FILE.encode(), b"other.c") + BINARY.format(FILE).encode()
+    done, report = run(tmp_path, linker, diff, "--require-reach")
+    assert done.returncode == 2, done.stdout
+    assert report["reach"]["unknown"].startswith(f"{FILE}: the diff shows none of its lines")
+
+
+def test_documents_and_images_need_no_debug_information(tmp_path):
+    diff = diff_of("generic").replace(FILE.encode(), b"x.md") + BINARY.format("x.png").encode()
+    done, _ = run(tmp_path, build(tmp_path, ""), diff, "--require-reach")
+    assert done.returncode == 0, done.stdout
+
+
 def test_a_linker_is_measured_also_if_it_starts_another_program(tmp_path):
     front = tmp_path / "front"
     front.write_text(f'#!/bin/sh\n{build(tmp_path, "-g -DNO_THREAD")} "$@" && /bin/true\n')

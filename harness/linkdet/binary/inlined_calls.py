@@ -4,15 +4,17 @@ A line table gives such code to the function that was called, so a line that onl
 no row of its own. Most lines of optimised Rust are like that.
 """
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
-from linkdet.binary.blob import Blob
+from linkdet.binary.blob import Blob, Strings
 from linkdet.binary.debug_files import debug_section
 from linkdet.binary.dwarf import Reader, units
 from linkdet.binary.elf import ElfFile
+from linkdet.binary.split_dwarf import SplitFile
 
 _COMPILE_UNIT, _INLINED_SUBROUTINE = 0x11, 0x1D
 _STMT_LIST, _LOW_PC, _HIGH_PC, _RANGES, _CALL_FILE, _CALL_LINE = 0x10, 0x11, 0x12, 0x55, 0x58, 0x59
@@ -26,6 +28,10 @@ _ADDR, _STRING, _REF_ADDR, _INDIRECT, _IMPLICIT_CONST, _RNGLISTX = (
     0x21,
     0x23,
 )
+_COMP_DIR, _STR_OFFSETS_BASE, _DWO_NAME, _GNU_DWO_ID = 0x1B, 0x72, 0x76, 0x2131
+_SKELETON_UNIT, _COMPILED, _SKELETON = 0x4A, 1, 4
+_STRING_SECTIONS = {0x0E: b".debug_str", 0x1F: b".debug_line_str"}
+_STRX = (0x1A, 0x25, 0x26, 0x27, 0x28)
 _ADDRX = (0x1B, 0x29, 0x2A, 0x2B, 0x2C)
 # The forms of each size, those that are an offset, and the size of a block's length.
 _OF_SIZE = {
@@ -87,7 +93,8 @@ def _entry(reader: Reader, layout: _Layout) -> _Entry:
         if size is not None:
             entry[attribute] = form, reader.number(size) if size else value
         elif form == _STRING:
-            entry[attribute] = form, len(reader.string())
+            entry[attribute] = form, reader.at
+            reader.string()
         elif form in _BLOCKS:
             length = reader.number(_BLOCKS[form]) if _BLOCKS[form] else reader.leb128()
             reader.at += length
@@ -114,8 +121,11 @@ class InlinedCalls:
 
     def of_table(self, table: int, files: Collection[int]) -> list[Call] | None:
         """The calls on the lines of these files, sorted. None if they are in split DWARF."""
-        unit = self._units.get(table)
-        return sorted(_Unit(self, *unit).calls(files)) if unit else None
+        unit = self.unit(table)
+        return sorted(unit.calls(files)) if unit and not unit.split_file() else None
+
+    def unit(self, table: int) -> "_Unit | None":
+        return _Unit(self, *self._units[table]) if table in self._units else None
 
 
 class _Unit:
@@ -123,18 +133,41 @@ class _Unit:
         self._section, self._body, self._word = program.section, body, word
         self._version = body.number(0, 2)
         self._first = word + (4 if self._version >= 5 else 3)
-        # The offset of its line table, unless it has only types or its entries are elsewhere.
+        # The offset of its line table, unless it has only types.
         self.table: int | None = None
-        if self._version >= 5 and body.number(2, 1) != 1:
+        kind = body.number(2, 1) if self._version >= 5 else _COMPILED
+        if kind not in (_COMPILED, _SKELETON):
             return
+        # A skeleton's header ends with the id of the rest.
+        self._first += 8 * (kind == _SKELETON)
         start = body.number(4 if self._version >= 5 else 2, word)
         data = self._section(b".debug_abbrev").read(start, _MOST_ABBREVIATION_BYTES)
         self._unread, self._known = _abbreviations(data), dict[int, bytes]()
         reader = Reader(body.read(self._first, 1 << 16))
         layout = self._layout_of(reader.leb128())
         self._root = _entry(reader, layout)
-        if layout.tag == _COMPILE_UNIT and _GNU_DWO_NAME not in self._root:
+        if layout.tag in (_COMPILE_UNIT, _SKELETON_UNIT):
             self.table = self._root[_STMT_LIST][1] if _STMT_LIST in self._root else None
+
+    def folder(self) -> bytes:
+        """Where the compiler ran."""
+        return self._text(_COMP_DIR)
+
+    def split_file(self) -> SplitFile | None:
+        if not (name := self._text(_DWO_NAME) or self._text(_GNU_DWO_NAME)):
+            return None
+        _, number = self._root.get(_GNU_DWO_ID) or (0, self._body.number(self._first - 8, 8))
+        path = os.fsdecode(os.path.join(self.folder(), name))
+        return SplitFile(path, number.to_bytes(8, "little"))
+
+    def _text(self, attribute: int) -> bytes:
+        form, at = self._root.get(attribute, (0, 0))
+        if form in _STRX:
+            at = self._root[_STR_OFFSETS_BASE][1] + at * self._word
+            at = self._section(b".debug_str_offsets").number(at, self._word)
+        elif form not in _STRING_SECTIONS:
+            return Strings(self._body)(self._first + at) if form == _STRING else b""
+        return Strings(self._section(_STRING_SECTIONS.get(form, b".debug_str")))(at)
 
     def _layout_of(self, code: int) -> _Layout:
         while code not in self._known:

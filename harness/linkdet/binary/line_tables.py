@@ -8,8 +8,9 @@ import os
 import struct
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -18,11 +19,12 @@ from linkdet.binary.debug_files import debug_section
 from linkdet.binary.dwarf import Reader, units
 from linkdet.binary.elf import ElfFile
 from linkdet.binary.inlined_calls import Call, InlinedCalls
+from linkdet.binary.split_dwarf import SplitFile
 
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = 1, 2, 3, 4, 5
 _NEGATE_STATEMENT, _CONST_ADD_PC, _FIXED_ADVANCE_PC = 6, 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
-_PATH, _DIRECTORY = 1, 2
+_PATH, _DIRECTORY, _MD5 = 1, 2, 5
 _STRING, _STRP, _UDATA, _LINE_STRP = 0x08, 0x0E, 0x0F, 0x1F
 # Linkers give discarded code the address -1, which then wraps around.
 _ADDRESS_MASK = (1 << 64) - 1
@@ -33,7 +35,6 @@ class Row(NamedTuple):
     """An instruction of a line, or the first of some code that a call on that line became."""
 
     address: int
-    # As the table spells it. Before version 5, it may be relative to a folder that is not here.
     path: str
     line: int
     # Whether a statement starts here. Other rows may be of code that was moved out of a branch.
@@ -43,8 +44,6 @@ class Row(NamedTuple):
 class Run(NamedTuple):
     """Instructions that lie together, which DWARF calls a sequence."""
 
-    # The table's offset: one for each compiled file.
-    table: int
     # Of all its rows.
     addresses: "array[int]"
     # Only those of the files that were asked for.
@@ -53,21 +52,62 @@ class Run(NamedTuple):
     has_calls: bool
 
 
-def runs_with_files(
-    elf: ElfFile, file_names: Collection[str], is_wanted: Callable[[str], bool]
-) -> Iterator[Run]:
-    """The runs with code from a file that has one of these names, and whose path is wanted."""
-    section, names = debug_section(elf, b".debug_line"), set(map(os.fsencode, file_names))
-    strings = {
-        _STRP: _LazyStrings(elf, b".debug_str"),
-        _LINE_STRP: _LazyStrings(elf, b".debug_line_str"),
-    }
-    calls = InlinedCalls(elf)
-    for start, body, word in units(section):
-        try:
-            yield from _Table(start, body, word, strings).runs(names, is_wanted, calls)
-        except (IndexError, ValueError, KeyError, OverflowError, ZeroDivisionError, struct.error):
-            raise Malformed(f"its line table at {start:#x} is damaged") from None
+class SourceFile(NamedTuple):
+    # The offsets of the tables that name it: one for each compiled file.
+    tables: list[int]
+    # Of the text that was compiled, or 0. Clang and rustc record it from DWARF 5 on.
+    md5: int = 0
+
+
+class LineTables:
+    def __init__(self, elf: ElfFile) -> None:
+        self._bodies = {
+            start: (body, word) for start, body, word in units(debug_section(elf, b".debug_line"))
+        }
+        self._strings = {
+            _STRP: _LazyStrings(elf, b".debug_str"),
+            _LINE_STRP: _LazyStrings(elf, b".debug_line_str"),
+        }
+        self._calls = InlinedCalls(elf)
+
+    def files(self) -> dict[str, SourceFile]:
+        """Every file that went into the program, by its path."""
+        found: dict[str, SourceFile] = {}
+        for start in self._bodies:
+            with self._table(start) as table:
+                for path, md5 in table.files.values():
+                    found.setdefault(path, SourceFile([], md5)).tables.append(start)
+        return found
+
+    def runs(self, files: Mapping[str, SourceFile]) -> Iterator[Run]:
+        """Those with code from any of these files."""
+        for start in sorted({start for file in files.values() for start in file.tables}):
+            with self._table(start) as table:
+                paths = {index: path for index, (path, _) in table.files.items() if path in files}
+                yield from table.runs(paths)
+
+    def split_file(self, table: int) -> SplitFile | None:
+        with _damage_reported(table):
+            unit = self._calls.unit(table)
+            return unit.split_file() if unit else None
+
+    @contextmanager
+    def _table(self, start: int) -> Iterator["_Table"]:
+        with _damage_reported(start):
+            yield _Table(start, *self._bodies[start], self._strings, self._calls)
+
+
+@contextmanager
+def _damage_reported(start: int) -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, ValueError, KeyError, OverflowError, ZeroDivisionError, struct.error):
+        raise Malformed(f"its line table at {start:#x} is damaged") from None
+
+
+@cache
+def _path(folder: bytes, name: bytes) -> str:
+    return os.path.normpath(os.fsdecode(os.path.join(folder, name)))
 
 
 class _LazyStrings:
@@ -82,8 +122,15 @@ class _LazyStrings:
 
 
 class _Table:
-    def __init__(self, start: int, body: Blob, word: int, strings: dict[int, _LazyStrings]) -> None:
-        self._start, self._word, self._strings = start, word, strings
+    def __init__(
+        self,
+        start: int,
+        body: Blob,
+        word: int,
+        strings: dict[int, _LazyStrings],
+        inlined: InlinedCalls,
+    ) -> None:
+        self._start, self._word, self._strings, self._inlined = start, word, strings, inlined
         version = body.number(0, 2)
         if not 2 <= version <= 5:
             raise Malformed(f"it has line tables of DWARF version {version}")
@@ -96,17 +143,23 @@ class _Table:
         )
         self._operands = header.data[header.at + 3 :][: self._opcodes]
         header.at += 3 + self._opcodes
-        self._folders, self._files = self._files_5(header) if version == 5 else _files_4(header)
-
-    def _files_5(self, header: Reader) -> tuple[list[bytes], list[tuple[bytes, int]]]:
-        folders = [name for name, _ in self._entries(header)]
+        folders, files = self._files_5(header) if version == 5 else _files_4(header)
+        if version < 5 and (unit := inlined.unit(start)):
+            folders[0] = unit.folder()
         folders[1:] = [os.path.join(folders[0], folder) for folder in folders[1:]]
-        return folders, list(self._entries(header))
+        self.files = {
+            index: (_path(folders[folder], name), md5)
+            for index, (name, folder, md5) in enumerate(files)
+            if name
+        }
 
-    def _entries(self, header: Reader) -> Iterator[tuple[bytes, int]]:
+    def _files_5(self, header: Reader) -> tuple[list[bytes], list[tuple[bytes, int, int]]]:
+        return [name for name, _, _ in self._entries(header)], list(self._entries(header))
+
+    def _entries(self, header: Reader) -> Iterator[tuple[bytes, int, int]]:
         columns = [(header.leb128(), header.leb128()) for _ in range(header.number(1))]
         for _ in range(min(header.leb128(), len(header.data))):
-            name, folder = b"", 0
+            name, folder, md5 = b"", 0, 0
             for content, form in columns:
                 if form == _STRING or form in self._strings:
                     text = self._text(header, form)
@@ -114,29 +167,20 @@ class _Table:
                 else:
                     number = header.leb128() if form == _UDATA else header.number(_DATA_SIZES[form])
                     folder = number if content == _DIRECTORY else folder
-            yield name, folder
+                    md5 = number if content == _MD5 else md5
+            yield name, folder, md5
 
     def _text(self, header: Reader, form: int) -> bytes:
         if form == _STRING:
             return header.string()
         return self._strings[form].at(header.number(self._word))
 
-    def runs(
-        self, names: set[bytes], is_wanted: Callable[[str], bool], inlined: InlinedCalls
-    ) -> Iterator[Run]:
-        paths = {
-            index: os.path.normpath(os.fsdecode(os.path.join(self._folders[folder], name)))
-            for index, (name, folder) in enumerate(self._files)
-            if name.rpartition(b"/")[2] in names
-        }
-        paths = {index: path for index, path in paths.items() if is_wanted(path)}
-        if not paths:
-            return
-        reader, calls = Reader(self._program[:]), inlined.of_table(self._start, paths)
+    def runs(self, paths: dict[int, str]) -> Iterator[Run]:
+        reader, calls = Reader(self._program[:]), self._inlined.of_table(self._start, paths)
         while reader.at < len(reader.data):
             sequence = self._sequence(reader, paths)
             if rows := [*sequence.own_rows(), *sequence.rows_of_calls(calls or [], paths)]:
-                yield Run(self._start, sequence.addresses, rows, calls is not None)
+                yield Run(sequence.addresses, rows, calls is not None)
 
     def _sequence(self, reader: Reader, paths: dict[int, str]) -> "_Sequence":
         """The state machine, up to the end of a sequence. This loop is where the time goes."""
@@ -220,9 +264,9 @@ class _Sequence(NamedTuple):
         return abs(self.lines[at]) in self.lines[first : at + 1]
 
 
-def _files_4(header: Reader) -> tuple[list[bytes], list[tuple[bytes, int]]]:
-    folders, files = [b"", *iter(header.string, b"")], [(b"", 0)]
+def _files_4(header: Reader) -> tuple[list[bytes], list[tuple[bytes, int, int]]]:
+    folders, files = [b"", *iter(header.string, b"")], [(b"", 0, 0)]
     for name in iter(header.string, b""):
         folder, _time, _size = header.leb128(), header.leb128(), header.leb128()
-        files.append((name, folder))
+        files.append((name, folder, 0))
     return folders, files

@@ -64,6 +64,8 @@ class ModuleChanges(Struct, kw_only=True):
     has_lines: bool = False
     # Why that could not be read.
     trouble: str | None = None
+    # What the diff may change in it besides, and why that is not known.
+    doubts: list[str] = []
 
 
 class _Function(NamedTuple):
@@ -79,21 +81,21 @@ class _Function(NamedTuple):
 
 
 def module_changes(module: str, diff: Diff) -> ModuleChanges:
-    if not (diff and file_with_lines(Path(module))):
+    if not (diff and (debug_file := file_with_lines(Path(module)))):
         return ModuleChanges()
     if not symbolizer():
         return ModuleChanges(trouble="reading its debug information needs llvm-symbolizer")
     try:
+        found, doubts = code_of_files(module, debug_file, diff)
         files = {
-            path: _File(module, name, diff[name], code)
-            for path, (name, code) in code_of_files(module, diff).items()
+            path: _File(module, name, diff[name], code) for path, (name, code) in found.items()
         }
         functions = _changed_code(module, files)
     except (Malformed, OSError) as damage:
         return ModuleChanges(trouble=one_line(str(damage)))
     has_lines = bool(files) or _has_own_lines(module)
     compiled = {file.name: CompiledFile(path, file.hosts()) for path, file in files.items()}
-    return ModuleChanges(functions=functions, files=compiled, has_lines=has_lines)
+    return ModuleChanges(functions=functions, files=compiled, has_lines=has_lines, doubts=doubts)
 
 
 def _has_own_lines(module: str) -> bool:

@@ -3,16 +3,17 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 
-from linkdet.binary.debug_files import file_with_lines
 from linkdet.binary.functions import function_entries
-from linkdet.binary.line_tables import Row, Run, runs_with_files
+from linkdet.binary.line_tables import LineTables, Row, Run
 from linkdet.binary.program import opened_program
-from linkdet.reach.paths import match_paths, may_match
+from linkdet.reach.diff import Diff
+from linkdet.reach.paths import place
 from linkdet.source.symbolizer import lines_at
+from linkdet.system.text import one_line
 
 
 class FileCode:
@@ -29,12 +30,6 @@ class FileCode:
         for line in () if run.has_calls else {row.line for row in rows}:
             self.surroundings[line].append(run.addresses)
 
-    def absorb(self, other: "FileCode") -> None:
-        for line, addresses in other._addresses.items():
-            self._addresses[line] += addresses
-        for line, runs in other.surroundings.items():
-            self.surroundings[line] += runs
-
     def of_line(self, line: int) -> Sequence[int]:
         return self._addresses.get(line, ())
 
@@ -49,45 +44,50 @@ class FileCode:
         return sorted(self._addresses)
 
 
-def code_of_files(module: str, files: Collection[str]) -> dict[str, tuple[str, FileCode]]:
-    """For each path in the debug information that is one of these files: which, and its code."""
-    spelled = _by_spelling(module, files)
-    # Only llvm-symbolizer reads the folder that a relative path starts from.
+def code_of_files(
+    module: str, debug_file: Path, diff: Diff
+) -> tuple[dict[str, tuple[str, FileCode]], list[str]]:
+    """The name in the diff and the code of each changed file, by its path; and what is in doubt."""
+    with opened_program(debug_file) as program:
+        tables = LineTables(program.elf)
+        compiled = tables.files()
+        names, doubts = place(diff, compiled, module)
+
+        @cache
+        def missing_from(table: int) -> str | None:
+            split = tables.split_file(table)
+            return split.path if split and not split.is_found(module) else None
+
+        for path in list(names):
+            if missing := next(filter(None, map(missing_from, compiled[path].tables)), None):
+                why = f"its split DWARF {missing} is missing or of another build"
+                doubts.append(one_line(f"{names.pop(path)}: {why}; a .dwp package will do too"))
+        found = _by_path(module, tables.runs({path: compiled[path] for path in names}))
+    spelled = _as_symbolizer_spells(module, found)
+    return {spelled.get(path, path): (names[path], code) for path, code in found.items()}, doubts
+
+
+def _by_path(module: str, runs: Iterable[Run]) -> dict[str, FileCode]:
+    entries = set(function_entries(module).addresses)
+    found: dict[str, FileCode] = defaultdict(FileCode)
+    # The rows of discarded code count up from 0, and so fall into the middle of other code.
+    for run in (run for run in runs if run.addresses[0] in entries):
+        for path in {row.path for row in run.rows}:
+            found[path].add(run, [row for row in run.rows if row.path == path])
+    return found
+
+
+def _as_symbolizer_spells(module: str, files: dict[str, FileCode]) -> dict[str, str]:
+    """Its versions differ in what they put before a relative path."""
     samples = {
-        key: code.of_line(code.lines[0])[0]
-        for key, code in spelled.items()
-        if not key[0].startswith("/")
+        path: code.of_line(code.lines[0])[0]
+        for path, code in files.items()
+        if not path.startswith("/")
     }
     known = lines_at(module, set(samples.values())) if samples else {}
-    by_path: dict[str, FileCode] = defaultdict(FileCode)
-    for key, code in spelled.items():
-        frames = known.get(samples.get(key, -1), ())
-        name = PurePosixPath(key[0]).name
-        paths = (f.file for f in frames if f.file and PurePosixPath(f.file).name == name)
-        by_path[next(paths, key[0])].absorb(code)
-    matches = match_paths(files, by_path, module)
-    return {path: (file, by_path[path]) for path, file in matches.items()}
-
-
-def _by_spelling(module: str, files: Collection[str]) -> dict[tuple[str, int], FileCode]:
-    """By path, and for a relative path by line table too."""
-    debug_file = file_with_lines(Path(module))
-    if not debug_file:
-        return {}
-    by_name: dict[str, list[str]] = defaultdict(list)
-    for file in files:
-        by_name[PurePosixPath(file).name].append(file)
-
-    def is_wanted(path: str) -> bool:
-        return any(may_match(file, path) for file in by_name[PurePosixPath(path).name])
-
-    entries = set(function_entries(module).addresses)
-    found: dict[tuple[str, int], FileCode] = defaultdict(FileCode)
-    with opened_program(debug_file) as program:
-        for run in runs_with_files(program.elf, set(by_name), is_wanted):
-            # The rows of discarded code count up from 0, and so fall into the middle of other code.
-            if run.addresses[0] in entries:
-                for path in {row.path for row in run.rows}:
-                    rows = [row for row in run.rows if row.path == path]
-                    found[path, 0 if path.startswith("/") else run.table].add(run, rows)
-    return found
+    return {
+        path: frame.file
+        for path, address in samples.items()
+        for frame in reversed(known.get(address, []))
+        if frame.file and PurePosixPath(frame.file).name == PurePosixPath(path).name
+    }

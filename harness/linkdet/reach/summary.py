@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from linkdet.reach.diff import Diff, may_be_code
 from linkdet.reach.record import Mark, Module, ReachRecord
 from linkdet.reach.waivers import marked_lines, source_markers, waived_lines
 from linkdet.report.model import ChangedFunction, Reach
@@ -25,7 +26,7 @@ def summarise(record: ReachRecord) -> Reach:
     for why, links in Counter(record.problems()).most_common(3):
         reach.notes.append(f"what {plural(links, 'link')} ran is not known: {why}")
     if record.diff:
-        reach.unknown = _why_unknown(linker, modules)
+        reach.unknown = _why_unknown(record.diff, linker, modules)
     if reach.unknown:
         reach.notes.append(f"which changed functions ran could not be told: {reach.unknown}")
     elif record.diff is not None and not reach.changed:
@@ -91,7 +92,11 @@ def _changed_in(record: ReachRecord, module: Module) -> Iterator[ChangedFunction
         )
 
 
-def _why_unknown(linker: list[Module], modules: list[Module]) -> str | None:
+def _why_unknown(diff: Diff, linker: list[Module], modules: list[Module]) -> str | None:
+    if doubts := list(dict.fromkeys(why for each in modules for why in each.changes.doubts)):
+        return doubts[0] + f" (and {plural(len(doubts) - 1, 'other file')})" * (len(doubts) > 1)
+    if not any(may_be_code(name, file) for name, file in diff.items()):
+        return None
     if not linker:
         return "no link could be followed"
     for module in modules:

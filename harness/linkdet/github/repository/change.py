@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from linkdet.github.event import Event
 from linkdet.github.repository.checkout import Checkout
-from linkdet.reach.diff import MOST_BYTES
+from linkdet.reach.diff import MOST_BYTES, may_be_code, parse_diff
 from linkdet.system.errors import LinkdetError
 
 # How far back to look for the commit that a branch started from. To git, the last means "all".
 _DEPTHS = (32, 1024, 2**31 - 1)
 # The user's settings must not change the format.
 _DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--find-renames")
-_PREFIXES = ("--src-prefix=a/", "--dst-prefix=b/")
+_WHOLE_CHANGE = ("--diff-filter=d", "--submodule=short", "--ignore-submodules=none", "--unified=3")
+_BINARY = re.compile(r"^Binary files ", re.MULTILINE)
+_SUBMODULE = re.compile(r"^(?:-Subproject commit (\w+)\n)?\+Subproject commit (\w+)\n\Z", re.M)
 
 
 class Hunk(NamedTuple):
@@ -30,9 +32,10 @@ class Change:
 
     checkout: Checkout
     base: str
+    may_fetch: bool = False
 
     def text(self) -> str:
-        text = self.checkout.git(*_DIFF, *_PREFIXES, "--diff-filter=d", self.base, "HEAD", "--")
+        text = _text(self.checkout, self.base, "HEAD", "", self.may_fetch)
         if text is None:
             raise LinkdetError(f"git cannot compare {self.base} with the checked-out commit")
         if len(os.fsencode(text)) > MOST_BYTES:
@@ -40,6 +43,48 @@ class Change:
                 f"the diff is over {MOST_BYTES >> 20} MiB; give a part of it as `diff`"
             )
         return text
+
+
+def _text(checkout: Checkout, old: str, new: str, folder: str, may_fetch: bool) -> str | None:
+    """With the lines that git leaves out: those of submodules, and of sources marked `-diff`.
+
+    An entry whose lines cannot be had stays as it is. The run then tells if it is of the linker.
+    """
+
+    def diff(*paths: str) -> str | None:
+        options = [f"--src-prefix=a/{folder}", f"--dst-prefix=b/{folder}", *_WHOLE_CHANGE]
+        # Git gives the names of a rename no prefix, so they would lack the submodule's folder.
+        options += ["--text"] * bool(paths) + ["--no-renames"] * bool(folder)
+        return checkout.git(*_DIFF, *options, old, new, "--", *paths)
+
+    def hidden_lines(entry: str) -> str | None:
+        commits = _SUBMODULE.search(entry)
+        files = parse_diff(os.fsencode(entry)) if commits or _BINARY.search(entry) else {}
+        for name, file in files.items():
+            if commits and file.is_folder and not file.is_gone:
+                inside = Checkout(checkout.folder / name.removeprefix(folder))
+                return _submodule_text(inside, commits[1], commits[2], f"{name}/", may_fetch)
+            if file.unread and may_be_code(name, file):
+                return diff(*(each.removeprefix(folder) for each in files))
+        return None
+
+    if (text := diff()) is None:
+        return None
+    entries, room = re.split(r"(?m)^(?=diff --git )", text), MOST_BYTES - len(os.fsencode(text))
+    for at, entry in enumerate(entries):
+        if (lines := hidden_lines(entry)) is not None and len(os.fsencode(lines)) <= room:
+            entries[at], room = lines, room - len(os.fsencode(lines))
+    return "".join(entries)
+
+
+def _submodule_text(
+    inside: Checkout, old: str | None, new: str, folder: str, may_fetch: bool
+) -> str | None:
+    # In a submodule that is not checked out, git would answer for the repository around it.
+    if not (inside.folder / ".git").exists() or (old and not _have(inside, [old], may_fetch)):
+        return None
+    base = old or (inside.git("hash-object", "-t", "tree", os.devnull) or "").strip()
+    return _text(inside, base, new, folder, may_fetch)
 
 
 def find_change(checkout: Checkout, event: Event, may_fetch: bool = True) -> Change | None:
@@ -61,7 +106,7 @@ def find_change(checkout: Checkout, event: Event, may_fetch: bool = True) -> Cha
             "the checkout lacks the commit that the change starts from, and it cannot be fetched "
             "without a token; give actions/checkout `fetch-depth: 0`"
         )
-    return Change(checkout, found)
+    return Change(checkout, found, may_fetch)
 
 
 def hunks(checkout: Checkout, old: str, new: str, path: str) -> list[Hunk]:
