@@ -44,7 +44,7 @@ def shell(folder, command):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """With the trees `old` and `new` beside it, and a linker whose sources are not to be found."""
+    """Beside it are the trees `old` and `new`, and a linker whose sources are not to be found."""
     need("git"), need("diff")
     folder = write_files(tmp_path_factory.mktemp("forms") / "ld", OLD)
     commit = "for d in zlib ld .; do (cd $d; git init; git add -A; git commit -F {}/why); done"
@@ -58,7 +58,9 @@ def repository(tmp_path_factory):
         folder, f"{commit.format(folder.parent)}; cp -r . ../new; rm -rf ../new/.git ../new/*/.git"
     )
     shell(folder, f"gcc -g {BUILT} -o linker")
-    shell(folder, f"gcc -gdwarf-4 -ffile-prefix-map={folder}=/gone {BUILT} -o far")
+    shell(
+        folder, f"gcc -gdwarf-4 -ffile-prefix-map={folder}=/gone {BUILT} -o ../far; cp ../far near"
+    )
     return folder
 
 
@@ -142,22 +144,23 @@ def test_a_form_gives_the_same_with_and_without_the_sources(repository, command)
     (repository.parent / "marks").write_text("*.c -diff\n")
     diff = shell(repository, command)
     assert diff
-    for linker in ("linker", "far"):
-        assert_outcome(outcome(repository / linker, diff), FORMS[command])
+    for linker in ("linker", "../far"):
+        assert_outcome(outcome((repository / linker).resolve(), diff), FORMS[command])
 
 
 @pytest.mark.parametrize("command", FORMS_WITH_SOURCES)
 def test_the_sources_tell_which_file_and_which_side(repository, command):
     diff = shell(repository, command)
     assert diff
-    assert_outcome(outcome(repository / "linker", diff), FORMS_WITH_SOURCES[command])
+    for linker in ("linker", "near"):
+        assert_outcome(outcome(repository / linker, diff), FORMS_WITH_SOURCES[command])
 
 
 @pytest.mark.parametrize("command", FORMS_WITHOUT_NAMES)
 def test_a_file_under_another_name_is_found_by_its_text(repository, command):
     diff = shell(repository, command)
     assert outcome(repository / "linker", diff) in (IDLE, {"added"})
-    assert "its path is not in the debug information" in outcome(repository / "far", diff)
+    assert "its path is not in the debug information" in outcome(repository.parent / "far", diff)
 
 
 def test_a_linker_that_was_not_rebuilt_is_told_by_its_checksums(repository, tmp_path):

@@ -60,7 +60,7 @@ def code_of_files(
 
         for path in list(names):
             if missing := next(filter(None, map(missing_from, compiled[path].tables)), None):
-                why = f"its split DWARF {missing} is missing or of another build"
+                why = f"its split DWARF {missing} cannot be found, or is of another build"
                 doubts.append(one_line(f"{names.pop(path)}: {why}; a .dwp package will do too"))
         found = _by_path(module, tables.runs({path: compiled[path] for path in names}))
     spelled = _as_symbolizer_spells(module, found)

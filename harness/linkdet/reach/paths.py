@@ -78,7 +78,8 @@ def _doubt(change: ChangedFile, text: _Text) -> str:
 
 class _Sources:
     def __init__(self, compiled: Mapping[str, SourceFile], module: str) -> None:
-        self._compiled, self._module = compiled, Path(module)
+        self._compiled, self._folders = compiled, Path(module).parents
+        self._checkouts = [each for each in self._folders if os.path.exists(each / ".git")][:1]
         self._own = [
             path for path in compiled if not (_TOOLCHAIN.match(path) or is_dependency(path, module))
         ]
@@ -165,8 +166,11 @@ class _Sources:
         return self._read(found) if found else None
 
     def _find(self, path: str) -> Path | None:
-        """A build that hides its folder leaves relative paths, and the linker is often in it."""
-        return next(filter(os.path.isfile, (each / path for each in self._module.parents)), None)
+        """A build may hide its folder. The linker is then often still in it, or in a checkout."""
+        parts = Path(path).parts
+        places = [folder / path for folder in self._folders]
+        places += [x.joinpath(*parts[n:]) for n in range(1, len(parts)) for x in self._checkouts]
+        return next(filter(os.path.isfile, places), None)
 
 
 def _side(change: ChangedFile, source: bytes) -> _Text:
