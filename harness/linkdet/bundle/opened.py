@@ -82,7 +82,7 @@ class OpenBundle:
         with scratch_folder(workspace.private) as folder:
             status, saved = self.record.link_status, str(folder / "saved")
             link = Link(args, str(workspace.cwd), workspace.env, status, saved, [])
-            link.confinement = workspace.confinement
+            link.confinement, link.cache_sharers = workspace.confinement, workspace.cache_sharers()
             stage = Stage(workspace.stage, snapshot.scan(str(workspace.stage)), link, spec.env)
             harness, on = self.harness, [*{**self.record.smallest, **self.record.strongest}]
             try:

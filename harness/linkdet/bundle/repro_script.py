@@ -4,8 +4,10 @@ import itertools
 import os
 import resource
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
+from linkdet.bundle.caches import filling_steps, script_arguments
 from linkdet.bundle.opened import with_clock
 from linkdet.bundle.record import CASE_FOLDER, Record
 from linkdet.capture.freeze import ROOT, Frozen
@@ -22,6 +24,7 @@ from linkdet.native.schedules import Probe, schedule_text
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.relink.relinker import Relinker
+from linkdet.relink.temporary_names import TemporaryNames
 from linkdet.system import snapshot
 from linkdet.system.digests import file_digest
 from linkdet.system.stored_names import stored_name
@@ -139,7 +142,7 @@ def write_repro_script(
         tracer=f'"$work/{TRACER}"' * (route == "tracer"),
         flavour="".join(f"{word} " for word in linker.command[len(linker.words) :]),
         expected=f" || [ $? -eq {record.link_status} ]" if record.link_status else "",
-        arguments=_quoted_twice(frozen.args),
+        arguments=_quoted_twice(script_arguments(frozen)),
         reference=_steps(reference, relinker, frozen, route),
         varied=_steps(varied, relinker, frozen, route),
         first_failure="true" if is_crash else f"{{ {failed}exit 125; }}",
@@ -206,11 +209,23 @@ def _ulimit(which: int, limit: int) -> str:
     return f'ulimit -S {flag} {value} 2> /dev/null || ulimit -S {flag} "$(ulimit -H {flag})"'
 
 
+def _renaming_steps(launch: Launch, names: TemporaryNames) -> Iterator[str]:
+    for move in names.moves(launch.input_names):
+        old, new = (shlex.quote(f"{ROOT}/{path}") for path in move)
+        yield f"if [ -e {old} ] && [ ! -e {new} ]; then cp -pR {old} {new}; fi"
+    for old, new in names.new.get(launch.input_names, {}).items():
+        yield f"""command=$(printf %s "$command" | sed 's/{old}/{new}/g')"""
+
+
 def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> str:
     steps = ['cd "$work/case" || exit 125', f"umask {launch.umask:03o}"]
     if launch.other_build:
         other = f"other={_quoted_twice(list(launch.other_build))}  # Or set OTHER_BUILD."
         steps[:0] = [other, 'choose "${OTHER_BUILD:-$other}"', 'command="$words $arguments"']
+    if launch.cache:
+        steps += filling_steps(
+            launch.cache, relinker, frozen, lambda plain, link: _steps(plain, relinker, link, route)
+        )
     if launch.input_time:
         steps.append(f"find . -type f -exec touch -d @{launch.input_time} {{}} +")
     for name, size in relinker.sizes.items():
@@ -220,6 +235,7 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
             if launch.stale_quarters and relinker.stage.may_be_stale(name):
                 stale = stale_size(size, launch.stale_quarters)
                 steps.append(f"head -c {stale} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {path}")
+    steps += _renaming_steps(launch, relinker.stage.temporary_names)
     steps += itertools.starmap(_ulimit, relinker.launcher.limits(launch).items())
     if launch.linker_prefix is not None:
         alias = f'"$work/{launch.linker_prefix}${{linker##*/}}"'

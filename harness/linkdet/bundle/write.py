@@ -8,6 +8,7 @@ from typing import Protocol
 
 import msgspec
 
+from linkdet.bundle.caches import with_cache_sharers
 from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record
 from linkdet.bundle.regression.origin import save_origin
 from linkdet.bundle.repro_script import write_repro_script
@@ -17,6 +18,7 @@ from linkdet.cases.case import Case
 from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
 from linkdet.conditions.build import Build
+from linkdet.conditions.cache import SHARED
 from linkdet.conditions.schedule import unfixed
 from linkdet.findings.describe import Explained
 from linkdet.native.confinement import absolute_paths
@@ -70,6 +72,7 @@ def save_bundle(
         link_status=stage.link.status,
         is_own_code=not (
             stage.link.confinement
+            or stage.link.cache_sharers
             or absolute_paths([*stage.words, *stage.own_env.values()])
             or any(".." in word for word in stage.words)
         ),
@@ -81,7 +84,9 @@ def save_bundle(
     try:
         with scratch_folder(relinker.folder) as draft:
             if inputs <= out.room():
-                frozen = save_case(relinker, stage.args, stage.path, draft / CASE_FOLDER, record)
+                frozen = save_case(
+                    relinker, stage.args_with_cache, stage.path, draft / CASE_FOLDER, record
+                )
                 if with_origin:
                     save_origin(case, draft, harness)
                 _fill(draft, history, explained, record, frozen, out.room())
@@ -143,6 +148,8 @@ def save_case(
     own = {name: value for name, value in relinker.stage.own_env.items() if top not in value}
     own = used_variables(own, relinker, frozen, folder, record.strongest)
     frozen = dataclasses.replace(frozen, env={**own, **frozen.env})
+    if SHARED in (*record.smallest.values(), *record.strongest.values()):
+        frozen = with_cache_sharers(frozen, relinker, top, folder)
     symptom = "the link failed" if record.symptom == CRASH else f"{record.finding.output} differed"
     write_frozen(
         folder,

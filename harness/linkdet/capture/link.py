@@ -30,6 +30,9 @@ class Link:
     failed_before: list[Outcome] = field(default_factory=list)
     # For a link that was saved, and not written by hand. Every repeat of it must go through this.
     confinement: Confinement | None = None
+    # The real path of its LTO cache, if it has one, and the case's other links that use it.
+    cache: str = ""
+    cache_sharers: list["Link"] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def leaves_folder(self) -> bool:

@@ -69,6 +69,9 @@ def link_case(workspace: Workspace) -> None:
                 Outcome(call.status, call.stdout, call.stderr) for call in earlier if call.status
             ]
         workspace.links += filter(_has_result, last.links)
+    for link in (each for each in workspace.links if each.cache):
+        others = (each for each in workspace.links if each.cache == link.cache and each is not link)
+        link.cache_sharers = [*workspace.cache_sharers(), *others]
     if _gnu_ld_must_fail(workspace):
         raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
 
@@ -152,9 +155,13 @@ def link_once(workspace: Workspace, line: str) -> _Attempt:
         outcome = workspace.run([*command, *hook, *args], env=env)
     else:
         tool = workspace.case.spec.tool
-        direct = [*([recorder.tools[tool]] if tool else workspace.linker.command), *args]
+        program = [recorder.tools[tool]] if tool else workspace.linker.command
         outcome = recorder.record_link(
-            args, str(workspace.cwd), workspace.env, lambda: workspace.run(direct), tool
+            args,
+            str(workspace.cwd),
+            workspace.env,
+            lambda own: workspace.run([*program, *own]),
+            tool,
         )
     links = recorder.collect()
     workspace.result.links += len(links)

@@ -49,6 +49,14 @@ class Recorded(Struct, kw_only=True, omit_defaults=True):
     not_comparable: str | None = None
 
 
+class OtherLink(Struct, kw_only=True, omit_defaults=True):
+    """A direct call of the linker that only fills the cache. Its outputs are not compared."""
+
+    link: str
+    cwd: str = "."
+    env: dict[str, str] = {}
+
+
 class Spec(Struct, kw_only=True, omit_defaults=True):
     description: str = ""
     compile: Strings = []
@@ -86,6 +94,7 @@ class Spec(Struct, kw_only=True, omit_defaults=True):
     # Makes the case an error, with this message.
     error: str | None = None
     recorded: Recorded | None = None
+    shares_cache_with: list[OtherLink] = []
     # Conditions to switch for this case, as in `--vary`.
     vary: Strings = []
     # For a bundled case: the suite that it came in.

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 import tomli_w
 
-from linkdet.capture.freeze import Frozen
-from linkdet.cases.spec import Spec, listed
+from linkdet.capture.freeze import Frozen, sharer_folder
+from linkdet.cases.spec import OtherLink, Spec, listed
 from linkdet.command import response
 from linkdet.linkers.machines import EMULATIONS, canonical
 from linkdet.system.errors import LinkdetError
@@ -46,7 +46,10 @@ def write_spec(folder: Path, spec: Spec) -> None:
 
 def write_frozen(folder: Path, frozen: Frozen, **keys: Any) -> None:
     """Make a case of the link that was frozen into `folder`. `keys` are further keys of Spec."""
-    if _NOT_FOR_TOML.search(" ".join([frozen.cwd, *frozen.env.values()])):
+    texts = (
+        text for each in (frozen, *frozen.cache_sharers) for text in (each.cwd, *each.env.values())
+    )
+    if any(map(_NOT_FOR_TOML.search, texts)):
         raise LinkdetError("its directory or environment is not UTF-8, or holds a placeholder")
     own: dict[str, Any] = {
         "format": frozen.format,
@@ -55,6 +58,14 @@ def write_frozen(folder: Path, frozen: Frozen, **keys: Any) -> None:
         "link": link_line(frozen, folder),
         "env": frozen.env,
         "executables": list(frozen.executables),
+        "shares_cache_with": [
+            OtherLink(
+                link=link_line(other, folder / sharer_folder(number)),
+                cwd=f"{sharer_folder(number)}/{other.cwd}",
+                env=other.env,
+            )
+            for number, other in enumerate(frozen.cache_sharers)
+        ],
     }
     write_spec(folder, Spec(**own | keys))
 
@@ -81,6 +92,7 @@ def _validate(spec: Spec) -> None:
     if not (spec.link or spec.skip is not None or spec.error or spec.opencl):
         raise LinkdetError("key `link` is missing; it holds the arguments of each link")
     quoted = {"link": listed(spec.link), "driver": [spec.driver or "cc"]}
+    quoted["shares_cache_with"] = [other.link for other in spec.shares_cache_with]
     for key, lines in {**quoted, "expect.readelf_args": [spec.expect.readelf_args]}.items():
         for line in lines:
             try:
@@ -89,7 +101,8 @@ def _validate(spec: Spec) -> None:
                 raise LinkdetError(f"key `{key}`: {error}") from None
             if not words and key in quoted:
                 raise LinkdetError(f"key `{key}` has an empty line")
-    if Path(spec.cwd).is_absolute() or ".." in Path(spec.cwd).parts:
+    folders = map(Path, (spec.cwd, *(other.cwd for other in spec.shares_cache_with)))
+    if any(folder.is_absolute() or ".." in folder.parts for folder in folders):
         raise LinkdetError("key `cwd` must be a folder inside the case")
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in spec.executables):
         raise LinkdetError("key `executables` must name files inside the case")

@@ -73,6 +73,21 @@ class Workspace:
         arguments = parse(shlex.split(line))
         return [self.expand(each.value) for each in arguments if each.role is Role.OUTPUT]
 
+    def cache_sharers(self) -> list[Link]:
+        """The links that the case has only to fill its cache."""
+        return [
+            Link(
+                [*map(self.expand, shlex.split(other.link))],
+                str(self.root / other.cwd),
+                self.env | {name: self.expand(value) for name, value in other.env.items()},
+                status=0,
+                saved=str(self.private / f"sharer-{number}"),
+                written=[],
+                confinement=self.confinement,
+            )
+            for number, other in enumerate(self.case.spec.shares_cache_with)
+        ]
+
     def _named_paths(self) -> list[str]:
         spec, format = self.case.spec, self.case.spec.format or "elf"
         words = [word for line in listed(spec.link) for word in shlex.split(line)]

@@ -97,6 +97,9 @@ def _gnu(word: str, rest: Iterator[str]) -> Argument:
         argument = Argument((word,), options.GNU[word[1]], word[1], word[2:])
     else:
         argument = Argument((word,), Role.OTHER, name, value)
+    # MinGW's lld hands this value to lld-link.
+    if name == "Xlink" and (inner := _coff(argument.value, rest)).role is Role.CACHE:
+        return argument._replace(role=Role.CACHE, value=inner.value)
     return _for_llvm(argument) if name in ("plugin-opt", "mllvm") else argument
 
 

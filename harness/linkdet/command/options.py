@@ -17,7 +17,8 @@ class Role(Enum):
     PROGRAM = auto()  # a plugin or a program that the linker runs
     OUTPUT = auto()  # the main output
     WRITE = auto()  # any other file that is written
-    RUN_ONLY = auto()  # a cache, trace or reproducer: it describes one run, not the link
+    CACHE = auto()  # a folder in which the linker keeps its work for later links
+    RUN_ONLY = auto()  # a trace or a reproducer: it describes one run, not the link
     TEXT = auto()  # a value that is never opened, even where it looks like a path
     OTHER = auto()  # a flag, or an option that is not known here
 
@@ -40,7 +41,8 @@ GNU = _table(
     OUTPUT="o output",
     WRITE="""Map dependency-file out-implib output-def base-file pdb print-symbol-counts
         print-symbol-order opt-remarks-filename""",
-    RUN_ONLY="reproduce thinlto-cache-dir",
+    CACHE="thinlto-cache-dir",
+    RUN_ONLY="reproduce",
     TEXT="""a A b e f F G h I m O P u y z architecture assert audit auxiliary defsym depaudit
         dynamic-linker entry error-limit exclude-libs exclude-symbols export export-if-defined
         export-dynamic-symbol filter fini flavor format gpsize hash-style icf icf-iterations
@@ -74,7 +76,8 @@ PLUGIN = _table(
     PROGRAM="-load --load",
     READ="sample-profile cs-profile-path",
     WRITE="-fresolution obj-path dwo_dir stats-file opt-remarks-filename",
-    RUN_ONLY="cache-dir time-trace",
+    CACHE="cache-dir",
+    RUN_ONLY="time-trace",
 )
 
 # lld-link. The value follows ":".
@@ -89,7 +92,8 @@ COFF = _table(
     OUTPUT="out",
     WRITE="""pdb pdbstripped implib map lldmap manifestfile output-def print-symbol-order
         lto-obj-path""",
-    RUN_ONLY="reproduce linkrepro lldltocache",
+    CACHE="lldltocache",
+    RUN_ONLY="reproduce linkrepro",
     TEXT="pdbaltpath pdbsourcepath",
 )
 
@@ -108,7 +112,8 @@ MACHO = _table(
         move_to_ro_segment move_to_rw_segment""",
     OUTPUT="o",
     WRITE="map dependency_info object_path_lto dot",
-    RUN_ONLY="cache_path_lto -reproduce",
+    CACHE="cache_path_lto",
+    RUN_ONLY="-reproduce",
     TEXT="""arch platform_version install_name dylib_install_name dylinker_install_name rpath e u U
         init undefined compatibility_version current_version dylib_compatibility_version
         dylib_current_version objc_abi_version why_live pagezero_size stack_size stack_addr

@@ -40,6 +40,10 @@ class Launch:
     # The command to start in place of the linker, under neither helper.
     other_build: tuple[str, ...] = ()
     without_plugins: bool = False
+    # What the link finds in its LTO cache. Without this, it has none.
+    cache: str = ""
+    # With this, the driver's temporary files and folders have other random names.
+    input_names: str = ""
 
     def add_variation(self, text: str) -> None:
         flags, variables = split_variation(text)

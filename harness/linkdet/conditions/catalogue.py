@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from linkdet.conditions.base import Condition, Launch, Mix
 from linkdet.conditions.build import Build
+from linkdet.conditions.cache import Cache
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.directory import Directory
@@ -11,6 +12,7 @@ from linkdet.conditions.environment import Environment
 from linkdet.conditions.heap import Heap
 from linkdet.conditions.host import Host
 from linkdet.conditions.inodes import Inodes
+from linkdet.conditions.input_names import InputNames
 from linkdet.conditions.libraries import Libraries
 from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
@@ -31,7 +33,7 @@ REPEAT = "repeat"
 BUILT_IN: tuple[Condition, ...] = (
     *(Threads(), Cpus(), Scheduling(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
     *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), Libraries()),
-    *(Build(), BuildId()),
+    *(Cache(), InputNames(), Build(), BuildId()),
 )
 
 

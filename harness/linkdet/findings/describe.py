@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from linkdet.conditions.build import Build
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
+from linkdet.conditions.input_names import InputNames
 from linkdet.conditions.variations import BuildId
 from linkdet.explain import first_difference
 from linkdet.findings.evidence import evidence
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
-from linkdet.relink.masks import COMPRESSION, PATHS, TEMPORARY_NAMES
+from linkdet.relink.masks import COMPRESSION, INPUT_NAMES, PATHS, TEMPORARY_NAMES
 from linkdet.report.faults import joined_key, kind_of, same_fault
 from linkdet.report.model import Finding, Source, Tally
 from linkdet.system.text import one_line
@@ -31,6 +32,11 @@ _MASK_NOTICES = {
         "file:temporary-names",
         REPEAT,
         "the compiler chose these names",
+    ),
+    INPUT_NAMES: (
+        "file:input-names",
+        InputNames.name,
+        "it holds a temporary name, which the compiler driver draws anew in each build",
     ),
     COMPRESSION: (
         "file:compression",

@@ -18,7 +18,7 @@ _CANDIDATES = 6
 # Setting the time of every input is slow too.
 _DENSITY = {"schedule": 0.2, "threads": 0.85, "mtime": 0.1}
 # No known fault needs one of these together with another condition.
-_DENSITY |= dict.fromkeys(("host", "inodes", "limits", "linker-path"), 0.25)
+_DENSITY |= dict.fromkeys(("host", "inodes", "limits", "linker-path", "input-names"), 0.25)
 _USUAL_DENSITY = 0.7
 # The mixes that a link gets before it is done with, unless its conditions need more.
 FIRST_ROUND, FIRST_ROUND_UNTHREADED = 24, 18
@@ -52,6 +52,8 @@ class Rotation:
         """What the known kinds of fault need together. "" holds a condition still."""
         crowd, build_id = str(many()), next(iter(self._values.get("build-id", [])), "")
         dirty = {"stale-output": "longer", "heap": next(iter(self._values.get("heap", [])), "")}
+        # A hash over other names differs anyway.
+        hashing = {"build-id": build_id, "input-names": ""}
         backings = [*self._values.get("backing", [])]
         self._random.shuffle(backings)
         # Each way to write the output leaves other bytes unwritten, and hashes them otherwise.
@@ -66,10 +68,10 @@ class Rotation:
             # Early, so that a short run has each backing too.
             *others,
             # A hash, or a table, that is split by the number of CPUs.
-            {"threads": OWN_CHOICE, "cpus": crowd, "backing": "", "build-id": build_id},
+            {"threads": OWN_CHOICE, "cpus": crowd, "backing": "", **hashing},
             usual,
         ]
-        hashed = ({"backing": backing, "build-id": build_id} for backing in (*backings, ""))
+        hashed = ({"backing": backing, **hashing} for backing in (*backings, ""))
         return [*map(self._what_is_on, (*ways, *hashed))]
 
     def _what_is_on(self, mix: Mix) -> Mix:

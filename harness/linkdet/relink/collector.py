@@ -78,6 +78,7 @@ class Collector:
         return Written({STDOUT: add(stdout), STDERR: add(stderr)})
 
     def _add(self, written: Written, name: str, path: str | None, may_move: bool) -> None:
+        name = self._stage.temporary_names.usual(name)
         folder, _, rest = name.partition("/")
         if rest and folder in USUAL_FOLDERS:
             name = USUAL_FOLDERS[folder] + rest

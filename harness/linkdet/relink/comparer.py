@@ -11,6 +11,7 @@ from linkdet.binary.blob import opened
 from linkdet.binary.decompressed import decompressed, is_compressed_otherwise
 from linkdet.binary.unpack import MOST_UNPACKED
 from linkdet.conditions.build import Build
+from linkdet.conditions.input_names import InputNames
 from linkdet.explain import explain
 from linkdet.explain.pair.bytediff import runs
 from linkdet.linkers.other_builds import OtherBuild
@@ -58,10 +59,18 @@ class Comparer:
             return [Difference(MISSING)]
         if not all(side in self._contents for side in sides):
             return [Difference("file:content")]
+        if _has_other_names(reference, seen) and self._stage.temporary_names.is_in(name):
+            # Such as an input's bitcode after one step of LTO, where the name is not plain text.
+            return [Difference("masked", mask=masks.INPUT_NAMES)]
         pair = self.pair(name, reference, seen)
         found = [Difference("masked", mask=mask) for mask in pair.masks]
         differing = self._differing_bytes(pair)
         places, flags = self._places_of(pair, differing), _differing_flags(reference, seen)
+        if places and masks.INPUT_NAMES in pair.masks:
+            # A digest over the names still differs. With the names in sight, it is only an echo.
+            plain = Pair(*sides)
+            own = {each.structure for each in self._places_of(plain, self._differing_bytes(plain))}
+            places = [place for place in places if place.structure in own]
         for place in places:
             mask = COMMAND_LINE if flags and self._only_flags(place, pair, flags) else None
             stretches = _stretches_of(place, places, differing)
@@ -114,7 +123,11 @@ class Comparer:
         )
         if build and is_compressed_otherwise(*map(self._contents.path, plain[:2])):
             wanted, most = [(masks.COMPRESSION, decompressed), *wanted], MOST_UNPACKED
-        if not wanted or max(plain.reference.size, plain.divergent.size) > most:
+        if max(plain.reference.size, plain.divergent.size) > most:
+            wanted = []
+        if _has_other_names(reference, seen):
+            wanted.insert(0, (masks.INPUT_NAMES, self._stage.temporary_names.usual_bytes))
+        if not wanted:
             return plain
         ours, theirs = (self._contents.path(side).read_bytes() for side in plain[:2])
         applied = []
@@ -181,6 +194,10 @@ def _stretches_of(
 
 def _differing_flags(reference: Observation, seen: Observation) -> list[str]:
     return [] if reference.flags == seen.flags else [*reference.flags, *seen.flags]
+
+
+def _has_other_names(reference: Observation, seen: Observation) -> bool:
+    return reference.mix.get(InputNames.name) != seen.mix.get(InputNames.name)
 
 
 def _same_temporary_names(ours: bytes, theirs: bytes) -> bool:

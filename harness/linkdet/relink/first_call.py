@@ -8,6 +8,8 @@ from dataclasses import replace
 from linkdet.cases.saved.own_call import OwnCall
 from linkdet.command.arguments import parse, words_of
 from linkdet.command.options import Role
+from linkdet.conditions.base import without
+from linkdet.conditions.cache import EMPTY, SHARED, Cache
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.conditions.threads import OWN_CHOICE, Threads
 from linkdet.linkers.failures import is_crash
@@ -37,17 +39,18 @@ def first_calls(stage: Stage, collector: Collector) -> Iterator[Observation]:
     link, mix = stage.link, dict(AS_USERS_LINK)
     if stage.had_old_output:
         mix[StaleOutput.name] = "longer"
-    if stage.args != link.args:
+    if not stage.is_as_written:
         mix[AS_WRITTEN] = "yes"
-    for failure in link.failed_before:
-        yield Observation(mix=mix, purpose="first", outcome=failure)
-    written = collector.first_call().fields()
-    yield Observation(mix=mix, purpose="first", outcome=Outcome(link.status), **written)
+    if stage.cache.words:
+        mix[Cache.name] = SHARED if stage.cache.was_filled else EMPTY
+    first = Observation(mix=mix, purpose="first", flags=stage.cache.words)
+    yield from (replace(first, outcome=failure) for failure in link.failed_before)
+    yield replace(first, outcome=Outcome(link.status), **collector.first_call().fields())
 
 
 def as_test_made_it(first: Observation, own: OwnCall, contents: Contents) -> Observation | None:
     """`first` is the copy's own call. A test may well be meant to make the linker refuse a link."""
-    mix, outcome = {**AS_USERS_LINK, OWN_CALL: "yes"}, Outcome(own.status)
+    mix, outcome = {**without(first.mix, StaleOutput.name), OWN_CALL: "yes"}, Outcome(own.status)
     if own.status != first.outcome.status:
         return Observation(mix=mix, purpose="first", outcome=outcome) if is_crash(outcome) else None
     outputs = {

@@ -12,6 +12,7 @@ from linkdet.conditions.linker_path import alias_of
 from linkdet.native.confinement import Call, Stopped, confined
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
+from linkdet.relink.caches import Caches
 from linkdet.relink.forks import Forks
 from linkdet.relink.plugins import without_plugins
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY, Stage
@@ -33,6 +34,7 @@ class Launcher:
     stage: Stage
     helpers: Helpers
     folder: Path
+    caches: Caches
     route: Route = "none"
     calls: int = 0
     # Whether the linker has ever left a process behind. It is then not waited for again.
@@ -53,10 +55,20 @@ class Launcher:
             self.stage.clear(self.stage.changes(thorough=True))
             return self._run(launch, sizes, timeout)
 
+    def run_other(self, stage: Stage, launch: Launch, timeout: float) -> Outcome:
+        """Do another link of the same case. The stage must be restored afterwards."""
+        own, self.stage = self.stage, stage
+        try:
+            stage.restore()
+            return self.run(launch, {}, timeout)[0]
+        finally:
+            self.stage = own
+
     def _run(
         self, launch: Launch, sizes: dict[str, int], timeout: float
     ) -> tuple[Outcome, Effects]:
-        link, args = self.stage.link, self.stage.args
+        link, names = self.stage.link, self.stage.temporary_names
+        args = [names.renamed(word, launch.input_names) for word in self.stage.args]
         if launch.without_plugins:
             args = without_plugins(args, self.stage.format)
         env = {**link.env, **launch.env, "LINKDET_STATUS": self._effects.path}
@@ -72,6 +84,7 @@ class Launcher:
         argv = [*prefix, *command, *args, *launch.flags]
         self._effects.clear()
         with (
+            self.caches.laid_out(launch.cache),
             self.stage.arranged(launch, sizes) as path,
             process.soft_limits(self.limits(launch)),
             _on_one_cpu() if launch.pinned else contextlib.nullcontext(),

@@ -8,6 +8,7 @@ from linkdet.conditions.linker_path import at_usual_place
 from linkdet.relink.stage import OTHER_TEMPORARY
 
 TEMPORARY_NAMES = "holds the compiler's temporary names"
+INPUT_NAMES = "holds the random name of a temporary file or folder of the driver"
 PATHS = "names files by their absolute paths"
 OWN_PATH = "names the linker by the path that started it, or files that lie beside it"
 COMPRESSION = "has sections that another build compresses otherwise, from the same bytes"

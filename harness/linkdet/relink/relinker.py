@@ -13,14 +13,17 @@ from linkdet.binary.functions import function_entries
 from linkdet.cases.saved.own_call import OwnCall
 from linkdet.conditions.base import Launch, Mix, cores, without
 from linkdet.conditions.build import Build
+from linkdet.conditions.cache import Cache
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.heap import Heap
+from linkdet.conditions.input_names import InputNames
 from linkdet.conditions.schedule import AIMED, EVEN, FIXED, Scheduling, is_fixed, unfixed
 from linkdet.conditions.threads import Threads
 from linkdet.linkers.failures import check_disk
 from linkdet.linkers.identify import Linker
 from linkdet.native.helpers import Route
 from linkdet.native.schedules import Probe, Schedule, ScheduleFiles, Trace, schedule_digest
+from linkdet.relink.caches import UNUSED, Caches, cache_states
 from linkdet.relink.collector import Collector
 from linkdet.relink.comparer import Comparer
 from linkdet.relink.contents import Contents
@@ -76,15 +79,20 @@ class Relinker:
         self.harness, self.stage, self.folder, self.timeout = harness, stage, folder, timeout
         self.linker = replace(linker, profile=linker.profile.for_arguments(stage.link.args))
         self.facts = harness.facts(self.linker, stage.format)
-        self.launcher = Launcher(linker.command, stage, harness.helpers, folder)
+        self._caches = Caches(stage, folder / "caches")
+        self.launcher = Launcher(linker.command, stage, harness.helpers, folder, self._caches)
         self.contents = Contents(folder / "contents")
         self.comparer = Comparer(
             self.contents, stage, linker.path, self.launcher.alias_folder, harness.catalogue.builds
         )
         between = functools.cache(functools.partial(hits_between, self.comparer))
+        self._on, conditions = on, harness.catalogue.conditions
+        # A link that lacks what such a condition is about loses nothing without it.
+        own = {Cache.name: cache_states(stage), InputNames.name: [*stage.temporary_names.new]}
+        on = [name for name in on if own.get(name, True)]
         self.log = LinkLog(LinkFacts(on=on), between)
-        conditions = harness.catalogue.conditions
-        self.values = {name: conditions[name].values(self.linker.profile) for name in on}
+        profile = self.linker.profile
+        self.values = {name: own.get(name) or conditions[name].values(profile) for name in on}
         if Scheduling.name in on and why_no_scheduler(harness.helpers):
             self.values[Scheduling.name] = [EVEN, AIMED]
         if linker is not harness.linker and Build.name in on:
@@ -105,7 +113,7 @@ class Relinker:
     def prepare(self) -> None:
         stage, harness, log = self.stage, self.harness, self.log
         stage.restore()
-        log.facts = facts_of(stage, harness.catalogue, log.facts.on)
+        log.facts = replace(facts_of(stage, harness.catalogue, self._on), on=log.facts.on)
         log.losses += not_applicable(self.linker, harness.helpers, stage)
         for name, condition in harness.catalogue.conditions.items():
             if not condition.values(self._profile):
@@ -184,6 +192,7 @@ class Relinker:
         launch.without_plugins = (
             mix.get(Build.name) in self._without_plugins or mix.get(QUESTION) == WITHOUT_PLUGIN
         )
+        launch.flags += self.stage.cache.flags if launch.cache else ()
         times = int(mix.get(REPEATED_FLAGS, 1))
         launch.flags *= times
         if self.stage.format in self._profile.records_last_threads:
@@ -248,7 +257,22 @@ class Relinker:
         finally:
             self.launcher.route = route
 
+    def _fill_cache(self, state: str) -> None:
+        with self._caches.filling(state) as stages:
+            for number, stage in enumerate(stages):
+                launch = self.launch({})
+                launch.cache, launch.flags = state, [*launch.flags, *stage.cache.flags]
+                outcome = self.launcher.run_other(stage, launch, self.timeout * cores())
+                mix = {QUESTION: f"link {number + 1} for {state}"}
+                self.log.observations.append(
+                    Observation(mix=mix, purpose="control", outcome=outcome)
+                )
+                if outcome.status != stage.link.status:
+                    self.log.lose(LossKind.LIMIT, why=f"a link for {state} {outcome.ending()}")
+
     def _call(self, mix: Mix, purpose: CallPurpose, launch: Launch) -> Observation:
+        if not self._caches.is_ready(launch.cache):
+            self._fill_cache(launch.cache)
         launch.request.setdefault("seed", self._seeds.randrange(1 << 30))
         limit, files = self._limit(mix), None
         if launch.schedule:
@@ -268,6 +292,9 @@ class Relinker:
         if self.contents.size > stored:
             check_disk(outcome, self.folder)
         kept = _KEPT_OF_MESSAGES * (not outcome.ok)
+        ineffective = self.harness.catalogue.ineffective(mix, effects)
+        if launch.cache and self._caches.was_unused:
+            ineffective[Cache.name] = UNUSED
         seen = Observation(
             mix=dict(mix),
             purpose=purpose,
@@ -277,7 +304,7 @@ class Relinker:
             outcome=replace(outcome, stdout=outcome.stdout[:kept], stderr=outcome.stderr[:kept]),
             watched_outside=not (effects.unreached or effects.journal_full),
             effects=effects,
-            ineffective=self.harness.catalogue.ineffective(mix, effects),
+            ineffective=ineffective,
             **written.fields(),
         )
         if files and launch.schedule:
@@ -302,8 +329,8 @@ class Relinker:
 
     def for_linker(self, linker: Linker) -> "Relinker":
         """The same link in the same folder, with another linker."""
-        folder, on = self.folder / "other", self.log.facts.on
-        other = Relinker(self.harness, linker, self.stage, folder, self.timeout, on)
+        folder = self.folder / "other"
+        other = Relinker(self.harness, linker, self.stage, folder, self.timeout, self._on)
         other.plain = self.plain
         return other
 

@@ -10,17 +10,24 @@ from pathlib import Path
 from linkdet.capture.link import Link
 from linkdet.command import response
 from linkdet.command.arguments import (
+    Argument,
     detect_format,
     main_output,
     parse,
     words_of,
     writes_only_indexes,
 )
+from linkdet.command.caches import (
+    leaving_out,
+    without_roles,
+)
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.conditions.base import Launch
 from linkdet.conditions.stale_output import stale_size, write_stale
 from linkdet.native.confinement import old_path
+from linkdet.relink.case_cache import CaseCache
+from linkdet.relink.temporary_names import TemporaryNames
 from linkdet.system import snapshot
 from linkdet.system.errors import CaseFailed
 from linkdet.system.folders import remove
@@ -35,6 +42,7 @@ USUAL_FOLDERS = {OTHER_HOME: HOME, OTHER_TEMPORARY: TEMPORARY}
 # warm. The usual one's is emptied, or it would hide a race behind the link that filled it.
 _WARM_CACHE = f"{OTHER_HOME}/.cache"
 CACHES = (f"{HOME}.cache", _WARM_CACHE)
+_NOT_REPEATED = (Role.CACHE, Role.RUN_ONLY)
 _READ = (Role.INPUT, Role.SCRIPT, Role.READ)
 _INPUT_SUFFIXES = (".o", ".obj", ".a", ".so")
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
@@ -60,10 +68,10 @@ class Stage:
         self.format = detect_format(link.args)
         readable = [self._saved_copy(word) for word in link.args]
         expanded = parse(response.expand(readable, Source(link.cwd), self.format), self.format)
-        self.args = words_of(
-            argument for argument in parse(link.args, self.format) if argument.role != Role.RUN_ONLY
-        )
         self.words = words_of(expanded)
+        spare = Path(f"{link.saved}.rsp")
+        self.args = leaving_out(_NOT_REPEATED, link.args, self.words, self.format, spare)
+        self.cache = CaseCache(expanded, link.cwd, self.path, pristine, self._saved)
         self.main_output = self.name_of(main_output(expanded, self.format))
         self.links_to_stdout = main_output(expanded, self.format) in _STANDARD_OUTPUT
         self._writes_only_indexes = writes_only_indexes(expanded)
@@ -96,12 +104,31 @@ class Stage:
         self.background_outputs = frozenset(link.written if in_background else ()) - {
             self.main_output
         }
+        self.temporary_names = self._temporary_names(expanded)
         self.listing: snapshot.Listing = {}
         self._folders: list[str] = []
+
+    def _temporary_names(self, expanded: list[Argument]) -> TemporaryNames:
+        present = self._pristine.keys() | self._saved.keys()
+        responses = present.intersection(self.name_of(w[1:]) for w in self.args if w[:1] == "@")
+        searched = [self.name_of(each.value) for each in expanded if each.role is Role.SEARCH]
+        outputs = {name for name in self.named_outputs if not name.startswith(OUTSIDE)}
+        used = (present.intersection([*self.read, *searched]) | responses | outputs) - self._ignored
+        return TemporaryNames(used, [self.main_output, self.link.cwd], present | outputs, responses)
 
     def for_link(self, link: Link) -> "Stage":
         """Another link of the same inputs. The two take turns, and each is restored for its own."""
         return Stage(Path(self.path), self._pristine, link, self.own_env)
+
+    @property
+    def is_as_written(self) -> bool:
+        """Whether the recorded call can be compared with the relinks."""
+        varied = [Role.CACHE] * self.cache.is_apart
+        return self.args == without_roles(self.link.args, self.format, varied)
+
+    @property
+    def args_with_cache(self) -> list[str]:
+        return [*self.args, *self.cache.words]
 
     @property
     def had_old_output(self) -> bool:
@@ -245,6 +272,7 @@ class Stage:
             if launch.input_time is not None:
                 self._set_times(launch.input_time * 10**9)
                 undo.callback(self._set_times, None, but=set(sizes))
+            undo.enter_context(self.temporary_names.applied(launch.input_names, self.path))
             path = self.other_path if launch.moved else self.path
             if launch.moved:
                 os.rename(self.path, path)

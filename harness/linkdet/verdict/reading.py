@@ -247,7 +247,7 @@ def _unseen_in(seen: Observation) -> Iterator[str]:
     if seen.moved_aside:
         yield "the linker leaves an old output behind under another name"
     if AS_WRITTEN in seen.mix:
-        yield "the first link has a cache or trace option that relinks leave out"
+        yield "the first link was not compared, as the relinks leave out an option of it"
     if seen.outcome.lingered:
         yield "the linker leaves a process running, which was killed"
     if seen.effects.journal_full:

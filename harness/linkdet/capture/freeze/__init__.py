@@ -50,12 +50,18 @@ class Frozen:
     machine: str | None = None
     # The programs among the copies, relative to the folder.
     executables: tuple[str, ...] = ()
+    # Other links that use its cache. Each is frozen into its own `sharer_folder`.
+    cache_sharers: tuple["Frozen", ...] = ()
 
     @property
     def output(self) -> str:
         """The main output, relative to the folder."""
         named = main_output(parse(self.args, self.format), self.format)
         return posixpath.normpath(posixpath.join(self.cwd, named))
+
+
+def sharer_folder(number: int) -> str:
+    return f"other-links/{number + 1}"
 
 
 def freeze(

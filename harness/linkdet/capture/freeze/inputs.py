@@ -72,7 +72,7 @@ class Inputs:
             return self.add_input(value)
         if role in (Role.SEARCH, Role.DIRECTORY):
             return self.mirror.add_directory(value)
-        if role in (Role.OUTPUT, Role.WRITE):
+        if role in (Role.OUTPUT, Role.WRITE, Role.CACHE):
             return self.mirror.add_output(value)
         if role is Role.PROGRAM:
             return self.mirror.add_program(value)

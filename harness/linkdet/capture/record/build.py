@@ -22,6 +22,7 @@ from linkdet.capture.record.origin import Origin, OriginFinder
 from linkdet.capture.record.outputs import BUILT, Outputs, Written, version
 from linkdet.capture.record.processes import ancestors, environment_of, has_lower_limits
 from linkdet.command.arguments import Argument, has_inputs, main_output
+from linkdet.command.caches import cache_folder
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.system.digests import file_digest
@@ -63,6 +64,8 @@ class SeenCall:
     written: dict[str, Written] = field(default_factory=dict)
     # Why a faithful linker may give the copy another result than it gave this call.
     not_comparable: str | None = None
+    # The real path of its LTO cache, if it has one.
+    cache: str = ""
     is_script: bool = False
     # A wrapper script stands for the link only if no linker is seen below it.
     has_inner_link: bool = False
@@ -167,7 +170,7 @@ class BuildRecorder:
         format, arguments = read_command(call.args, source, call.env, linker)
         named = main_output(arguments, format)
         seen.output = named if named in STREAMS else str(source.on_host(named))
-        seen.has_inputs = has_inputs(arguments)
+        seen.has_inputs, seen.cache = has_inputs(arguments), cache_folder(arguments, source.cwd)
         seen.is_query = any(each.name in _NO_LINK for each in arguments)
         if self._origins:
             seen.origin = self._origins.find(call, seen.output, above)
@@ -199,7 +202,7 @@ class BuildRecorder:
         if not seen.frozen:
             return None
         outputs = Outputs(seen.output, arguments, source, seen.frozen)
-        seen.not_comparable = _what_the_copy_lacks(seen.call, arguments, outputs)
+        seen.not_comparable = _what_the_copy_lacks(seen, arguments, outputs)
         self._writing[seen.call.pid] = seen, outputs.paths
         for other, paths in list(self._writing.values()):
             if other is not seen and not other.has_inner_link and paths & outputs.paths:
@@ -226,7 +229,10 @@ class BuildRecorder:
             seen.error = str(error)
 
 
-def _what_the_copy_lacks(call: Call, arguments: list[Argument], outputs: Outputs) -> str | None:
+def _what_the_copy_lacks(seen: SeenCall, arguments: list[Argument], outputs: Outputs) -> str | None:
+    call = seen.call
+    if os.path.isdir(seen.cache) and os.listdir(seen.cache):
+        return "its cache was not empty"
     if dropped := [each.name for each in arguments if each.role is Role.RUN_ONLY]:
         return f"the option {dropped[0]} was left out"
     for path in outputs.paths:

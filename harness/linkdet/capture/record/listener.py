@@ -9,7 +9,7 @@ import os
 import socket
 import struct
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,12 +50,12 @@ class Relay:
         """Let the linker run as its caller meant it to, with `more` variables."""
         return self._order(_RUN, more)
 
-    def observe(self, env: Mapping[str, str]) -> Outcome | None:
-        """Run it with `env`, keep its messages, and wait for its children."""
-        return self._order(_OBSERVE, env)
+    def observe(self, env: Mapping[str, str], args: Sequence[str]) -> Outcome | None:
+        """Run it with `env` and `args`, keep its messages, and wait for its children."""
+        return self._order(_OBSERVE, env, "", *args)
 
-    def _order(self, kind: int, env: Mapping[str, str]) -> Outcome | None:
-        body = os.fsencode("".join(f"{name}={value}\0" for name, value in env.items()))
+    def _order(self, kind: int, env: Mapping[str, str], *rest: str) -> Outcome | None:
+        body = os.fsencode("".join(f"{each}\0" for each in (*map("=".join, env.items()), *rest)))
         streams = {_STDOUT: Stream(), _STDERR: Stream()}
         with contextlib.suppress(OSError, struct.error), self._connection.makefile("rb") as answer:
             self._connection.sendall(_HEADER.pack(kind, len(body)) + body)

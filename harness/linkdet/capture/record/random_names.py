@@ -1,19 +1,41 @@
 """Telling the parts of a path that will be different in the next run."""
 
 import contextlib
+import itertools
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-# From mktemp, Python, Rust, gcc and clang; and nvcc's prefix.
-RANDOM_NAME = re.compile(
-    r"^(\.tmp[A-Za-z0-9]{6}|tmp\.[A-Za-z0-9]{10}|tmp[a-z0-9_]{8}|(cc|rustc)[A-Za-z0-9]{6})(?=\.|$)"
-    r"|-[0-9a-f]{6}(?=\.o$)|^tmpxft_\w+-\d+_"
-)
+# The text that a program puts into a temporary name. A group is the part that it draws.
+_PATTERNS = {
+    "gcc": r"^cc([A-Za-z0-9]{6})(?=\.|$)",
+    "clang": r"-([0-9a-f]{6})(?=\.(?:o|obj|bc)$)",
+    "clang's folder for ThinLTO": r"(?<=^thinlto)-([0-9a-f]{6})$",
+    "rustc": r"^rustc([A-Za-z0-9]{6})$",
+    "rustc's incremental objects": r"\.([a-z0-9]{7})(?=\.rcgu\.o$)",
+    "Rust's tempfile": r"^\.tmp([A-Za-z0-9]{6})(?=\.|$)",
+    "mktemp": r"^tmp\.([A-Za-z0-9]{10})(?=\.|$)",
+    "Python": r"^tmp([a-z0-9_]{8})(?=\.|$)",
+    "Go": r"^go-(?:build|link-)([0-9]{6,10})$",
+    "nvcc": r"^tmpxft_\w+-\d+_",
+}
+RANDOM_NAME = re.compile("|".join(_PATTERNS.values()), re.ASCII)
+# People choose names such as ccConfig.o and data-202401.o, but not in a folder such as these.
+_CHOSEN = re.compile(r"(cc|tmp|-)([A-Z]{0,2}[a-z_]+\d*|\d+)")
+_TEMPORARY_FOLDER = re.compile(r"(?i:te?mp)|^T$")
 # A container's first processes have numbers such as 1, 32 and 64, which are part of many names.
 _LEAST_PID = 100
+
+
+def random_parts(path: str) -> Iterator[tuple[str, str]]:
+    """Give the part that was drawn, and the fixed text before it, for each name in `path`."""
+    for folder, name in itertools.pairwise(["", *path.split("/")]):
+        if (found := RANDOM_NAME.search(name)) and found.lastindex:
+            part = found[found.lastindex]
+            if _TEMPORARY_FOLDER.search(folder) or not _CHOSEN.fullmatch(found[0]):
+                yield found[0].removesuffix(part), part
 
 
 def lasting_parts(path: str, pids: Iterable[int]) -> tuple[str, ...]:

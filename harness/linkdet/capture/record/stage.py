@@ -13,7 +13,8 @@ from linkdet.capture.link import Link
 from linkdet.capture.record import programs
 from linkdet.capture.record.listener import SOCKET_VARIABLE, Relay, call_of, listening
 from linkdet.command import response
-from linkdet.command.arguments import detect_format, parse
+from linkdet.command.arguments import Argument, detect_format, parse, words_of
+from linkdet.command.caches import cache_folder, cache_option, is_only_a_cache, leaving_out
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.native.confinement import Confinement
@@ -26,6 +27,7 @@ LINKER_NAMES = (
     *("ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "ld.wild", "ld.qld"),
     *("lld-link", "ld64.lld", "wasm-ld"),
 )
+_STAND_IN_CACHES = "tmp/linkdet-caches"
 _ADDED_ON_THE_WAY = ("PWD", "OLDPWD", "SHLVL", "_", SOCKET_VARIABLE)
 
 
@@ -101,11 +103,13 @@ class StageRecorder:
             parts = env[name].split(":")
             env[name] = ":".join(part for part in parts if part.rstrip("/") != str(self._shims))
         tool = next((name for name, path in self.tools.items() if path == call.program), None)
-        args = call.args if tool else call.args[len(self._linker) - 1 :]
+        own = call.args[: 0 if tool else len(self._linker) - 1]
+
+        def perform(args: list[str]) -> Outcome:
+            return relay.observe(env, [*own, *args]) or Outcome(-signal.SIGKILL)
+
         try:
-            self.record_link(
-                args, call.cwd, env, lambda: relay.observe(env) or Outcome(-signal.SIGKILL), tool
-            )
+            self.record_link(call.args[len(own) :], call.cwd, env, perform, tool)
         except OSError as error:  # a full disk, most likely
             self._trouble = error
 
@@ -114,38 +118,52 @@ class StageRecorder:
         args: list[str],
         cwd: str,
         env: dict[str, str],
-        perform: Callable[[], Outcome],
+        perform: Callable[[list[str]], Outcome],
         tool: str | None = None,
     ) -> Outcome:
-        """`perform` runs the linker, and returns when it and its children have ended."""
+        """`perform` runs the linker with some arguments, until it and its children have ended."""
         with self._one_at_a_time:
             folder = self._private / "records" / str(len(self._links))
             saved, kept = f"{folder}/saved", f"{folder}/kept"
-            named = self._named_output(args, cwd)
+            args = self._with_cache_inside(args, cwd, folder / "first.rsp")
+            arguments = self._expanded(args, cwd)
+            outputs = (each.value for each in reversed(arguments) if each.role is Role.OUTPUT)
+            named = os.path.relpath(os.path.join(cwd, next(outputs, "")), self._stage)
             before = snapshot.scan(self._stage)
             snapshot.copy(snapshot.changed(self.pristine, before), before, self._stage, saved)
-            outcome = perform()
+            outcome = perform(args)
             after = snapshot.scan(self._stage)
             written = snapshot.written(before, after)
             # A linker may keep an old output's time, or leave alone what is right already.
             if outcome.ok and named in after and stat.S_ISREG(after[named][0]):
                 written = sorted({*written, named})
+            if (cache := cache_folder(arguments, cwd)) and is_only_a_cache(cache, arguments, cwd):
+                inside = os.path.relpath(cache, os.path.realpath(self._stage)) + "/"
+                written = [name for name in written if not name.startswith(inside)]
             snapshot.copy(written, after, self._stage, kept)
             link = Link(args, cwd, env, outcome.status, saved, written, tool, kept=kept)
             link.stdout, link.stderr = outcome.stdout, outcome.stderr
-            link.confinement = self._confinement
+            link.confinement, link.cache = self._confinement, cache
             self._links.append(link)
         return outcome
 
-    def _named_output(self, args: list[str], cwd: str) -> str:
-        """Return the main output, relative to the stage. Empty if no option names it."""
+    def _expanded(self, args: list[str], cwd: str) -> list[Argument]:
         format = detect_format(args, self._linker)
         try:
-            arguments = parse(response.expand(args, Source(cwd), format), format)
+            return parse(response.expand(args, Source(cwd), format), format)
         except LinkdetError:  # the linker will have its own say on such a response file
-            return ""
-        named = [each.value for each in arguments if each.role is Role.OUTPUT]
-        return os.path.relpath(os.path.join(cwd, named[-1]), self._stage) if named else ""
+            return []
+
+    def _with_cache_inside(self, args: list[str], cwd: str, spare: Path) -> list[str]:
+        """A cache outside the stage is somebody's own, so the link gets a new one in its place."""
+        arguments = self._expanded(args, cwd)
+        option, cache = cache_option(arguments), cache_folder(arguments, cwd)
+        if not option or Path(cache).is_relative_to(os.path.realpath(self._stage)):
+            return args
+        os.makedirs(inside := f"{self._stage}/{_STAND_IN_CACHES}{cache}", exist_ok=True)
+        format = detect_format(args, self._linker)
+        rest = leaving_out([Role.CACHE], args, words_of(arguments), format, spare)
+        return [*rest, *option.with_value(inside).words]
 
     def collect(self) -> list[Link]:
         """Return the calls made since the last time."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from linkdet.capture.record.build import TROUBLE, BuildRecorder, SeenCall, own_environment
 from linkdet.capture.record.random_names import RANDOM_NAME
+from linkdet.cases.saved.cache_sharers import add_cache_sharers
 from linkdet.cases.saved.checkable import with_real_output
 from linkdet.cases.saved.folder import CaseFolder
 from linkdet.linkers.identify import identify
@@ -38,6 +39,7 @@ def capture(
         recording = recorder.record(command, own_environment())
         saved = SavedCases(recording.status, recording.interrupted)
         links = [seen for seen in recording.calls if seen.has_inputs and not seen.is_query]
+        add_cache_sharers([seen for seen in links if not _why_left_out(seen)])
         # Named only now, so that the order of a parallel build does not decide the names.
         for seen in sorted(links, key=lambda seen: (seen.output, seen.number)):
             try:

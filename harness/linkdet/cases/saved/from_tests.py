@@ -23,6 +23,7 @@ from linkdet.capture.record.build import (
 )
 from linkdet.capture.record.one_linker import OneLinker
 from linkdet.capture.record.outputs import BUILT
+from linkdet.cases.saved.cache_sharers import add_cache_sharers
 from linkdet.cases.saved.checkable import with_real_output, without_chance
 from linkdet.cases.saved.folder import CaseFolder
 from linkdet.cases.saved.from_build import SavedCases
@@ -80,6 +81,7 @@ class _Saver:
     def save_all(self) -> SavedCases:
         saved = SavedCases(self._recording.status, self._recording.interrupted)
         calls = named(self._recording.calls)
+        add_cache_sharers([seen for _, seen in calls if not _why_not_kept(seen)])
         for _, seen in calls:
             with contextlib.suppress(*TROUBLE):
                 if not _why_not_kept(seen):

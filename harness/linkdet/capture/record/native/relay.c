@@ -34,6 +34,9 @@ enum { ENDED = 0, RUN = 3, OBSERVE = 4 };
 /* The linker's children get as long as it took itself, and this much more. */
 #define GRACE_SECONDS 2
 
+/* This program, the linker, and the name that the linker is given. */
+#define OWN_ARGUMENTS 3
+
 static int listener = -1;
 
 static void call_listener(void) {
@@ -136,23 +139,29 @@ static int observe(char **args) {
   return status;
 }
 
-/* An order comes with variables, a NUL after each. To observe, they are the whole environment. */
-static int take_environment(struct header order) {
-  size_t size = order.number;
-  char *block = malloc(size + 1);
-  if (!block || (size && !receive(block, size))) return 0;
+/* An order comes with variables, a NUL after each. To observe, they are the whole environment, and
+ * an empty string and the linker's arguments follow. Returns the new `args`, or NULL. */
+static char **take_order(struct header order, char **args) {
+  size_t size = order.number, count = OWN_ARGUMENTS;
+  char *at = malloc(size + 1), **given = calloc(count + size + 1, sizeof *given);
+  if (!at || !given || (size && !receive(at, size))) return NULL;
+  char *end = at + size;
   if (order.kind == OBSERVE) clearenv();
-  for (char *at = block; at < block + size; at += strlen(at) + 1) putenv(at);
-  return 1;
+  for (; at < end && *at; at += strlen(at) + 1) putenv(at);
+  if (order.kind != OBSERVE) return args;
+  memcpy(given, args, count * sizeof *args);
+  for (at++; at < end; at += strlen(at) + 1) given[count++] = at;
+  return given;
 }
 
 int main(int count, char **args) {
-  if (count < 3) return 2;
+  if (count < OWN_ARGUMENTS) return 2;
   struct header order;
   call_listener();
-  if (!receive(&order, sizeof order) || !take_environment(order)) become_linker(args);
+  char **ordered = receive(&order, sizeof order) ? take_order(order, args) : NULL;
+  if (!ordered) become_linker(args);
 
-  int status = order.kind == OBSERVE ? observe(args) : run(args);
+  int status = order.kind == OBSERVE ? observe(ordered) : run(ordered);
   send_header(ENDED, status);
   receive(&order, sizeof order);
   if (WIFSIGNALED(status)) {
