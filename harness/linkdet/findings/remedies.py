@@ -56,7 +56,7 @@ class Remedy(Struct, kw_only=True, frozen=True):
         return [",".join(["-Wl", *flags])] if flags and profile.is_driver else [*flags]
 
     def applied(self, stage: Stage, profile: Profile) -> Link:
-        args, env = stage.args, stage.link.env | dict(split_variation(self.add)[1])
+        args, env = stage.args_with_cache, stage.link.env | dict(split_variation(self.add)[1])
         if new := self._replacements(stage):
             args = [new.get(word, word) for word in stage.words if new.get(word) != ""]
         if self.add_for_gcc:
