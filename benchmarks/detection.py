@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.inputs import known_bug, link_of
-from benchmarks.known_bugs import AFFECTED, RUNS, repeat
+from benchmarks.known_bugs import AFFECTED, AFFECTED_BUILDS, RUNS, repeat
 from benchmarks.measure import measure, say
 from linkdet.linkers.identify import identify
 
@@ -39,6 +39,11 @@ def run(folder: Path) -> None:
         )
         seen = Counter(f"{f.key} by {'+'.join(f.triggers)}" for each in found for f in each)
         say("", ", ".join(f"{count}× {what}" for what, count in seen.most_common()))
+
+    for name, (linker, trigger) in AFFECTED_BUILDS.items():
+        reports = (report for _, report in repeat(known_bug(folder, name), linker))
+        right = sum(any(f.triggers == [trigger] for _, f in each.findings()) for each in reports)
+        say(f"{name}, {linker}", f"{right} of {RUNS} with the trigger {trigger}")
 
     stamped = repeat(known_bug(folder, "coff-timestamp"), "lld-link-22")
     advised = sum(

@@ -3,11 +3,13 @@
 import glob
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import tomli
 import tomli_w
 
+from benchmarks.known_bugs import AFFECTED_BUILDS
 from benchmarks.measure import measure
 
 KNOWN_BUGS = Path(__file__).resolve().parents[1] / "tests" / "known-bugs"
@@ -28,7 +30,14 @@ def known_bug(folder: Path, name: str) -> Path:
     case = folder / name
     if name == "libpython":
         return write_case(case, libpython_link())
-    if not case.exists():
+    if (KNOWN_BUGS / name / "build.sh").exists():
+        build = shutil.copytree(KNOWN_BUGS / name, folder / f"{name}-build", dirs_exist_ok=True)
+        if not case.exists():
+            capture = sys.executable, "-m", "linkdet", "capture", "--out", case.absolute()
+            measure(*capture, "--", "bash", "build.sh", cwd=build)
+    elif name in AFFECTED_BUILDS:
+        return KNOWN_BUGS / name
+    elif not case.exists():
         shutil.copytree(KNOWN_BUGS / name, case)
         measure("bash", "inputs.sh", cwd=case)
         write_case(case, link_of(case))

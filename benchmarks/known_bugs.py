@@ -20,6 +20,13 @@ AFFECTED = {
     "mold-print-gc-order": ("mold", "stdout:reordered"),
     "gold-depfile-order": ("ld.gold", "reordered"),
 }
+# These are done by a driver or take several links, so they run from their own folders.
+AFFECTED_BUILDS = {
+    "lld-thinlto-stale-cache": ("ld.lld-22", "cache"),
+    "bfd-temporary-file-symbol": ("ld.bfd", "input-names"),
+    "macho-driver-temporary-object": ("ld64.lld-22", "input-names"),
+    "rust-map-temporary-folder": ("ld.lld-22", "input-names"),
+}
 RACES = [name for name in AFFECTED if name not in ("libpython", "mold-stale-text-padding")]
 # case: a linker without the bug, and any options
 CLEAN = {
@@ -30,6 +37,7 @@ CLEAN = {
     "mold-stale-text-padding": ["mold"],
     "mold-icf-leader-race": ["mold-2.40.4"],
     "gold-depfile-order": ["ld.gold", "--vary=-threads"],
+    "bfd-temporary-file-symbol": ["ld.lld-22"],
 }
 
 

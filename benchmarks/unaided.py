@@ -28,6 +28,10 @@ BUGS = {
     "gold-depfile-order": ("ld.gold", "dependency-file", "reordered"),
     "implib-dates": ("ld.bfd", "mingw-exports", ":timestamp"),
     "lto-temporary-names": ("ld.bfd", "lto-gcc-side-files", "temporary"),
+    "lld-thinlto-stale-cache": ("ld.lld-22", "lto-cache-options", "__llvm_prf"),
+    "bfd-temporary-file-symbol": ("ld.bfd", "driver-temporary-objects", "input-names"),
+    "rust-map-temporary-folder": ("ld.lld-22", "driver-temporary-objects", "input-names"),
+    "macho-driver-temporary-object": ("ld64.lld-22", "macho-driver-objects", "input-names"),
 }
 
 

@@ -100,7 +100,8 @@ class Relinker:
             self.log.lose(LossKind.NOT_APPLIED, Build.name, "another program makes this link")
         self._without_plugins: set[str] = set()
         # The schedule with no decision of its own. Its time is also that of a stopped clock.
-        self.plain = Schedule(time=int(time.time()), cpus=cores())
+        # That is just past, so no file of a cache can have it by chance.
+        self.plain = Schedule(time=int(time.time()) - 1, cpus=cores())
         # Of the files that every link is expected to write.
         self.sizes: dict[str, int] = {}
         self._profile = self.linker.profile
