@@ -25,7 +25,7 @@ class ReleasedFault(Struct, kw_only=True):
     cases: list[str]
     output: str
     key: str
-    trigger: str
+    trigger: str | list[str]
     reason: str
 
 
