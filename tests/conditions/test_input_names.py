@@ -1,5 +1,6 @@
 """A driver's random names get a notice where they show, and must change nothing else."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -48,6 +49,14 @@ def test_a_drawn_name_is_told_from_a_chosen_one(path, parts):
 def test_only_an_output_that_holds_the_name_gets_a_notice(tmp_path, case, linker, outputs):
     notices = {(output, *NOTICE) for output in outputs}
     assert run(tmp_path, need(linker), KNOWN_BUGS / case) == (0, notices)
+
+
+def test_an_empty_file_that_the_driver_made_for_an_output_is_there_in_every_link(tmp_path):
+    """Without it, ld64.lld takes the value of -object_path_lto for a folder."""
+    case = shutil.copytree(KNOWN_BUGS / "macho-driver-temporary-object", tmp_path / "case")
+    spec = case / "test.toml"
+    spec.write_text(spec.read_text().replace("-g -shared", "-flto -g -shared"))
+    assert run(tmp_path, need("ld64.lld-22"), case) == (0, {("out.dylib", *NOTICE)})
 
 
 def test_a_captured_folder_of_rustc_gets_another_name(tmp_path):

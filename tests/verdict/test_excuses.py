@@ -125,7 +125,9 @@ def test_a_fault_beside_a_recorded_command_line(tmp_path, check, recorder, fault
 def test_temporary_names_get_a_notice_and_the_rest_is_compared(tmp_path):
     def run(linker):
         case = KNOWN_BUGS / "lto-temporary-names"
-        done = linkdet("run", "--linker", linker, "--fixtures", case, "--relinks", 4, cwd=tmp_path)
+        # GNU ld's map has a fault of its own under `libraries`.
+        options = "--relinks", 4, "--vary=-libraries"
+        done = linkdet("run", "--linker", linker, "--fixtures", case, *options, cwd=tmp_path)
         found = findings(read_report(tmp_path / "linkdet-out"))
         return done.returncode, {(finding["output"], finding["level"]) for finding in found}
 

@@ -10,7 +10,7 @@ from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.pe import PeFile
 
 # The second is the wrapper that Apple's targets put around it.
-_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _COFF_MACHINES = (b"\x64\x86", b"\x4c\x01", b"\x64\xaa")
 _GCC_SECTIONS, _LLVM_SECTION = b".gnu.lto_", b".llvm.lto"
 # By class: where e_shoff is, and the formats from there to e_shstrndx and up to sh_size.
@@ -29,7 +29,7 @@ def lto_in(blob: Blob) -> Iterator[Lto]:
     with contextlib.suppress(Malformed, struct.error):
         for each in _objects(blob):
             head = each.read(0, 64)
-            if head.startswith(_BITCODE):
+            if head.startswith(BITCODE):
                 yield Lto.BITCODE
             elif head.startswith(elf.MAGIC) and _may_have_sections(each, head):
                 if (file := elf.ElfFile(each)).relocatable:

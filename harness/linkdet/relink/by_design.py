@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from linkdet.conditions.build import Build
 from linkdet.conditions.directory import Directory
+from linkdet.conditions.input_names import InputNames
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.mtime import Mtime
 from linkdet.linkers.other_builds import OtherBuild
+from linkdet.relink.stage import Stage
 from linkdet.verdict.log import ByDesign
 
 _PDB_REFERENCE = "pe:*debug* + pe:*CodeView* + pe:*PDB*"
@@ -14,7 +16,7 @@ _DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
 
 
 def recorded_by_design(
-    tool: str | None, has_lto: bool, builds: Iterable[OtherBuild] = ()
+    stage: Stage, has_lto: bool, builds: Iterable[OtherBuild] = ()
 ) -> Iterator[ByDesign]:
     yield ByDesign(Directory.name, "pdb:*", "a PDB records the link's directory by design")
     yield ByDesign(
@@ -26,6 +28,12 @@ def recorded_by_design(
             f"pdb:* + {_PDB_REFERENCE}",
             "a PDB records the linker's path by design; only a fixed path avoids it",
         )
+    if any(name.lower().endswith(".pdb") for name in (*stage.link.written, *stage.named_outputs)):
+        yield ByDesign(
+            InputNames.name,
+            f"pdb:* + {_PDB_REFERENCE} + pe:COFF-header:content",
+            "a PDB records its inputs' names by design, and the program has a hash of the PDB",
+        )
     if any(build.has_own_label for build in builds):
         yield ByDesign(
             Build.name,
@@ -35,7 +43,7 @@ def recorded_by_design(
     debug_map = "macho:*symbol* + macho:*string-table*"
     yield ByDesign(Directory.name, debug_map, "a debug map records its inputs' paths by design")
     yield ByDesign(Mtime.name, debug_map, "a debug map records its inputs' times by design")
-    if tool == "nvlink":
+    if stage.link.tool == "nvlink":
         yield ByDesign(
             Mtime.name,
             "elf:.debug_line:*",

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from linkdet.binary.blob import opened
 from linkdet.binary.decompressed import decompressed, is_compressed_otherwise
+from linkdet.binary.lto import BITCODE
 from linkdet.binary.unpack import MOST_UNPACKED
 from linkdet.conditions.build import Build
 from linkdet.conditions.input_names import InputNames
@@ -59,8 +60,8 @@ class Comparer:
             return [Difference(MISSING)]
         if not all(side in self._contents for side in sides):
             return [Difference("file:content")]
-        if _has_other_names(reference, seen) and self._stage.temporary_names.is_in(name):
-            # Such as an input's bitcode after one step of LTO, where the name is not plain text.
+        if _has_other_names(reference, seen) and _is_bitcode(self._contents.path(sides[0])):
+            # It packs text into bits, so a name cannot be taken out.
             return [Difference("masked", mask=masks.INPUT_NAMES)]
         pair = self.pair(name, reference, seen)
         found = [Difference("masked", mask=mask) for mask in pair.masks]
@@ -203,6 +204,11 @@ def _has_other_names(reference: Observation, seen: Observation) -> bool:
 def _same_temporary_names(ours: bytes, theirs: bytes) -> bool:
     """The driver's own objects have such names too, but they stay the same in every relink."""
     return set(masks.temporary_names(ours)) == set(masks.temporary_names(theirs))
+
+
+def _is_bitcode(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in BITCODE
 
 
 def _is_text(path: Path) -> bool:

@@ -43,7 +43,7 @@ def facts_of(stage: Stage, catalogue: Catalogue, on: Sequence[str]) -> LinkFacts
         is_named=stage.is_named,
         messages=frozenset(STREAMS.keys() - stage.streams_with_outputs),
         background=stage.background_outputs,
-        by_design=[*recorded_by_design(stage.link.tool, has_lto, catalogue.builds.values())],
+        by_design=[*recorded_by_design(stage, has_lto, catalogue.builds.values())],
         tool=stage.link.tool,
         cost=1 + sum(map(os.path.getsize, inputs)) / BYTES_OF_A_LINK + _COST_OF_LTO * has_lto,
     )

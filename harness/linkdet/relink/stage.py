@@ -134,7 +134,14 @@ class Stage:
     def had_old_output(self) -> bool:
         """Whether the recorded link found one of its outputs in place."""
         before = self._pristine.keys() | self._saved.keys()
-        return any(name in before and name not in self.read for name in self.link.written)
+        return any(name in before for name in self._replaced)
+
+    @property
+    def _replaced(self) -> list[str]:
+        """The outputs that a relink does not find. A driver makes empty files to claim names."""
+        claimed = (name for name, (_, size, _) in self._saved.items() if not size)
+        kept = {name for name in claimed if name.startswith(TEMPORARY)} - {self.main_output}
+        return [name for name in self.link.written if name not in kept and name not in self.read]
 
     def _saved_copy(self, word: str) -> str:
         """A driver has deleted its response file by now."""
@@ -169,9 +176,8 @@ class Stage:
         for name in now.keys() - self._pristine.keys():
             remove(self.full(name))
         snapshot.copy(list(self._saved), self._saved, self.link.saved, self.path)
-        for name in self.link.written:
-            if name not in self.read:
-                remove(self.full(name))
+        for name in self._replaced:
+            remove(self.full(name))
         for name in (OTHER_HOME, OTHER_TEMPORARY):
             os.makedirs(self.full(name), exist_ok=True)
         self.listing = snapshot.scan(self.path)

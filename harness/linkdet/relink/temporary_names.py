@@ -47,7 +47,9 @@ class TemporaryNames:
         }
         self._old = {new: old for each in self.new.values() for old, new in each.items()}
         names = self.new.get(DRAWN, {})
-        paths = (path for path in {*present} if names and _holds(posixpath.basename(path), names))
+        paths = (
+            path for path in {*present} if any(name in posixpath.basename(path) for name in names)
+        )
         # Each before the folder that it lies in.
         self._paths = sorted(paths, reverse=True)
 
@@ -61,9 +63,6 @@ class TemporaryNames:
         for new, old in self._old.items():
             data = data.replace(new.encode(), old.encode())
         return data
-
-    def is_in(self, text: str) -> bool:
-        return _holds(text, self._old.values())
 
     def moves(self, value: str) -> Iterator[tuple[str, str]]:
         for path in self._paths if value else ():
@@ -86,10 +85,6 @@ def _other(part: str, value: str) -> str:
         return part.translate(str.maketrans(letters, letters[::-1]))
     draw = random.Random(part)
     return "".join(draw.choice(letters.replace(each, "")) for each in part)
-
-
-def _holds(text: str, names: Iterable[str]) -> bool:
-    return any(name in text for name in names)
 
 
 def _replaced(text: str, names: Mapping[str, str]) -> str:
