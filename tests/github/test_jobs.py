@@ -166,6 +166,11 @@ def test_annotations_are_on_the_heads_lines_whatever_the_checkouts_path(run, tmp
         frames = [Frame(function="f", file=str(file), line=line) for file, line in places]
         return finding(key=key, source=Source(raced=frames))
 
+    def led(key, lead, **stack):
+        changed = [Frame(function="g", file="src/icf.cc", line=45)]
+        return finding(key=key, source=Source(changed=changed, lead=lead, **stack))
+
+    pool = [Frame(function="f", file="src/pool.cc", line=1)]
     test, icf = Location(path=str(folder / "test/a.sh")), folder / "src/icf.cc"
     foreign = (Path("/usr/include/tbb/src/icf.cc"), 3)
     cases = [
@@ -174,6 +179,8 @@ def test_annotations_are_on_the_heads_lines_whatever_the_checkouts_path(run, tmp
         case("3", raced("c", foreign), location=test),
         case("4", finding(key="d"), location=Location(path=str(run.workspace / "beside/x"))),
     ]
+    cases += [case("5", led("e", "ran", wrote=pool)), case("6", led("f", "construct", raced=pool))]
+    cases += [case("7", led("g", "ran", raced=pool))]
     changed = [ChangedFunction(file="src/icf.cc", line=46, function="g", reached=False)]
     changed.append(replace(changed[0], function="h", reached=True, unreached_lines=[48, 49]))
     run.test(report(*cases, reach=Reach(changed=changed)), linker="head/build/ld")
@@ -181,7 +188,8 @@ def test_annotations_are_on_the_heads_lines_whatever_the_checkouts_path(run, tmp
     assert sorted(anchors(check)) == [
         ("failure", "ci.yml", 1),
         ("failure", "src/icf.cc", 10),
-        ("failure", "src/icf.cc", 40),
+        *[("failure", "src/icf.cc", 40)] * 3,
+        ("failure", "src/pool.cc", 1),
         ("failure", "test/a.sh", 1),
         ("notice", "src/icf.cc", 41),
         ("notice", "src/icf.cc", 43),

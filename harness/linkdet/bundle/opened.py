@@ -73,6 +73,9 @@ class OpenBundle:
         if not found:
             return None
         mix = with_clock(found.mix, self.record)
+        if twin := self.record.schedule and self.record.schedule.twin:
+            seen = history.relink(history.relinker.fixed(mix, twin))
+            found = found._replace(schedule=twin) if seen in self.hits(history) else found
         return found._replace(mix=history.relinker.fixed(mix, found.schedule))
 
     @contextlib.contextmanager

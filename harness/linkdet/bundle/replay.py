@@ -102,8 +102,8 @@ def _conclude(bundle: OpenBundle, history: RealHistory, evidence: list[Tally]) -
         result.finding = finding = describe(history, rulings, {}).finding
         finding.output, finding.triggers = record.finding.output, record.finding.triggers
         finding.evidence = evidence
-        fixed = {seen for seen in history.reading.compared() if is_fixed(seen.mix)}
-        finding.exact = bool(fixed) and fixed <= bundle.hits(history)
+        fixed = [seen.mix for seen in history.reading.compared() if is_fixed(seen.mix)]
+        finding.exact = bool(fixed) and {*history.reading.links(fixed[-1])} <= bundle.hits(history)
         if relinker.linker.sha256 == record.linker.sha256:
             finding.source, finding.advice = record.finding.source, record.finding.advice
         return result

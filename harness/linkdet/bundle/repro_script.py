@@ -169,6 +169,9 @@ def _schedule_lines(
         for path in sorted({point.module for point in race.schedule.points})
     )
     test, what = f'scheduled && ! cmp "$work/reference" {result}', "differs"
+    if race.twin:
+        (bundle / "schedule.twin").write_bytes(schedule_text(race.twin, Probe()))
+        test = f"{{ {{ {test}; }} || {{ {test.replace('scheduled', 'scheduled .twin', 1)}; }}; }}"
     if not result:
         test, what = (
             f"{{ scheduled; ! case $? in 0 | {CANNOT_TRACE}) ;; *) false ;; esac; }}",
@@ -261,7 +264,7 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
         words += [shlex.quote(f"{name}={value}") for name, value in settings]
         words += ['LINKDET_SEED="$try"']
         words += [f'LD_PRELOAD="$work/{PRELOAD}"'] * (route == "preload")
-    words += ['LINKDET_SCHEDULE="$bundle/schedule"'] * bool(launch.schedule)
+    words += ['LINKDET_SCHEDULE="$bundle/schedule$1"'] * bool(launch.schedule)
     confinement = relinker.stage.link.confinement if relinker.stage.link.leaves_folder else None
     if confinement:
         words += [script_rules(confinement.named), "LSAN_OPTIONS=detect_leaks=0"]

@@ -119,8 +119,9 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         command=[one_line(word) for word in _command(history, example)],
         exact=bool(race),
         frequency=Tally(mix="its trigger", hits=hits, links=links),
-        source=Source(raced=race.frames) if race and race.frames else None,
     )
+    if race and (race.frames or race.follows):
+        finding.source = Source(raced=race.frames, follows=race.follows)
     reference, divergent = _sides_of(history, example)
     result = Explained(finding, faults, example, reference, divergent, race)
     _describe(history, result)

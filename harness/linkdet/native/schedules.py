@@ -47,6 +47,9 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     seed: int = 0
     # The seed makes the decisions from the first number up to the second.
     decides: tuple[int, int] = (0, 0)
+    # The seeds of what the kernel draws for a process. 0 gives the usual ones.
+    random_bytes: int = 0
+    addresses: int = 0
 
 
 def schedule_digest(schedule: Schedule) -> str:
@@ -62,6 +65,8 @@ class Probe(NamedTuple):
     focus: Point | int | None = None
     # Leave the linker stopped there, for a debugger.
     stop: bool = False
+    # List the later visits of the watched instructions too, up to a limit, and with registers.
+    follows: bool = False
 
 
 class Visit(NamedTuple):
@@ -71,6 +76,8 @@ class Visit(NamedTuple):
     thread: int
     # Whether another thread could have run.
     beside: bool
+    # In hexadecimal, with a space before each. Only a probe that follows gives them.
+    registers: str = ""
 
 
 class Trace(NamedTuple):
@@ -103,7 +110,9 @@ def schedule_text(schedule: Schedule, probe: Probe) -> bytes:
     lines = [
         f"time {schedule.time}",
         f"seed {schedule.seed} decides {schedule.decides[0]} {schedule.decides[1]}",
-        f"focus {probe.focus if isinstance(probe.focus, int) else -1} stop {probe.stop:d}",
+        f"random {schedule.random_bytes} addresses {schedule.addresses}",
+        f"focus {probe.focus if isinstance(probe.focus, int) else -1} stop {probe.stop:d}"
+        f" follow {probe.follows:d}",
     ]
     parts = [_encoded(lines)]
     focus = probe.focus if isinstance(probe.focus, Point) else None
@@ -160,10 +169,10 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
 
 def _visits(word: str, text: str, modules: Sequence[str]) -> tuple[Visit, ...]:
     names = {str(index): module for index, module in enumerate(modules)}
-    found = re.findall(word + r" (\d+) ([0-9]{1,20}) ([0-9]{1,9}) ([01])\n", text)
+    found = re.findall(word + r" (\d+) ([0-9]{1,20}) ([0-9]{1,9}) ([01])([ 0-9a-f]*)\n", text)
     return tuple(
-        Visit(names[module], int(address), int(thread), beside == "1")
-        for module, address, thread, beside in found
+        Visit(names[module], int(address), int(thread), beside == "1", registers)
+        for module, address, thread, beside, registers in found
         if module in names
     )
 

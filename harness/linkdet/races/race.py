@@ -12,10 +12,11 @@ from linkdet.plan.blame import is_racing
 from linkdet.races.access import racing_access
 from linkdet.races.explore import TO_BLAME, TO_BLAME_BY_SEED, TO_DETECT
 from linkdet.races.history import RealHistory
+from linkdet.races.leap import leap
 from linkdet.races.shrink import decisive, smallest_schedule
 from linkdet.races.trials import Trials
 from linkdet.report.faults import RACE_CONDITIONS
-from linkdet.report.model import Frame
+from linkdet.report.model import Drawn, Frame
 from linkdet.source.frames import frames
 from linkdet.verdict.baseline import as_relink
 from linkdet.verdict.observation import Observation
@@ -26,6 +27,7 @@ _OUT_OF_LINKS = "a race was not traced to its code, as that would take too many 
 _SEARCH = (TO_BLAME,) * 16 + (TO_BLAME_BY_SEED,) * 44
 _ENOUGH_WITH_A_SEEDED_HIT = 8
 _MOST_SHRUNK = 3
+_LINKS_TO_LEAP = 80
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Race:
     # The pause, or the number of the decision, without which the output is the reference's.
     decisive: Point | int | None = None
     frames: list[Frame] = field(default_factory=list)
+    # If no thread is to blame: what the twin differs in. The two never give the same bytes, but
+    # either may give the reference's.
+    follows: Drawn | None = None
+    twin: Schedule | None = None
 
 
 def trace_race(history: RealHistory, fault: Fault) -> Race | None:
@@ -118,5 +124,18 @@ def _named(trials: Trials, schedule: Schedule) -> Race:
     focus = decisive(trials, schedule)
     stack = [] if focus is None else frames(trials.stack_at(schedule, focus))
     if isinstance(focus, Point):
-        focus, stack = racing_access(trials, schedule, focus) or (focus, stack)
+        if access := racing_access(trials, schedule, focus):
+            focus, stack = access
+        elif further := _far_access(trials, schedule, focus):
+            return further
     return Race(trials.mix_with(schedule), schedule, focus, stack)
+
+
+def _far_access(trials: Trials, schedule: Schedule, point: Point) -> Race | None:
+    """The first leap ends in the function that races, and the second at its store."""
+    trials.until = max(trials.until, len(trials.history.log.observations) + _LINKS_TO_LEAP)
+    for _ in range(2):
+        schedule, point = leap(trials, schedule, point)
+        if (access := racing_access(trials, schedule, point)) and trials.is_exact(schedule):
+            return Race(trials.mix_with(schedule), schedule, *access)
+    return None

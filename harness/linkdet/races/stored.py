@@ -45,6 +45,8 @@ class StoredSchedule(Struct, kw_only=True):
     # The decisive pause, as its index and its steps; or else the decisive decision.
     decisive_point: tuple[int, int] | None = None
     decisive_decision: int | None = None
+    # It shows the fault if the reference happens to be like the schedule's link.
+    twin: Schedule | None = None
 
 
 class Restored(NamedTuple):
@@ -59,6 +61,7 @@ def store(history: RealHistory, race: Race) -> StoredSchedule:
     stored = StoredSchedule(
         mix=without(race.mix, Scheduling.name, *CONTROLS),
         schedule=replace(race.schedule, points=()),
+        twin=race.twin,
         points=[
             StoredPoint(
                 name=name_of(point.module, point.address),

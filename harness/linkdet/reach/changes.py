@@ -47,6 +47,8 @@ class ChangedCode(Struct, kw_only=True):
     lines: dict[int, set[int]] = {}
     # Those of them that follow code which has not changed.
     after_gap: set[int] = set()
+    # The last that is changed, or that follows a removal.
+    last_line: int = 0
 
 
 class CompiledFile(Struct):
@@ -192,7 +194,7 @@ class _File:
                 (function.own_name, start),
                 ChangedCode(file=self.name, line=first, function="", start=start, addresses=set()),
             )
-            code.line = min(code.line, first)
+            code.line, code.last_line = min(code.line, first), max(code.last_line, *lines)
             code.function = max(code.function, one_line(function.name), key=len)
             code.addresses.update(self._signs_of_a_run(function, span))
             for line in lines:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from linkdet.reach import diff_names
-from linkdet.reach.hunks import HUNK, ChangedFile, Hunks
+from linkdet.reach.hunks import HUNK, ChangedFile, Hunks, first_line
 from linkdet.system.errors import LinkdetError
 
 __all__ = ["MOST_BYTES", "ChangedFile", "Diff", "may_be_code", "parse_diff", "read_diff"]
@@ -128,7 +128,8 @@ class _Parser:
 
     def __init__(self, data: bytes) -> None:
         self.entries: list[_Entry] = []
-        self._lines = enumerate(io.BytesIO(data), 1)
+        self._data, self._file = data, io.BytesIO(data)
+        self._lines = enumerate(self._file, 1)
         # The entry that the next line may go on with: in its git header, or with a hunk.
         self._header: _Entry | None = None
         self._body: _Entry | None = None
@@ -142,7 +143,9 @@ class _Parser:
 
     def _goes_on(self, line: bytes) -> bool:
         if self._body and (hunk := HUNK.match(line)):
+            start = self._file.tell()
             self._body.hunks.read(hunk, self._lines)
+            self._body.hunks.texts.add(first_line(hunk), self._data, start, self._file.tell())
             self._body.is_folder |= self._body.hunks.is_submodule
             return True
         if self._header:

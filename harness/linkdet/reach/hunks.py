@@ -66,6 +66,26 @@ class Side:
         return True
 
 
+class Texts:
+    """The hunks' own lines, each with its mark. They stay where they are in the diff."""
+
+    def __init__(self) -> None:
+        self._diff = b""
+        self._numbers, self._starts, self._ends = array("I"), array("I"), array("I")
+
+    def add(self, number: int, diff: bytes, start: int, end: int) -> None:
+        self._diff = diff
+        self._numbers.append(number)
+        self._starts.append(start)
+        self._ends.append(end)
+
+    def __iter__(self) -> Iterator[tuple[int, list[bytes]]]:
+        """Each comes with the number of its first line after the change."""
+        for number, start, end in zip(self._numbers, self._starts, self._ends, strict=True):
+            lines = self._diff[start:end].removesuffix(b"\n").split(b"\n")
+            yield number, [line.rstrip(b"\r") or b" " for line in lines if line[:1] != b"\\"]
+
+
 @dataclass
 class ChangedFile:
     # New or rewritten.
@@ -86,6 +106,7 @@ class ChangedFile:
     is_misnamed: bool = False
     old: Side = field(default_factory=Side, compare=False, repr=False)
     new: Side = field(default_factory=Side, compare=False, repr=False)
+    texts: Texts = field(default_factory=Texts, compare=False, repr=False)
 
 
 class Hunks:
@@ -93,15 +114,15 @@ class Hunks:
         self.count, self.is_submodule = 0, False
         self._added, self._added_code, self._after_removal = array("I"), array("I"), array("I")
         self._old, self._new = Side(), Side()
+        self.texts = Texts()
 
     def changed_file(self) -> ChangedFile:
         added, code, removal = map(_Lines, (self._added, self._added_code, self._after_removal))
-        return ChangedFile(added, code, removal, old=self._old, new=self._new)
+        return ChangedFile(added, code, removal, old=self._old, new=self._new, texts=self.texts)
 
     def read(self, hunk: re.Match[bytes], lines: Iterator[tuple[int, bytes]]) -> None:
         old_left, new_left = old_count, new_count = int(hunk[2] or 1), int(hunk[4] or 1)
-        # A hunk with no new lines gives the number of the line before it.
-        at = int(hunk[3]) + (not new_left)
+        at = first_line(hunk)
         # The last of `after_removal`, while new code could still take its place.
         removal = None
         old_sum = new_sum = context = number = 0
@@ -144,6 +165,11 @@ class Hunks:
         if is_code or not text.lstrip().startswith(b"#["):
             self._added.append(at)
         return is_code
+
+
+def first_line(hunk: re.Match[bytes]) -> int:
+    """A hunk with no new lines gives the number of the line before it."""
+    return int(hunk[3]) + (not int(hunk[4] or 1))
 
 
 def _with_line(checksum: int, line: bytes) -> int:

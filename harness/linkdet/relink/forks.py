@@ -51,8 +51,11 @@ class Forks:
         if Forks._latest is not self:
             self._take_over()
         if self._all_agree and size <= _LARGEST_OUTPUT:
-            if launch.schedule and not (launch.probe and launch.probe.stop):
-                forked = self._scheduled(launch, argv, options)
+            if schedule := launch.schedule:
+                # A held linker has its addresses and its first random bytes already.
+                is_usual = not (schedule.random_bytes or schedule.addresses)
+                if is_usual and not (launch.probe and launch.probe.stop):
+                    forked = self._scheduled(launch, argv, options)
             elif route == "preload" and self._is_routine(launch):
                 forked = self._by_library.run(self._program, argv, options)
         self.was_fork = bool(forked)

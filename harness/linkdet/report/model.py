@@ -17,6 +17,10 @@ Verdict = Literal["deterministic", "divergent", "failed", "error"]
 Status = Literal["deterministic", "divergent", "failed", "error", "skipped"]
 Kind = Literal["output", "crash", "messages", "sanitizer"]
 Level = Literal["failure", "warning", "notice"]
+# What the kernel draws anew for each process.
+Drawn = Literal["hash-seed", "addresses"]
+# Why a changed line is the likeliest.
+Lead = Literal["raced", "wrote", "parted", "construct", "ran"]
 
 EXIT_STATUS: dict[Verdict, int] = {"deterministic": 0, "divergent": 1, "failed": 1, "error": 2}
 
@@ -45,6 +49,20 @@ class Frame(Struct, kw_only=True):
     line: int | None = None
 
 
+class SourceLine(Struct):
+    """A line of a diff. One that was removed has the number of the line after it."""
+
+    number: int
+    # "+", "-" or " "
+    mark: str
+    text: str
+
+
+class Excerpt(Struct, kw_only=True):
+    file: str
+    lines: list[SourceLine]
+
+
 class Source(Struct, kw_only=True):
     """Where in the linker a finding comes from. Innermost first, without system libraries."""
 
@@ -54,6 +72,13 @@ class Source(Struct, kw_only=True):
     wrote: list[Frame] = []
     # True if nobody wrote that byte; `wrote` then has the writer of the bytes before it.
     unwritten: bool = False
+    # Two links that differ only in this give other bytes.
+    follows: Drawn | None = None
+    # The changed lines that the finding's link ran, the likeliest first. Files are as in the diff.
+    changed: list[Frame] = []
+    lead: Lead | None = None
+    # The diff around the likeliest line of each of the likeliest hunks.
+    excerpts: list[Excerpt] = []
 
 
 class Finding(Struct, kw_only=True):

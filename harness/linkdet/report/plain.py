@@ -9,9 +9,16 @@ from typing import NamedTuple, get_args
 from msgspec.structs import replace
 
 from linkdet.report.groups import Group, Member, grouped
-from linkdet.report.model import Finding, Level, Location, Report
+from linkdet.report.model import Finding, Level, Location, Report, Source
 from linkdet.report.reach import UNREACHED_ADVICE, unreached_code
-from linkdet.report.wording import finding_rows, group_name, group_rows, headline, member_text
+from linkdet.report.wording import (
+    finding_rows,
+    group_name,
+    group_rows,
+    headline,
+    lead_of,
+    member_text,
+)
 from linkdet.system.text import one_line, plural, printable
 
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -99,7 +106,8 @@ def _fault(group: Group) -> list[Problem]:
     best = group.best
     case, finding = best
     title = f"{one_line(group_name(group), 100)}: {one_line(headline(finding), 150)}"
-    frames = [*finding.source.raced, *finding.source.wrote] if finding.source else []
+    source = finding.source or Source()
+    frames = [*filter(None, [lead_of(source)]), *source.raced, *source.wrote]
     places = [
         Location(path=each.file, line=each.line) for each in frames if each.file and each.line
     ]

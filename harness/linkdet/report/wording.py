@@ -7,13 +7,34 @@ from linkdet.report.coverage_text import some_names
 from linkdet.report.explanation_text import explanation_rows, sizes_text
 from linkdet.report.faults import key_of_kinds
 from linkdet.report.groups import Group, Member, grouped
-from linkdet.report.model import CaseResult, Finding, Frame, Kind, Report, Source, Tally
+from linkdet.report.model import (
+    CaseResult,
+    Drawn,
+    Finding,
+    Frame,
+    Kind,
+    Lead,
+    Report,
+    Source,
+    Tally,
+)
 from linkdet.system.text import plural
 
 _STANDINGS = (
     *("deterministic", "divergent", "with warnings", "with known findings"),
     *("failed", "error", "skipped"),
 )
+_FOLLOWS: dict[Drawn, str] = {
+    "hash-seed": "a hash seed: other random bytes from the kernel are enough to change the output",
+    "addresses": "addresses: moving the linker's memory is enough to change the output",
+}
+_LEADS: dict[Lead, str] = {
+    "raced": "it is the nearest to the race",
+    "wrote": "it is the nearest to the code that wrote the bytes",
+    "parted": "two links with other outputs run it in different ways",
+    "construct": "its hunk adds or removes what such a fault often comes from",
+    "ran": "the link ran it, and nothing more points to it",
+}
 _COMMAND_WIDTH = 240
 _MOST_FRAMES = 3
 _MOST_INPUTS = 6
@@ -66,10 +87,27 @@ def _source_rows(source: Source) -> list[tuple[str, str]]:
     rows = _stack_rows("raced", source.raced)
     if source.raced:
         rows.append(("", "pausing one thread here is enough to change the output"))
+    if source.follows:
+        rows.append(("follows", _FOLLOWS[source.follows]))
+    if lead := lead_of(source):
+        why = f"a lead into the change, not a proof: {_LEADS[source.lead or 'ran']}"
+        rows += [("lead", _frame_text(lead)), ("", why)]
     if not source.unwritten:
         return rows + _stack_rows("wrote", source.wrote)
     before = "; the bytes before them come from" if source.wrote else ""
     return [*rows, ("wrote", f"nobody wrote these bytes{before}"), *_stack_rows("", source.wrote)]
+
+
+def lead_of(source: Source) -> Frame | None:
+    """The likeliest changed line, unless the line that raced says as much or more."""
+    if not source.changed:
+        return None
+    lead = source.changed[0]
+    for raced in source.raced[:1]:
+        is_same = raced.line == lead.line and (raced.file or "").endswith(lead.file or "")
+        if is_same or source.lead == "ran":
+            return None
+    return lead
 
 
 def _stack_rows(label: str, stack: list[Frame]) -> list[tuple[str, str]]:

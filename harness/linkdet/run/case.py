@@ -220,6 +220,7 @@ class CaseCheck:
         self._links.append(link := LinkCheck(history, plan, session.baseline))
         if session.reach:
             link.reach = measure(session.reach, history, floor.surveys_conditions)
+            link.record = session.reach
             link.pauses = Pauses(session.reach, history, link.reach)
             self._contact = self._contact.joined(link.reach.contact)
         return link

@@ -2,19 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cached_property
 
 from linkdet.findings.advice import Adviser
 from linkdet.findings.describe import Explained, describe, identity, together
+from linkdet.findings.leads.clues import add_leads
+from linkdet.findings.leads.hunks import hunks_that_ran
+from linkdet.findings.leads.links import Traced, trace_change
 from linkdet.findings.writer import writer_of
 from linkdet.linkers.identify import Linker
 from linkdet.plan.claims import FaultKind, kind_of_fault
 from linkdet.plan.history import History
 from linkdet.plan.link_plan import LinkPlan
 from linkdet.races.history import RealHistory
+from linkdet.races.order import trace_order
 from linkdet.races.race import Race, trace_race
 from linkdet.races.stored import replay_in, try_same_pauses
 from linkdet.reach.measure import LinkReach
 from linkdet.reach.pauses import Pauses
+from linkdet.reach.record import ReachRecord
 from linkdet.report.model import Source
 from linkdet.verdict.faults import Ruling
 from linkdet.verdict.hits import Site
@@ -46,9 +52,11 @@ class LinkCheck:
         self.reach = LinkReach()
         self.adviser = Adviser(history)
         self.pauses: Pauses | None = None
+        self.record: ReachRecord | None = None
         self._chosen: list[Site] = []
         self._races: dict[tuple[Site, MixKey], Race | None] = {}
         self._writers: dict[tuple[Site, MixKey], Source | None] = {}
+        self._changes: dict[tuple[Site, MixKey], Traced | None] = {}
         if baseline:
             plan.compare_with(
                 lambda: RealHistory(history.relinker.for_linker(baseline)), self._try_same_pauses
@@ -92,9 +100,14 @@ class LinkCheck:
             self.choose(choice)
         for group in together(self.plan.rulings()):
             if any(self.is_chosen(each.fault) for each in group):
-                self._race(fault := group[0].fault)
+                if order := trace_order(self.history, fault := group[0].fault):
+                    self._races[identity(fault)] = order
+                self._race(fault)
                 explained = describe(self.history, group, self._races)
                 self._writers[identity(fault)] = writer_of(self.history.relinker, explained)
+                if self.record and self.record.diff:
+                    traced = trace_change(self.record, self.history, explained)
+                    self._changes[identity(fault)] = traced
         self.plan.settle()
 
     def try_remedies(self) -> None:
@@ -106,9 +119,19 @@ class LinkCheck:
         """This links nothing, so it also serves after an interruption."""
         explained = describe(self.history, rulings, self._races)
         explained.finding.advice = self.adviser.on_faults(explained.faults)
-        if found := next(
-            filter(None, map(self._writers.get, map(identity, explained.faults))), None
-        ):
+        faults = [*map(identity, explained.faults)]
+        if found := next(filter(None, map(self._writers.get, faults)), None):
             source = explained.finding.source = explained.finding.source or Source()
             source.wrote, source.unwritten = found.wrote, found.unwritten
+        if not (explained.finding.excused or explained.finding.tool):
+            traced = next(filter(None, map(self._changes.get, faults)), None)
+            add_leads(explained.finding, *(traced or self._surveyed))
         return explained
+
+    @cached_property
+    def _surveyed(self) -> Traced:
+        """For the faults that get no links of their own here."""
+        if not self.record:
+            return Traced([])
+        visited = (visit[:2] for _, trace in self.reach.surveys[:1] for visit in trace.visits)
+        return Traced(hunks_that_ran(self.record, self.reach.ran_lines, visited))

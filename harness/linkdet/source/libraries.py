@@ -19,6 +19,7 @@ _FILES = re.compile(
 )
 _FUNCTIONS = re.compile(
     r"(?:std|core|alloc|__gnu_cxx|__cxxabiv1|__pstl|__rustc|tbb|rml|oneapi|hashbrown"
+    r"|addr2line|gimli|rustc_demangle|panic_unwind|memchr|foldhash|indexmap|itertools|smallvec"
     r"|(?:rayon|crossbeam|parking_lot)\w*)::"
     r"|llvm::(?:parallel|\w*ThreadPool|thread\b|function_ref|unique_function|llvm_execute_on_thread)"
     r"|(?:ThreadPoolExecutor|threadFuncSync)\b|operator (?:new|delete)"

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import multi_demangle
 
+from linkdet.source.libraries import is_library_function
+
 # All the name that an inlined C++ closure has in line tables.
 CALL_OPERATOR = "operator()"
 _LONGEST_SYMBOL = 20_000
@@ -17,6 +19,9 @@ _CLOSURE = re.compile(r"::(?:\{lambda|\{\{closure|\{closure|\$_\d|'lambda)")
 _NESTED_NAME = re.compile(r"_ZZ*N?[KVRO]*(St)?L?")
 # Rust's v0 mangling names no crate for the methods of these, as in `<[T]>::sort_by_key`.
 _BUILT_IN_TYPE = re.compile(r"<(?:&|mut )*(?:[\[(*!]|(?:[iuf]\d+|[iu]size|str|bool|char)[ >])")
+# The first crate in a v0 symbol is the one with the `impl`, which the demangled name leaves out.
+# `Y` stands for a method that has none, since its trait provides it.
+_V0_START = re.compile(r"_R(?:I|N\w|[MX](?:s[^\W_]*_)?)*(?:Y|C(?:s[^\W_]*_)?(\d{1,4})_?)")
 _OPENING, _CLOSING = "<({[", ">)}]"
 # The brackets in an operator's name must not be matched with those of templates.
 _HIDE_BRACKETS = str.maketrans("<>()[]", "\1\2\3\4\5\6")
@@ -35,8 +40,19 @@ def demangled(symbol: str) -> str:
     symbol = _COPY_SUFFIX.sub("", symbol[:_LONGEST_SYMBOL])
     text: str = multi_demangle.demangle_symbol(symbol, _WITHOUT_RETURN_TYPE)
     text = _leading_names(text) or text
+    if text.startswith("<") and is_library_function(crate := f"{_crate_with_code(symbol, text)}::"):
+        text = crate + text
     text = text.replace("(anonymous namespace)::", "")
     return _OPERATOR.sub(lambda match: match[0].translate(_HIDE_BRACKETS), text)
+
+
+def _crate_with_code(symbol: str, text: str) -> str:
+    """`<Symbol as ToString>::to_string` is a library's code, although it has the linker's type."""
+    if not (start := _V0_START.match(symbol)):
+        return ""
+    if start[1]:
+        return symbol[start.end() :][: int(start[1])]
+    return implemented_trait(text).partition("::")[0]
 
 
 def short_name(text: str) -> str:

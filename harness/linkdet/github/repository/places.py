@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from linkdet.report.model import Frame, Location, Report
 
 # GitHub shows this many lines around a change.
 _CONTEXT = 3
+_IN_THE_CHANGE = 2
 _MOST_FILES = 200_000
 
 
@@ -61,6 +62,11 @@ def find_places(
             places[place_key(frame.file, frame.line)] = RepositoryLine(
                 source, frame.line, int(closeness)
             )
+
+    leads = (each.source.changed[:1] for _, each in report.findings() if each.source)
+    for lead in chain.from_iterable(leads):
+        file, line = lead.file or "", lead.line or 1
+        places[place_key(file, line)] = RepositoryLine(file, line, _IN_THE_CHANGE)
 
     # The job built a merge with the base branch, but annotations are on the head's lines.
     if tested and tested.is_merge_of(head):

@@ -55,7 +55,8 @@ static int read_watched(const char *line, FILE *file) {
 static int read_setting(const char *line) {
   return sscanf(line, "seed %lu decides %ld %ld", &schedule.seed, &schedule.first, &schedule.end) == 3 ||
          sscanf(line, "time %ld", &schedule.time_of_day) == 1 ||
-         sscanf(line, "focus %ld stop %d", &schedule.focused_decision, &debugging) == 2;
+         sscanf(line, "random %lu addresses %lu", &schedule.random_bytes, &schedule.addresses) == 2 ||
+         sscanf(line, "focus %ld stop %d follow %d", &schedule.focused_decision, &debugging, &schedule.follows) >= 2;
 }
 
 static void read_line(const char *line, FILE *file) {
@@ -122,6 +123,9 @@ void read_schedule(void) {
   if (getenv("LINKDET_SCHEDULE")) exit(CANNOT_TRACE);
 }
 void finish_trace(void) {}
+int scatters(void) { return 0; }
+uint64_t scattered_address(void) { return 0; }
+void scatter_heap(void) {}
 int trap_scheduled_calls(void) { return 0; }
 void start_scheduler(void) {}
 pid_t wait_and_watch(int *status) { return *status = -1; }

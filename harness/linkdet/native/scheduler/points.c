@@ -8,6 +8,8 @@
 #include <elf.h>
 
 enum { MOST_TIMES_ALONE = 8, CHUNK = 16 * PAGE };
+/* How often a followed site is listed: less often once the link has had many passes in all. */
+enum { MOST_PASSES = 2048, MANY_IN_ALL = 40000, MOST_LATE_PASSES = 64 };
 
 static void write_byte(struct process *process, struct site *site, uint8_t byte) {
   if (process->loaded[site->module]) store(process, process->bias[site->module] + site->address, &byte, 1);
@@ -145,7 +147,20 @@ void after_step(struct thread *thread) {
   else go_on(thread);
 }
 
+static void follow(struct thread *thread, struct site *site) {
+  static long in_all;
+  struct user_regs_struct r = {0};
+  ptrace(PTRACE_GETREGS, thread->id, 0, &r);
+  trace("visit %d %lu %d %d %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx",
+        site->module, site->address, thread->number, has_company(), r.rax, r.rbx, r.rcx, r.rdx, r.rsi,
+        r.rdi, r.rbp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15);
+  site->done = ++site->passes >= (++in_all < MANY_IN_ALL ? MOST_PASSES : MOST_LATE_PASSES);
+  if (!site->done) thread->stepping_over = site;
+  go_on(thread);
+}
+
 static void hit(struct thread *thread, struct site *site) {
+  if (site->watched && schedule.follows) return follow(thread, site);
   int company = has_company();
   if (site->watched && (company || !site->times_alone))
     trace("visit %d %lu %d %d", site->module, site->address, thread->number, company);

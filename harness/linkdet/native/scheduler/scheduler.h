@@ -4,7 +4,7 @@
    It answers futex calls, sleeps and the clock itself (waits.c), and follows the calls that block
    in the kernel (blocking.c), so it knows who can run. A thread runs until it waits, yields, spins
    (spins.c) or reaches a pause point (points.c). Then turns.c picks the next. Addresses (layout.c)
-   and random bytes are the same in every link. A decision that had to depend on real time is
+   and random bytes follow from the schedule too. A decision that had to depend on real time is
    written to the trace, and that link cannot be replayed exactly.
 
    Whatever the schedule, the linker sees only what a slow or unfair kernel could show it. */
@@ -22,6 +22,7 @@ enum { TICK = 2000000, SHORTEST_NAP = 50000 }; /* nanoseconds of real time */
 struct site {
   uint64_t address;   /* as in the ELF file */
   int hits_left;      /* until the pause */
+  int passes;         /* that were listed with their registers */
   int rank;           /* a pause outlasts those of lower rank */
   int steps;          /* from that hit to the pause */
   uint8_t module;
@@ -40,6 +41,8 @@ struct module {
 struct schedule {
   uint64_t seed;
   long first, end; /* the seed makes the decisions with these numbers */
+  uint64_t random_bytes, addresses; /* the seeds of these; 0 gives the usual ones */
+  int follows; /* whether watched sites list their later hits too */
   long time_of_day;
   int time_was_used;
   long focused_decision;

@@ -36,6 +36,8 @@ struct thread *add_process(pid_t id, struct process *parent) {
   if ((process->parent = parent)) {
     inherit_breakpoints(process);
     process->entropy = process->first_entropy = draw(&parent->entropy, UINT64_MAX);
+  } else {
+    process->entropy = process->first_entropy = schedule.random_bytes;
   }
   open_memory(process);
   return add_thread(process, id);

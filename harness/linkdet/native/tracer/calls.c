@@ -50,6 +50,10 @@ int enter_call(struct task *task) {
   if (confinement) confine_call(task, &call, info.stack_pointer);
   if (task->exempt || only_confines) return task->in_call = !!task->replaced;
   if (task->call == SYS_openat) redirect_open(task, info.stack_pointer);
+  if (task->call == SYS_mmap && scatters() && !task->arguments[0]) {
+    set_argument(task->id, 0, scattered_address());
+    task->replaced |= 1;
+  }
   if (request.survey) survey_call(task, info.instruction_pointer);
   before_open(open_flags(&call));
   if (call.number == SYS_wait4 || call.number == SYS_waitid) before_wait(task->id);
@@ -179,6 +183,7 @@ int trap_calls(void) {
   if (request.user_id) trap_user_id();
   if (request.inodes || request.entries) trap(SYS_getdents64);
   if (request.own_path) trap_links();
+  if (scatters()) trap(SYS_mmap);
   if (watching) trap_writer_calls(trap);
   if (request.delay) trap_uninterruptible();
   RETURN(ALLOW);

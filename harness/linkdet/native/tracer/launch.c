@@ -54,6 +54,7 @@ void launch(char **command) {
     close(attached[1]);
     if (read(attached[0], &go, 1) != 1) _exit(CANNOT_TRACE);
     if (!debugging && (trap_calls() || (scheduled && trap_scheduled_calls()))) _exit(CANNOT_TRACE);
+    if (scatters() && request.heap) scatter_heap();
     execvp(command[0], command);
     perror(command[0]);
     _exit(127);

@@ -97,6 +97,12 @@ void leave_call(struct task *task);
 extern int scheduled, debugging, holding;
 void read_schedule(void);
 int trap_scheduled_calls(void);
+/* Whether the schedule asks for other addresses than the usual ones. */
+int scatters(void);
+/* Where the next mapping should go, if the linker leaves that to the kernel. */
+uint64_t scattered_address(void);
+/* In the process that is about to become the linker. */
+void scatter_heap(void);
 void start_scheduler(void);
 /* Like waitpid, but returns 0 every few milliseconds. */
 pid_t wait_and_watch(int *status);
