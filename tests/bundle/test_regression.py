@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import time
 
 import pytest
 
@@ -11,8 +10,8 @@ from linkdet.bundle.regression.compiler_calls import CompilerCall
 from linkdet.bundle.regression.flatten import flatten
 from linkdet.bundle.regression.recipes import recipes_of
 from linkdet.capture.freeze import Frozen
-from planting import SOURCE, SPEC, check, findings, planted
-from support import linkdet, need, write_files
+from planting import SOURCE, check, findings, planted
+from support import linkdet, write_files
 
 NESTED = """
 compile = [
@@ -64,7 +63,7 @@ def test_piped_assembly_becomes_a_short_source_with_a_script(tmp_path, healthy):
     assert "SLOT" in source and "nop" not in source
     assert len((case / "test.sh").read_text().splitlines()) <= 16
     assert (script_status(case, linker), script_status(case, healthy)) == (1, 0)
-    assert script_status(case, "no-such-ld") == 2
+    assert script_status(case, "no-such-ld") == 125
     done = linkdet("run", "--linker", linker, "--fixtures", case, "--relinks", 30, cwd=tmp_path)
     assert done.returncode == 1
 
@@ -89,14 +88,6 @@ def test_an_object_stays_if_its_source_does_not_show_the_fault(tmp_path):
     spec = 'compile = "as b.s -o b.o && sed -i s/SLIT/SLOT/ b.o"\nlink = "b.o -o out"\n'
     case = reduced(tmp_path, planted(tmp_path, "mapped"), spec)
     assert sorted(os.listdir(case)) == ["b.o", "test.sh", "test.toml"]
-
-
-def test_a_trigger_that_no_shell_can_arrange_is_left_to_linkdet(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", os.path.dirname(need("linkdet")), prepend=os.pathsep)
-    linker = planted(tmp_path, f"labs(time(0) - {int(time.time())}) > 86400")
-    case = reduced(tmp_path, linker, SPEC)
-    assert "linkdet run" in (case / "test.sh").read_text()
-    assert script_status(case, linker) == 1
 
 
 def test_flattening_keeps_files_apart_and_follows_scripts(tmp_path):

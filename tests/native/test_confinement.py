@@ -93,8 +93,8 @@ def test_a_stand_in_is_compared_and_its_bundle_shows_it(run, programs, dist, tmp
     assert copies
     assert "MINE" not in "".join(copies)
     assert linkdet("replay", bundle).returncode == 1
+    assert subprocess.run(["sh", bundle / "repro.sh"]).returncode == 1
     if "Map" not in option:
-        assert subprocess.run(["sh", bundle / "repro.sh"]).returncode == 1
         assert linkdet("reduce", bundle, "--out", tmp_path / "small").returncode == 0
 
 

@@ -4,14 +4,18 @@ import itertools
 import math
 from collections import Counter
 
+from msgspec.structs import replace
+
 from linkdet.bundle.opened import OpenBundle, with_clock
+from linkdet.bundle.record import Record
 from linkdet.conditions.base import without
 from linkdet.conditions.schedule import unfixed
 from linkdet.native.schedules import Schedule
 from linkdet.plan.command_line import CommandLine
 from linkdet.plan.rotation import Rotation
 from linkdet.races.history import RealHistory
-from linkdet.races.stored import Restored
+from linkdet.races.race import Race
+from linkdet.races.stored import Restored, StoredSchedule, store
 from linkdet.relink.relinker import Relinker
 from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.system.errors import CaseFailed, LinkdetError
@@ -29,6 +33,7 @@ class CandidateTest:
         self._bundle, record = bundle, bundle.record
         self._mixes = [record.strongest]
         self._schedule: Schedule | None = None
+        self._stored: StoredSchedule | None = None
         self._rate = max(record.rate / 2, _LOWEST_RATE)
         if record.strongest.keys() & RACE_CONDITIONS:
             self._rate = min(self._rate, _RACE_RATE)
@@ -44,11 +49,23 @@ class CandidateTest:
         except (CaseFailed, LinkdetError):
             return False
 
+    @property
+    def record(self) -> Record:
+        """The bundle's record, with what it takes to show the fault in the last link that did."""
+        record = self._bundle.record
+        return replace(
+            record,
+            strongest=self._mixes[0],
+            rate=record.rate if record.is_sure else min(record.rate, self._rate),
+            schedule=self._stored or record.schedule,
+            files=[],
+        )
+
     def _links_at_all(self, relinker: Relinker) -> bool:
         """Most candidates simply do not link, and a relinker tries hard before it says so."""
-        symptom = self._bundle.symptom
-        command = [*relinker.linker.command, *relinker.stage.args]
-        return symptom == CRASH or self._bundle.workspace.run(command).ok
+        bundle, command = self._bundle, [*relinker.linker.command, *relinker.stage.args]
+        usual = 0, bundle.record.link_status
+        return bundle.symptom == CRASH or bundle.workspace.run(command).status in usual
 
     def _shows_under_scheduler(self, history: RealHistory, restored: Restored, effort: int) -> bool:
         """One link is proof. A smaller link may need another schedule, which then comes first."""
@@ -58,6 +75,8 @@ class CandidateTest:
             seen = history.relink(mix)
             command_line.ask()
             if seen and seen in self._bundle.hits(history):
+                if seen.schedule and seen.schedule != self._schedule:
+                    self._stored = store(history, Race(seen.mix, seen.schedule))
                 self._schedule = seen.schedule
                 return True
         return False

@@ -14,6 +14,7 @@ from linkdet.cases.case import Case, load_cases
 from linkdet.cases.compile import compile_inputs
 from linkdet.cases.first_links import limit_outputs
 from linkdet.cases.spec import listed
+from linkdet.cases.spec_file import SPEC_NAME
 from linkdet.cases.workspace import Workspace
 from linkdet.conditions.base import Mix
 from linkdet.conditions.build import Build
@@ -101,8 +102,10 @@ def with_clock(mix: Mix, record: Record) -> Mix:
 def read_bundle(bundle: Path) -> tuple[Record, Case]:
     record = read_record(bundle)
     refuse_secrets(record.pass_env, bundle / RECORD_NAME)
-    case = load_cases(bundle / CASE_FOLDER)[0][0]
-    return record, dataclasses.replace(case, is_own_code=record.is_own_code)
+    # A reduced test is its own case.
+    is_reduced = (bundle / SPEC_NAME).is_file()
+    case = load_cases(bundle if is_reduced else bundle / CASE_FOLDER)[0][0]
+    return record, dataclasses.replace(case, is_own_code=record.is_own_code, rewritten=is_reduced)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import msgspec
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.profile import Profile
 from linkdet.races.stored import StoredSchedule
+from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.report.model import Finding, LinkerInfo
 from linkdet.system.errors import LinkdetError
 
@@ -14,6 +15,7 @@ RECORD_NAME = "finding.json"
 CASE_FOLDER = "case"
 FORMAT = 1
 _SIZE_LIMIT = 64 << 20
+_SURE_RATE = 0.8
 
 
 class Record(msgspec.Struct, kw_only=True):
@@ -41,12 +43,23 @@ class Record(msgspec.Struct, kw_only=True):
     is_own_code: bool = False
     # The structures that differ in their own right.
     changed: list[str] = []
+    # What else changes that output in plain links, each as the end of a sentence about it.
+    rivals: list[str] = []
     # What linkdet.toml added, so that the bundle needs no configuration.
     profiles: list[Profile] = []
     conditions: list[UserCondition] = []
     pass_env: list[str] = []
     # All that linkdet wrote here. A later run deletes these and nothing else.
     files: list[str] = []
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether every link under the trigger shows it, and not by luck."""
+        return self.rate > _SURE_RATE and not self.strongest.keys() & RACE_CONDITIONS
+
+
+def write_record(bundle: Path, record: Record) -> None:
+    (bundle / RECORD_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1))
 
 
 def read_record(bundle: Path) -> Record:

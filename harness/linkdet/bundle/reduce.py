@@ -149,8 +149,9 @@ class _Reducer:
     def make_regression_test(self, bundle_folder: Path) -> None:
         """If this is interrupted, the case that `run` saved stays."""
         with scratch_folder(self._bundle.harness.scratch) as scratch:
+            bundle = replace(self._bundle, record=self._keeps_fault.record)
             test = write_regression(
-                self._bundle, bundle_folder, self._frozen, self._case, scratch, self._deadline
+                bundle, bundle_folder, self._frozen, self._case, scratch, self._deadline
             )
             self._target.replace_files(test.folder)
         self._result.args, self._result.notes = test.args, test.notes

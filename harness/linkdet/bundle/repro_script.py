@@ -10,6 +10,7 @@ from pathlib import Path
 from linkdet.bundle.caches import filling_steps, script_arguments
 from linkdet.bundle.opened import with_clock
 from linkdet.bundle.record import CASE_FOLDER, Record
+from linkdet.bundle.symptom import FOLDERS, Symptom, rivals
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.conditions.base import Launch, many
 from linkdet.conditions.cpus import Cpus
@@ -24,13 +25,14 @@ from linkdet.native.schedules import Probe, schedule_text
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.relink.relinker import Relinker
+from linkdet.relink.stage import OTHER_HOME
 from linkdet.relink.temporary_names import TemporaryNames
 from linkdet.system import snapshot
 from linkdet.system.digests import file_digest
 from linkdet.system.stored_names import stored_name
 from linkdet.system.text import one_line
 from linkdet.verdict.hits import COMMAND_LINE
-from linkdet.verdict.observation import CRASH, family_of
+from linkdet.verdict.observation import family_of
 from linkdet.verdict.statistics import links_to_rule_out
 
 _SCRIPT = """\
@@ -41,6 +43,7 @@ _SCRIPT = """\
 bundle=$(cd "$(dirname "$0")" && pwd)
 tries=${{2:-{tries}}}
 linker={linker}
+given=${{1:-$linker}}
 # A path, perhaps with spaces, or a command of several words.
 choose() {{
   command -v -- "$1" > /dev/null || eval "set -- $1"
@@ -53,18 +56,23 @@ choose() {{
     words="$words '$(printf %s "$word" | sed "s/'/'\\\\\\\\''/g")'"
   done
 }}
-choose "${{1:-$linker}}"
+choose "$given"
 work=$(mktemp -d) || exit 125
 trap 'rm -rf "$work"' EXIT
 trap 'exit 125' INT TERM
 cp -pR "$bundle/{case}" "$work/case" && chmod -R u+x "$work/case" || exit 125
-{renames}mkdir "$work/tmp" "$work/var" "$work/home" || exit 125
+{renames}mkdir {folders} || exit 125
 {build}
+# Prints what is compared of a link.
+look() {{ {look}; }}
 # Runs its arguments, then the linker with the link's own arguments and "$flags".
 link() {{
   eval 'set -- "$@" timeout -s KILL {timeout} ${{tracer:+"$tracer"}} "$linker" '"$command $flags"
-  env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" LC_ALL=C HOME="$work" TMPDIR="$work/tmp" \\
-    "$@" > "$work/stdout" 2> "$work/stderr"{expected}
+  env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" LC_ALL=C HOME="$work/home" \\
+    TMPDIR="$work/tmp" "$@" > "$work/stdout" 2> "$work/stderr"
+  status=$?
+  look > "$work/seen" 2> /dev/null || {{ [ "$status" != 0 ] || return 125; }}
+  case $status in {usual}) ;; *) return "$status" ;; esac
 }}
 arguments={arguments}
 command="$words {flavour}$arguments"
@@ -78,25 +86,41 @@ varied() (
 {varied}
 )
 {scheduled}
-reference || {first_failure}
-cp {result} "$work/reference" 2> /dev/null
-{try_schedule}try=0
+shown() {{
+  echo "$1"{ask_linkdet}
+  exit 1
+}}
+
+# Another fault may make a link fail now and then.
+for _ in 1 2 3 4; do reference && break; done || {{ cat "$work/stderr" >&2; exit 125; }}
+mv "$work/seen" "$work/reference"
+{try_schedule}try=0 ending=0
 while [ "$try" -lt "$tries" ]; do
   try=$((try + 1))
-  if ! varied; then
-    {failure}
-  {comparison}fi
+  varied
+  case $? in
+    0) cmp "$work/reference" "$work/seen" || shown "link $try of $tries differs" ;;{crashes}
+    *) cat "$work/stderr" >&2; ending=125 ;;
+  esac
 done
 echo "not shown in $tries links"
+exit "$ending"
 """
+_CRASHES = """
+    {}) cat "$work/stderr" >&2; shown "link $try of $tries failed" ;;"""
+_ASK_LINKDET = """
+  echo {}
+  if command -v linkdet > /dev/null; then
+    linkdet replay --linker "$given" {}"$bundle"; exit
+  fi"""
+_OTHER_BUILD = '${OTHER_BUILD:+--other-build "$OTHER_BUILD"} '
 _TRY_SCHEDULE = """\
 # The schedule holds addresses, which fit only the files in which it was found.
 if {same_files}(cd "$bundle/native" && cc -o "$work/scheduler" {recipe}) &&
   {test}; then
-  echo "the link under the schedule {what}"; exit 1
+  shown "the link under the schedule {what}"
 fi
 """
-_SHOWN = 'echo "link $try of $tries {}"; exit 1'
 
 
 def write_repro_script(
@@ -116,14 +140,12 @@ def write_repro_script(
         reference.flags = varied.flags
     if not any(varied.request.values()):
         route = "none"
-    result = f'"$work"{shlex.quote(record.symptom)}'
-    if record.symptom.startswith("//"):
-        result = shlex.quote(record.symptom[1:])
-    elif not record.symptom.startswith("/"):
-        result = f'"$work/case/"{shlex.quote(record.symptom)}'
-    failed = 'cat "$work/stderr" >&2; '
-    is_crash = record.symptom == CRASH
-    differs = f'elif ! cmp "$work/reference" {result} && [ -e "$work/reference" -o -e {result} ]'
+    symptom, result = Symptom(record, frozen.cwd), '"$work/seen"'
+    is_crash = bool(symptom.failures)
+    also = rivals(history.reading, explained, mix, reference.flags == varied.flags)
+    doubt = f"but {record.finding.output} also {' and '.join(also)}; only linkdet tells them apart"
+    other_build = _OTHER_BUILD * bool(varied.other_build)
+    asking = _ASK_LINKDET.format(shlex.quote(one_line(doubt, 600)), other_build)
     scheduled = try_schedule = ""
     if race and (is_crash or not recording):
         scheduled, try_schedule = _schedule_lines(
@@ -141,14 +163,14 @@ def write_repro_script(
         timeout=relinker.timeout,
         tracer=f'"$work/{TRACER}"' * (route == "tracer"),
         flavour="".join(f"{word} " for word in linker.command[len(linker.words) :]),
-        expected=f" || [ $? -eq {record.link_status} ]" if record.link_status else "",
+        usual=f"0 | {record.link_status}" if record.link_status else 0,
         arguments=_quoted_twice(script_arguments(frozen)),
         reference=_steps(reference, relinker, frozen, route),
         varied=_steps(varied, relinker, frozen, route),
-        first_failure="true" if is_crash else f"{{ {failed}exit 125; }}",
-        result=result,
-        failure=failed + (_SHOWN.format("failed") if is_crash else "exit 125"),
-        comparison="" if is_crash else f"{differs}; then\n    {_SHOWN.format('differs')}\n  ",
+        folders=FOLDERS,
+        look=symptom.look,
+        crashes=_CRASHES.format(symptom.failures) * is_crash,
+        ask_linkdet=asking * bool(also),
     )
     (bundle / "repro.sh").write_bytes(os.fsencode(script))
     (bundle / "repro.sh").chmod(0o755)
@@ -255,7 +277,7 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
         words.append(
             f"{name}=$(printf %0{len(value)}d 0)" if long else shlex.quote(f"{name}={value}")
         )
-    words += ['HOME="$work/home"'] * launch.other_home
+    words += [f'HOME="$work/{OTHER_HOME}"'] * launch.other_home
     words += ['TMPDIR="$work/var"'] * launch.other_temporary
     if route != "none":
         asked = request_variables(route, launch.request).items()

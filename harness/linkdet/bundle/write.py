@@ -9,19 +9,21 @@ from typing import Protocol
 import msgspec
 
 from linkdet.bundle.caches import with_cache_sharers
-from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record
+from linkdet.bundle.record import CASE_FOLDER, RECORD_NAME, Record, write_record
 from linkdet.bundle.regression.origin import save_origin
 from linkdet.bundle.repro_script import write_repro_script
+from linkdet.bundle.symptom import rivals
 from linkdet.bundle.variables import used_variables
 from linkdet.capture.freeze import ROOT, Frozen, freeze
 from linkdet.cases.case import Case
+from linkdet.cases.outside import names_outside
 from linkdet.cases.spec_file import write_frozen
 from linkdet.conditions.base import without
 from linkdet.conditions.build import Build
 from linkdet.conditions.cache import SHARED
+from linkdet.conditions.clock import Clock
 from linkdet.conditions.schedule import unfixed
 from linkdet.findings.describe import Explained
-from linkdet.native.confinement import absolute_paths
 from linkdet.plan.blame import strongest_mix
 from linkdet.races.history import RealHistory
 from linkdet.races.stored import store
@@ -70,11 +72,12 @@ def save_bundle(
         stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.faults),
         changed=sorted({hit.structure for each in explained.faults for hit in each.hits} - {""}),
         link_status=stage.link.status,
+        # In plain links, time passes.
+        rivals=rivals(history.reading, explained, {**strongest, Clock.name: ""}),
         is_own_code=not (
             stage.link.confinement
             or stage.link.cache_sharers
-            or absolute_paths([*stage.words, *stage.own_env.values()])
-            or any(".." in word for word in stage.words)
+            or names_outside(stage.words, stage.format, stage.own_env)
         ),
         profiles=config.linker,
         conditions=config.condition,
@@ -127,7 +130,7 @@ def _fill(
     if record.symptom == CRASH:
         (draft / "stderr.txt").write_bytes(explained.example.observation.outcome.stderr)
     record.files = [*snapshot.scan(str(draft)), RECORD_NAME]
-    (draft / RECORD_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1))
+    write_record(draft, record)
 
 
 def save_case(

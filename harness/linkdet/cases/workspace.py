@@ -8,6 +8,7 @@ from pathlib import Path
 from linkdet.capture.link import Link
 from linkdet.capture.record.stage import StageRecorder
 from linkdet.cases.case import Case
+from linkdet.cases.outside import possible_paths
 from linkdet.cases.spec import CASE_PLACEHOLDER, listed
 from linkdet.cases.target import target_for
 from linkdet.command import response
@@ -92,8 +93,7 @@ class Workspace:
         spec, format = self.case.spec, self.case.spec.format or "elf"
         words = [word for line in listed(spec.link) for word in shlex.split(line)]
         expanded = response.expand(words, Source(str(self.case.folder / spec.cwd)), format)
-        values = [each.value for each in parse(expanded, format) if each.role is not Role.TEXT]
-        return absolute_paths([*values, *spec.env.values()])
+        return absolute_paths(possible_paths(expanded, format, spec.env))
 
     def run(
         self,

@@ -4,9 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from linkdet.cli import print_error, values
-
-# What `git bisect run` takes for "skip this commit".
-CANNOT_TEST = 125
+from linkdet.system.errors import CANNOT_TEST
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,6 +8,9 @@ import traceback
 from collections.abc import Iterator
 from typing import TextIO
 
+# The exit status that `git bisect run` takes for "skip this commit".
+CANNOT_TEST = 125
+
 
 class LinkdetError(Exception):
     """Wrong usage, or nothing could be tested: one message and exit status 2."""

@@ -5,90 +5,120 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from linkdet.bundle.symptom import FOLDERS, Symptom
+from linkdet.cases.spec import Spec, listed
 from linkdet.conditions.base import Launch
+from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY
+from linkdet.system.errors import CANNOT_TEST
 from linkdet.system.text import one_line
-from linkdet.verdict.observation import CRASH, STDERR, STDOUT
 
 SCRIPT_NAME = "test.sh"
 
 _START = """\
 #!/bin/sh
-# {description}. `sh test.sh [LINKER]` fails while that is so.
-set -e
-ld=$(command -v "${{1:-{linker}}}") && ld=$(realpath -s "$ld") || {{ echo no such linker; exit 2; }}
-work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT"""
-_REDIRECTIONS = {STDOUT: ">", STDERR: "2>"}
+# {description}. `sh test.sh [LINKER]` exits with 1 while that is so, and 125 if it cannot tell.
+ld=$(command -v "${{1:-{linker}}}") || {{ echo no such linker; exit 125; }}
+ld=$(realpath -s "$ld") here=$(dirname "$0")"""
+_OR_GIVE_UP = f"|| exit {CANNOT_TEST}"
+_REDIRECTIONS = {"stdout": ">", "stderr": "2>"}
 # Longer than this, a variable only pads the environment.
 _LONGEST_VALUE = 200
 
 
 @dataclass(frozen=True)
 class Script:
-    description: str
     linker: Sequence[str]
-    compile: Sequence[str]
-    link: str
-    env: dict[str, str]
-    # A file in the case's folder, a stream, or CRASH.
-    symptom: str
+    spec: Spec
+    symptom: Symptom
 
     def comparing(self, reference: Launch, varied: Launch, tries: int) -> str:
         """Link once as `reference` does, then `tries` times as `varied` does."""
-        output = "output" if self.symptom in _REDIRECTIONS else shlex.quote(self.symptom)
-        first = [self._link(reference), f"mv {output} expected"]
-        again = [*_preparations(varied, output), self._link(varied), f"cmp expected {output}"]
-        if self.symptom == CRASH:
-            first, again = [], [*_preparations(varied, None), f"{self._link(varied)} || exit 1"]
+        spec, symptom = self.spec, self.symptom
+        first = f'{self._link(reference)} && {self._look} > "$work/expected" {_OR_GIVE_UP}'
+        comparison = f'{self._look} | cmp "$work/expected" -'
+        if symptom.look == f"cat {symptom.file}":
+            comparison = f'cmp "$work/expected" {symptom.file}'
+        again = [
+            # Another fault may make a link fail now and then.
+            f"{self._link(varied)} || {{ ending={CANNOT_TEST}; continue; }}",
+            f"{comparison} || exit 1",
+        ]
+        if failures := symptom.failures:
+            first = f"for _ in 1 2 3 4; do {self._link(reference)} && break; done {_OR_GIVE_UP}"
+            others = f"*) ending={CANNOT_TEST} ;;"
+            again = [f"{self._link(varied)} || case $? in {failures}) exit 1 ;; {others} esac"]
+        uses_folders = symptom.uses_folders or varied.other_home or varied.other_temporary
+        variables = [f"{name}={shlex.quote(value)}" for name, value in spec.env.items()]
+        variables += ['HOME="$work/home" TMPDIR="$work/tmp"'] * uses_folders
         return self._text(
-            'cp "$(dirname "$0")"/* "$work" && cd "$work" || exit',
-            *self.compile,
-            *(f"export {name}={shlex.quote(value)}" for name, value in self.env.items()),
-            " ".join(["set --", *map(shlex.quote, self.linker[1:]), self.link]),
-            *first,
+            f"work=$(mktemp -d) && trap 'rm -rf \"$work\"' EXIT {_OR_GIVE_UP}",
+            f'cp -pR "$here/." "$work/case" && cd "$work/case" && chmod -R u+w . {_OR_GIVE_UP}',
+            *(f"({line}) {_OR_GIVE_UP}" for line in listed(spec.compile)),
+            *[shlex.join(["chmod", "+x", "--", *spec.executables])] * bool(spec.executables),
+            *[f"cd ./{shlex.quote(spec.cwd)} {_OR_GIVE_UP}"] * (spec.cwd != "."),
+            *[f"mkdir {FOLDERS}"] * uses_folders,
+            *(f"export {each}" for each in variables),
+            " ".join(["set --", *map(shlex.quote, self.linker[1:]), listed(spec.link)[0]]),
+            first,
             f"for try in $(seq {tries}); do",
-            *(f"  {line}" for line in again),
+            *(f"  {line}" for line in (*self._preparations(varied), *again)),
             "done",
+            'exit "${ending:-0}"',
         )
 
     def through_linkdet(self, other_build: str = "") -> str:
-        """For a fault that needs more than a shell can arrange."""
+        """For a fault that needs more than a shell can arrange. The folder must have its record."""
         linker = '"$ld"' + "".join(shlex.quote(f" {word}") for word in self.linker[1:])
         linker += ' --other-build "${OTHER_BUILD:-$other}"' * bool(other_build)
         return self._text(
             *[f"other={shlex.quote(other_build)}"] * bool(other_build),
-            f'linkdet run --linker {linker} --fixtures "$(dirname "$0")" --out "$work"',
+            f"command -v linkdet > /dev/null || {{ echo this needs linkdet; exit {CANNOT_TEST}; }}",
+            f'linkdet replay --linker {linker} -- "$here"',
         )
 
     def _text(self, *lines: str) -> str:
         name = shlex.quote(os.path.basename(self.linker[0]))
-        start = _START.format(description=one_line(self.description), linker=name)
+        start = _START.format(description=one_line(self.spec.description), linker=name)
         return "\n".join([start, *lines, ""])
+
+    @property
+    def _look(self) -> str:
+        look = self.symptom.look
+        return f"{{ {look}; }}" if " && " in look or " | " in look else look
 
     def _link(self, launch: Launch) -> str:
         env = {name: value for name, value in launch.env.items() if len(value) < _LONGEST_VALUE}
         if heap := launch.request.get("heap"):
             env["MALLOC_PERTURB_"] = str(heap)
         words = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
-        words += ['HOME="$work"'] * launch.other_home + ["taskset -c 0"] * launch.pinned
+        words += [f'HOME="$work/{OTHER_HOME}"'] * launch.other_home
+        words += [f'TMPDIR="$work/{OTHER_TEMPORARY}"'] * launch.other_temporary
+        words += ["taskset -c 0"] * launch.pinned
+        words += [f"timeout -s KILL {self.spec.timeout}"] * self.symptom.hangs
         words += ['"$ld" "$@"', *map(shlex.quote, launch.flags)]
-        if redirection := _REDIRECTIONS.get(self.symptom):
-            words += [redirection, "output"]
-        return " ".join(words)
+        if stream := self.symptom.stream:
+            words += [_REDIRECTIONS[stream], f'"$work/{stream}"']
+        line, record = " ".join(words), self.symptom.record
+        if record.link_status:
+            # It is meant to fail. What follows may ask for its status.
+            usual = f"case $status in 0 | {record.link_status}) ;; *) (exit $status) ;; esac"
+            return f"{{ {line}; status=$?; {usual}; }}"
+        return line
 
-
-def _preparations(launch: Launch, output: str | None) -> list[str]:
-    lines = []
-    if launch.moved:
-        lines.append('mkdir ".$try" && cp ./* ".$try" && cd ".$try"')
-    if launch.umask != Launch.umask:
-        lines.append(f"umask {launch.umask:03o}")
-    if launch.input_time:
-        lines.append(f"touch -d @{launch.input_time} ./*")
-    if launch.request.get("clock_shift"):
-        lines.append("sleep 1")
-    if output and launch.stale_quarters:
-        size = f"$(($(wc -c < expected) * {launch.stale_quarters} / 4 + 1))"
-        lines.append(f"head -c {size} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {output}")
-    elif output:
-        lines.append(f"rm -f {output}")
-    return lines
+    def _preparations(self, launch: Launch) -> list[str]:
+        lines, output = [], self.symptom.file
+        if launch.moved:
+            there = f'"$work/$try"/{shlex.quote(self.spec.cwd)}'
+            lines.append(f'cp -pR "$work/case" "$work/$try" && cd {there} {_OR_GIVE_UP}')
+        if launch.umask != Launch.umask:
+            lines.append(f"umask {launch.umask:03o}")
+        if launch.input_time:
+            lines.append(f'find "$work" -type f -exec touch -d @{launch.input_time} {{}} +')
+        if launch.request.get("clock_shift"):
+            lines.append("sleep 1")
+        if output and launch.stale_quarters:
+            size = f'$(($(wc -c < "$work/expected") * {launch.stale_quarters} / 4 + 1))'
+            lines.append(f"head -c {size} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {output}")
+        elif output:
+            lines.append(f"rm -f {output}")
+        return lines
