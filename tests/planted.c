@@ -17,6 +17,8 @@
 #include <unistd.h>
 
 static int threads = 1, mapped, had_output;
+static char old_output[1 << 16];
+static long old_size;
 
 static int cpus(void) {
   cpu_set_t set;
@@ -49,6 +51,17 @@ static struct stat input_status(void) {
 
 static long input_time(void) { return input_status().st_mtime; }
 
+static int is_newer(const char *one, const char *other) {
+  struct stat first, second;
+  return !stat(one, &first) && !stat(other, &second) && first.st_mtime > second.st_mtime;
+}
+
+/* Keeps the compiler from dropping a call. It never makes FAULT hold. */
+static int kept(long answer) {
+  volatile long copy = answer;
+  return copy & 0;
+}
+
 static int hash(const char *text) { return *text ? *text + 31u * hash(text + 1) : 0; }
 
 static long own_path_length(void) {
@@ -76,11 +89,6 @@ static long resolved_path_length(void) {
   return strlen(path);
 }
 
-static char *first_word(const char *path) {
-  static char word[256];
-  return fscanf(fopen(path, "r"), "%255s", word) == 1 ? word : "";
-}
-
 static int scanned_order(int (*compare)(const struct dirent **, const struct dirent **)) {
   struct dirent **entries;
   unsigned order = 0;
@@ -102,13 +110,6 @@ static char *node_name(void) {
 static int soft_limit(int resource) {
   struct rlimit limit;
   return getrlimit(resource, &limit) ? 0 : limit.rlim_cur;
-}
-
-static int folder_order(void) {
-  DIR *folder = opendir("/usr");
-  unsigned order = 0;
-  for (struct dirent *entry; (entry = readdir(folder));) order = order * 31 + entry->d_name[0];
-  return order;
 }
 
 static int lists_input(void) {
@@ -180,17 +181,18 @@ static int stamp(const char *mark, int value) {
 
 int main(int count, char **words) {
   char **rest = calloc(count + 1, sizeof *rest), *output = "a.out";
-  int kept = 0, status;
-  rest[kept++] = LINKER;
+  int passed = 0, status;
+  rest[passed++] = LINKER;
   for (int at = 1; at < count; at++) {
     if (!strcmp(words[at], "--version")) return puts("planted 1.0") < 0;
     if (!strcmp(words[at], "--help")) return 0;
     if (!strcmp(words[at - 1], "-o")) output = words[at];
     if (!strcmp(words[at], "--mapped")) mapped = 1;
     else if (!sscanf(words[at], "--threads=%d", &threads) && strcmp(words[at], "--written"))
-      rest[kept++] = words[at];
+      rest[passed++] = words[at];
   }
   had_output = !access(output, F_OK);
+  if (had_output) old_size = read(open(output, O_RDONLY), old_output, sizeof old_output);
   if (!fork()) _exit(execv(LINKER, rest));
   if (wait(&status) < 0 || status) return 1;
   pthread_t worker;

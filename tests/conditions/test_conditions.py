@@ -16,7 +16,7 @@ FAULTS = {
     "stale-output": "had_output",
     "heap": "unset_memory()",
     "clock": f"time(0) > {int(time.time()) + 365 * 86400}L",
-    "environment": 'getenv("TZ") != 0',
+    "machine": 'getenv("TZ") != 0',
     "directory": '!strstr(getcwd(0, 0), "/stage/")',
     "mtime": "input_time() < 1500000000",
 }
@@ -112,7 +112,7 @@ def test_differing_messages_are_a_warning_unless_configured(tmp_path):
 def test_every_differing_output_is_listed_even_one_that_no_flag_names(tmp_path):
     linker = scripted(tmp_path, 'link; echo "$TZ" > notes.txt; echo "$TZ" >> out')
     listed = {(f["output"], *f["triggers"]) for f in findings(check(tmp_path, linker)[1])}
-    assert listed == {("out", "environment"), ("notes.txt", "environment")}
+    assert listed == {("out", "machine"), ("notes.txt", "machine")}
 
 
 def test_a_linker_that_records_its_command_line_raises_nothing(tmp_path):

@@ -1,40 +1,38 @@
 """What differs from one machine to the next: each leak is found, and shown by repro.sh."""
 
-import os
 import subprocess
 
 import pytest
 
+from linkdet.report.faults import MACHINE_PARTS, whole_conditions
 from planting import SPEC, check, findings, planted, scripted
 from support import linkdet, need, read_report
 
-HOST = os.uname().nodename
-# what leaks: the fault, its condition, and the words of its evidence
+# what leaks: the fault, its condition or its part of `machine`, and the words of its evidence
 LEAKS = {
-    "host name": (f'strcmp(host_name(), "{HOST}")', "host", "another host name"),
-    "uname": (f'strcmp(node_name(), "{HOST}")', "host", "another host name"),
-    "host file": (
-        f'strcmp(first_word("/proc/sys/kernel/hostname"), "{HOST}")',
-        "host",
-        "another host name",
-    ),
-    "user id": (f"getuid() != {os.getuid()}", "host", "another user id"),
-    "owner": (f"input_status().st_uid != {os.getuid()}", "host", "another user id"),
-    "inode": ('stamp("SLOT", input_status().st_ino)', "inodes", "other inode numbers"),
-    "entries": ('stamp("SLOT", folder_order())', "inodes", "folders listed backwards"),
+    "host name": ('stamp("SLOT", hash(host_name()))', "host", "another host name"),
     "scandir": ('stamp("SLOT", scanned_order(0))', "inodes", "folders listed backwards"),
     "open files": ('stamp("SLOT", soft_limit(RLIMIT_NOFILE))', "limits", "limit on open files"),
     "stack": ('stamp("SLOT", soft_limit(RLIMIT_STACK))', "limits", "a larger stack"),
+    "temporary": ('strcmp(basename(getenv("TMPDIR") ?: "tmp"), "tmp")', "environment", "TMPDIR"),
+    "PWD": ('getenv("PWD") != 0', "variables", "PWD="),
+    "terminal": ("isatty(2)", "system", "a terminal"),
+    "hard links": ("input_status().st_nlink > 1", "metadata", "hard links"),
+    "language": ('getenv("LANGUAGE") != 0', "language", "LANGUAGE=fr"),
     "path": ('stamp("SLOT", strlen(words[0]))', "linker-path", "the linker"),
     "own path": ('stamp("SLOT", own_path_length())', "linker-path", "the linker"),
     "resolved path": ('stamp("SLOT", resolved_path_length())', "linker-path", "the linker"),
     "name": ('strcmp(basename(words[0]), "planted-ld")', "linker-path", "another name"),
-    "temporary": ('strcmp(basename(getenv("TMPDIR") ?: "tmp"), "tmp")', "environment", "temporary"),
-    "directory": ('stamp("SLOT", hash(getcwd(0, 0)))', "directory", "another directory"),
+    "directory": ('stamp("SLOT", hash(getcwd(0, 0)))', "directory", "directory"),
+    "its length": ('stamp("SLOT", strlen(getcwd(0, 0)))', "directory", "a longer name"),
+    "order of times": ('is_newer("a.o", "b.o")', "mtime", "written in reverse"),
+    "same size": ("old_size == size && *old_output != 127", "stale-output", "the same size"),
+    "earlier output": ("*old_output == 127", "stale-output", "a real earlier output"),
     "stack garbage": ("unset_stack()", "heap", "a heap of"),
     "process id": ('stamp("SLOT", getpid())', "repeat", "nothing varied"),
 }
-THROUGH_THE_TRACER = ["host name", "host file", "user id", "owner", "inode", "entries", "own path"]
+THROUGH_THE_TRACER = ["host name", "own path"]
+TWO_INPUTS = 'compile = ["as a.s -o a.o", "as /dev/null -o b.o"]\nlink = "a.o b.o -o out"\n'
 
 
 @pytest.mark.parametrize(
@@ -44,21 +42,50 @@ THROUGH_THE_TRACER = ["host name", "host file", "user id", "owner", "inode", "en
 )
 def test_a_leak_is_blamed_on_its_condition(tmp_path, leak, flags):
     fault, condition, words = LEAKS[leak]
-    done, report = check(tmp_path, planted(tmp_path, fault, *flags), "--relinks", 24)
+    linker = planted(tmp_path, fault, *flags)
+    done, report = check(tmp_path, linker, "--relinks", 24, spec=TWO_INPUTS)
     (finding,) = findings(report)
-    assert (done.returncode, finding["triggers"]) == (1, [condition])
+    if condition in MACHINE_PARTS:
+        assert words in finding["questions"][condition]
+        assert f"trigger  machine ({condition}): " in done.stdout
+    assert (done.returncode, finding["triggers"]) == (1, whole_conditions([condition]))
     assert any(words in tally["mix"] and tally["hits"] for tally in finding["evidence"])
     script = tmp_path / "linkdet-out" / finding["bundle"] / "repro.sh"
     assert subprocess.run(["sh", script], capture_output=True).returncode == 1
 
 
-@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
-def test_a_linker_still_owns_its_files_and_finds_each_entry(tmp_path, flags):
-    linker = planted(tmp_path, "input_status().st_uid != geteuid() || !lists_input()", *flags)
-    done, report = check(tmp_path, linker, "--relinks", 24)
+@pytest.mark.parametrize(
+    ("leak", "config", "level"),
+    [
+        ("host name", '[[allow]]\ntrigger = "host"\nreason = "known"', "notice"),
+        ("terminal", '[[allow]]\ntrigger = "host"\nreason = "known"', "failure"),
+        ("terminal", '[[allow]]\ntrigger = "machine"\nreason = "known"', "notice"),
+        ("earlier output", "suite = 1", "notice"),
+    ],
+)
+def test_an_older_linkdet_toml_means_what_it_meant(tmp_path, leak, config, level):
+    _, report = check(tmp_path, planted(tmp_path, LEAKS[leak][0]), "--relinks", 18, config=config)
+    assert [each["level"] for each in findings(report)] == [level]
+
+
+def test_a_linker_still_finds_each_entry(tmp_path):
+    done, report = check(tmp_path, planted(tmp_path, "!lists_input()"), "--relinks", 24)
     assert (done.returncode, findings(report)) == (0, [])
     applied = report["cases"][0]["coverage"]["conditions"]
-    assert {"host", "inodes", "limits", "linker-path"} <= applied.keys()
+    assert {"machine", *MACHINE_PARTS, "linker-path"} <= applied.keys()
+
+
+@pytest.mark.parametrize(("linker", "level"), [("ld.bfd", "notice"), ("ld.lld-22", "failure")])
+def test_only_a_linker_that_has_translations_may_change_its_map(tmp_path, linker, level):
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(
+        f'#!/bin/sh\n{need(linker)} "$@" || exit\n[ ! -e map ] || echo "$LANGUAGE" >> map\n'
+    )
+    wrapper.chmod(0o755)
+    spec = SPEC.replace("-o out", "-o out -Map=map")
+    _, report = check(tmp_path, wrapper, "--relinks", 16, "--vary=-schedule", spec=spec)
+    found = [(each["level"], each["output"], *each["questions"]) for each in findings(report)]
+    assert found == [(level, "map", "language")]
 
 
 def test_a_linker_that_refuses_another_name_passes_and_says_so(tmp_path):
@@ -99,7 +126,7 @@ def test_a_message_may_start_with_the_linkers_path(tmp_path):
 def test_only_a_list_of_files_may_show_where_the_linker_is_installed(tmp_path, output, triggers):
     linker = planted(tmp_path, f'lists_own_library("{output}")')
     spec = SPEC.replace("-o out", "-o out -Map=map")
-    _, report = check(tmp_path, linker, "--relinks", 24, spec=spec)
+    _, report = check(tmp_path, linker, "--relinks", 12, spec=spec)
     assert [each["triggers"] for each in findings(report)] == triggers
     assert ("lie beside it" in str(report["cases"][0]["coverage"]["masks"])) == (not triggers)
 

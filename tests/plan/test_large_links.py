@@ -48,7 +48,7 @@ def test_a_large_output_is_filled_less_often_and_the_report_says_so(tmp_path, ch
     linker = scripted(tmp_path, GROW)
     default, fixed = (coverage_of(check(linker, *args)[1]) for args in ((), ("--relinks", 18)))
     assert default["conditions"]["stale-output"] < fixed["conditions"]["stale-output"]
-    assert {*default["settings"]["stale-output"]} == {"longer", "shorter"}
+    assert {*default["settings"]["stale-output"]} == {"longer", "shorter", "same size", "earlier"}
     assert ("large outputs" in str(default["caps"]), fixed["caps"]) == (True, [])
 
 

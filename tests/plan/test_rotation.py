@@ -55,4 +55,4 @@ def test_the_first_round_has_the_known_combinations(profile, values, sparing, th
 
 def test_two_mixes_apply_every_condition_that_costs_no_further_link(values):
     first, second = itertools.islice(Rotation(values, "").stream(), 2)
-    assert first.keys() == second.keys() == values.keys() - {"build-id", "schedule"}
+    assert first.keys() == second.keys() == values.keys() - {"build-id", "schedule", "language"}

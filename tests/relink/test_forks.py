@@ -148,7 +148,7 @@ def test_forks_of_a_saved_link_are_confined(tmp_path, ballast):
 @pytest.mark.parametrize(
     ("start", "fault", "trigger"),
     [
-        ('has_variable("TZ=WEST")', "early", "environment"),
+        ('has_variable("TZ=WEST")', "early", "machine"),
         ("time(0)", "labs(early - input_time()) > 1000000 && mapped", "clock"),
         ("*(long *)getauxval(AT_RANDOM)", 'stamp("SLOT", early)', "repeat"),
         ("0", 'stamp("SLOT", (long)malloc(1) >> 4)', "repeat"),

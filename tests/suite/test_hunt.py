@@ -31,7 +31,7 @@ def test_a_fault_in_every_case_is_reported_and_saved_once(tmp_path):
     listed = findings(read_report(out))
     # How far a hunt comes depends on the machine, and GNU ld has faults of its own.
     planted = [finding for finding in listed if finding["output"] == "zone.txt"]
-    assert {(*finding["triggers"],) for finding in planted} == {("environment",)}
+    assert {(*finding["triggers"],) for finding in planted} == {("machine",)}
     assert len({f["key"] for f in listed}) == len(listed) == len(list(out.glob("findings/*")))
     assert len(list(out.glob("cases/*"))) == len(listed)
     again = ("run", "--fixtures", out / "cases", "--out", tmp_path / "again")

@@ -28,7 +28,7 @@ def test_dated_import_libraries(tmp_path, version, cases, level):
     found = findings(read_report(tmp_path / "linkdet-out"))
     assert sorted((each["triggers"], each["output"], each["level"]) for each in found) == [
         (["clock"], "out.dll.a", level),
-        (["host"], "out.dll.a", level),
+        (["machine"], "out.dll.a", level),
     ]
     assert done.returncode == (level == "failure")
 

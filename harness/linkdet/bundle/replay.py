@@ -101,7 +101,7 @@ def _conclude(bundle: OpenBundle, history: RealHistory, evidence: list[Tally]) -
         rulings = [Ruling(fault, "failure") for fault in faults]
         result.finding = finding = describe(history, rulings, {}).finding
         finding.output, finding.triggers = record.finding.output, record.finding.triggers
-        finding.evidence = evidence
+        finding.questions, finding.evidence = record.finding.questions, evidence
         fixed = [seen.mix for seen in history.reading.compared() if is_fixed(seen.mix)]
         finding.exact = bool(fixed) and {*history.reading.links(fixed[-1])} <= bundle.hits(history)
         if relinker.linker.sha256 == record.linker.sha256:

@@ -14,6 +14,7 @@ from linkdet.bundle.symptom import FOLDERS, Symptom, rivals
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.conditions.base import Launch, many
 from linkdet.conditions.cpus import Cpus
+from linkdet.conditions.directory import LONGER
 from linkdet.conditions.schedule import AIMED, EXPLORED, Scheduling
 from linkdet.conditions.stale_output import stale_size
 from linkdet.conditions.threads import Threads
@@ -252,12 +253,17 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
             launch.cache, relinker, frozen, lambda plain, link: _steps(plain, relinker, link, route)
         )
     if launch.input_time:
-        steps.append(f"find . -type f -exec touch -d @{launch.input_time} {{}} +")
+        touch = f'touch -d @$((time += {launch.input_step})) "$name"'
+        steps.append(f"time={launch.input_time - launch.input_step}")
+        steps.append(f"find . -type f | LC_ALL=C sort | while read -r name; do {touch}; done")
     for name, size in relinker.sizes.items():
         if name not in relinker.stage.listing:
             path = shlex.quote(f"{ROOT}/{name}")
+            is_stale = launch.stale_quarters and relinker.stage.may_be_stale(name)
+            if is_stale and relinker.stage.takes_real_output(launch):
+                continue  # The link before this one has left it.
             steps.append(f"rm -f {path}")
-            if launch.stale_quarters and relinker.stage.may_be_stale(name):
+            if is_stale:
                 stale = stale_size(size, launch.stale_quarters)
                 steps.append(f"head -c {stale} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {path}")
     steps += _renaming_steps(launch, relinker.stage.temporary_names)
@@ -270,13 +276,21 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
         steps += [f'mv "$work/case" {moved}', f"trap 'mv {moved} \"$work/case\"' EXIT"]
         # dash would go on from the old name of the folder.
         steps.append(f"cd {moved} || exit 125")
-    steps += [f"cd ./{shlex.quote(frozen.cwd)}", f"flags={_quoted_twice(launch.flags)}"]
+    steps += [f"cd -P ./{shlex.quote(frozen.cwd)}", f"flags={_quoted_twice(launch.flags)}"]
+    if launch.renamed:
+        steps += [
+            f'old=$PWD new=$PWD{LONGER}; mv "$old" "$new" && ln -s "$new" "$old" || exit 125',
+            """trap 'rm "$old"; mv "$new" "$old"' EXIT""",
+            'cd "$new" || exit 125',
+        ]
     words = [shlex.quote(f"{name}={value}") for name, value in frozen.env.items()]
     for name, value in launch.env.items():
         long = len(value) > 200 and len(set(value)) == 1
         words.append(
             f"{name}=$(printf %0{len(value)}d 0)" if long else shlex.quote(f"{name}={value}")
         )
+    temporary = "$work/var" if launch.other_temporary else "$work/tmp"
+    words += [f'{name}="{it.replace("$TMPDIR", temporary)}"' for name, it in launch.derived.items()]
     words += [f'HOME="$work/{OTHER_HOME}"'] * launch.other_home
     words += ['TMPDIR="$work/var"'] * launch.other_temporary
     if route != "none":

@@ -18,6 +18,8 @@ class Launch:
 
     flags: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
+    # Variables whose values hold $PWD or another variable of the link, as a shell reads them.
+    derived: dict[str, str] = field(default_factory=dict)
     # For the preload library or the tracer: the fields of `struct request` in control.h.
     request: dict[str, int] = field(default_factory=dict)
     umask: int = 0o022
@@ -25,9 +27,14 @@ class Launch:
     other_home: bool = False
     # The size of the old output that is in the way, in quarters of the right size.
     stale_quarters: int = 0
+    # Whether that is the output of an earlier link, and no garbage.
+    stale_is_real: bool = False
+    # The whole stage is elsewhere, or the link's own folder has a longer name.
     moved: bool = False
-    # The time to give every input, in seconds since 1970.
+    renamed: bool = False
+    # The time of the first input by name, in seconds since 1970, and what each next one adds.
     input_time: int | None = None
+    input_step: int = 0
     # With one, the link runs under the scheduler.
     schedule: Schedule | None = None
     probe: Probe | None = None
@@ -56,6 +63,8 @@ class Condition:
     default = True
     # The suite that it came in.
     since = FIRST_SUITE
+    # Those of its values that came in suite 2.
+    newer_values: tuple[str, ...] = ()
     # Whether it needs the preload library or the tracer.
     native = False
     # Why there is nothing to vary, when `values` is empty.
@@ -78,26 +87,6 @@ class Condition:
     def narrower(self, value: str) -> list[str]:
         """Return the parts of a value, to find out which of them matters."""
         return []
-
-
-class Requests(Condition):
-    """A condition that is only switches of the preload library and the tracer."""
-
-    native = True
-    # The field of `struct request`, and how to describe it.
-    requests: tuple[tuple[str, str], ...]
-
-    def values(self, profile: Profile) -> list[str]:
-        return [" ".join(dict(self.requests))]
-
-    def apply(self, value: str, launch: Launch, profile: Profile) -> None:
-        launch.request |= dict.fromkeys(value.split(), 1)
-
-    def describe(self, value: str) -> str:
-        return " and ".join(text for name, text in self.requests if name in value.split())
-
-    def narrower(self, value: str) -> list[str]:
-        return value.split()
 
 
 def cores() -> int:

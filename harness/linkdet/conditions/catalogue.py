@@ -8,14 +8,11 @@ from linkdet.conditions.cache import Cache
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.directory import Directory
-from linkdet.conditions.environment import Environment
 from linkdet.conditions.heap import Heap
-from linkdet.conditions.host import Host
-from linkdet.conditions.inodes import Inodes
 from linkdet.conditions.input_names import InputNames
 from linkdet.conditions.libraries import Libraries
-from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
+from linkdet.conditions.machine import PARTS
 from linkdet.conditions.mtime import Mtime
 from linkdet.conditions.schedule import Scheduling
 from linkdet.conditions.stale_output import StaleOutput
@@ -24,6 +21,7 @@ from linkdet.conditions.variations import Backing, BuildId, OwnCondition, UserCo
 from linkdet.linkers.other_builds import OtherBuild
 from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
+from linkdet.report.faults import MACHINE, MACHINE_PARTS
 from linkdet.system.errors import LinkdetError
 from linkdet.system.toml_file import did_you_mean
 
@@ -31,8 +29,8 @@ from linkdet.system.toml_file import did_you_mean
 REPEAT = "repeat"
 # Attribution drops conditions from the end of this list first.
 BUILT_IN: tuple[Condition, ...] = (
-    *(Threads(), Cpus(), Scheduling(), Backing(), StaleOutput(), Heap(), Clock(), Environment()),
-    *(Directory(), Mtime(), Host(), Inodes(), Limits(), LinkerPath(), Libraries()),
+    *(Threads(), Cpus(), Scheduling(), Backing(), StaleOutput(), Heap(), Clock()),
+    *(Directory(), Mtime(), *PARTS, LinkerPath(), Libraries()),
     *(Cache(), InputNames(), Build(), BuildId()),
 )
 
@@ -44,7 +42,7 @@ class Catalogue:
         self.conditions = {condition.name: condition for condition in BUILT_IN}
         self.conditions[Build.name], self.builds = Build(builds), builds
         for entry in own:
-            if entry.name in (*self.conditions, REPEAT):
+            if entry.name in (*self.conditions, REPEAT, MACHINE):
                 raise LinkdetError(f"key `condition`: the name `{entry.name}` is taken")
             self.conditions[entry.name] = OwnCondition(entry)
         if not builds:
@@ -53,14 +51,15 @@ class Catalogue:
     def enabled(self, switches: Iterable[str]) -> list[str]:
         """Apply switches such as "-mtime,-clock", in order, to the default set."""
         on = {name for name, condition in self.conditions.items() if condition.default}
-        known = [*self.conditions, Build.name, REPEAT]
+        known = [*self.conditions, Build.name, REPEAT, MACHINE]
         for word in (word for switch in switches for word in switch.replace(",", " ").split()):
             name = word.lstrip("+-")
             if name not in known:
                 raise LinkdetError(f"no condition is named `{name}`; {did_you_mean(name, known)}")
             if word.lstrip("+") == Build.name and not self.builds:
                 raise LinkdetError("the condition `build` needs --other-build COMMAND")
-            on = on - {name} if word.startswith("-") else on | {name}
+            names = {*MACHINE_PARTS} if name == MACHINE else {name}
+            on = on - names if word.startswith("-") else on | names
         return [name for name in self.conditions if name in on]
 
     def ordered(self, mix: Mix) -> Mix:

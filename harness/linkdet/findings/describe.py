@@ -7,17 +7,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from linkdet.conditions.base import Mix
 from linkdet.conditions.build import Build
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.input_names import InputNames
+from linkdet.conditions.machine import LANGUAGE
 from linkdet.conditions.variations import BuildId
 from linkdet.explain import first_difference
 from linkdet.findings.evidence import evidence
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
-from linkdet.relink.masks import COMPRESSION, INPUT_NAMES, PATHS, TEMPORARY_NAMES
-from linkdet.report.faults import joined_key, kind_of, same_fault
+from linkdet.relink.masks import COMPRESSION, INPUT_NAMES, PATHS, TEMPORARY_NAMES, TRANSLATED
+from linkdet.report.faults import MACHINE_PARTS, joined_key, kind_of, same_fault, whole_conditions
 from linkdet.report.model import Finding, Source, Tally
 from linkdet.system.text import one_line
 from linkdet.verdict.faults import Ruling
@@ -42,6 +44,11 @@ _MASK_NOTICES = {
         "file:compression",
         Build.name,
         "the compression library chose these bytes; only the same library writes the same ones",
+    ),
+    TRANSLATED: (
+        "file:translated",
+        LANGUAGE,
+        "the linker translates its map into the user's language; LC_ALL=C avoids it",
     ),
     PATHS: (
         "file:absolute-paths",
@@ -112,7 +119,8 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         level=ruling.level,
         excused=ruling.excuse,
         output=history.log.facts.shown(name),
-        triggers=fault.trigger.names,
+        triggers=whole_conditions(fault.trigger.names),
+        questions=_questions(history, fault.trigger.names, fault.trigger.mix),
         evidence=evidence(history.reading, catalogue, fault, *([race.mix] if race else [])),
         key=joined_key(sorted(each.site.key for each in faults)),
         tool=relinker.stage.link.tool,
@@ -134,6 +142,11 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
             finding.triggers = [BuildId.name]
     finding.notes += filter(None, [ruling.remark])
     return result
+
+
+def _questions(history: RealHistory, names: Sequence[str], mix: Mix) -> dict[str, str]:
+    conditions = history.relinker.harness.catalogue.conditions
+    return {name: conditions[name].describe(mix[name]) for name in names if name in MACHINE_PARTS}
 
 
 def _clearest_hit(history: RealHistory, fault: Fault) -> Hit:
@@ -252,7 +265,8 @@ def mask_notices(history: RealHistory) -> list[Finding]:
                 output=history.log.facts.shown(name),
                 sizes=(reference.stat().st_size, divergent.stat().st_size),
                 offset=first_difference(reference, divergent),
-                triggers=[trigger],
+                triggers=whole_conditions([trigger]),
+                questions=_questions(history, [trigger], hit.observation.mix),
                 key=key,
                 message=f"it {mask}; the rest of it was compared",
                 excused=excuse,

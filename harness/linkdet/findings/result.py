@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from linkdet.conditions.asked import varied_by
+from linkdet.conditions.base import without
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.cpus import PINNED, Cpus
 from linkdet.conditions.schedule import Scheduling, is_fixed
 from linkdet.conditions.threads import Threads
+from linkdet.report.faults import MACHINE, MACHINE_PARTS
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Coverage, Finding
 from linkdet.system.text import printable
@@ -52,6 +55,7 @@ def coverage_of(readings: Sequence[Reading], losses: Sequence[Loss]) -> Coverage
         if loss.kind in _NOT_APPLIED and loss.subject.partition("=")[0] in facts.on:
             _mark_not_applied(coverage, loss.subject, loss.why)
     accounted = {*coverage.conditions, *(name.partition("=")[0] for name in coverage.not_applied)}
+    coverage.asked = _asked(readings)
     coverage.not_tried = [name for name in facts.on if name not in accounted]
     coverage.off = [*facts.off]
     coverage.left_out = [each.subject for each in losses if each.kind is LossKind.LEFT_OUT]
@@ -60,6 +64,19 @@ def coverage_of(readings: Sequence[Reading], losses: Sequence[Loss]) -> Coverage
     limits = (each for each in losses if each.kind in (LossKind.LIMIT, LossKind.SPOILT))
     coverage.caps = sorted({each.why for each in limits})
     return coverage
+
+
+def _asked(readings: Sequence[Reading]) -> dict[str, str | None]:
+    """A question counts as varied only if it was so for each link that asked it."""
+    asked: dict[str, str | None] = {}
+    for reading in readings:
+        heard = [each.asked for each in reading.log.observations if each.asked]
+        own = {name: any(each.get(name) for each in heard) for some in heard for name in some}
+        relinks = (each for each in reading.compared() if each.purpose != "first")
+        applied = [without(each.mix, *each.ineffective) for each in relinks]
+        for name, condition in varied_by(own, applied).items():
+            asked[name] = asked.get(name, condition) and condition
+    return asked
 
 
 def _mark_not_applied(coverage: Coverage, name: str, why: str) -> None:
@@ -72,6 +89,8 @@ def _count_relink(coverage: Coverage, seen: Observation, on: Sequence[str]) -> N
     coverage.relinks += 1
     coverage.concurrent += _is_concurrent(seen)
     coverage.conditions[REPEAT] = coverage.conditions.get(REPEAT, 0) + 1
+    if any(name in MACHINE_PARTS and name not in seen.ineffective for name in seen.mix):
+        coverage.conditions[MACHINE] = coverage.conditions.get(MACHINE, 0) + 1
     for name, value in seen.mix.items():
         if why := seen.ineffective.get(name):
             _mark_not_applied(coverage, f"{name}={value}" if name == Cpus.name else name, why)

@@ -137,7 +137,7 @@ class Known:
 
 def _trigger(finding: Finding) -> str:
     """Any other trigger says more than that threads were running."""
-    others = [name for name in finding.triggers if name not in RACE_CONDITIONS]
+    others = [name for name in finding.causes if name not in RACE_CONDITIONS]
     return others[0] if others else _RACE * bool(finding.triggers)
 
 

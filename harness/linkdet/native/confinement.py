@@ -102,9 +102,7 @@ class Confinement:
         redirects = not self._no_tracer and (route is None or self.has_left)
         traced = redirects or route == "tracer" or not landlock.is_available()
         if traced and route != "tracer":
-            env |= under_ptrace(env)
-            preload = f"LD_PRELOAD={env.pop('LD_PRELOAD', '')}"
-            argv = [str(self._helpers.folder / TRACER), ONLY_CONFINE, preload, *argv]
+            argv, env = beside_library(self._helpers, argv, env)
         elif route is None and "preload" in self._helpers.routes():
             env |= self._helpers.reach("preload", {}, env)[1]
         setting = self._setting(linker, traced)
@@ -133,6 +131,15 @@ class Confinement:
             setting = _Setting(self._folders, self.named, files, traced, self._stop_mark)
             self._settings[linker, traced] = setting
         return self._settings[linker, traced]
+
+
+def beside_library(
+    helpers: Helpers, argv: list[str], env: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """Put a command under a tracer that leaves the conditions to the preload library."""
+    env = env | under_ptrace(env)
+    preload = f"LD_PRELOAD={env.pop('LD_PRELOAD', '')}"
+    return [str(helpers.folder / TRACER), ONLY_CONFINE, preload, *argv], env
 
 
 def confined(

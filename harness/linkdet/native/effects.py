@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # `struct effects` in common/control.h
-_HEADER = struct.Struct("7Q16xQ")
+_HEADER = struct.Struct("7Q40xQ")
 _JOURNAL_BYTES = 256 << 10
 _PIN_BYTES = 80 << 10
 _FOREIGN = "the linker is a 32-bit program"

@@ -22,7 +22,13 @@ from linkdet.system.text import one_line
 CANNOT_TRACE = 125
 _REQUESTS = (
     *("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed", "survey"),
-    *("host_name", "user_id", "inodes", "entries", "own_path", "libraries"),
+    *("own_path", "libraries", "listen"),
+)
+# ANSWERS in common/control.h. Each is 0, 1 or 2.
+_ANSWERS = (
+    *("host_name", "user_id", "inodes", "entries", "kernel", "memory", "load", "huge_pages"),
+    *("machine_id", "terminal", "descriptors", "links", "device", "blocks", "permissions"),
+    *("file_times", "file_system"),
 )
 # The second is for Rust's tikv-jemallocator.
 _JEMALLOC_SETTINGS = ("MALLOC_CONF", "_RJEM_MALLOC_CONF")
@@ -86,6 +92,7 @@ class Helpers:
 def request_variables(route: Route, request: Mapping[str, int]) -> dict[str, str]:
     # All of them, at one width: otherwise each request would change the environment's size too.
     variables = {f"LINKDET_{name.upper()}": f"{request.get(name, 0):011d}" for name in _REQUESTS}
+    variables |= {f"LINKDET_{name.upper()}": str(request.get(name, 0)) for name in _ANSWERS}
     if route == "tracer":
         # The one way into a static glibc's allocator. It fills blocks with the complement.
         heap = request.get("heap", 0)

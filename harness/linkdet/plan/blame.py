@@ -11,7 +11,7 @@ from linkdet.conditions.cpus import Cpus
 from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.conditions.threads import Threads
 from linkdet.plan.history import History
-from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.report.faults import MACHINE_PARTS, RACE_CONDITIONS
 from linkdet.verdict.observation import CRASH, STILL, STOPPED_CLOCK, family_of, is_question
 from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import Count, links_to_rule_out
@@ -77,6 +77,7 @@ class Blame:
     def _shrink_quickly(self, mix: Mix) -> Mix:
         singly = ([name] for name in reversed(self._catalogue.ordered(mix)))
         for left_out in (
+            MACHINE_PARTS,
             *(each for each in singly if each[0] not in RACE_CONDITIONS),
             RACE_CONDITIONS,
         ):

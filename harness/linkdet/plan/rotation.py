@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterator
 
 from linkdet.conditions.base import Mix, many, without
 from linkdet.conditions.cpus import PINNED
+from linkdet.conditions.machine import LANGUAGE
 from linkdet.conditions.schedule import EVEN, EXPLORED, TEAM
 from linkdet.conditions.threads import OWN_CHOICE
+from linkdet.report.faults import MACHINE_PARTS
 
 _CANDIDATES = 6
 # The chance that a dense mix has a condition. Delays are slow, and hide some races.
 # Setting the time of every input is slow too.
 _DENSITY = {"schedule": 0.2, "threads": 0.85, "mtime": 0.1}
 # No known fault needs one of these together with another condition.
-_DENSITY |= dict.fromkeys(("host", "inodes", "limits", "linker-path", "input-names"), 0.25)
+_DENSITY |= dict.fromkeys({*MACHINE_PARTS, "linker-path", "input-names"} - {"environment"}, 0.25)
 _USUAL_DENSITY = 0.7
 # The mixes that a link gets before it is done with, unless its conditions need more.
 FIRST_ROUND, FIRST_ROUND_UNTHREADED = 24, 18
@@ -28,6 +30,8 @@ _OPENERS, _COSTLY = 2, ("build-id", "schedule")
 _RECIPE_PLACES = (3, 5, 8, 11, 14)
 # Those of the last recipe, which gives each link another schedule.
 _SCHEDULER_PLACES = (2, 4, 7, 10, 13, 16, 19)
+# Messages in another language cannot be compared, so just one mix has it, and little else.
+_LANGUAGE_PLACE = _RECIPE_PLACES[-1]
 
 
 class Rotation:
@@ -39,7 +43,8 @@ class Rotation:
         self._thorough = values.get("schedule", [EVEN])[-1]
         if "schedule" in values:
             values = {**values, "schedule": [EVEN]}
-        self._values = values
+        self._language = {LANGUAGE: values[LANGUAGE][0]} if LANGUAGE in values else {}
+        self._values = values = {name: each for name, each in values.items() if name != LANGUAGE}
         self._random = random.Random(ascii(seed))
         self._covered: set[tuple[tuple[str, str], ...]] = set()
         self._untried = {(name, value) for name in values for value in values[name] if value}
@@ -100,9 +105,10 @@ class Rotation:
                 break
             if place in _SCHEDULER_PLACES and "schedule" in scheduled and is_threaded():
                 yield scheduled
-            else:
-                # Without a thread flag there may be no threads; dense mixes will tell.
-                yield (recipes.get(place) if "threads" in self._values else None) or self._dense()
+                continue
+            # Without a thread flag there may be no threads; dense mixes will tell.
+            recipe = recipes.get(place, {}) if "threads" in self._values else {}
+            yield (recipe | self._language if place == _LANGUAGE_PLACE else recipe) or self._dense()
         yield from self._race_hunt()
 
     def has_covered(self, mixes: int, threaded: bool) -> bool:
@@ -149,11 +155,16 @@ class Rotation:
 
     def _draw(self) -> Mix:
         draw = self._random
+        # So that rare conditions do not draw the first round out.
+        untried = {
+            name: [value for value in values if (name, value) in self._untried]
+            for name, values in self._values.items()
+        }
         return {
-            name: draw.choice(values)
+            name: draw.choice(untried[name] or values)
             for name, values in self._values.items()
             if name not in ("backing", "build-id")
-            and draw.random() < _DENSITY.get(name, _USUAL_DENSITY)
+            and (untried[name] or draw.random() < _DENSITY.get(name, _USUAL_DENSITY))
         }
 
     def _novelty(self, mix: Mix) -> int:

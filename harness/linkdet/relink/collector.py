@@ -1,6 +1,7 @@
 """Taking everything that one call of the linker wrote out of the stage."""
 
 import contextlib
+import filecmp
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -57,7 +58,7 @@ class Collector:
         changes = stage.changes(thorough or not outcome.ok, self._rewritten)
         try:
             for name in stage.files_among(changes) if outcome.ok else ():
-                if stale and name not in stale and _is_old_output(stage.full(name)):
+                if stale and name not in stale and _is_old_output(stage, stage.full(name)):
                     written.moved_aside.add(name)
                     continue
                 if name in stage.listing:
@@ -106,9 +107,12 @@ class Collector:
                 self._add(written, name, path, may_move=False)
 
 
-def _is_old_output(path: str) -> bool:
+def _is_old_output(stage: Stage, path: str) -> bool:
     """wild renames an old output and deletes it in the background, which its exit can cut short."""
-    return not not_a_file(path) and is_stale(path)
+    if not_a_file(path):
+        return False
+    earlier = stage.earlier.get(stage.main_output)
+    return is_stale(path) or bool(earlier and filecmp.cmp(earlier, path, shallow=False))
 
 
 def _changed_after(path: str, moment: int) -> bool:

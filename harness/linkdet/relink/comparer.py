@@ -13,6 +13,7 @@ from linkdet.binary.lto import BITCODE
 from linkdet.binary.unpack import MOST_UNPACKED
 from linkdet.conditions.build import Build
 from linkdet.conditions.input_names import InputNames
+from linkdet.conditions.machine import LANGUAGE
 from linkdet.explain import explain
 from linkdet.explain.pair.bytediff import runs
 from linkdet.linkers.other_builds import OtherBuild
@@ -50,6 +51,8 @@ class Comparer:
         self._contents, self._stage, self._builds = contents, stage, builds
         self._own_path = masks.by_own_path(linker, alias_folder)
         self._places: dict[tuple[Content, object], list[Place]] = {}
+        # Whether the linker translates its messages and its map.
+        self.translates = False
         # In full, with inputs and a picture. The stage must be restored.
         self.explained = functools.cache(self._explained)
         self._uses_plugin = any(word.lstrip("-").startswith("plugin") for word in stage.words)
@@ -65,6 +68,9 @@ class Comparer:
             return [Difference("masked", mask=masks.INPUT_NAMES)]
         pair = self.pair(name, reference, seen)
         found = [Difference("masked", mask=mask) for mask in pair.masks]
+        is_for_people = self.is_messages(name) or name == self._stage.map
+        if self.translates and LANGUAGE in seen.mix and is_for_people and pair[0] != pair[1]:
+            return [Difference("masked", mask=masks.TRANSLATED)]
         differing = self._differing_bytes(pair)
         places, flags = self._places_of(pair, differing), _differing_flags(reference, seen)
         if places and masks.INPUT_NAMES in pair.masks:
@@ -158,6 +164,7 @@ class Comparer:
         if self.is_messages(name):
             wanted += [(masks.REMARKS, masks.without_remarks(flags))] if flags else []
             wanted.append((masks.QUOTES, masks.with_plain_quotes))
+            wanted.append((masks.COLOURS, masks.without_colours))
         elif flags and is_text:
             wanted.append((COMMAND_LINE, masks.without_flags(flags)))
         return wanted

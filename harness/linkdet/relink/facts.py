@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import mmap
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from linkdet.capture.freeze import input_files
 from linkdet.conditions.catalogue import Catalogue
+from linkdet.conditions.directory import RENAMED, Directory
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.schedule import EXPLORED, Scheduling
 from linkdet.linkers.identify import Linker
@@ -18,6 +20,7 @@ from linkdet.relink.by_design import recorded_by_design
 from linkdet.relink.stage import Stage
 from linkdet.report.losses import Loss, LossKind
 from linkdet.system.errors import LinkdetError
+from linkdet.system.mapping import mapped
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 from linkdet.verdict.failures import subject_of
@@ -28,12 +31,17 @@ from linkdet.verdict.observation import CRASH, STREAMS, ending_of
 BYTES_OF_A_LINK, _COST_OF_LTO = 8 << 20, 8
 
 
-def facts_of(stage: Stage, catalogue: Catalogue, on: Sequence[str]) -> LinkFacts:
+def inputs_of(stage: Stage) -> list[Path]:
     """The stage must be restored."""
-    inputs: list[Path] = []
     # Inputs that cannot be followed prove nothing.
     with contextlib.suppress(LinkdetError, OSError):
-        inputs = input_files(stage.words, stage.link.cwd, stage.link.env)
+        return input_files(stage.words, stage.link.cwd, stage.link.env)
+    return []
+
+
+def facts_of(
+    stage: Stage, inputs: Sequence[Path], catalogue: Catalogue, on: Sequence[str]
+) -> LinkFacts:
     has_lto = has_bitcode(stage.words, inputs)
     return LinkFacts(
         on=on,
@@ -70,6 +78,17 @@ def not_applicable(linker: Linker, helpers: Helpers, stage: Stage) -> Iterator[L
         yield Loss(LossKind.NOT_APPLIED, subject_of(Scheduling.name, EXPLORED), why)
     if why := _why_no_alias(linker, bool(stage.link.status)):
         yield Loss(LossKind.NOT_APPLIED, LinkerPath.name, why)
+
+
+def not_renamable(stage: Stage) -> Iterator[Loss]:
+    """The path of the same length shows such a record, and leaves the rest to be compared."""
+    for path in stage.earlier.values():
+        with mapped(path) as data:
+            is_text = b"\0" not in data[: mmap.PAGESIZE]
+            if not is_text and data.find(os.fsencode(os.path.realpath(stage.link.cwd))) >= 0:
+                why = "an output records the directory, so all that follows that would move"
+                yield Loss(LossKind.NOT_APPLIED, subject_of(Directory.name, RENAMED), why)
+                return
 
 
 def _why_no_alias(linker: Linker, is_meant_to_fail: bool) -> str | None:

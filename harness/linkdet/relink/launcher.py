@@ -6,10 +6,11 @@ import resource
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from string import Template
 
 from linkdet.conditions.base import Launch
 from linkdet.conditions.linker_path import alias_of
-from linkdet.native.confinement import Call, Stopped, confined
+from linkdet.native.confinement import Call, Stopped, beside_library, confined
 from linkdet.native.effects import Effects, EffectsFile
 from linkdet.native.helpers import Helpers, Route
 from linkdet.relink.caches import Caches
@@ -17,6 +18,7 @@ from linkdet.relink.forks import Forks
 from linkdet.relink.plugins import without_plugins
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY, Stage
 from linkdet.system import process
+from linkdet.system.folders import remove
 from linkdet.system.outcome import Outcome
 from linkdet.verdict.observation import Observation
 
@@ -77,30 +79,38 @@ class Launcher:
             env["HOME"] = self.stage.full(OTHER_HOME)
         if launch.other_temporary:
             env["TMPDIR"] = self.stage.full(OTHER_TEMPORARY)
+        known = {**env, "PWD": os.path.realpath(self.stage.cwd_under(launch))}
+        env |= {name: Template(it).safe_substitute(known) for name, it in launch.derived.items()}
         route = self.route_of(launch)
         prefix, variables = self.helpers.reach(route, launch.request, env)
         env |= variables
         command = launch.other_build or (self._program(launch), *self.command[1:])
         argv = [*prefix, *command, *args, *launch.flags]
         self._effects.clear()
+        runs_under = route
+        if launch.request.get("listen"):
+            remove(self.notes)
+            Path(self.notes).touch()
+            if route == "preload" and "tracer" in self.helpers.routes():
+                runs_under, (argv, env) = "tracer", beside_library(self.helpers, argv, env)
         with (
             self.caches.laid_out(launch.cache),
-            self.stage.arranged(launch, sizes) as path,
+            self.stage.arranged(launch, sizes) as cwd,
             process.soft_limits(self.limits(launch)),
             _on_one_cpu() if launch.pinned else contextlib.nullcontext(),
             confined(
-                link.confinement, Call(argv, env), launch.other_build or self.command, route
+                link.confinement, Call(argv, env), launch.other_build or self.command, runs_under
             ) as call,
         ):
             options = process.RunOptions(
                 env=call.env,
-                cwd=link.cwd.replace(self.stage.path, path),
+                cwd=cwd,
                 timeout=timeout,
                 umask=launch.umask,
                 grace=0.05 if self.lingers else SECONDS_FOR_CHILDREN,
             )
             # Confinement may have put the tracer before a command for the library.
-            made_for = route if call.argv == argv else "none"
+            made_for = route if call.argv == argv and runs_under == route else "none"
             outcome = self._forks.run(launch, made_for, sum(sizes.values()), call.argv, options)
             call.outcome = outcome
         self.lingers |= outcome.lingered
@@ -120,6 +130,11 @@ class Launcher:
     @property
     def was_fork(self) -> bool:
         return self._forks.was_fork
+
+    @property
+    def notes(self) -> str:
+        """The file in which a link that is listened to leaves its questions."""
+        return f"{self._effects.path}.asked"
 
     @property
     def alias_folder(self) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from linkdet.conditions.directory import LONGER
 from linkdet.conditions.linker_path import at_usual_place
 from linkdet.relink.stage import OTHER_TEMPORARY
 
@@ -14,6 +15,8 @@ OWN_PATH = "names the linker by the path that started it, or files that lie besi
 COMPRESSION = "has sections that another build compresses otherwise, from the same bytes"
 REMARKS = "has lines about the flags that linkdet added"
 QUOTES = "has the quotation marks of its locale"
+COLOURS = "has colours on a terminal"
+TRANSLATED = "is translated in the one link with another language"
 
 # GCC's and LLVM's plugins compile into files with random names, and maps list them.
 _TEMPORARY = re.compile(
@@ -33,7 +36,8 @@ def temporary_names(data: bytes) -> list[bytes]:
 
 
 def at_one_path(path: str, other_path: str) -> Mask:
-    return lambda data: data.replace(os.fsencode(other_path), os.fsencode(path))
+    other, usual = os.fsencode(other_path), os.fsencode(path)
+    return lambda data: data.replace(other, usual).replace(LONGER.encode(), b"")
 
 
 def by_own_path(linker: str, alias_folder: str) -> Mask:
@@ -42,6 +46,10 @@ def by_own_path(linker: str, alias_folder: str) -> Mask:
 
 def with_plain_quotes(text: bytes) -> bytes:
     return text.replace("‘".encode(), b"'").replace("’".encode(), b"'")
+
+
+def without_colours(text: bytes) -> bytes:
+    return re.sub(rb"\x1b\[[\d;]*[mK]", b"", text)
 
 
 def without_flags(flags: Sequence[str]) -> Mask:

@@ -27,7 +27,14 @@ from linkdet.relink.caches import UNUSED, Caches, cache_states
 from linkdet.relink.collector import Collector
 from linkdet.relink.comparer import Comparer
 from linkdet.relink.contents import Contents
-from linkdet.relink.facts import BYTES_OF_A_LINK, facts_of, not_applicable, why_no_scheduler
+from linkdet.relink.facts import (
+    BYTES_OF_A_LINK,
+    facts_of,
+    inputs_of,
+    not_applicable,
+    not_renamable,
+    why_no_scheduler,
+)
 from linkdet.relink.first_call import (
     AS_USERS_LINK,
     as_test_made_it,
@@ -38,6 +45,7 @@ from linkdet.relink.first_call import (
 )
 from linkdet.relink.harness import Harness
 from linkdet.relink.launcher import NOT_REACHED, Launcher
+from linkdet.relink.listener import Listener
 from linkdet.relink.plugins import WITHOUT_PLUGIN, builds_without_plugins
 from linkdet.relink.questions import limits_of_machine, trivial_links
 from linkdet.relink.stage import Stage
@@ -51,6 +59,7 @@ from linkdet.verdict.observation import (
     OTHER_PATHS,
     QUESTION,
     REPEATED_FLAGS,
+    STDOUT,
     STOPPED_CLOCK,
     CallPurpose,
     Observation,
@@ -58,6 +67,7 @@ from linkdet.verdict.observation import (
 
 _ATTEMPTS, _MOST_HANGS = 4, 2
 _A_WEEK = 7 * 24 * 3600
+_ONLY_STANDARD_ERROR = 2
 _UNWRITTEN_HEAP = "0xa5"
 _KEPT_OF_MESSAGES = 1 << 16
 
@@ -114,7 +124,9 @@ class Relinker:
     def prepare(self) -> None:
         stage, harness, log = self.stage, self.harness, self.log
         stage.restore()
-        log.facts = replace(facts_of(stage, harness.catalogue, self._on), on=log.facts.on)
+        inputs = inputs_of(stage)
+        self._listener = Listener(stage, self.linker.command, inputs, harness.helpers)
+        log.facts = replace(facts_of(stage, inputs, harness.catalogue, self._on), on=log.facts.on)
         log.losses += not_applicable(self.linker, harness.helpers, stage)
         for name, condition in harness.catalogue.conditions.items():
             if not condition.values(self._profile):
@@ -160,6 +172,10 @@ class Relinker:
         outputs = lasting_outputs(self.stage, control, log.observations)
         self.sizes = {name: content.size for name, content in outputs.items()}
         self.stage.programs = {name for name, content in outputs.items() if content.runs}
+        self.stage.earlier = {
+            name: self.contents.path(it) for name, it in outputs.items() if it in self.contents
+        }
+        log.losses += not_renamable(self.stage)
         cost = log.facts.cost + sum(self.sizes.values()) / BYTES_OF_A_LINK
         log.facts = replace(log.facts, cost=cost)
         builds, ask = (
@@ -200,6 +216,8 @@ class Relinker:
             # So that one has to grow instead.
             padded = "--threads=" + "0" * 8 * (times - 1)
             launch.flags = [flag.replace("--threads=", padded) for flag in launch.flags]
+        if launch.request.get("terminal") and STDOUT in self.stage.streams_with_outputs:
+            launch.request["terminal"] = _ONLY_STANDARD_ERROR
         launch.schedule = self._fixed[mix[Scheduling.name]] if is_fixed(mix) else schedule
         if launch.schedule:
             launch.request.setdefault("cpus", launch.schedule.cpus)
@@ -275,6 +293,8 @@ class Relinker:
         if not self._caches.is_ready(launch.cache):
             self._fill_cache(launch.cache)
         launch.request.setdefault("seed", self._seeds.randrange(1 << 30))
+        listens = self._listener.is_due(mix) and not (launch.schedule or "survey" in launch.request)
+        launch.request["listen"] = listens
         limit, files = self._limit(mix), None
         if launch.schedule:
             files = ScheduleFiles(self.folder, launch.schedule, launch.probe)
@@ -308,6 +328,9 @@ class Relinker:
             ineffective=ineffective,
             **written.fields(),
         )
+        if listens:
+            seen = self._listener.heard(seen, self.launcher.notes, self._ends_well(seen))
+            self.comparer.translates = self._listener.translates
         if files and launch.schedule:
             seen = _with_trace(seen, launch.schedule, launch.probe, files.read())
         if self.launcher.settles(seen):

@@ -1,8 +1,10 @@
 """The folder in which one link is repeated: putting it back, and seeing what a link did to it."""
 
 import contextlib
+import itertools
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,6 +26,7 @@ from linkdet.command.caches import (
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.conditions.base import Launch
+from linkdet.conditions.directory import LONGER
 from linkdet.conditions.stale_output import stale_size, write_stale
 from linkdet.native.confinement import old_path
 from linkdet.relink.case_cache import CaseCache
@@ -48,6 +51,7 @@ _INPUT_SUFFIXES = (".o", ".obj", ".a", ".so")
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
 _STREAMS = {"-": STDOUT, "/dev/stdout": STDOUT, "/dev/stderr": STDERR}
 _PRINTS_MAP = ("-M", "--print-map", "-print-map", "--cref", "-cref")
+_INCREMENTAL = re.compile(r"(?i)(--?|/)incremental(-update|:yes)?")
 # Up to this many entries, the whole folder is read after every link.
 _FEW_ENTRIES = 48
 # Folders get this time before a link, so that any change in one shows, however soon it comes.
@@ -91,6 +95,8 @@ class Stage:
         )
         # The outputs that usually have their run bit.
         self.programs: set[str] = set()
+        # A copy of each usual output.
+        self.earlier: dict[str, Path] = {}
         self._ignored = {
             self.name_of(each.value) for each in expanded if "-fresolution=" in each.words[-1]
         }
@@ -265,34 +271,46 @@ class Stage:
         is_fresh = name.startswith((TEMPORARY, HOME)) or name.endswith("_dlink.reg.c")
         return name not in self.listing and (name == self.main_output or not is_fresh)
 
+    def cwd_under(self, launch: Launch) -> str:
+        cwd = self.link.cwd.replace(self.path, self.other_path) if launch.moved else self.link.cwd
+        return cwd + LONGER * launch.renamed
+
     @contextlib.contextmanager
     def arranged(self, launch: Launch, sizes: dict[str, int]) -> Iterator[str]:
-        """Set the folder up for one link. Give the path at which it then is."""
-        if launch.stale_quarters:
-            for name in filter(self.may_be_stale, sizes):
-                os.makedirs(os.path.dirname(self.full(name)), exist_ok=True)
+        """Set the folder up for one link. Give the link's directory."""
+        for name in filter(self.may_be_stale, sizes) if launch.stale_quarters else ():
+            os.makedirs(os.path.dirname(self.full(name)), exist_ok=True)
+            if self.takes_real_output(launch) and name in self.earlier:
+                shutil.copyfile(self.earlier[name], self.full(name))
+            else:
                 write_stale(self.full(name), stale_size(sizes[name], launch.stale_quarters))
-                if name in self.programs:
-                    os.chmod(self.full(name), 0o755)
+            if name in self.programs:
+                os.chmod(self.full(name), 0o755)
         with contextlib.ExitStack() as undo:
             if launch.input_time is not None:
-                self._set_times(launch.input_time * 10**9)
+                self._set_times(itertools.count(launch.input_time, launch.input_step))
                 undo.callback(self._set_times, None, but=set(sizes))
             undo.enter_context(self.temporary_names.applied(launch.input_names, self.path))
-            path = self.other_path if launch.moved else self.path
-            if launch.moved:
-                os.rename(self.path, path)
-                undo.callback(os.rename, path, self.path)
+            if launch.moved or launch.renamed:
+                old = self.path if launch.moved else self.link.cwd
+                new = self.other_path if launch.moved else self.cwd_under(launch)
+                os.rename(old, new)
+                undo.callback(os.rename, new, old)
                 # Arguments, response files and scripts still hold the old path.
-                os.symlink(path, self.path)
-                undo.callback(os.unlink, self.path)
-            yield path
+                os.symlink(new, old)
+                undo.callback(os.unlink, old)
+            yield self.cwd_under(launch)
 
-    def _set_times(self, time: int | None, but: set[str] | None = None) -> None:
-        for name, (mode, _, own_time) in self.listing.items():
+    def takes_real_output(self, launch: Launch) -> bool:
+        """An incremental link builds on one by design."""
+        return launch.stale_is_real and not any(map(_INCREMENTAL.fullmatch, self.words))
+
+    def _set_times(self, seconds: Iterator[int] | None, but: set[str] | None = None) -> None:
+        for name, (mode, _, own_time) in sorted(self.listing.items()):
             if stat.S_ISREG(mode) and name not in (but or ()):
+                time = next(seconds) * 10**9 if seconds else own_time
                 with contextlib.suppress(FileNotFoundError):
-                    os.utime(self.full(name), ns=(time or own_time,) * 2)
+                    os.utime(self.full(name), ns=(time, time))
 
 
 def _is_folder(path: str) -> bool:

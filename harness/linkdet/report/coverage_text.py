@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
+from linkdet.report.faults import shortest_names, whole_conditions
 from linkdet.report.model import CaseResult, Coverage
+from linkdet.report.not_varied import not_varied
 from linkdet.system.text import plural
 
 _NAMED = 3
@@ -20,7 +22,7 @@ def is_clean(case: CaseResult) -> bool:
 
 
 def relinks_text(coverage: Coverage) -> str:
-    names = list(coverage.conditions)
+    names = whole_conditions(coverage.conditions)
     under = plural(len(names), "condition") if names[_NAMED:] else ", ".join(names)
     return plural(coverage.relinks, "relink") + (f" under {under}" if under else "")
 
@@ -29,12 +31,16 @@ def coverage_rows(cases: list[CaseResult]) -> list[tuple[str, str]]:
     """(label, text) rows for a whole run. What holds for many cases is said once."""
     tested = {case.name: case.coverage for case in cases if case.coverage}
     is_serial = tested and not any(coverage.concurrent for coverage in tested.values())
-    varied = dict.fromkeys(name for coverage in tested.values() for name in coverage.conditions)
+    varied = whole_conditions(name for coverage in tested.values() for name in coverage.conditions)
     left_out = list(dict.fromkeys(part for each in tested.values() for part in each.left_out))
+    asked = not_varied(tested.values())
     rows = {
         "varied": [", ".join(varied)] if varied else [],
-        "off": _with_cases(tested, lambda coverage: coverage.off, together=True),
-        "untried": _with_cases(tested, lambda coverage: coverage.not_tried, together=True),
+        "off": _with_cases(tested, lambda coverage: shortest_names(coverage.off), together=True),
+        "untried": _with_cases(
+            tested, lambda coverage: shortest_names(coverage.not_tried), together=True
+        ),
+        "asked": [f"and not varied: {some_names(*asked)}"] if asked[0] else [],
         "left out": [f"not for this linker: {some_names(left_out, 8)}"] if left_out else [],
         "masked": _with_cases(tested, lambda coverage: coverage.masks),
         "limited": _with_cases(tested, lambda coverage: coverage.caps),

@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from linkdet.report.coverage_text import some_names
+from linkdet.report.faults import shortest_names, whole_conditions
 from linkdet.report.groups import Group, grouped
 from linkdet.report.losses import TOOLS, LossKind
 from linkdet.report.model import CaseResult, Coverage, Report
+from linkdet.report.not_varied import not_varied
 from linkdet.report.reach import reach_sentences
 from linkdet.report.wording import replay_command
 from linkdet.system.text import one_line, plural
@@ -22,10 +24,12 @@ def ending_rows(report: Report, out: str = "") -> list[tuple[str, str]]:
     """`out` is the out folder, if the reader has it."""
     tested = [case.coverage for case in report.cases if case.coverage]
     varied = dict.fromkeys(name for coverage in tested for name in coverage.conditions)
+    asked = not_varied(tested)
     rows = {
-        "varied": [", ".join(varied)] if varied else [],
+        "varied": [", ".join(whole_conditions(varied))] if varied else [],
         "reach": reach_sentences(report.reach),
         "untested": [*_skips(report.cases), *_parts(tested), *_unvaried(tested, {*varied})],
+        "asked": [f"and not varied: {some_names(*asked)}"] if asked[0] else [],
         "next": [*_steps(report, out), *([f"the report is {out}/report.html"] if out else [])],
     }
     return [(label, "; ".join(parts)) for label, parts in rows.items() if parts]
@@ -61,7 +65,7 @@ def _unvaried(tested: list[Coverage], varied: set[str]) -> Iterator[str]:
     }
     for why, names in lost.items():
         if never := [name for name in dict.fromkeys(names) if name not in varied]:
-            yield f"{some_names(never, 5)} ({why})"
+            yield f"{some_names(shortest_names(never), 5)} ({why})"
             varied = varied.union(never)
 
 

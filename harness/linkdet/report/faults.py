@@ -13,10 +13,25 @@ from linkdet.system.text import matches
 
 # Each changes how threads interleave, so luck decides which of them shows a race.
 RACE_CONDITIONS = ("threads", "cpus", "schedule")
+# A mix holds the parts of `machine` by their own names, which `--vary` and `[[allow]]` take too.
+MACHINE = "machine"
+MACHINE_PARTS = (
+    *("environment", "host", "inodes", "limits"),
+    *("variables", "system", "metadata", "language"),
+)
 
 _JOINT = " + "
 # A section's name may hold "@" too, so a kind runs up to its change where it has one.
 _KIND = re.compile(rf".*?:(?:{'|'.join(get_args(Change))})(?=@|\Z)", re.DOTALL)
+
+
+def whole_conditions(names: Iterable[str]) -> list[str]:
+    return [*dict.fromkeys(MACHINE if name in MACHINE_PARTS else name for name in names)]
+
+
+def shortest_names(names: list[str]) -> list[str]:
+    """Say `machine` in place of its parts, if they are all there."""
+    return whole_conditions(names) if {*MACHINE_PARTS} <= {*names} else names
 
 
 def place_keys(key: str) -> list[str]:

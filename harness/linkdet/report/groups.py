@@ -83,7 +83,7 @@ def grouped(report: Report) -> list[Group]:
 def _traits(finding: Finding) -> Hashable:
     """What all findings of a group have in common."""
     triggers = frozenset(
-        RACE_CONDITIONS[0] if name in RACE_CONDITIONS else name for name in finding.triggers
+        RACE_CONDITIONS[0] if name in RACE_CONDITIONS else name for name in finding.causes
     )
     line = finding.location and (finding.location.path, finding.location.line)
     return finding.kind, finding.level, finding.tool, triggers, line

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from linkdet.report import coverage_text, reach, wording
 from linkdet.report.explanation import Side
+from linkdet.report.faults import MACHINE, MACHINE_PARTS, whole_conditions
 from linkdet.report.groups import grouped
 from linkdet.report.model import CaseResult, Report
 from linkdet.report.plain import LEVELS
@@ -72,7 +73,7 @@ def _conditions(cases: list[CaseResult]) -> list[str]:
         if case.coverage:
             names += [*case.coverage.conditions, *case.coverage.not_applied]
         names += [trigger for finding in case.findings for trigger in finding.triggers]
-    return list(dict.fromkeys(map(_condition_of, names)))[:_MOST_CONDITIONS]
+    return whole_conditions(map(_condition_of, names))[:_MOST_CONDITIONS]
 
 
 def _condition_of(entry: str) -> str:
@@ -83,16 +84,21 @@ def _condition_of(entry: str) -> str:
 def _cell(case: CaseResult, condition: str) -> Cell:
     relinks, hints = 0, []
     if coverage := case.coverage:
-        relinks = coverage.conditions.get(condition, 0)
+        names = {condition, *(MACHINE_PARTS if condition == MACHINE else ())}
+        relinks = max(coverage.conditions.get(name, 0) for name in names)
         hints = [", ".join(coverage.settings.get(condition, []))]
-        hints += ["switched off"] if condition in coverage.off else []
+        hints += ["switched off"] if names - {MACHINE} <= {*coverage.off} else []
         hints += [
             f"{entry} not applied: {why}"
             for entry, why in coverage.not_applied.items()
-            if _condition_of(entry) == condition
+            if _condition_of(entry) in names
         ]
     hint = "; ".join(filter(None, hints))
-    levels = [finding.level for finding in case.findings if condition in finding.triggers]
+    levels = [
+        finding.level
+        for finding in case.findings
+        if condition in whole_conditions(finding.triggers)
+    ]
     if levels:
         return Cell(min(levels, key=LEVELS.index), "✗", hint)
     if relinks:

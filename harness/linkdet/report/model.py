@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from linkdet.report.explanation import Cause, Echo, Picture
+from linkdet.report.faults import MACHINE
 from linkdet.report.losses import Loss
 
 SCHEMA = 1
@@ -111,6 +112,14 @@ class Finding(Struct, kw_only=True):
     source: Source | None = None
     # How often it showed in the planned relinks that have its trigger.
     frequency: Tally | None = None
+    # For the trigger `machine`: each of its parts that the fault needs, and the very question.
+    questions: dict[str, str] = {}
+
+    @property
+    def causes(self) -> list[str]:
+        """The triggers, with `machine` replaced by its parts."""
+        parts = [*self.questions] or [MACHINE]
+        return [each for name in self.triggers for each in (parts if name == MACHINE else [name])]
 
 
 class Coverage(Struct, kw_only=True):
@@ -137,6 +146,8 @@ class Coverage(Struct, kw_only=True):
     race_links: dict[str, int] = {}
     # The conditions that were on, but that no relink had, because there were too few.
     not_tried: list[str] = []
+    # Each thing that the linker asked of the machine: the condition that varied it, if any did.
+    asked: dict[str, str | None] = {}
 
 
 class CaseResult(Struct, kw_only=True):

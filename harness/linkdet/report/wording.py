@@ -5,7 +5,7 @@ from collections import Counter
 
 from linkdet.report.coverage_text import some_names
 from linkdet.report.explanation_text import explanation_rows, sizes_text
-from linkdet.report.faults import key_of_kinds
+from linkdet.report.faults import MACHINE, key_of_kinds
 from linkdet.report.groups import Group, Member, grouped
 from linkdet.report.model import (
     CaseResult,
@@ -62,7 +62,9 @@ def finding_rows(finding: Finding, out: str = "") -> list[tuple[str, str]]:
     rows += [("", line) for line in (message if finding.offset is not None else message[1:])]
     if finding.triggers:
         counts = tallies(finding.evidence, finding.kind)
-        rows.append(("trigger", " + ".join(finding.triggers) + (f": {counts}" if counts else "")))
+        parts = f" ({', '.join(finding.questions)})" if finding.questions else ""
+        names = " + ".join(name + parts * (name == MACHINE) for name in finding.triggers)
+        rows.append(("trigger", names + (f": {counts}" if counts else "")))
     rows += explanation_rows(finding.cause, finding.echoes, finding.notes)
     rows += _source_rows(finding.source) if finding.source else []
     labelled = {

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 
 from linkdet.conditions.base import Mix
 from linkdet.conditions.build import Build
-from linkdet.conditions.host import Host
-from linkdet.conditions.limits import Limits
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.conditions.schedule import EXPLORED, Scheduling, unfixed
 from linkdet.conditions.threads import Threads
@@ -31,7 +29,7 @@ from linkdet.verdict.observation import (
 
 # A flat binary has no room for a build id. A linker may choose its flavour by its name, or try to
 # become the user that it was shown. So a link may refuse these, though a trivial one takes them.
-MAY_NOT_FIT = (BuildId.name, LinkerPath.name, Limits.name, Host.name)
+MAY_NOT_FIT = (BuildId.name, LinkerPath.name, "limits", "host", "system", "metadata")
 # One schedule that passes makes a race of those that fail. So many must fail to rule that out.
 SCHEDULES_FOR_PROOF = 6
 
@@ -42,6 +40,7 @@ def subject_of(name: str, value: str) -> str:
 
 
 SCHEDULER = subject_of(Scheduling.name, EXPLORED)
+_LISTENER = "the listener"
 _STILL = subject_of(STOPPED_CLOCK, STILL[STOPPED_CLOCK])
 
 
@@ -53,7 +52,8 @@ def values_of(seen: Observation) -> Mix:
 def traits_of(seen: Observation) -> frozenset[str]:
     """All that a failure could be put down to."""
     values = values_of(seen).items()
-    return frozenset((seen.route, seen.breakpoints, *(subject_of(*item) for item in values)))
+    helpers = seen.route, seen.route if seen.asked is None else _LISTENER
+    return frozenset((*helpers, seen.breakpoints, *(subject_of(*item) for item in values)))
 
 
 def gave_up(seen: Observation) -> bool:
@@ -150,6 +150,8 @@ class Failures:
             return _spoilt("", f"a link failed under the scheduler: it {seen.outcome.describe()}")
         if seen.route not in self.passed and seen.route != "none" and not self._fails_unaided(seen):
             return _spoilt(seen.route, f"the link fails under the {seen.route}")
+        if seen.asked is not None and _LISTENER not in self.passed:
+            return _spoilt(_LISTENER, "the link fails while its questions are listened to")
         is_still = STOPPED_CLOCK in seen.mix and _STILL not in self.passed
         if is_still and seen.outcome.timed_out:
             return _spoilt(STOPPED_CLOCK, "the link waits for a clock that was stopped")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from linkdet.conditions.build import Build
 from linkdet.conditions.linker_path import LinkerPath
 from linkdet.config import Allowance
-from linkdet.report.faults import RACE_CONDITIONS, key_matches
+from linkdet.report.faults import RACE_CONDITIONS, key_matches, whole_conditions
 from linkdet.report.model import Level
 from linkdet.verdict.baseline import Age, ask
 from linkdet.verdict.expectations import Expectations
@@ -38,6 +38,7 @@ def rule(
     trigger = fault.trigger
     names = {*trigger.names, *(RACE_CONDITIONS if trigger.is_race else ())}
     names.update(trigger.mix.keys() - {*CONTROLS} if trigger.narrowed else ())
+    names.update(whole_conditions(names))
     named = [e for e in allowances_for(fault, case.name, new, expectations) if e.has_trigger(names)]
     frequency, remark = new.frequency(fault) if named else Count(), None
     if kept := [e for e in named if not (e.rate and is_clearly_above(frequency, e.rate))]:

@@ -103,6 +103,8 @@ class Observation:
     breakpoints: str = ""
     # It was a fork of a held linker, and differed from the fresh starts.
     is_odd_fork: bool = False
+    # If it was listened to: each thing that it asked of the machine, and whether a helper saw that.
+    asked: Mapping[str, bool] | None = None
     # condition: why it took no effect
     ineffective: Mapping[str, str] = field(default_factory=dict)
 

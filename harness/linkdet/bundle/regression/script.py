@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from linkdet.bundle.symptom import FOLDERS, Symptom
 from linkdet.cases.spec import Spec, listed
 from linkdet.conditions.base import Launch
+from linkdet.conditions.stale_output import stale_size
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY
 from linkdet.system.errors import CANNOT_TEST
 from linkdet.system.text import one_line
@@ -91,6 +92,7 @@ class Script:
         if heap := launch.request.get("heap"):
             env["MALLOC_PERTURB_"] = str(heap)
         words = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
+        words += [f'{name}="{value}"' for name, value in launch.derived.items()]
         words += [f'HOME="$work/{OTHER_HOME}"'] * launch.other_home
         words += [f'TMPDIR="$work/{OTHER_TEMPORARY}"'] * launch.other_temporary
         words += ["taskset -c 0"] * launch.pinned
@@ -107,7 +109,7 @@ class Script:
 
     def _preparations(self, launch: Launch) -> list[str]:
         lines, output = [], self.symptom.file
-        if launch.moved:
+        if launch.moved or launch.renamed:
             there = f'"$work/$try"/{shlex.quote(self.spec.cwd)}'
             lines.append(f'cp -pR "$work/case" "$work/$try" && cd {there} {_OR_GIVE_UP}')
         if launch.umask != Launch.umask:
@@ -116,8 +118,10 @@ class Script:
             lines.append(f'find "$work" -type f -exec touch -d @{launch.input_time} {{}} +')
         if launch.request.get("clock_shift"):
             lines.append("sleep 1")
-        if output and launch.stale_quarters:
-            size = f'$(($(wc -c < "$work/expected") * {launch.stale_quarters} / 4 + 1))'
+        if output and launch.stale_is_real:
+            lines.append(f'cp "$work/expected" {output}')
+        elif output and (quarters := launch.stale_quarters):
+            size = f'$(($(wc -c < "$work/expected") * {quarters} / 4 + {stale_size(0, quarters)}))'
             lines.append(f"head -c {size} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {output}")
         elif output:
             lines.append(f"rm -f {output}")

@@ -30,18 +30,18 @@ static void map_effects(const char *path) {
 }
 
 void read_request(void) {
-  request = (struct request){number("LINKDET_CPUS"),      number("LINKDET_DELAY"),
-                             number("LINKDET_HEAP"),      number("LINKDET_CLOCK_SHIFT"),
-                             number("LINKDET_CLOCK_AT"),  number("LINKDET_AIM"),
-                             number("LINKDET_SEED"),      number("LINKDET_SURVEY"),
-                             number("LINKDET_HOST_NAME"), number("LINKDET_USER_ID"),
-                             number("LINKDET_INODES"),    number("LINKDET_ENTRIES"),
-                             number("LINKDET_OWN_PATH"),  number("LINKDET_LIBRARIES")};
+#define READ(field, name) .field = number("LINKDET_" #name),
+  request = (struct request){READ(cpus, CPUS) READ(delay, DELAY) READ(heap, HEAP) READ(aim, AIM)
+                             READ(clock_shift, CLOCK_SHIFT) READ(clock_at, CLOCK_AT) READ(seed, SEED)
+                             READ(survey, SURVEY) READ(own_path, OWN_PATH) READ(listen, LISTEN)
+                             READ(libraries, LIBRARIES) ANSWERS(READ)};
   confinement = getenv("LINKDET_CONFINE");
   const char *path = getenv("LINKDET_STATUS");
   if (path) map_effects(path);
   if (effects != &unreported) prepare_journal();
   if (clock_is_moved() && !effects->started) effects->started = true_time(CLOCK_REALTIME);
+  if (request.listen) prepare_questions();
+  prepare_answers();
 }
 
 /* SplitMix64 */
@@ -57,7 +57,7 @@ char *append(char *end, const char *text) {
   return end;
 }
 
-char *append_number(char *end, unsigned number) {
+char *append_number(char *end, uint64_t number) {
   if (number > 9) end = append_number(end, number / 10);
   return append(end, (char[]){'0' + number % 10, 0});
 }
@@ -74,24 +74,13 @@ int holds(pid_t thread, uint64_t address, const char *text) {
   return 0;
 }
 
-const char *shown_file(pid_t thread, uint64_t path) {
-  if (!path) return 0;
-  /* Rust caps its CPU count at the quota of the cgroup that this file names. */
-  if (request.cpus && holds(thread, path, "/proc/self/cgroup")) return "/dev/null";
-  if (!request.host_name) return 0;
-  if (holds(thread, path, "/proc/sys/kernel/hostname")) return "/proc/sys/kernel/ostype";
-  return holds(thread, path, "/etc/hostname") ? "/dev/null" : 0;
-}
-
 static struct file_status in_stat(uint64_t address) {
-  return (struct file_status){address + offsetof(struct stat, st_ino),
-                              address + offsetof(struct stat, st_uid),
-                              address + offsetof(struct stat, st_atim), 3};
+  return (struct file_status){address, address + offsetof(struct stat, st_atim), 3};
 }
 
 struct file_status file_status_of(const struct call *call) {
   /* Not every C library declares struct statx. */
-  enum { STATX_INODE = 32, STATX_OWNER = 20, STATX_TIMES = 64 };
+  enum { STATX_TIMES = 64 };
   uint64_t statx = call->arguments[4];
   switch (call->number) {
 #ifdef SYS_stat
@@ -100,8 +89,7 @@ struct file_status file_status_of(const struct call *call) {
 #endif
   case SYS_fstat: return in_stat(call->arguments[1]);
   case SYS_newfstatat: return in_stat(call->arguments[2]);
-  case SYS_statx:
-    return (struct file_status){statx + STATX_INODE, statx + STATX_OWNER, statx + STATX_TIMES, 4};
+  case SYS_statx: return (struct file_status){statx, statx + STATX_TIMES, 4};
   default: return (struct file_status){0};
   }
 }
@@ -109,10 +97,10 @@ struct file_status file_status_of(const struct call *call) {
 void finish_call(struct call *call) {
   if (request.cpus) show_cpus(call);
   if (open_flags(call) >= 0) after_using_file(call->thread);
+  show_answer(call);
   if (call->result < 0) return;
   if (clock_is_moved()) show_clock(call);
-  if (request.host_name || request.user_id) show_host(call);
-  if (request.inodes || request.entries) show_inodes(call);
+  if (call->number == SYS_getdents64 && (request.inodes || request.entries)) show_listing(call);
   if (request.own_path) show_own_path(call);
   journal_call(call);
 }

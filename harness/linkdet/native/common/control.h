@@ -14,6 +14,14 @@
 
 #pragma GCC visibility push(hidden)
 
+/* The questions that get another answer, each with its variable. conditions/machine.py describes them. */
+#define ANSWERS(X)                                                                            \
+  X(host_name, HOST_NAME) X(user_id, USER_ID) X(inodes, INODES) X(entries, ENTRIES)           \
+  X(kernel, KERNEL) X(memory, MEMORY) X(load, LOAD) X(huge_pages, HUGE_PAGES)                 \
+  X(machine_id, MACHINE_ID) X(terminal, TERMINAL) X(descriptors, DESCRIPTORS) X(links, LINKS) \
+  X(device, DEVICE) X(blocks, BLOCKS) X(permissions, PERMISSIONS) X(file_times, FILE_TIMES)   \
+  X(file_system, FILE_SYSTEM)
+
 struct request {
   long cpus;        /* LINKDET_CPUS: how many CPUs to show */
   long delay;       /* LINKDET_DELAY: the longest pause in microseconds, and about the gap between two */
@@ -23,12 +31,11 @@ struct request {
   long aim;         /* LINKDET_AIM: the longest pause between a check and its store */
   long seed;        /* LINKDET_SEED */
   long survey;      /* LINKDET_SURVEY: the tracer looks for readings of the clock without libc */
-  long host_name;   /* LINKDET_HOST_NAME: show another one */
-  long user_id;     /* LINKDET_USER_ID: show another user and group */
-  long inodes;      /* LINKDET_INODES: show numbers that sort the other way */
-  long entries;     /* LINKDET_ENTRIES: list a folder backwards */
   long own_path;    /* LINKDET_OWN_PATH: show another path in /proc/self/exe */
   long libraries;   /* LINKDET_LIBRARIES: what to do as another library does, a bit for each */
+  long listen;      /* LINKDET_LISTEN: note what the linker asks of its machine */
+#define AS_FIELD(field, name) long field;
+  ANSWERS(AS_FIELD)
 };
 
 enum { JOURNAL_BYTES = 256 << 10, MASK_BYTES = 128, MOST_MASKS = 512, MOST_PINS = 2048 };
@@ -43,6 +50,8 @@ struct effects {
   uint64_t reached, threads, allocations, beyond_preload, foreign, interrupted, journal_used;
   int64_t started;      /* the true time of day when the link began, if the clock is moved */
   uint64_t clock_reads; /* of a stopped clock */
+  int64_t first_moment; /* a file that was changed before is not of the link's making */
+  uint64_t streams[2];  /* the inodes of those that are shown as a terminal */
   uint64_t masks_used;
   char journal[JOURNAL_BYTES];
   struct cpu_mask masks[MOST_MASKS];
@@ -79,28 +88,19 @@ void read_request(void);
 uint64_t draw(uint64_t *state, uint64_t bound);
 /* They return the new end. The string functions of the C library may be a sanitizer's. */
 char *append(char *end, const char *text);
-char *append_number(char *end, unsigned number);
-/* The path to open in place of `path`, or 0. */
-const char *shown_file(pid_t thread, uint64_t path);
+char *append_number(char *end, uint64_t number);
 /* Changes what a call that has returned tells the linker, and notes what it did. */
 void finish_call(struct call *call);
 
 /* Addresses in the answer to a call of the stat family. All 0 for any other call. */
 struct file_status {
-  uint64_t inode, owner, times;
+  uint64_t record, times;
   int time_count;
 };
 struct file_status file_status_of(const struct call *call);
 
 /* cpus.c */
 void show_cpus(struct call *call);
-/* Stands in for the kernel's lists of CPUs. */
-struct cpu_list {
-  int file;
-  char path[40];
-};
-int lists_cpus(pid_t thread, uint64_t path);
-int make_cpu_list(struct cpu_list *list);
 unsigned shown_cpu(pid_t thread, unsigned real);
 /* Masks go by number, and 0 is that of all CPUs. This gives 0 for a mask that has no CPU. */
 uint32_t keep_mask(const struct cpu_mask *asked, int is_real);
@@ -116,18 +116,56 @@ void after_using_file(pid_t thread);
 /* orders.c: returns only in a fork, which then has the link's streams. */
 void serve(void *order, size_t size, pid_t (*fork_function)(void));
 
-/* host.c */
+/* answers.c */
 #define OTHER_HOST "another-host"
-void show_host(struct call *call);
+#define OTHER_DOMAIN "another-domain"
+/* An old one, so that no linker counts on a call that the true kernel lacks. */
+#define OTHER_RELEASE "4.18.0-553.el8"
+#define OTHER_BUILD "#1 SMP Fri May 24 13:05:10 UTC 2024"
+/* Not much more memory than there is, since a linker may reserve a share of it. */
+#define MEMORY_EIGHTHS {1, 16}
+#define UPTIME_ADDED {864017, 34560059}
+#define LOAD_ADDED {3 << 16, 40 << 16}
+/* Two files still have one number only if they are one file, and a small number stays small. */
+#define INODE_FLIP INT32_MAX
+void prepare_answers(void);
+int changes_file_status(void);
+int is_shown_terminal(pid_t thread, int file);
+void show_answer(struct call *call);
+
+/* stand_ins.c */
+#define STAND_IN_NAME "machine"
+struct stand_in {
+  int file;
+  char path[40];
+};
+/* Returns whether the linker is to open the stand-in in place of `path`. */
+int make_stand_in_for(pid_t thread, uint64_t path, struct stand_in *stand_in);
+void close_stand_in(struct stand_in *stand_in);
+uint64_t shown_memory(uint64_t amount);
+
+/* questions.c */
+enum question { A_CALL = 'c', A_FILE = 'f', A_VARIABLE = 'v', A_LIBRARY = 'l' };
+#define NO_DETAIL (-1L)
+/* Whether this is the tracer, and it leaves the answers to the library. */
+extern int only_listens;
+/* The system calls that ask nothing. -1 ends the list. */
+extern const short plain_work[];
+/* Until this is called, nothing is noted. */
+void prepare_questions(void);
+void note_call(const struct call *call);
+void note_name(const char *name, long detail);
+void note_path(pid_t thread, int folder, uint64_t path);
+void note_text(enum question kind, pid_t thread, uint64_t text);
 
 /* own_path.c */
 #define OWN_PROGRAM "/proc/self/exe"
 #define OTHER_ROOT "/proc/self/root"
 void show_own_path(struct call *call);
 
-/* inodes.c */
+/* listings.c */
 enum { LISTING_BYTES = 32 << 10 };
-void show_inodes(const struct call *call);
+void show_listing(const struct call *call);
 
 /* clock.c */
 int clock_is_moved(void);

@@ -97,19 +97,3 @@ void show_cpus(struct call *call) {
     poke(call->thread, call->arguments[0], &(unsigned){shown_cpu(call->thread, real)}, sizeof real);
   }
 }
-
-int lists_cpus(pid_t thread, uint64_t path) {
-  return request.cpus && path &&
-         (holds(thread, path, "/sys/devices/system/cpu/online") ||
-          holds(thread, path, "/sys/devices/system/cpu/possible") ||
-          holds(thread, path, "/sys/devices/system/cpu/present"));
-}
-
-int make_cpu_list(struct cpu_list *list) {
-  enum { CLOSE_ON_EXEC = 1 };
-  char text[32], *end = append(text, request.cpus > 1 ? "0-" : "");
-  end = append(append_number(end, request.cpus - 1), "\n");
-  list->file = KERNEL(memfd_create, "cpus", CLOSE_ON_EXEC);
-  append_number(append(append_number(append(list->path, "/proc/"), KERNEL(getpid)), "/fd/"), list->file);
-  return KERNEL(write, list->file, text, end - text) > 0;
-}

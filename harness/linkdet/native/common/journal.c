@@ -51,7 +51,7 @@ static void note(char kind, const char *link) {
   if (size <= 0 || path[0] != '/') return;
   path[size] = 0;
   if (is_under(path, stage) || is_under(path, "/proc") || is_under(path, "/sys") ||
-      is_under(path, "/dev") || is_under(path, "/memfd:cpus (deleted)"))
+      is_under(path, "/dev") || is_under(path, "/memfd:" STAND_IN_NAME " (deleted)"))
     return;
   uint64_t at = __atomic_fetch_add(&effects->journal_used, size + 2, __ATOMIC_RELAXED);
   if (at + size + 2 > JOURNAL_BYTES) return;
@@ -82,7 +82,7 @@ static void note_open(const struct call *call, int flags) {
   note(kind_of_open(flags, link), link);
 }
 
-static void note_name(const struct call *call, int folder, uint64_t name, int flags) {
+static void note_new_name(const struct call *call, int folder, uint64_t name, int flags) {
   if (!journal_is_on) return;
   char path[64 + PATH_MAX];
   spell_path(path, call->thread, folder, name);
@@ -113,14 +113,14 @@ void journal_call(const struct call *call) {
 #ifdef SYS_rename
   case SYS_rename:
   case SYS_link:
-  case SYS_symlink: note_name(call, AT_FDCWD, arguments[1], O_NOFOLLOW); break;
+  case SYS_symlink: note_new_name(call, AT_FDCWD, arguments[1], O_NOFOLLOW); break;
 #endif
-  case SYS_truncate: note_name(call, AT_FDCWD, arguments[0], 0); break;
-  case SYS_symlinkat: note_name(call, arguments[1], arguments[2], O_NOFOLLOW); break;
+  case SYS_truncate: note_new_name(call, AT_FDCWD, arguments[0], 0); break;
+  case SYS_symlinkat: note_new_name(call, arguments[1], arguments[2], O_NOFOLLOW); break;
 #ifdef SYS_renameat
   case SYS_renameat:
 #endif
   case SYS_renameat2:
-  case SYS_linkat: note_name(call, arguments[2], arguments[3], O_NOFOLLOW); break;
+  case SYS_linkat: note_new_name(call, arguments[2], arguments[3], O_NOFOLLOW); break;
   }
 }

@@ -95,6 +95,8 @@ long sysconf(int name) {
   /* Allocators ask for the page size while they start, when dlsym may not allocate yet. */
   extern __typeof__(sysconf) __sysconf __attribute__((weak));
   int counts_cpus = name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF;
+  read_request_once(), note_name("sysconf", name);
   if (counts_cpus && shown_cpus()) return request.cpus;
-  return (__sysconf ? __sysconf : REAL(sysconf))(name);
+  long answer = (__sysconf ? __sysconf : REAL(sysconf))(name);
+  return name == _SC_PHYS_PAGES || name == _SC_AVPHYS_PAGES ? shown_pages(answer) : answer;
 }

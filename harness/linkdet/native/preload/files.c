@@ -3,20 +3,17 @@
 
 #include <stdio.h>
 
-static void close_list(struct cpu_list *list) {
-  if (*list->path) KERNEL(close, list->file);
-}
+/* The stand-in lasts until the wrapper returns. */
+#define SHOW_PATH(folder, path, flags)                                     \
+  struct stand_in stand_in __attribute__((cleanup(close_stand_in))) = {0}; \
+  path = path_to_open(folder, path, flags, &stand_in)
 
-/* The list lasts until the wrapper returns. */
-#define SHOW_PATH(folder, path, flags)                             \
-  struct cpu_list list __attribute__((cleanup(close_list))) = {0}; \
-  path = path_to_open(folder, path, flags, &list)
-
-static long path_to_open(int folder, long path, int flags, struct cpu_list *list) {
+static long path_to_open(int folder, long path, int flags, struct stand_in *stand_in) {
   if (path) guard(folder, path, use_of_open(flags), open_follows(flags));
+  need_request();
+  note_call(&CALL(SYS_openat, 0, folder, path, flags));
   before_open(flags);
-  if (lists_cpus(0, path) && make_cpu_list(list)) return (long)list->path;
-  return (long)shown_file(0, path) ?: path;
+  return make_stand_in_for(0, path, stand_in) ? (long)stand_in->path : path;
 }
 
 static int opened(int file, int flags) { return finished(&CALL(SYS_openat, file, 0, 0, flags)); }

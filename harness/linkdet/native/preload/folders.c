@@ -19,7 +19,7 @@ static struct listing *listing_of(long folder) {
 }
 
 static long opened(long folder) {
-  need_request();
+  need_request(), note_name("getdents", NO_DETAIL);
   /* Only there is the kernel's entry also the C library's. */
   if (!folder || !(request.inodes || request.entries) || sizeof(long) != 8) return folder;
   EACH_LISTING(listing)
@@ -67,7 +67,7 @@ static long next_entry(struct listing *listing) {
 READS_FOLDER(readdir) READS_FOLDER(readdir64)
 
 static int scanned(int count, struct dirent **const *list, long is_sorted) {
-  need_request();
+  need_request(), note_name("getdents", NO_DETAIL);
   for (int at = 0; request.entries && !is_sorted && at < count / 2; at++) {
     struct dirent *first = (*list)[at];
     (*list)[at] = (*list)[count - 1 - at], (*list)[count - 1 - at] = first;

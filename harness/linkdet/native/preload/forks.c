@@ -31,7 +31,7 @@ static void inherit(const struct order *order) {
 /* Forks share their code's addresses, but not those of what they allocate. */
 static void draw_again(void) {
   uint32_t random[2] = {0};
-  KERNEL(getrandom, getauxval(AT_RANDOM), 16, 0);
+  KERNEL(getrandom, REAL(getauxval)(AT_RANDOM), 16, 0);
   KERNEL(getrandom, random, sizeof random, 0);
   KERNEL(mmap, 0, (random[0] % MOST_PAGES_SKIPPED + 1) * PAGE, PROT_NONE,
          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -49,7 +49,7 @@ RESOLVES(realpath, b) RESOLVES(__realpath_chk, b) RESOLVES(canonicalize_file_nam
 TELLS_ID(uid_t, getuid) TELLS_ID(uid_t, geteuid) TELLS_ID(gid_t, getgid) TELLS_ID(gid_t, getegid)
 
 static int with_shown_name(int error, long name, long size) {
-  need_request();
+  need_request(), note_name("uname", NO_DETAIL);
   if (!error && request.host_name && size >= (long)sizeof OTHER_HOST)
     poke(0, name, OTHER_HOST, sizeof OTHER_HOST);
   return error;

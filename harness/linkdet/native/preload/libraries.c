@@ -13,6 +13,7 @@ typedef int comparison(const void *, const void *);
 /* Reversing the input, unlike reversing each run of ties in the result, also shows a comparison
    that never says "equal", or that falls back on the elements' addresses. */
 static void before_sorting(char *low, size_t count, size_t size) {
+  note_name("qsort", NO_DETAIL);
   if (!ASKED(TIES) || count < 2) return;
   for (char *high = low + (count - 1) * size; low < high; low += size, high -= size)
     for (size_t at = 0; at < size; at++) {
@@ -28,6 +29,7 @@ WRAP(qsort_r) { return before_sorting((char *)a, b, c), PASS_ON(qsort_r); }
 WRAP(bsearch) {
   char *found = (char *)PASS_ON(bsearch), *first = (char *)b;
   comparison *compare = (comparison *)e;
+  note_name("bsearch", NO_DETAIL);
   if (!found || !ASKED(MATCHES)) return (long)found;
   if (found > first && !compare((void *)a, found - d)) return (long)(found - d);
   if (found < first + (c - 1) * d && !compare((void *)a, found + d)) return (long)(found + d);
@@ -81,7 +83,7 @@ int strncmp(const char *a, const char *b, size_t size) { return COMPARED(usual_s
 int strcmp(const char *a, const char *b) { return COMPARED(usual_strcmp(a, b)); }
 WRAP(strcasecmp) { return COMPARED((int)PASS_ON(strcasecmp)); }
 WRAP(strncasecmp) { return COMPARED((int)PASS_ON(strncasecmp)); }
-WRAP(strcoll) { return COMPARED((int)PASS_ON(strcoll)); }
+WRAP(strcoll) { return note_name("strcoll", NO_DETAIL), COMPARED((int)PASS_ON(strcoll)); }
 
 /* glibc forgives an overlap. Others copy in one direction, whichever way the blocks lie. */
 void *memcpy(void *to, const void *from, size_t size) {
@@ -94,6 +96,7 @@ void *memcpy(void *to, const void *from, size_t size) {
 
 /* Each library has its own sequence for a seed. This maps 31 bits one to one, and keeps no order. */
 static long redrawn(unsigned usual) {
+  note_name("rand", NO_DETAIL);
   return ASKED(RANDOM) ? ((usual ^ usual >> 15) * 0x2c1b3c6d + 1) & RAND_MAX : usual;
 }
 

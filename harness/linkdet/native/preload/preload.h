@@ -43,6 +43,8 @@ extern PER_THREAD struct thread_clock thread_clock;
 void *find_next(const char *name);
 /* Other libraries' constructors run before ours, and may read the clock or count the CPUs. */
 void need_request(void);
+/* The same, for a question whose answer stays true in a fork of a held linker. */
+void read_request_once(void);
 void begin_link(void);
 /* finish_call. Returns the call's result. */
 long finished(struct call *call);
@@ -50,6 +52,9 @@ long finished(struct call *call);
 /* cpus.c */
 /* Of the mask that a new thread starts with. */
 uint32_t mask_number_for(const pthread_attr_t *attributes);
+
+/* system.c */
+long shown_pages(long pages);
 
 /* guard.c */
 void guard(int folder, long name, enum use use, int follows);

@@ -64,7 +64,7 @@ void *find_next(const char *name) {
 
 static int is_compiler(void) { return !strcmp(program_invocation_short_name, COMPILER_ENTRY); }
 
-static void read_request_once(void) {
+void read_request_once(void) {
   static int asked;
   /* The environment is not there until the C library has started. */
   if (asked || !environ) return;
@@ -87,6 +87,7 @@ static int looks_at_pipe(const struct call *call) {
 long finished(struct call *call) {
   if (looks_at_pipe(call)) read_request_once();
   else need_request();
+  note_call(call);
   finish_call(call);
   if (writes_files) report_allocations();
   return call->result;

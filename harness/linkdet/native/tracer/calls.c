@@ -9,15 +9,13 @@
 int only_confines;
 
 /* The linker's own string stays as it is. The kernel gets one below the stack's red zone. */
-static void redirect_open(struct task *task, uint64_t stack_pointer) {
-  static struct cpu_list cpus;
-  const char *other = shown_file(task->id, task->arguments[1]);
-  if (lists_cpus(task->id, task->arguments[1]) && (*cpus.path || make_cpu_list(&cpus))) other = cpus.path;
-  if (!other || task->replaced) return;
-  uint64_t address = (stack_pointer - 128 - sizeof cpus.path) & -16;
+static void redirect_open(struct task *task, int index, uint64_t stack_pointer) {
+  if (task->replaced || !make_stand_in_for(task->id, task->arguments[index], &task->stand_in)) return;
+  const char *other = task->stand_in.path;
+  uint64_t address = (stack_pointer - 128 - sizeof task->stand_in.path) & -16;
   poke(task->id, address, other, strlen(other) + 1);
-  set_argument(task->id, 1, address);
-  task->replaced |= 1 << 1;
+  set_argument(task->id, index, address);
+  task->replaced |= 1 << index;
 }
 
 static struct call call_in(struct task *task) {
@@ -46,14 +44,19 @@ int enter_call(struct task *task) {
     task->ours = 0;
     return 0;
   }
+  if (start_trapping_cpuid(task)) return 0;
   struct call call = call_in(task);
+  if (request.listen && !task->exempt) hear_call(task, &call, info.instruction_pointer);
   if (confinement) confine_call(task, &call, info.stack_pointer);
   if (task->exempt || only_confines) return task->in_call = !!task->replaced;
-  if (task->call == SYS_openat) redirect_open(task, info.stack_pointer);
   if (task->call == SYS_mmap && scatters() && !task->arguments[0]) {
     set_argument(task->id, 0, scattered_address());
     task->replaced |= 1;
   }
+  if (task->call == SYS_openat) redirect_open(task, 1, info.stack_pointer);
+#ifdef SYS_open
+  if (task->call == SYS_open) redirect_open(task, 0, info.stack_pointer);
+#endif
   if (request.survey) survey_call(task, info.instruction_pointer);
   before_open(open_flags(&call));
   if (call.number == SYS_wait4 || call.number == SYS_waitid) before_wait(task->id);
@@ -67,6 +70,7 @@ void leave_call(struct task *task) {
   long result = call.result = call_of(task->id).exit.rval;
   for (int at = 0; at < 6; at++)
     if (task->replaced >> at & 1) set_argument(task->id, at, task->arguments[at]);
+  close_stand_in(&task->stand_in);
   if (task->only_seems_to_work) call.result = 0;
   if (!task->exempt) finish_call(&call);
   /* The first argument and the result may share a register. */
@@ -166,6 +170,14 @@ static void trap_uninterruptible(void) {
 #endif
 }
 
+static void trap_questions(void) {
+  for (const short *number = plain_work; *number >= 0; number++) {
+    ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, *number, 0, 1));
+    RETURN(ALLOW);
+  }
+  RETURN(TRACE);
+}
+
 int trap_calls(void) {
 #ifdef OWN_ARCHITECTURE
   /* A 32-bit program has other numbers for its calls. */
@@ -178,14 +190,18 @@ int trap_calls(void) {
   if (!only_confines) trap_files(), trap(SYS_wait4), trap(SYS_waitid);
   if (request.cpus || request.survey) trap_cpus();
   if (clock_is_moved() || request.survey) trap_clock();
-  if (clock_is_moved() || request.survey || request.user_id || request.inodes) trap_file_status();
-  if (request.host_name) trap(SYS_uname);
+  if (clock_is_moved() || request.survey || changes_file_status()) trap_file_status();
+  if (request.host_name || request.kernel) trap(SYS_uname);
+  if (request.memory || request.load) trap(SYS_sysinfo);
+  if (request.file_system || request.blocks) trap(SYS_statfs), trap(SYS_fstatfs);
+  if (request.terminal) trap(SYS_ioctl);
   if (request.user_id) trap_user_id();
   if (request.inodes || request.entries) trap(SYS_getdents64);
   if (request.own_path) trap_links();
   if (scatters()) trap(SYS_mmap);
   if (watching) trap_writer_calls(trap);
   if (request.delay) trap_uninterruptible();
+  if (request.listen) trap_questions();
   RETURN(ALLOW);
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){filter_size, filter});

@@ -27,6 +27,7 @@ static void handle_stop(struct task *task, int status) {
   } else if (event == PTRACE_EVENT_EXEC) {
     new_program(task);
   } else if (event == PTRACE_EVENT_STOP) {
+    set_breakpoints(task);
     undo_interruption(task);
     int asked = task->ours;
     task->ours = 0;
@@ -37,7 +38,7 @@ static void handle_stop(struct task *task, int status) {
     }
   } else if (signal == (SIGTRAP | 0x80)) {
     leave_call(task);
-  } else if (!event) {
+  } else if (!event && !(request.listen && hears_signal(task, signal))) {
     undo_interruption(task);
     resume(task->id, PTRACE_CONT, signal);
     return;
@@ -103,6 +104,8 @@ int main(int argc, char **argv) {
   only_confines = argc > 3 && !strcmp(argv[1], "--only-confine");
   if (only_confines) {
     confinement = getenv("LINKDET_CONFINE");
+    const char *listens = getenv("LINKDET_LISTEN");
+    if ((request.listen = only_listens = listens && strchr(listens, '1'))) prepare_questions();
     if (strcmp(argv[2], "LD_PRELOAD=")) putenv(argv[2]);
     argv += 2;
   } else {

@@ -3,8 +3,16 @@
 
 #include <elf.h>
 
+/* Reading a map takes long, and a few instructions make nearly all calls. */
+static struct known_code {
+  pid_t id;
+  uint64_t instruction;
+  enum code code;
+} known[257];
+
 void new_program(struct task *task) {
-  task->in_call = task->replaced = 0;
+  task->in_call = task->replaced = task->has_started = 0;
+  memset(known, 0, sizeof known), memset(task->heard, 0, sizeof task->heard);
 #ifdef OWN_ARCHITECTURE
   /* The filter lets all calls of a 32-bit program through. */
   char backstop[PATH_MAX];
@@ -35,40 +43,54 @@ void new_program(struct task *task) {
   }
   /* A wrapper that drops our variables drops LD_PRELOAD too. */
   if (!keeps_environment) COUNT(beyond_preload);
+  task->is_new_program = request.listen;
+  uint64_t entry = 0, loader = 0;
   for (long type; at += sizeof(long), (type = peek(task->id, at)) && !errno; at += sizeof(long)) {
-    if (type == AT_BASE && !peek(task->id, at + sizeof(long))) COUNT(beyond_preload);
+    if (type == AT_BASE && !(loader = peek(task->id, at + sizeof(long)))) COUNT(beyond_preload);
+    if (type == AT_ENTRY) entry = peek(task->id, at + sizeof(long));
     /* Without the vDSO, reading the clock or the number of the CPU is a system call that we can see. */
-    if (type == AT_SYSINFO_EHDR && (clock_is_moved() || request.cpus || request.survey))
+    if (type == AT_SYSINFO_EHDR && (clock_is_moved() || request.cpus || request.survey || request.listen))
       ptrace(PTRACE_POKEDATA, task->id, at, AT_IGNORE);
   }
+  if (!request.listen) return;
+  if (!loader) listen_to_static_program(task, entry);
+  else if (!only_listens || !keeps_environment) note_name(UNHEARD_VARIABLES, NO_DETAIL);
 }
 
-/* A sanitizer reads the clock by itself too, but only for its own use. */
-static int is_in_system_library(pid_t id, uint64_t instruction) {
+static enum code look_up_code(pid_t id, uint64_t instruction) {
   char line[4352];
   snprintf(line, sizeof line, "/proc/%d/maps", id);
   FILE *maps = fopen(line, "re");
-  if (!maps) return 1;
+  if (!maps) return OF_C_LIBRARY;
   unsigned long start, end;
   int found = 0;
   while (!found && fgets(line, sizeof line, maps))
     found = sscanf(line, "%lx-%lx", &start, &end) == 2 && start <= instruction && instruction < end;
   fclose(maps);
   const char *name = found ? strrchr(line, '/') : 0;
-  return name && (!strncmp(name, "/libc.so", 8) || !strncmp(name, "/libc-", 6) ||
-                  !strncmp(name, "/ld-musl", 8) || strstr(name, "san.so"));
+  if (!name) return OF_PROGRAM;
+  if (!strncmp(name, "/linkdet-", 9) && strstr(name, ".so")) return OF_OUR_LIBRARY;
+  if (!strncmp(name, "/ld-linux", 9) || !strncmp(name, "/ld-2.", 6)) return OF_LOADER;
+  /* A sanitizer reads the clock by itself too, but only for its own use. */
+  int is_system = !strncmp(name, "/libc.so", 8) || !strncmp(name, "/libc-", 6) ||
+                  !strncmp(name, "/ld-musl", 8) || strstr(name, "san.so");
+  return is_system ? OF_C_LIBRARY : OF_PROGRAM;
+}
+
+enum code code_at(pid_t id, uint64_t instruction) {
+  struct known_code *entry = &known[instruction % (sizeof known / sizeof *known)];
+  if (entry->id != id || entry->instruction != instruction)
+    *entry = (struct known_code){id, instruction, look_up_code(id, instruction)};
+  return entry->code;
 }
 
 /* Go, and some Rust crates, ask the kernel or the vDSO for the time or for CPUs. No library sees that. */
 void survey_call(const struct task *task, uint64_t instruction) {
-  static uint64_t last_seen;
   int reads_date = task->call == SYS_gettimeofday ||
                    (task->call == SYS_clock_gettime && tells_time_of_day(task->arguments[0]));
 #ifdef SYS_time
   reads_date |= task->call == SYS_time;
 #endif
   int pins = task->call == SYS_sched_setaffinity;
-  if (!(reads_date || pins) || instruction == last_seen) return;
-  last_seen = instruction;
-  if (!is_in_system_library(task->id, instruction)) COUNT(beyond_preload);
+  if ((reads_date || pins) && code_at(task->id, instruction) == OF_PROGRAM) COUNT(beyond_preload);
 }

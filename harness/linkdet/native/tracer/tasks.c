@@ -17,6 +17,8 @@ struct task *note_creation(struct task *creator, int event) {
   if (ptrace(PTRACE_GETEVENTMSG, creator->id, 0, &id)) return 0;
   struct task *task = find(id);
   task->is_announced = 1, task->exempt = creator->exempt;
+  task->has_started = creator->has_started;
+  memcpy(task->heard, creator->heard, sizeof task->heard);
   inherit_mask(id, mask_number_of(creator->id));
   if (creator->exempt) return task;
   if (event == PTRACE_EVENT_CLONE) COUNT(threads);

@@ -3,7 +3,7 @@
    allocator. It needs only ptrace and seccomp, which a default container allows.
 
    tracer --only-confine LD_PRELOAD=LIBRARIES COMMAND...: leaves all of that to the library, and
-   only keeps the link inside its folder. */
+   only keeps the link inside its folder, or listens to its questions. */
 #pragma once
 #include "../common/control.h"
 
@@ -20,7 +20,7 @@
 #define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif
 
-enum { MOST_TASKS = 4096, CANNOT_TRACE = 125 };
+enum { MOST_TASKS = 4096, CANNOT_TRACE = 125, HEARD_FUNCTIONS = 4 };
 
 struct task {
   pid_t id;
@@ -34,6 +34,10 @@ struct task {
   int only_seems_to_work;
   uint64_t call, arguments[6];
   struct thread_clock clock;
+  struct stand_in stand_in; /* until leave_call */
+  /* For listening.c. */
+  int is_new_program, has_started;
+  uint64_t heard[HEARD_FUNCTIONS];
   /* For ../writer/. */
   int in_writer_call;
   uint64_t address_space, armed_version;
@@ -71,7 +75,20 @@ void undo_interruption(struct task *task);
 
 /* programs.c */
 void new_program(struct task *task);
+enum code { OF_PROGRAM, OF_C_LIBRARY, OF_LOADER, OF_OUR_LIBRARY };
+enum code code_at(pid_t id, uint64_t instruction);
 void survey_call(const struct task *task, uint64_t instruction);
+
+/* listening.c */
+#define UNHEARD_VARIABLES "unseen variables"
+void listen_to_static_program(struct task *task, uint64_t entry);
+/* A new task does not inherit them. Returns whether it worked. */
+int set_breakpoints(const struct task *task);
+/* At the start of a call. Returns whether the task will make that call again. */
+int start_trapping_cpuid(struct task *task);
+void hear_call(struct task *task, const struct call *call, uint64_t instruction);
+/* Returns whether the signal was of our making. */
+int hears_signal(struct task *task, int signal);
 
 /* paths.c */
 /* Without `redirects`, it leaves out openat: only some of those matter. */

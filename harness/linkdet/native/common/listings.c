@@ -1,8 +1,5 @@
-/* Shows inode numbers that sort the other way, and lists folders backwards. */
+/* Lists folders backwards, and with the inode numbers that are shown. */
 #include "control.h"
-
-/* Two files still have one number only if they are one file, and a small number stays small. */
-static uint64_t shown_inode(uint64_t inode) { return request.inodes ? inode ^ INT32_MAX : inode; }
 
 /* The start of the kernel's linux_dirent64. */
 struct __attribute__((may_alias)) entry {
@@ -24,20 +21,14 @@ __attribute__((noinline)) static long show_entries(pid_t thread, uint64_t addres
   for (long at = 0; at < end; at += entry_at(words, at)->size) {
     const struct entry *entry = entry_at(words, at);
     uint64_t place = address + (request.entries ? end - at - entry->size : at);
-    uint64_t inode = shown_inode(entry->inode);
+    uint64_t inode = entry->inode ^ (request.inodes ? INODE_FLIP : 0);
     poke(thread, place, entry, entry->size);
     poke(thread, place, &inode, sizeof inode);
   }
   return end;
 }
 
-void show_inodes(const struct call *call) {
-  uint64_t address = file_status_of(call).inode;
-  if (address) {
-    uint64_t inode = shown_inode(peek(call->thread, address));
-    poke(call->thread, address, &inode, sizeof inode);
-  }
-  if (call->number != SYS_getdents64) return;
+void show_listing(const struct call *call) {
   for (long done = 0, part = 1; part && done < call->result; done += part) {
     long size = call->result - done < LISTING_BYTES ? call->result - done : LISTING_BYTES;
     part = show_entries(call->thread, call->arguments[1] + done, size);

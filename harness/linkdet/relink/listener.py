@@ -1,0 +1,96 @@
+"""Which calls of a link are listened to, and which of the files that they look at are no inputs."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from linkdet.command.arguments import parse
+from linkdet.command.options import Role
+from linkdet.conditions.base import Mix
+from linkdet.conditions.machine import LANGUAGE
+from linkdet.conditions.threads import Threads
+from linkdet.native.confinement import absolute_paths
+from linkdet.native.helpers import Helpers
+from linkdet.native.questions import read_questions
+from linkdet.relink.stage import Stage
+from linkdet.system.text import one_line
+from linkdet.verdict.observation import HOME, Observation
+
+# A linker asks other things once it has threads. Other conditions would add questions of their own.
+_LISTENED = ((), (Threads.name,))
+_IN_ANOTHER_LANGUAGE = (LANGUAGE,)
+_ASKS_FOR_A_LOCALE = {"setlocale", "newlocale", "LC_ALL", "unseen variables"}
+_UNSEEN_CALLS = "unseen system calls"
+_ATTEMPTS = 2
+_MOST_QUESTIONS = 300
+_LIBRARY = re.compile(r"(?:lib)?(.+?)(?:\.dll)?\.(?:a|so[.\d]*|lib|dll|dylib|tbd)", re.IGNORECASE)
+_OWN_PROCESS = re.compile(r"^/proc/(\d+|thread-self)(/task/\d+)?(?=/|$)")
+_SAME_EVERYWHERE = re.compile(
+    r"/dev/(null|zero|full|std(in|out|err)|fd/.*)|/proc(/self(/fd)?)?|/sys"
+)
+
+
+class Listener:
+    def __init__(
+        self, stage: Stage, linker: Sequence[str], inputs: Iterable[Path], helpers: Helpers
+    ) -> None:
+        self._can_trace = "tracer" in helpers.routes()
+        self._stage, self._attempts = stage, dict.fromkeys(_LISTENED, _ATTEMPTS)
+        # Whether the linker has looked for a catalogue of messages.
+        self.translates = False
+        arguments = parse(stage.words, stage.format)
+        own = [word for word in linker if os.path.isabs(word)]
+        named = [*map(str, inputs), *absolute_paths(stage.words), *own, stage.path]
+        named += [each.value for each in arguments if each.role not in (Role.TEXT, Role.OTHER)]
+        paths = {os.path.join(stage.link.cwd, path) for path in named}
+        paths = {form(path) for path in paths for form in (os.path.normpath, os.path.realpath)}
+        # Resolving a path looks at each folder on the way, and a search tries a name in many.
+        self._on_the_way = paths | {str(folder) for path in paths for folder in Path(path).parents}
+        self._searched = {*map(os.path.normpath, os.get_exec_path(stage.link.env))}
+        self._names = {_stem(path) for path in paths if not os.path.isdir(path)}
+
+    def is_due(self, mix: Mix) -> bool:
+        return bool(self._attempts.get(_kind_of(mix)))
+
+    def heard(self, seen: Observation, notes: str, has_ended_well: bool) -> Observation:
+        """Listening may be why a link fails, so that is tried only once more."""
+        kind, is_last = _kind_of(seen.mix), has_ended_well or seen.outcome.timed_out
+        self._attempts[kind] = 0 if is_last else self._attempts[kind] - 1
+        asked = read_questions(notes, self._question_in) if has_ended_well else {}
+        if kind == _IN_ANOTHER_LANGUAGE:
+            # All else that is new here only follows from our locale.
+            self.translates = any(name.endswith(".mo") for name in asked)
+            return replace(seen, asked={"LANGUAGE": True} if self.translates else {})
+        is_whole = has_ended_well and self._can_trace and not seen.effects.unreached
+        if not (is_whole or self._attempts[kind]):
+            asked[_UNSEEN_CALLS] = False
+        if asked.keys() & _ASKS_FOR_A_LOCALE:
+            self._attempts.setdefault(_IN_ANOTHER_LANGUAGE, _ATTEMPTS)
+        names = sorted(asked)[:_MOST_QUESTIONS]
+        return replace(seen, asked={one_line(name, 200): asked[name] for name in names})
+
+    def _question_in(self, path: str) -> str | None:
+        path, stage = "/" + os.path.normpath(path).lstrip("/"), self._stage
+        if path.startswith(f"{stage.path}/"):
+            name = stage.name_of(path)
+            return stage.shown(name) if name.startswith(HOME) else None
+        if path.startswith(("/proc/", "/sys/", "/dev/")):
+            path = re.sub(r"/fd/\d+$", "/fd/N", _OWN_PROCESS.sub("/proc/self", path))
+            return None if _SAME_EVERYWHERE.fullmatch(path) else path
+        is_input = self._on_the_way.intersection((path, os.path.realpath(path)))
+        if is_input or _stem(path) in self._names:
+            return None
+        folder, name = os.path.split(path)
+        return f"$PATH/{name}" if folder in self._searched else path
+
+
+def _kind_of(mix: Mix) -> tuple[str, ...]:
+    return _IN_ANOTHER_LANGUAGE if LANGUAGE in mix else tuple(mix)
+
+
+def _stem(path: str) -> str:
+    """What a search for a library looks for, under whichever suffix."""
+    name = os.path.basename(path)
+    return library[1] if (library := _LIBRARY.fullmatch(name)) else name

@@ -1,0 +1,39 @@
+"""What a pass says of the questions that no condition varied."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from linkdet.report.model import Coverage
+
+# Well-known linkers ask these. docs/conditions.md gives the reason for each.
+USUAL = (
+    *("cpuid", "uname machine", "sysconf _SC_PAGESIZE", "getauxval AT_PAGESZ", "*SIGSTKSZ"),
+    *("sysconf _SC_CLK_TCK", "gnu_get_libc_version", "sysinfo", "getppid", "sigaction"),
+    *(
+        "sigprocmask",
+        "/sys/devices/system/node/*",
+        "/proc/self/mount*",
+        "/proc/sys/vm/nr_hugepages",
+    ),
+    *("*libirml.so*", "*libtbbmalloc.so*", "*libiomp5.so", "*libtcm.so*", "*/openssl*.cnf"),
+    *("$PATH/cl.exe", "*/Frameworks", "*/lib", "*/lib/*-linux-gnu", "/etc/ld.so.conf*"),
+    *("SOURCE_DATE_EPOCH", "ZERO_AR_DATE", "GNUTARGET", "LDEMULATION", "LD_*", "COLLECT_*", "LIB"),
+    *("LINK", "_LINK_", "VC*", "RC_*", "SYM64_THRESHOLD", "*LLD_*", "LLVM_*", "MOLD_*", "WILD_*"),
+    *("QLD_*", "LIBCTF_*", "RUST_*", "GLIBCXX_*", "OPENSSL_*", "MIMALLOC_*", "mimalloc_*", "TBB_*"),
+    *("INTEL_*", "KMP_*"),
+)
+_LEAST_NAMED, _MOST_NAMED = 4, 20
+
+
+def not_varied(tested: Iterable[Coverage]) -> tuple[list[str], int]:
+    """Give the questions, and how many to name. Those that the manual does not list come first."""
+    names = sorted({name for each in tested for name, by in each.asked.items() if not by})
+    usual = {
+        name: glob if glob.endswith("_*") else name
+        for glob in USUAL
+        for name in names
+        if fnmatchcase(name, glob)
+    }
+    unusual = [name for name in names if name not in usual]
+    named = min(max(len(unusual), _LEAST_NAMED), _MOST_NAMED)
+    return [*unusual, *dict.fromkeys(usual.values())], named
