@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.inputs import known_bug, link_of
-from benchmarks.known_bugs import AFFECTED, AFFECTED_BUILDS, RUNS, repeat
+from benchmarks.known_bugs import AFFECTED, AFFECTED_BUILDS, OTHER_BUILDS, RUNS, repeat
 from benchmarks.measure import measure, say
 from linkdet.linkers.identify import identify
 
@@ -28,7 +28,8 @@ def run(folder: Path) -> None:
     for name, (linker, cause) in AFFECTED.items():
         case = known_bug(folder, name)
         theirs = sum(caught_by_qlds_schedule(case, linker) for _ in range(RUNS))
-        results = repeat(case, linker)
+        others = (f"--other-build={each}" for each in OTHER_BUILDS.get(name, ()))
+        results = repeat(case, linker, *others)
         found = [[finding for _, finding in report.findings()] for _, report in results]
         right = sum(any(cause in finding.key for finding in each) for each in found)
         seconds = statistics.median(cost.wall for cost, _ in results)

@@ -11,6 +11,8 @@ import tomli_w
 
 from benchmarks.known_bugs import AFFECTED_BUILDS
 from benchmarks.measure import measure
+from linkdet.cases.spec import listed
+from linkdet.cases.spec_file import read_spec
 
 KNOWN_BUGS = Path(__file__).resolve().parents[1] / "tests" / "known-bugs"
 
@@ -40,7 +42,10 @@ def known_bug(folder: Path, name: str) -> Path:
     elif not case.exists():
         shutil.copytree(KNOWN_BUGS / name, case)
         measure("bash", "inputs.sh", cwd=case)
-        write_case(case, link_of(case))
+        *libraries, link = listed(read_spec(case)[0].link)
+        for library in libraries:
+            measure("ld", *shlex.split(library), cwd=case)
+        write_case(case, shlex.split(link))
     return case
 
 

@@ -28,6 +28,12 @@ AFFECTED_BUILDS = {
     "rust-map-temporary-folder": ("ld.lld-22", "input-names"),
 }
 RACES = [name for name in AFFECTED if name not in ("libpython", "mold-stale-text-padding")]
+AFFECTED |= {
+    "bfd-qsort-aliases": ("ld.bfd-2.33.1", ".dynsym:content"),
+    "bfd-qsort-map": ("ld.bfd", "text:reordered"),
+    "bfd-32-bit-host": ("ld.bfd", ".dynsym:reordered"),
+}
+OTHER_BUILDS = {"bfd-32-bit-host": ["ld.bfd-i386"]}
 # case: a linker without the bug, and any options
 CLEAN = {
     "lld-nocombreloc-order": ["ld.lld-22"],

@@ -5,6 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from benchmarks.known_bugs import OTHER_BUILDS
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
 from linkdet.plan import allocator
@@ -32,24 +33,29 @@ BUGS = {
     "bfd-temporary-file-symbol": ("ld.bfd", "driver-temporary-objects", "input-names"),
     "rust-map-temporary-folder": ("ld.lld-22", "driver-temporary-objects", "input-names"),
     "macho-driver-temporary-object": ("ld64.lld-22", "macho-driver-objects", "input-names"),
+    "bfd-qsort-aliases": ("ld.bfd-2.33.1", "copy-weak-aliases", ".dynsym:"),
+    "bfd-qsort-map": ("ld.bfd", "map-file", "text:reordered"),
+    "bfd-32-bit-host": ("ld.bfd", "hash-tables", ".dynsym:reordered"),
 }
 
 
-def shows(linker: str, name: str, key: str, seed: int) -> bool:
+def shows(bug: str, seed: int) -> bool:
     """The case gets the fewest relinks that a whole run can give it. The others are left out."""
+    linker, name, key = BUGS[bug]
     cases = discover([], [])[0]
     case = next(case for case in cases if case.name == name)
     rivals = [Demand(each.name, each.spec.effort, _USUAL_COST) for each in cases]
     extra = allocator.extra_relinks(
         allocator.most_deserving(rivals, seed), FIRST_ROUND * len(cases)
     )
-    with open_session(Options(linker=linker, seed=seed, reach=True)) as session:
+    options = Options(linker=linker, other_builds=OTHER_BUILDS.get(bug, []), seed=seed, reach=True)
+    with open_session(options) as session:
         result = check_case(session, case, extra.get(name, 0)).result
     return any(key in finding.key for finding in result.findings)
 
 
 def run(_folder: Path) -> None:
     with ProcessPoolExecutor(2, initializer=process.contain) as pool:
-        for bug, (linker, case, key) in BUGS.items():
-            found = sum(pool.map(partial(shows, linker, case, key), range(SEEDS)))
+        for bug, (linker, case, _) in BUGS.items():
+            found = sum(pool.map(partial(shows, bug), range(SEEDS)))
             say(f"{bug}, {linker}", f"{found} of {SEEDS}, by {case}")
