@@ -1,8 +1,10 @@
 """Another build of the linker must write the same bytes, whatever it is called or runs on."""
 
 import json
+import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -136,7 +138,8 @@ def test_its_name_in_messages_is_not_held_against_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flags", "has_fault"), [("=zlib", False), ("=zlib", True), ("=zlib-gnu -r", False)]
+    ("flags", "has_fault"),
+    [("=zlib -Map=out.map", False), ("=zlib", True), ("=zlib-gnu -r", False)],
 )
 def test_other_compression_is_a_notice_and_hides_nothing(tmp_path, flags, has_fault):
     write_files(tmp_path, {"zlib.c": OTHER_ZLIB, "small/head.s": ".section .debug_info\n"})
@@ -165,3 +168,15 @@ def test_a_plugin_that_it_cannot_load_is_left_out_only_if_it_is_idle(tmp_path, l
     assert (done.returncode, findings(report)) == (0, [])
     assert ("build" in coverage["conditions"]) == (not lto)
     assert ("build=1" in coverage["not_applied"]) == bool(lto)
+
+
+def test_another_packagers_label_is_a_notice_and_does_not_spoil_the_map(tmp_path):
+    program = Path(need("ld.lld-22")).read_bytes()
+    assert b"Debian LLD" in program
+    other = tmp_path / "ld.lld"
+    other.write_bytes(re.sub(rb"Debian (LLD [\d.]+)", rb"My \1\0\0\0\0", program))
+    other.chmod(0o755)
+    spec = SPEC.replace("-o out", "-Map=out.map -o out")
+    done, report = check(tmp_path, need("ld.lld-22"), "--other-build", other, *QUICK, spec=spec)
+    assert (done.returncode, outline(report)) == (0, [("notice", "elf:.comment:content", "build")])
+    assert any("whose size" in mask for mask in report["cases"][0]["coverage"]["masks"])

@@ -31,7 +31,7 @@ class OtherBuild:
         longest_first = sorted(self.names, key=len, reverse=True)
         # A bare name such as "ld" could be any word, but not at the start of a message.
         patterns = (
-            re.escape(name) if b"/" in name else b"^%s(?=: )" % re.escape(name)
+            re.escape(name) if b"/" in name or b" " in name else b"^%s(?=: )" % re.escape(name)
             for name in longest_first
         )
         return re.sub(b"|".join(patterns), lambda found: self.names[found[0]], text, flags=re.M)
@@ -76,7 +76,7 @@ def _require_link(
 
 
 def _names_of(linker: Linker, env: Mapping[str, str], folder: str) -> list[bytes]:
-    """Its name in messages, its path, and how the paths of files beside it start.
+    """Its name in messages, its version line, its path, and how the paths of files beside it start.
 
     Only a message tells which program a wrapper starts.
     """
@@ -88,4 +88,4 @@ def _names_of(linker: Linker, env: Mapping[str, str], folder: str) -> list[bytes
     found = re.search(rb"^(.+?): .*%s" % option, said.stderr + said.stdout, re.M)
     name = found[1] if found else path
     path = name if os.path.isabs(name) else path
-    return [name, path, os.path.dirname(path) + b"/../"]
+    return [name, os.fsencode(linker.version), path, os.path.dirname(path) + b"/../"]

@@ -124,12 +124,17 @@ class Comparer:
         """Give the two outputs without what may differ by design."""
         plain = Pair(reference.outputs[name], seen.outputs[name])
         build = self._builds.get(seen.mix.get(Build.name, ""))
-        wanted, most = (
-            self._masks(name, _differing_flags(reference, seen), plain, build),
-            _MASKED_UP_TO,
-        )
-        if build and is_compressed_otherwise(*map(self._contents.path, plain[:2])):
+        wanted = self._masks(name, _differing_flags(reference, seen), plain, build)
+        most, stage = _MASKED_UP_TO, self._stage
+        if build and self._is_compressed_otherwise(name, reference, seen):
             wanted, most = [(masks.COMPRESSION, decompressed), *wanted], MOST_UNPACKED
+        elif build and (
+            name == stage.map or (self.is_messages(name) and name in stage.streams_with_outputs)
+        ):
+            resized = [b".comment"] * build.has_own_label
+            if self._is_compressed_otherwise(stage.main_output, reference, seen):
+                resized += [b".debug_", b".zdebug_"]
+            wanted += [(masks.SIZES, masks.without_lines(resized))] if resized else []
         if max(plain.reference.size, plain.divergent.size) > most:
             wanted = []
         if _has_other_names(reference, seen):
@@ -148,6 +153,11 @@ class Comparer:
         if not applied:
             return plain
         return Pair(self._contents.add_bytes(ours), self._contents.add_bytes(theirs), (*applied,))
+
+    def _is_compressed_otherwise(self, name: str, *both: Observation) -> bool:
+        sides = [each.outputs.get(name) for each in both]
+        paths = [self._contents.path(side) for side in sides if side and side in self._contents]
+        return len(paths) == len(both) and is_compressed_otherwise(*paths)
 
     def _masks(
         self, name: str, flags: list[str], pair: Pair, build: OtherBuild | None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from linkdet.conditions.directory import LONGER
 from linkdet.conditions.linker_path import at_usual_place
@@ -13,6 +13,7 @@ INPUT_NAMES = "holds the random name of a temporary file or folder of the driver
 PATHS = "names files by their absolute paths"
 OWN_PATH = "names the linker by the path that started it, or files that lie beside it"
 COMPRESSION = "has sections that another build compresses otherwise, from the same bytes"
+SIZES = "has lines for sections whose size follows the other build's label or compression"
 REMARKS = "has lines about the flags that linkdet added"
 QUOTES = "has the quotation marks of its locale"
 COLOURS = "has colours on a terminal"
@@ -62,6 +63,10 @@ def without_flags(flags: Sequence[str]) -> Mask:
 
 def without_remarks(flags: Sequence[str]) -> Mask:
     names = {os.fsencode(re.split("[=:]", flag)[0]) for flag in flags if flag[0] in "-/"}
+    return without_lines(names)
+
+
+def without_lines(names: Collection[bytes]) -> Mask:
     return lambda text: b"".join(
         line for line in text.splitlines(keepends=True) if not any(name in line for name in names)
     )
