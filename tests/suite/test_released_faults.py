@@ -39,7 +39,9 @@ def test_dated_import_libraries(tmp_path, version, cases, level):
 )
 def test_ties_in_a_map(tmp_path, cases, level):
     done = linkdet("run", "--linker", need("ld.bfd"), *cases, "--relinks", 2, cwd=tmp_path)
-    (found,) = findings(read_report(tmp_path / "linkdet-out"))
+    every = findings(read_report(tmp_path / "linkdet-out"))
+    # Where GNU ld's catalogues are installed, a notice also says that the map is translated.
+    (found,) = (each for each in every if each["key"] != "file:translated")
     assert (found["triggers"], found["output"], found["level"]) == (["libraries"], "out.map", level)
     assert done.returncode == (level == "failure")
     if found["bundle"]:
