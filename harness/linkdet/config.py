@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from linkdet.cases.gpu_spec import SkipRule
 from linkdet.cases.spec import Strings, listed
+from linkdet.conditions.catalogue import make_way
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.environment import SECRET
 from linkdet.linkers.profile import Profile
@@ -158,7 +159,17 @@ def load_config(path: Path | None) -> Config:
     if unknown:
         raise LinkdetError("\n".join(unknown))
     refuse_secrets(config.pass_env, path)
+    for old, new in make_way(config.condition).items():
+        config.vary = _with_both(" ".join(listed(config.vary)).replace(",", " ").split(), old, new)
+        for allowance in config.allow:
+            allowance.trigger = allowance.trigger and _with_both(allowance.trigger, old, new)
     return config
+
+
+def _with_both(words: Strings, old: str, new: str) -> Strings:
+    """The file cannot say which of the two conditions it means."""
+    more = [word.replace(old, new) for word in listed(words) if word.lstrip("+-") == old]
+    return [*listed(words), *more] if more else words
 
 
 def refuse_secrets(pass_env: list[str], path: Path) -> None:

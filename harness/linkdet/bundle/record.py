@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from linkdet.conditions.catalogue import make_way
 from linkdet.conditions.variations import UserCondition
 from linkdet.linkers.profile import Profile
 from linkdet.races.stored import StoredSchedule
@@ -78,4 +79,8 @@ def read_record(bundle: Path) -> Record:
         raise LinkdetError(f"{path} is damaged: {error}") from None
     if record.format != FORMAT:
         raise LinkdetError(f"{path} has format {record.format}; this linkdet reads {FORMAT}")
+    mixes = record.smallest, record.strongest, record.schedule.mix if record.schedule else {}
+    for old, new in make_way(record.conditions).items():
+        for mix in (each for each in mixes if old in each):
+            mix[new] = mix.pop(old)
     return record

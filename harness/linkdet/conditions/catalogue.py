@@ -24,6 +24,7 @@ from linkdet.native.effects import Effects
 from linkdet.report.faults import MACHINE, MACHINE_PARTS
 from linkdet.system.errors import LinkdetError
 from linkdet.system.toml_file import did_you_mean
+from linkdet.system.version import FIRST_SUITE
 
 # The name for varying nothing. Every relink is a repeat as well.
 REPEAT = "repeat"
@@ -33,6 +34,15 @@ BUILT_IN: tuple[Condition, ...] = (
     *(Directory(), Mtime(), *PARTS, LinkerPath(), Libraries()),
     *(Cache(), InputNames(), Build(), BuildId()),
 )
+
+
+def make_way(own: Sequence[UserCondition]) -> dict[str, str]:
+    """Rename the conditions of a stored file whose names a later release took. Return old: new."""
+    later = {MACHINE, Build.name, *(each.name for each in BUILT_IN if each.since > FIRST_SUITE)}
+    renamed = {entry.name: f"own-{entry.name}" for entry in own if entry.name in later}
+    for entry in own:
+        entry.name = renamed.get(entry.name, entry.name)
+    return renamed
 
 
 class Catalogue:
