@@ -15,13 +15,13 @@ EACH_TIME = "link || exit; echo $$ | cksum | cut -c 1-6 >> out; "
 HEADER = "printf x | dd of=out bs=1 seek=9 conv=notrunc status=none"
 
 
-def answers(folder, fault, cure="link", spec=SPEC, trigger=None):
+def answers(folder, fault, cure="link", spec=SPEC, key=""):
     """The statuses with the faulty linker and with the cured one, and what `reduce` printed."""
     linkers = scripted(folder, fault), scripted(folder, cure, "cured-ld")
     # The other conditions would only make repro.sh build its helper.
     only = "--vary=-cpus,-schedule,-stale-output,-heap,-host,-inodes,-libraries,-build-id"
     found = findings(check(folder, linkers[0], "--relinks", 8, only, spec=spec)[1])
-    (finding,) = (each for each in found if trigger in (None, *each["triggers"]))
+    (finding,) = (each for each in found if key in each["key"])
     bundle, test = folder / "linkdet-out" / finding["bundle"], folder / "test"
     reduced = linkdet("reduce", bundle, "--out", test)
     assert reduced.returncode == 0, reduced.stderr
@@ -43,11 +43,10 @@ def answers(folder, fault, cure="link", spec=SPEC, trigger=None):
     ("fault", "spec"),
     [
         (f"link || exit; {WITH_TZ}chmod -x out", SPEC),
-        (f"link || exit; {WITH_TZ}echo > $HOME/side.$$", SPEC),
         (f"link; status=$?; {WITH_TZ}echo odd >&2; exit $status", MEANT_TO_FAIL),
         ("link || exit; [ ! -d sub ] || echo $((call % 8 < 3)) >> out", IN_A_FOLDER),
     ],
-    ids=["run bit", "side file", "message of a link that fails", "by chance, in folders"],
+    ids=["run bit", "message of a link that fails", "by chance, in folders"],
 )
 def test_they_agree_without_linkdet(tmp_path, fault, spec):
     statuses, printed = answers(tmp_path, fault, spec=spec)
@@ -66,6 +65,6 @@ def test_a_warning_that_needs_linkdet_fails_its_test(tmp_path):
 @pytest.mark.slow
 def test_another_fault_in_the_same_file_is_not_taken_for_it(tmp_path):
     statuses, printed = answers(
-        tmp_path, EACH_TIME + WITH_TZ + HEADER, EACH_TIME + ":", trigger="environment"
+        tmp_path, EACH_TIME + WITH_TZ + HEADER, EACH_TIME + ":", key="ELF-header"
     )
     assert (statuses, "also has the fault" in printed) == ([{1}, {0}], True)

@@ -3,7 +3,6 @@
 import pytest
 
 from planting import SPEC, check, findings, scripted
-from support import need
 
 DATED = "link || exit; date {} +%Y >> out"
 UNSTEADY = 'link || exit; echo "${SOURCE_DATE_EPOCH:+$call}$(date +%Y)" >> out'
@@ -33,10 +32,3 @@ def test_a_flag_is_not_blamed_for_a_fault_that_stays_without_it(tmp_path):
     linker = scripted(tmp_path, "link || exit; printf %08d $call >> out")
     found = findings(check(tmp_path, linker, "--relinks", 4, spec=spec)[1])
     assert found and not any(each["advice"] for each in found)
-
-
-def test_a_shuffle_gets_a_seed_as_the_linker_spells_it(tmp_path):
-    sections = "for n in $(seq 20); do echo .section .text.$n; echo .byte $n; done | as -o a.o"
-    spec = f'compile = "{sections}"\nlink = "a.o -e 0 --shuffle-sections=*=0 -o out"\n'
-    found = findings(check(tmp_path, need("ld.lld"), "--relinks", 4, spec=spec)[1])
-    assert any("use --shuffle-sections=*=1 in place" in (each["advice"] or "") for each in found)

@@ -21,7 +21,7 @@ from linkdet.system.text import plural
 from linkdet.verdict.observation import family_of
 
 # The tries in which a script must show the fault here, and those that it then gets.
-_TRIES, _TRIES_OF_A_SURE_FAULT = (40, 200), (2, 3)
+_TRIES, _TRIES_OF_A_SURE_FAULT = (40, 200), (2, 5)
 _SCRIPT_SECONDS = 30
 
 
@@ -49,7 +49,7 @@ def write_script(harness: Harness, folder: Path, record: Record, leaves: bool) -
 
 def _try_plain_links(harness: Harness, script: Script, path: Path) -> str | None:
     """Leave the first script that shows the fault at `path`, or say why there is none."""
-    record, links = script.symptom.record, 0
+    record, links, has_shown = script.symptom.record, 0, False
 
     def write(mix: Mix, tries: int) -> None:
         reference, varied = (harness.catalogue.launch(m, profile) for m in (family_of(mix), mix))
@@ -75,10 +75,14 @@ def _try_plain_links(harness: Harness, script: Script, path: Path) -> str | None
         for to_show, tries in sure + [_TRIES] * (Clock.name not in mix):
             if (outcome := run(mix, to_show)).timed_out:
                 return f"plain links did not show the fault within {_SCRIPT_SECONDS} seconds"
-            if outcome.status == 1:
+            # Once may have been luck, and then the script would often pass with the fault there.
+            if outcome.status == 1 and run(mix, to_show).status == 1:
                 write(mix, tries)
                 return None
             links += to_show * outcome.ok
+            has_shown |= outcome.status == 1
+    if has_shown:
+        return "plain links show the fault too seldom"
     return f"{plural(links, 'plain link')} did not show the fault" if links else "plain links fail"
 
 
