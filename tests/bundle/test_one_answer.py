@@ -19,7 +19,7 @@ def answers(folder, fault, cure="link", spec=SPEC, key=""):
     """The statuses with the faulty linker and with the cured one, and what `reduce` printed."""
     linkers = scripted(folder, fault), scripted(folder, cure, "cured-ld")
     # The other conditions would only make repro.sh build its helper.
-    only = "--vary=-cpus,-schedule,-stale-output,-heap,-host,-inodes,-libraries,-build-id"
+    only = "--vary=-cpus,-schedule,-stale-output,-heap,-machine,+environment,-libraries,-build-id"
     found = findings(check(folder, linkers[0], "--relinks", 8, only, spec=spec)[1])
     (finding,) = (each for each in found if key in each["key"])
     bundle, test = folder / "linkdet-out" / finding["bundle"], folder / "test"

@@ -13,6 +13,7 @@ UNKNOWN = {
     "/proc/cpuinfo": 'fopen("/proc/cpuinfo", "r")',
     "/opt/no/such/file": 'access("/opt/no/such/file", F_OK)',
     "$HOME/.plantedrc": 'fopen(strcat(strcpy(calloc(1, 999), getenv("HOME")), "/.plantedrc"), "r")',
+    ".git/HEAD": 'access(".git/HEAD", F_OK)',
     "getpriority": "getpriority(PRIO_PROCESS, 0)",
     "getrlimit RLIMIT_CORE": "soft_limit(RLIMIT_CORE)",
     "sysconf _SC_LEVEL2_CACHE_SIZE": "sysconf(_SC_LEVEL2_CACHE_SIZE)",

@@ -77,7 +77,7 @@ def _padding(launch: Launch, size: str) -> None:
 # option by another name, so it is only listed as asked.
 _VARIABLES = {
     "PWD": "$PWD",
-    "PATH": "$PATH:/opt/other/bin",
+    "PATH": "/opt/one:$PATH:/opt/two",
     "OLDPWD": "/",
     "_": "/usr/bin/make",
     "SHELL": "/bin/sh",
@@ -146,7 +146,8 @@ _ENVIRONMENT = {
     **_variable("TZ", "EAST-14", "WEST+11:30", also=_TIME_ZONE),
     "locale": Question(
         "another locale (LC_ALL)",
-        ("LC_*", "LANG", "setlocale", "newlocale", "/usr/lib/locale/*", "/usr/share/locale/*"),
+        # Few systems have a locale that writes numbers or sorts in another way.
+        ("LC_ALL", "LANG", "setlocale LC_CTYPE", "setlocale LC_MESSAGES"),
         ("English", "C.UTF-8"),
         _locale,
     ),
@@ -208,6 +209,7 @@ _SYSTEM = {
         *("*/machine-id", "/proc/sys/kernel/random/boot_id"),
     ),
     "terminal": _shown("a terminal (isatty, ioctl)", "ioctl TCGETS", "ioctl TIOCGWINSZ"),
+    "hard_limits": _shown("lower hard limits (getrlimit)"),
     "descriptors": _shown("more inherited file descriptors"),
 }
 _METADATA = {
@@ -215,7 +217,7 @@ _METADATA = {
     "blocks": _shown("another block size (stat, statfs)", "stat", "statfs"),
     "links": _shown("more hard links to the inputs (stat)", "stat"),
     "permissions": _shown("other permissions on the inputs (stat)", "stat"),
-    "file_times": _shown("other times of access, change and birth (stat)", "stat"),
+    "file_times": _shown("other times of files and folders (stat)", "stat"),
     "file_system": _shown("another file system (statfs)", "statfs"),
 }
 _SHELL = {

@@ -28,7 +28,7 @@ _REQUESTS = (
 _ANSWERS = (
     *("host_name", "user_id", "inodes", "entries", "kernel", "memory", "load", "huge_pages"),
     *("machine_id", "terminal", "descriptors", "links", "device", "blocks", "permissions"),
-    *("file_times", "file_system"),
+    *("file_times", "file_system", "hard_limits"),
 )
 # The second is for Rust's tikv-jemallocator.
 _JEMALLOC_SETTINGS = ("MALLOC_CONF", "_RJEM_MALLOC_CONF")

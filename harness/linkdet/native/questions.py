@@ -1,6 +1,7 @@
 """Reading the notes of common/questions.c: what the linker asked of its machine in one link."""
 
 import itertools
+import locale
 import os
 import re
 import resource
@@ -35,6 +36,7 @@ def _constants(module: object, pattern: str) -> dict[int, str]:
 
 _DETAILS = {
     "getrlimit": _constants(resource, r"RLIMIT_\w+"),
+    "setlocale": _constants(locale, r"LC_\w+"),
     "ioctl": _constants(termios, r"(TCGET|TIOC|FIO)[A-Z]+"),
     "clock_gettime": _constants(time, r"CLOCK_\w+")
     | {5: "CLOCK_REALTIME_COARSE", 6: "CLOCK_MONOTONIC_COARSE"},

@@ -16,12 +16,12 @@ from linkdet.native.helpers import Helpers
 from linkdet.native.questions import read_questions
 from linkdet.relink.stage import Stage
 from linkdet.system.text import one_line
-from linkdet.verdict.observation import HOME, Observation
+from linkdet.verdict.observation import HOME, TEMPORARY, Observation
 
 # A linker asks other things once it has threads. Other conditions would add questions of their own.
 _LISTENED = ((), (Threads.name,))
 _IN_ANOTHER_LANGUAGE = (LANGUAGE,)
-_ASKS_FOR_A_LOCALE = {"setlocale", "newlocale", "LC_ALL", "unseen variables"}
+_ASKS_FOR_A_LOCALE = ("setlocale", "LC_ALL", "unseen variables")
 _UNSEEN_CALLS = "unseen system calls"
 _ATTEMPTS = 2
 _MOST_QUESTIONS = 300
@@ -66,7 +66,7 @@ class Listener:
         is_whole = has_ended_well and self._can_trace and not seen.effects.unreached
         if not (is_whole or self._attempts[kind]):
             asked[_UNSEEN_CALLS] = False
-        if asked.keys() & _ASKS_FOR_A_LOCALE:
+        if any(name.startswith(_ASKS_FOR_A_LOCALE) for name in asked):
             self._attempts.setdefault(_IN_ANOTHER_LANGUAGE, _ATTEMPTS)
         names = sorted(asked)[:_MOST_QUESTIONS]
         return replace(seen, asked={one_line(name, 200): asked[name] for name in names})
@@ -75,7 +75,12 @@ class Listener:
         path, stage = "/" + os.path.normpath(path).lstrip("/"), self._stage
         if path.startswith(f"{stage.path}/"):
             name = stage.name_of(path)
-            return stage.shown(name) if name.startswith(HOME) else None
+            # A hidden file that the case lacks is somebody's settings, as .git or .linkerrc is.
+            is_hidden = "/." in f"/{name}" and not name.startswith(TEMPORARY)
+            is_absent = not (
+                name in stage.listing or stage.is_named(name) or _stem(path) in self._names
+            )
+            return stage.shown(name) if name.startswith(HOME) or (is_hidden and is_absent) else None
         if path.startswith(("/proc/", "/sys/", "/dev/")):
             path = re.sub(r"/fd/\d+$", "/fd/N", _OWN_PROCESS.sub("/proc/self", path))
             return None if _SAME_EVERYWHERE.fullmatch(path) else path

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
@@ -36,6 +37,11 @@ static void of_system(void) {
   printf("memory %ld\nmemory %s\n", pages, line_of("/proc/meminfo"));
   printf("load %d\n", system.uptime - atol(getenv("UPTIME")) > 86400);
   printf("load %d\n", atol(line_of("/proc/uptime")) - atol(getenv("UPTIME")) > 86400);
+  struct rlimit files;
+  assert(!getrlimit(RLIMIT_NOFILE, &files));
+  files.rlim_cur = 64;
+  assert(!setrlimit(RLIMIT_NOFILE, &files) && !getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur == 64);
+  printf("hard_limits %lu\n", files.rlim_max);
   printf("machine_id %s\n", line_of("/proc/sys/kernel/random/boot_id"));
   printf("huge_pages %s %s\n", line_of("/sys/kernel/mm/transparent_hugepage/enabled"),
          line_of("/proc/sys/vm/overcommit_memory"));
@@ -62,6 +68,8 @@ static void of_files(void) {
   printf("user_id %d\ninodes %lu\ndevice %lu\nlinks %lu\n", getuid(), old.st_ino, old.st_dev, old.st_nlink);
   printf("blocks %ld\nblocks %ld\npermissions %o\n", old.st_blksize, old.st_blocks, old.st_mode);
   printf("file_times %ld\nfile_times %ld\n", old.st_atime, old.st_ctime);
+  assert(!stat("/proc/self/exe", &new));
+  printf("file_times %ld\n", new.st_mtime);
   printf("file_system %lx %lu\ndescriptors %d\nentries", disk.f_type, disk.f_blocks, file);
   DIR *folder = opendir("/usr");
   for (struct dirent *entry; (entry = readdir(folder));) printf(" %s", entry->d_name);
@@ -74,7 +82,8 @@ static void of_terminal(void) {
   int ends[2], is_terminal = isatty(STDERR_FILENO);
   assert(!fstat(STDERR_FILENO, &stream) && S_ISCHR(stream.st_mode) == is_terminal);
   assert(!ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == is_terminal && !size.ws_col == !is_terminal);
-  assert(!pipe(ends) && !isatty(ends[1]));
+  assert(!pipe(ends) && !isatty(ends[1]) && !isatty(open("/dev/null", O_RDONLY)));
+  assert(isatty(STDIN_FILENO) == is_terminal);
   printf("terminal %d\n", is_terminal);
 }
 

@@ -21,15 +21,16 @@ struct field {
 #define MODE STATUS(st_mode, 28, 2)
 #define MODIFIED STATUS(st_mtim.tv_sec, 112, 8)
 
-/* A file that the link has written is as the link made it, so some changes are only for OLD_FILE. */
-enum record { ANY_FILE = 1, OLD_FILE = 2, STREAM = 4, SYSTEM = 8, DISK = 16 };
+/* A file that the link has written is as the link made it, so some changes are only for OLD_FILE.
+   NO_INPUT is an old folder, or the linker itself: `mtime` leaves those out. */
+enum record { ANY_FILE = 1, OLD_FILE = 2, STREAM = 4, NO_INPUT = 8, SYSTEM = 16, DISK = 32 };
 enum how { SET, ADD, FLIP, CLEAR, EIGHTHS, OTHER_USER, OTHER_GROUP };
 
 #define MEMORY(member) {&request.memory, SYSTEM, {IN(sysinfo, member), 0, 0}, EIGHTHS, MEMORY_EIGHTHS}
 #define LOAD(member, ...) {&request.load, SYSTEM, {IN(sysinfo, member), 0, 0}, ADD, __VA_ARGS__}
 #define FILE_SYSTEM(member, how, ...) \
   {&request.file_system, DISK, {IN(statfs, member), 0, 0}, how, {__VA_ARGS__}}
-#define EARLIER(...) {&request.file_times, OLD_FILE, __VA_ARGS__, ADD, {-90061, -40000003}}
+#define EARLIER(record, ...) {&request.file_times, record, __VA_ARGS__, ADD, {-90061, -40000003}}
 enum { BTRFS = 0x9123683e, XFS = 0x58465342, NO_ACCESS_TIMES = 0x400, PSEUDO_TERMINALS = 136, BOTH_STREAMS = 1 };
 
 static const struct change {
@@ -50,9 +51,10 @@ static const struct change {
     {&request.links, OLD_FILE, STATUS(st_nlink, 16, 4), ADD, {1, 6}},
     {&request.permissions, OLD_FILE, MODE, FLIP, {S_IWGRP | S_IROTH, 0}},
     {&request.permissions, OLD_FILE, MODE, CLEAR, {0, S_IWUSR | S_IWGRP | S_IWOTH}},
-    EARLIER(STATUS(st_atim.tv_sec, 64, 8)),
-    EARLIER(STATUS(st_ctim.tv_sec, 96, 8)),
-    EARLIER({0, 0, 80, 8}), /* its birth */
+    EARLIER(NO_INPUT, MODIFIED),
+    EARLIER(OLD_FILE, STATUS(st_atim.tv_sec, 64, 8)),
+    EARLIER(OLD_FILE, STATUS(st_ctim.tv_sec, 96, 8)),
+    EARLIER(OLD_FILE, {0, 0, 80, 8}), /* its birth */
     FILE_SYSTEM(f_type, SET, BTRFS, XFS),
     FILE_SYSTEM(f_fsid, FLIP, 0x1234567, 0x7654321),
     FILE_SYSTEM(f_flags, FLIP, NO_ACCESS_TIMES, 0),
@@ -112,12 +114,22 @@ static void change_record(const struct call *call, uint64_t record, int kinds) {
   }
 }
 
+static uint64_t inode_at(const char *path) {
+  struct stat status = {0};
+  KERNEL(newfstatat, AT_FDCWD, path, &status);
+  return status.st_ino;
+}
+
 static uint64_t inode_of_open(pid_t thread, int file) {
   char link[64 + PATH_MAX];
-  struct stat status = {0};
   spell_path(link, thread, file, 0);
-  KERNEL(newfstatat, AT_FDCWD, link, &status);
-  return status.st_ino;
+  return inode_at(link);
+}
+
+static uint64_t inode_of_program(pid_t thread) {
+  char link[32], *end = append(link, "/proc/");
+  append(thread ? append_number(end, thread) : append(end, "self"), "/exe");
+  return inode_at(link);
 }
 
 static int is_stream(uint64_t inode) {
@@ -125,7 +137,10 @@ static int is_stream(uint64_t inode) {
 }
 
 int is_shown_terminal(pid_t thread, int file) {
-  return request.terminal && is_stream(inode_of_open(thread, file));
+  if (!request.terminal) return 0;
+  uint64_t inode = inode_of_open(thread, file);
+  /* Standard input is /dev/null, which is no terminal under any other number. */
+  return is_stream(inode) || (file == STDIN_FILENO && inode == inode_at("/dev/null"));
 }
 
 void prepare_answers(void) {
@@ -146,9 +161,12 @@ static void show_file_status(const struct call *call, uint64_t record) {
   uint64_t mode = number_at(call, record, (struct field)MODE);
   int64_t seconds = number_at(call, record, (struct field)MODIFIED), first = effects->first_moment;
   int64_t rest = number_at(call, record, (struct field)STATUS(st_mtim.tv_nsec, 120, 4));
-  int is_old = S_ISREG(mode) && (seconds == first / SECOND ? rest < first % SECOND : seconds < first / SECOND);
-  int is_own = !S_ISDIR(mode) && is_stream(number_at(call, record, (struct field)INODE));
-  change_record(call, record, ANY_FILE | is_old * OLD_FILE | is_own * STREAM);
+  uint64_t inode = number_at(call, record, (struct field)INODE);
+  int is_old = seconds == first / SECOND ? rest < first % SECOND : seconds < first / SECOND, kinds = ANY_FILE;
+  if (is_old && S_ISREG(mode)) kinds |= OLD_FILE;
+  if (is_old && request.file_times && (S_ISDIR(mode) || inode == inode_of_program(call->thread))) kinds |= NO_INPUT;
+  if (!S_ISDIR(mode) && is_stream(inode)) kinds |= STREAM;
+  change_record(call, record, kinds);
 }
 
 static void show_terminal(struct call *call) {
@@ -182,6 +200,15 @@ static void show_ids(const struct call *call, uint32_t own) {
   for (int at = 0; at < 3; at++) poke(call->thread, call->arguments[at], &(uint32_t){other_id(own)}, 4);
 }
 
+/* Halfway down to the soft limit, which is real. */
+static void show_hard_limit(const struct call *call, uint64_t limits) {
+  if (!request.hard_limits || !limits) return;
+  uint64_t soft = peek(call->thread, limits), hard = peek(call->thread, limits + 8), most = 1ul << 40;
+  if (soft >= most) return;
+  hard = soft + ((hard < most ? hard : most) - soft) / 2;
+  poke(call->thread, limits + 8, &hard, sizeof hard);
+}
+
 void show_answer(struct call *call) {
   if (call->number == SYS_ioctl) show_terminal(call);
   if (call->result < 0) return;
@@ -190,6 +217,8 @@ void show_answer(struct call *call) {
   switch (call->number) {
   case SYS_uname: show_names(call); break;
   case SYS_sysinfo: change_record(call, call->arguments[0], SYSTEM); break;
+  case SYS_getrlimit: show_hard_limit(call, call->arguments[1]); break;
+  case SYS_prlimit64: show_hard_limit(call, call->arguments[3]); break;
   case SYS_statfs:
   case SYS_fstatfs:
     /* /proc and its kin have no blocks, and are the same everywhere. */

@@ -20,7 +20,7 @@
   X(kernel, KERNEL) X(memory, MEMORY) X(load, LOAD) X(huge_pages, HUGE_PAGES)                 \
   X(machine_id, MACHINE_ID) X(terminal, TERMINAL) X(descriptors, DESCRIPTORS) X(links, LINKS) \
   X(device, DEVICE) X(blocks, BLOCKS) X(permissions, PERMISSIONS) X(file_times, FILE_TIMES)   \
-  X(file_system, FILE_SYSTEM)
+  X(file_system, FILE_SYSTEM) X(hard_limits, HARD_LIMITS)
 
 struct request {
   long cpus;        /* LINKDET_CPUS: how many CPUs to show */

@@ -1,6 +1,7 @@
 /* The functions that tell something of the machine with no system call, so that no tracer sees it. */
 #include "preload.h"
 
+#include <locale.h>
 #include <sys/auxv.h>
 
 /* Not the C library's: allocators ask while they start, when dlsym may not allocate yet. */
@@ -32,7 +33,13 @@ unsigned long getauxval(unsigned long type) {
 /* The C library itself. libraries.c has what it leaves to each implementation. */
 ASKS(gnu_get_libc_version) ASKS(gnu_get_libc_release) ASKS(confstr)
 /* The locale. */
-ASKS(setlocale) ASKS(newlocale) ASKS(localeconv) ASKS(nl_langinfo) ASKS(strxfrm)
+#define TAKES_USERS_LOCALE(name, category)                                     \
+  WRAP(name) {                                                                 \
+    if (b && !*(char *)b) read_request_once(), note_name("setlocale", category); \
+    return PASS_ON(name);                                                      \
+  }
+TAKES_USERS_LOCALE(setlocale, a) TAKES_USERS_LOCALE(newlocale, LC_ALL) TAKES_USERS_LOCALE(__newlocale, LC_ALL)
+ASKS(localeconv) ASKS(nl_langinfo) ASKS(strxfrm)
 ASKS(wcscoll) ASKS(localtime) ASKS(localtime_r) ASKS(mktime) ASKS(ctime) ASKS(tzset)
 /* These make a system call, but keep its answer, or use it for something else too. */
 ASKS_ABOUT(pathconf, b) ASKS_ABOUT(fpathconf, b) ASKS(getloadavg) ASKS(getdomainname)

@@ -1,4 +1,4 @@
-/* The functions that tell the memory, the file system and the terminal. common/answers.c changes that. */
+/* The functions that tell the memory, the limits, the file system and the terminal. common/answers.c changes that. */
 #include "preload.h"
 
 #include <sys/ioctl.h>
@@ -8,7 +8,7 @@
 /* Not through the C library: allocators ask while they start, when dlsym may not allocate yet. */
 static int answered(struct call call) {
   long *words = call.arguments;
-  call.result = call_kernel(call.number, words[0], words[1], words[2], 0, 0, 0);
+  call.result = call_kernel(call.number, words[0], words[1], words[2], words[3], 0, 0);
   return finished(&call) < 0 ? (errno = -call.result, -1) : call.result;
 }
 
@@ -22,6 +22,13 @@ long shown_pages(long pages) {
 
 WRAP(get_phys_pages) { return shown_pages(PASS_ON(get_phys_pages)); }
 WRAP(get_avphys_pages) { return shown_pages(PASS_ON(get_avphys_pages)); }
+
+#define TELLS_LIMIT(name)                                         \
+  int wrap_##name(long resource, long limits) __asm__(#name); \
+  int wrap_##name(long resource, long limits) { return answered(CALL(SYS_prlimit64, 0, 0, resource, 0, limits)); }
+
+TELLS_LIMIT(getrlimit) TELLS_LIMIT(getrlimit64)
+WRAP_AS(prlimit, prlimit64, a, b, c, d) WRAP_AS(prlimit64, prlimit64, a, b, c, d)
 
 WRAP_AS(statfs, statfs, a, b) WRAP_AS(statfs64, statfs, a, b)
 WRAP_AS(fstatfs, fstatfs, a, b) WRAP_AS(fstatfs64, fstatfs, a, b)

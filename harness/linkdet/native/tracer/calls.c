@@ -194,6 +194,7 @@ int trap_calls(void) {
   if (request.host_name || request.kernel) trap(SYS_uname);
   if (request.memory || request.load) trap(SYS_sysinfo);
   if (request.file_system || request.blocks) trap(SYS_statfs), trap(SYS_fstatfs);
+  if (request.hard_limits) trap(SYS_getrlimit), trap(SYS_prlimit64);
   if (request.terminal) trap(SYS_ioctl);
   if (request.user_id) trap_user_id();
   if (request.inodes || request.entries) trap(SYS_getdents64);
