@@ -22,6 +22,7 @@ LONG = [
     "bad_days",
     "adoption",
     "breadth",
+    "ties",
     "qld",
     "action",
 ]
