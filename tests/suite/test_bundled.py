@@ -1,4 +1,4 @@
-"""Bundled cases that once raised a false alarm on a healthy linker."""
+"""Bundled cases that once raised a false alarm on a healthy linker, and what a suite adopts."""
 
 import os
 import shutil
@@ -26,6 +26,20 @@ def test_a_healthy_linker_passes(tmp_path, linker, case, relinks):
     args = ("--linker", need(linker), "--only", case, "--relinks", relinks)
     done = linkdet("run", *args, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("suite", "status"), [(1, 0), (2, 1)])
+def test_a_fault_that_needs_the_new_ties_waits_for_their_suite(tmp_path, suite, status):
+    linker = tmp_path / "ld"
+    linker.write_text(
+        f'#!/bin/sh\n{need("ld.bfd")} "$@" || exit\n'
+        "! grep -qs sections_follower out || od -An -N16 -tx1 /dev/urandom >> out\n"
+    )
+    linker.chmod(0o755)
+    (tmp_path / "linkdet.toml").write_text(f"suite = {suite}\n")
+    args = ("--linker", linker, "--only", "section-sort-name", "--relinks", 2)
+    done = linkdet("run", *args, cwd=tmp_path)
+    assert done.returncode == status, done.stdout
 
 
 def test_an_x86_case_is_assembled_for_x86_on_an_aarch64_host(tmp_path):

@@ -1,5 +1,6 @@
 """Each generator writes valid inputs, the same ones every time, with the ties that it promises."""
 
+import re
 import subprocess
 from collections import Counter
 
@@ -50,7 +51,8 @@ def contents(path):
     """Return the bytes of each generated symbol that has a section of its own."""
     with path.open("rb") as file:
         sections = ELFFile(file).iter_sections()
-        return {s.name.rpartition(".")[2]: s.data() for s in sections if ".rivals_" in s.name}
+        own = (s for s in sections if ".rivals_" in s.name and s["sh_type"] != "SHT_RELA")
+        return {s.name.rpartition(".")[2]: s.data() for s in own}
 
 
 @pytest.mark.parametrize(("format", "machine"), LINKS)
@@ -59,7 +61,7 @@ def test_all_generators_link_together(tmp_path, format, machine):
     kinds = [kind for kind in kinds if kind != "circles" or machine == "x86_64"]
     for kind in kinds:
         smallest = {"libraries": 1} if kind in ("archives", "imports") else {}
-        make(tmp_path, kind, machine, format, objects=2, count=12, **smallest)
+        make(tmp_path, kind, machine, format, objects=2, count=12, ties=0.4, **smallest)
     inputs = [f"@{kind}.rsp" for kind in kinds if kind != "imports" or format in ("elf", "macho")]
     if format == "elf":
         inputs.append("--version-script versions.map")
@@ -72,6 +74,7 @@ def test_all_generators_link_together(tmp_path, format, machine):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_seed_alone_decides_the_bytes(tmp_path, kind):
     keys = {"objects": 2, "count": 20, "machine": "aarch64" if kind == "errata" else "x86_64"}
+    keys["ties"] = 0.3
     if kind == "stubs":
         keys["format"] = "macho"
     if kind == "program":
@@ -79,6 +82,35 @@ def test_the_seed_alone_decides_the_bytes(tmp_path, kind):
     first = make(tmp_path / "first", kind, seed=1, **keys)
     assert make(tmp_path / "café au lait", kind, seed=1, **keys) == first
     assert make(tmp_path / "other", kind, seed=2, **keys) != first
+
+
+def test_ties_add_to_what_the_seed_gives(tmp_path):
+    plain, tied = tmp_path / "plain", tmp_path / "tied"
+    make(plain, "rivals", objects=2, count=40, bindings=["weak"])
+    make(tied, "rivals", objects=2, count=40, bindings=["weak"], ties=0.5)
+    before, after = (contents(folder / "rivals-02.o") for folder in (plain, tied))
+    assert before.items() < after.items()
+    copies = [name for name in after if name.endswith("_copy")]
+    assert copies and all(after[name] == after[name.removesuffix("_copy")] for name in copies)
+
+
+def test_ties_share_addresses_and_names(tmp_path):
+    make(tmp_path, "calls", objects=3, count=40, unwind=True, ties=0.5)
+    run(tmp_path, "ld.lld-22 --gc-sections @calls.rsp -o out")
+    found = symbols(tmp_path / "out")
+    assert Counter(name for name, _ in found)["tie_1"] > 1
+    assert max(Counter(address for name, address in found if "calls_" in name).values()) >= 4
+    ranges = re.findall(r"pc=(\w+)\.\.(\w+)", run(tmp_path, "readelf -wf calls-02.o"))
+    assert any(start == end for start, end in ranges)
+
+
+def test_wrappers_differ_only_in_their_callees(tmp_path):
+    make(tmp_path, "twins", objects=1, count=30, calling=1.0, data=0.0, wrappers=True)
+    with (tmp_path / "twins-01.o").open("rb") as file:
+        code = [
+            s.data() for s in ELFFile(file).iter_sections() if s.name.startswith(".text.twins_0")
+        ]
+    assert (len(code), len(set(code))) == (30, 1)
 
 
 def test_two_tables_of_one_kind_link_together(tmp_path):
@@ -114,11 +146,13 @@ def test_names_collide_in_both_hash_tables(tmp_path, hash_of):
     assert max(hashes.values()) == 64
 
 
-def test_versions_export_one_name_several_times(tmp_path):
-    make(tmp_path, "versions", objects=1, count=16)
+def test_versions_export_and_import_one_name_several_times(tmp_path):
+    make(tmp_path, "versions", objects=1, count=16, users=3)
     run(tmp_path, "ld -shared --version-script versions.map @versions.rsp -o out.so")
     names = Counter(name for name, _ in symbols(tmp_path / "out.so", ".dynsym"))
     assert min(count for name, count in names.items() if "_api" in name) >= 2
+    run(tmp_path, "ld @versions-users.rsp out.so -o out")
+    assert max(Counter(name for name, _ in symbols(tmp_path / "out", ".dynsym")).values()) >= 2
 
 
 @pytest.mark.parametrize(

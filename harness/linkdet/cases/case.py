@@ -2,13 +2,18 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import structs
 
 from linkdet.capture.freeze import ROOT
 from linkdet.cases.spec import Spec, listed
 from linkdet.cases.spec_file import SPEC_NAME, read_spec
 from linkdet.report.model import Location
+
+# The suite in which the bundled cases got the generators' key `ties`.
+TIES_SINCE = 2
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,13 @@ class Case:
         is_frozen = Path(spec.cwd).parts[:1] == (ROOT,) and not spec.compile
         is_saved = bool(spec.captured_from or spec.recorded) or is_frozen or self.rewritten
         return is_saved and not spec.driver
+
+    def as_of(self, suite: int) -> "Case":
+        """A fault that only newer inputs show must not fail a project that has not adopted them."""
+        if not self.bundled or self.generated or suite >= TIES_SINCE or self.spec.since > suite:
+            return self
+        tables = [{k: v for k, v in each.items() if k != "ties"} for each in self.spec.generate]
+        return replace(self, spec=structs.replace(self.spec, generate=tables))
 
     def location(self) -> Location | None:
         if self.bundled:

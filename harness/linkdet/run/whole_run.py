@@ -44,7 +44,8 @@ def run_cases(
     on_save: Callable[[Report], None] = lambda _report: None,
 ) -> None:
     """Fill and finish `report`. An interruption ends up in it, with the findings so far."""
-    _Run(session, report, on_result, on_wait, on_save).check(cases)
+    adopted = [case.as_of(session.options.config.adopted) for case in cases]
+    _Run(session, report, on_result, on_wait, on_save).check(adopted)
 
 
 class _Run:

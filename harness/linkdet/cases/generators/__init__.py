@@ -68,7 +68,7 @@ def generate(table: dict[str, Any], folder: Path, machine: str, format: str) -> 
             f"generate: {table['kind']} cannot write {format} inputs for {machine};"
             " change `kind`, `format` or `machine`"
         )
-    builder = Builder(folder, generator.name, generator.seed, machine, format)
+    builder = Builder(folder, generator.name, generator.seed, machine, format, generator.ties)
     builder.write_lines(".rsp", generator.write(builder))
     if format == "macho":
         (folder / "libSystem.tbd").write_text(SYSTEM_LIBRARY)

@@ -25,6 +25,7 @@ class Generator(Struct, kw_only=True):
     objects: Objects = 12
     # Items in each object.
     count: Count = 200
+    ties: Share = 0.0
 
     def __post_init__(self) -> None:
         if self.items() > MOST_ITEMS:

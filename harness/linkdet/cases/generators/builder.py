@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from linkdet.cases.generators.machines import CLANG_TARGETS, INSTRUCTIONS, Instructions
+from linkdet.cases.generators.ties import Ties
 from linkdet.cases.generators.units import UNITS, Unit
 from linkdet.system.errors import LinkdetError, ToolMissing
 from linkdet.system.text import printable
@@ -25,12 +26,17 @@ class ToolFailed(LinkdetError):
 
 
 class Builder:
-    def __init__(self, folder: Path, name: str, seed: int, machine: str, format: str) -> None:
+    def __init__(
+        self, folder: Path, name: str, seed: int, machine: str, format: str, ties: float
+    ) -> None:
         self.folder = folder.resolve()
         self.name = name
         self.machine = machine
         self.format = format
         self.random = random.Random(f"{name}:{seed}")
+        self._ties, self._tie_seed = ties, f"{name}:{seed}:ties"
+        # For what `ties` adds, so that all else stays as it is without them.
+        self.tie_random = random.Random(self._tie_seed)
         self.is_native = (format, machine, sys.platform) == ("elf", platform.machine(), "linux")
         self._objects = 0
 
@@ -41,13 +47,18 @@ class Builder:
     def chance(self, share: float) -> bool:
         return self.random.random() < share
 
+    def tied(self) -> bool:
+        return self.tie_random.random() < self._ties
+
     def shuffled(self, items: Iterable[T]) -> list[T]:
         result = list(items)
         self.random.shuffle(result)
         return result
 
     def unit(self, split: bool = True) -> Unit:
-        return UNITS[self.format](self.machine, self.format, split)
+        return UNITS[self.format](
+            self.machine, self.format, split, Ties(self._ties, self._tie_seed)
+        )
 
     def units(self, count: int, split: bool = True) -> Iterator[tuple[int, Unit]]:
         """Yield numbered units that make a whole program: the first has an entry point."""
@@ -68,7 +79,7 @@ class Builder:
             command = ["as"]
         else:
             command = [*self.clang(), "-c", "-x", "assembler", "-"]
-        self.run([*command, "-o", output], unit.source())
+        self.run([*command, "-o", output], unit.finish())
         return output
 
     def clang(self) -> list[str]:

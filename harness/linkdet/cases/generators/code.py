@@ -44,14 +44,22 @@ class Calls(Generator, kw_only=True):
                 body = [builder.code.call.format(callee) for callee in callees]
                 unwind = builder.random.randint(1, UNWIND_STYLES) if self.unwind else 0
                 if builder.chance(self.empty):
-                    nothing = unit.with_unwind(name, [], 1) if unwind else []
-                    unit.define(name, "text", nothing, binding)
+                    unit.define(name, "text", [], binding, unwind=min(unwind, 1))
                     continue
                 aliases = [f"{name}_{letter}" for letter in "ba"] if builder.chance(0.1) else []
                 align = builder.random.choice((0, 0, 2, 4, 5))
                 unit.function(name, body, binding, align=align, unwind=unwind, aliases=aliases)
                 if self.profile:
                     unit.emit(*(f".cg_profile {name}, {callee}, 100" for callee in callees))
+                if builder.machine.startswith("riscv") and not self.split and builder.tied():
+                    # Out of order, so the linker sorts a table in which relocations come in pairs.
+                    unit.emit(f".reloc {name}, R_RISCV_NONE, {name}")
+                if self.profile and builder.tied():
+                    # An island in the graph, as large and as hot as every other island.
+                    caller, callee = (f"{name}_island{end}" for end in range(2))
+                    unit.function(callee, (), "local")
+                    unit.function(caller, [builder.code.call.format(callee)], "local")
+                    unit.emit(f".cg_profile {caller}, {callee}, 100")
             own = [name for name, _, is_live in plans[number] if is_live]
             unit.root(f"{self.name}_root", map(builder.code.call.format, own[::4]))
             objects.append(builder.assemble(unit))
@@ -95,6 +103,8 @@ class Twins(Generator, kw_only=True):
     unwind: bool = False
     # Whether copies differ in binding and alignment, which the survivor must reconcile.
     varied: bool = True
+    # Functions that call a twin do nothing else, so all of them start in one class.
+    wrappers: bool = False
 
     def write(self, builder: Builder) -> list[str]:
         indices = range(self.count)
@@ -119,7 +129,9 @@ class Twins(Generator, kw_only=True):
                 if index in data:
                     unit.define(name, "rodata", [f".long {index}, 1"], binding, align=align)
                 else:
-                    body = [builder.code.constant(index)]
+                    body = [
+                        builder.code.constant(0 if self.wrappers and index in callee else index)
+                    ]
                     if index in callee:
                         body.append(builder.code.call.format(f"{prefix}{callee[index]}"))
                     unwind = builder.random.choice((1, 2, 4)) if self.unwind else 0
@@ -158,7 +170,8 @@ class Branches(ElfGenerator, kw_only=True):
                     branch.format(self._other(builder, number))
                     for branch in (builder.code.call, builder.code.call, builder.code.jump)
                 ]
-                unit.place(f"{self.name}_{number}_{index}", "text", body, "hidden")
+                name = f"{self.name}_{number}_{index}"
+                unit.place(name, "text", body, "hidden", aliases=[f"{name}_also"] * bool(self.ties))
             unit.emit(".text", f".fill {self.gap_kib * 1024}, 1, 0")
             if number == 0 and self.reserved_mib:
                 unit.emit('.section .reserved,"awxR",%nobits', f".zero {self.reserved_mib << 20}")
@@ -171,7 +184,8 @@ class Branches(ElfGenerator, kw_only=True):
     def _other(self, builder: Builder, number: int) -> str:
         # Few targets, so that callers share thunks; in another object, so that a relocation stays.
         other = (number + builder.random.randint(1, max(self.objects - 1, 1))) % self.objects
-        return f"{self.name}_{other}_{builder.random.randrange(self.count // 4 + 1)}"
+        name = f"{self.name}_{other}_{builder.random.randrange(self.count // 4 + 1)}"
+        return f"{name}_also" if builder.tied() else name
 
 
 class Errata(ElfGenerator, kw_only=True):
@@ -203,6 +217,9 @@ class Errata(ElfGenerator, kw_only=True):
                         f"adrp x0, {datum}\nldr x1, [x1]\nldr x0, [x0, :lo12:{datum}]",
                         "ldr x2, [x3]\nmadd x4, x5, x6, x7",
                     ]
+                if builder.tied():
+                    # Data among the code, which mapping symbols set apart.
+                    body.append(".word 0")
                 unit.function(name, body, "hidden", align=12)
             unit.root(f"{self.name}_root", map(builder.code.call.format, names))
             objects.append(builder.assemble(unit))

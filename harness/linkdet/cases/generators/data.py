@@ -27,6 +27,7 @@ class Literals(Generator, kw_only=True):
                 unit.literal(*literal, align=builder.random.choice((1, 1, 1, 8, 16)))
                 for literal in chosen
             ]
+            labels[:0] = (unit.literal(*each, align=1) for each in chosen if builder.tied())
             table = f"{self.name}_table"
             # Some stay unused, for linkers that collect single literals.
             used = labels[: len(labels) * 7 // 8]
@@ -76,7 +77,8 @@ class Pointers(Generator, kw_only=True):
                 for _ in range(min(100, self.count - start)):
                     binding = builder.random.choice(("local", *bindings))
                     owner = number if binding == "local" else builder.random.randrange(self.objects)
-                    addend = builder.random.choice((0, 0, 8, 24))
+                    # Mach-O keeps a large addend in a table of its own.
+                    addend = builder.random.choice((0, 0, 8, 24)) + 4096 * builder.tied()
                     body.append(unit.pointer(f"{self.name}_{binding}{owner}+{addend}"))
                     if builder.chance(0.05):
                         body.append(f".zero {8 * builder.random.randint(1, 80)}")

@@ -36,6 +36,10 @@ class Slots(ElfGenerator, kw_only=True):
             body = [
                 builder.random.choice(uses[name]).format(name) for name in builder.shuffled(names)
             ]
+            if builder.machine.startswith("powerpc"):
+                # A slot in the table of contents whose address is taken cannot be optimised away.
+                pinned = f"{builder.code.got}\naddi 3, 3, 1b@toc@l"
+                body += (pinned.format(name) for name in names if builder.tied())
             unit.root(f"{self.name}_root", body)
             objects.append(builder.assemble(unit))
         return objects
@@ -80,10 +84,15 @@ class Versions(ElfGenerator, kw_only=True):
     count: Count = 600
     # The versions that the script defines.
     versions: Annotated[int, Meta(ge=1, le=200)] = 4
+    # Objects that use each name in several of its versions, listed in `NAME-users.rsp`.
+    users: Annotated[int, Meta(ge=0, le=50)] = 0
+
+    def items(self) -> int:
+        return self.objects * self.count * (1 + self.users)
 
     def write(self, builder: Builder) -> list[str]:
         nodes = [f"{self.name.upper()}_{number}" for number in range(self.versions)]
-        objects = []
+        objects, exported = [], []
         for number, unit in builder.units(self.objects, split=False):
             for index in range(self.count):
                 name = f"{self.name}_api{number}_{index}"
@@ -93,15 +102,38 @@ class Versions(ElfGenerator, kw_only=True):
                 chosen = builder.random.sample(
                     nodes, min(self.versions, builder.random.randint(2, 3))
                 )
+                exported += [f"{name}@{node}" for node in chosen]
                 for node in chosen:
                     body = f"{self.name}_body{number}_{index}_{node}"
                     unit.function(body)
                     unit.emit(f".symver {body}, {name}{'@@' if node == chosen[0] else '@'}{node}")
+                if builder.tied():
+                    # Unchanged from one version to the next, so the addresses tie as well.
+                    first, *others = (f"{self.name}_body{number}_{index}{node}" for node in chosen)
+                    unit.function(first, aliases=others)
+                    for body, node in zip((first, *others), chosen, strict=True):
+                        unit.emit(f".symver {body}, {name}_same@{node}")
             objects.append(builder.assemble(unit))
         script = [f"{nodes[0]} {{ global: {self.name}_plain*; local: {self.name}_body*; }};"]
         script += [
             f"{node} {{ global: {self.name}_plain{number}*; }} {nodes[number - 1]};"
             for number, node in enumerate(nodes[1:], 1)
         ]
+        if self.ties:
+            # Two versions claim these, each by their whole name.
+            claimed = "".join(f"{self.name}_plain0_{each}; " for each in range(self.objects))
+            script += [f"{self.name.upper()}_{end} {{ {claimed}}};" for end in "AB"]
         builder.write_lines(".map", script)
+        if self.users:
+            users = (self._user(builder, unit, exported) for _, unit in builder.units(self.users))
+            builder.write_lines("-users.rsp", users)
         return objects
+
+    def _user(self, builder: Builder, unit: Unit, exported: list[str]) -> str:
+        body = []
+        for symbol in builder.shuffled(exported)[: len(exported) * 2 // 3]:
+            own = symbol.replace("@", "_in_")
+            unit.emit(f".symver {own}, {symbol}")
+            body.append(builder.random.choice((builder.code.call, builder.code.got)).format(own))
+        unit.root(f"{self.name}_root", body)
+        return builder.assemble(unit)

@@ -1,6 +1,7 @@
 """Generators of shared libraries whose exports overlap, and of the objects that use them."""
 
 import json
+from collections import Counter
 from typing import Annotated
 
 from msgspec import Meta
@@ -75,7 +76,7 @@ class Imports(Generator, kw_only=True):
                 continue
             name, *aliases = self._names(index)
             if index % 2:
-                unit.function(name)
+                unit.function(name, (), "weak" if builder.tied() else "global")
             else:
                 area: Area = builder.random.choice(("data", "rodata", "bss"))
                 body = [f".zero {builder.random.randint(1, 40)}"]
@@ -145,6 +146,14 @@ class Circles(ElfGenerator, kw_only=True):
                 if user not in owners and builder.chance(0.3):
                     units[user].emit(f".weak {name}")
                 uses[user].append(self._use(builder, name, area))
+        spare = builder.unit()
+        for name in (f"{self.name}_weakly{each}" for each in range(self.count) if builder.tied()):
+            # Two libraries offer it, and so does a member that nothing pulls in.
+            offering = builder.tie_random.sample(units[first_library:], min(2, self.libraries))
+            for unit in (spare, *offering):
+                unit.function(name)
+            units[0].emit(f".weak {name}")
+            uses[0].append(builder.code.got.format(name))
         for unit, body in zip(units, uses, strict=True):
             unit.root(f"{self.name}_root", builder.shuffled(body))
         objects = [builder.assemble(unit) for unit in units]
@@ -158,7 +167,9 @@ class Circles(ElfGenerator, kw_only=True):
             (builder.folder / member).unlink()
             libraries.append(name)
         builder.write_lines("-libs.rsp", builder.shuffled(libraries))
-        return [*objects[:first_member], builder.archive("", objects[first_member:first_library])]
+        members = objects[first_member:first_library]
+        members += [builder.assemble(spare)] if self.ties else []
+        return [*objects[:first_member], builder.archive("", members)]
 
     def _define(self, builder: Builder, unit: Unit, name: str, area: Area, shared: bool) -> None:
         binding: Binding = "global" if shared and builder.random.choice((False, True)) else "weak"
@@ -196,6 +207,8 @@ class Stubs(Generator, kw_only=True):
             # The first offers every name, since not all linkers read the others.
             offered = [name for name in names if not version or builder.chance(0.4)]
             path, offered = f"/usr/lib/lib{self.name}{version}", builder.shuffled(offered)
+            # Listed again, so that a name is weak and strong, or in a library and in its inner one.
+            offered += [name for name in offered if builder.tied()]
             builder.write_lines(f"-lib{version}.tbd", [text(path, offered)])
         objects = []
         for _, unit in builder.units(self.objects):
@@ -210,6 +223,8 @@ class Stubs(Generator, kw_only=True):
 def _stub_in_yaml(path: str, names: list[str]) -> str:
     targets = "targets: [ x86_64-macos, arm64-macos, arm64e-macos ]"
     start = f"--- !tapi-tbd\ntbd-version: 4\n{targets}"
+    again = [name for name, times in Counter(names).items() if times > 1]
+    weak_too = f"\n    weak-symbols: {again}" if again else ""
     return f"""{start}
 install-name: '{path}.dylib'
 current-version: 1.2.3
@@ -225,7 +240,7 @@ install-name: '{path}_inner.dylib'
 current-version: 1
 exports:
   - {targets}
-    symbols: {names[2::3]}
+    symbols: {names[2::3]}{weak_too}
 ..."""
 
 

@@ -56,6 +56,36 @@ int {p}_vary{n}_{k}(int x) {{
   return 0;
 }}
 """
+# Things of no size, names that differ only in case, aliases, and one name for different types.
+TIES = """
+#ifdef __cplusplus
+extern "C" {{
+#endif
+static struct {p}_mine{k} {{ char of{n}[{n} + 1]; }} {p}_hidden{k};
+typedef char {p}_sized{k}[{n} + 1];
+static enum {{ {p}_value{k} = {n} }} {p}_choice{k};
+static {p}_sized{k} {p}_HIDDEN{k};
+char {p}_nothing{n}_{k}[0], {p}_Nothing{n}_{k}[0];
+void {p}_never{n}_{k}(void) {{ __builtin_unreachable(); }}
+int {p}_equal{n}_{k}(int x) {{ return x ^ {j}; }}
+int {p}_Equal{n}_{k}(int x) {{ return x ^ {j}; }}
+#ifndef __APPLE__
+int {p}_also{n}_{k}(int) __attribute__((alias("{p}_equal{n}_{k}")));
+static int {p}_alias{k}(int) __attribute__((used, alias("{p}_equal{n}_{k}")));
+#endif
+const void *volatile {p}_kept{n}_{k}[] = {{
+  &{p}_hidden{k}, &{p}_HIDDEN{k}, &{p}_choice{k}, {p}_nothing{n}_{k}, {p}_Nothing{n}_{k},
+  (void *){p}_never{n}_{k}, (void *){p}_equal{n}_{k}, (void *){p}_Equal{n}_{k}, "", "{p}",
+}};
+__attribute__((constructor)) static void {p}_early{k}(void) {{ {p}_kept{n}_{k}[0] = 0; }}
+#if defined __ELF__ || defined __wasm__
+__attribute__((weak)) int {p}_optional{j}(int);
+int (*volatile {p}_option{n}_{k})(int) = {p}_optional{j};
+#endif
+#ifdef __cplusplus
+}}
+#endif
+"""
 CLASSES = """
 namespace {p}_space{k} {{
   template <int N> struct Box {{
@@ -160,6 +190,8 @@ class Program(Generator, kw_only=True):
             if self.varied:
                 pieces.append(VARIETY.format(**values, weak=weak))
                 extra += f" + {self.name}_vary{number}_{k}(x)"
+            if builder.tied():
+                pieces.append(TIES.format(**values))
             pieces.append(FUNCTIONS.format(**values, other=other, extra=extra, weak=weak))
         calls = "".join(f"{self.name}_call{number}_{k}(1); " for k in range(0, self.count, 2))
         priority = "" if builder.format == "macho" else f"({builder.random.choice((101, 200))})"

@@ -42,6 +42,8 @@ class Sections(Generator, kw_only=True):
             labels, table = [], f"{self.name}_table"
             for index in builder.shuffled(range(self.count)):
                 labels += self._section(builder, unit, index, standard[index])
+                if builder.tied():
+                    labels += self._empty(builder, unit, self.count + index, standard[index])
             unit.define(table, "data", map(unit.pointer, labels), "local", align=3)
             unit.root(f"{self.name}_root", [builder.code.address.format(table)])
             objects.append(builder.assemble(unit))
@@ -72,6 +74,21 @@ class Sections(Generator, kw_only=True):
         if self.bounds and flags and not standard:
             return [label, f"__start_{name}", f"__stop_{name}"]
         return [label] if flags else []
+
+    def _empty(self, builder: Builder, unit: Unit, index: int, standard: bool) -> list[str]:
+        """Add a section that is empty in every object, and so has the address of the next."""
+        label, rank = f"{self.name}_{index}_here", index % (len(ATTRIBUTES) - 1)
+        directive = self._directive(builder.format, index, rank, standard)
+        if builder.format == "macho" and rank == 3:
+            directive = f".section __OWN{index % 3},__empty"
+        unit.emit(directive, f"{label}:")
+        if builder.format == "elf" and rank == 0:
+            unit.emit(f'.section {self.name}_follower,"ao",%progbits,{label}', f".long {index}")
+        # Sorted by name without any option. gold crashes on the ties, but it has no RISC-V.
+        if builder.machine.startswith("riscv"):
+            unit.emit(f'.section .text.sorted.{index % 3},"ax",%progbits', builder.code.ret)
+        # PE drops an empty output section, and refuses a reference to it.
+        return [label] if standard or builder.format in ("elf", "macho") else []
 
     def _directive(self, format: str, index: int, rank: int, standard: bool) -> str:
         if format == "elf":

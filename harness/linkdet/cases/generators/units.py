@@ -7,15 +7,13 @@ collector), and the unit spells it. Every unit assembles with clang, and an ELF 
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from linkdet.cases.generators.machines import INSTRUCTIONS
-
-Binding = Literal["local", "global", "hidden", "protected", "weak", "comdat", "unique", "linkonce"]
-Area = Literal["text", "rodata", "relro", "data", "bss", "tdata", "tbss"]
+from linkdet.cases.generators.ties import SHARED_BINDINGS, Definition, Ties
+from linkdet.cases.generators.ties import Area as Area
+from linkdet.cases.generators.ties import Binding as Binding
 
 ENTRY = "_start"
-SHARED_BINDINGS = ("weak", "comdat", "unique", "linkonce")
 UNWIND_STYLES = 6
 
 
@@ -23,19 +21,31 @@ class Unit(ABC):
     # What a compiler's runtime library would supply.
     runtime: tuple[str, ...] = ()
 
-    def __init__(self, machine: str, format: str, split: bool) -> None:
+    def __init__(self, machine: str, format: str, split: bool, ties: Ties) -> None:
         self.machine = machine
         self.format = format
         self.code = INSTRUCTIONS[format, machine]
         # Whether each symbol gets its own section, as under -ffunction-sections.
         self.split = split
+        self.ties = ties
         self.needs_clang = False
         self.lines: list[str] = []
 
     def emit(self, *lines: str) -> None:
         self.lines += lines
 
-    def source(self) -> str:
+    def finish(self) -> str:
+        """Return the source."""
+        if live := self.ties.live:
+            uses = [self.code.call.format(each.name) for each in live if each.area == "text"]
+            if data := [self.pointer(each.name) for each in live if each.area != "text"]:
+                self._write(Definition("tie_table", "data", data, "local", align=3))
+                uses.append(self.code.address.format("tie_table"))
+            self.root("tie_root", uses)
+        # Such a record names its function by address, and a section's end may be the next's start.
+        is_ambiguous = (self.format, self.machine) == ("macho", "x86_64")
+        for empty in self.ties.last.values():
+            self._write(empty._replace(unwind=0) if is_ambiguous else empty)
         return "\n".join([*self.lines, ""])
 
     def function(
@@ -48,11 +58,8 @@ class Unit(ABC):
         unwind: int = 0,
         aliases: Sequence[str] = (),
     ) -> None:
-        """Define a function. `unwind` is 0 for no record, else one of UNWIND_STYLES."""
         code = [*body, self.code.ret]
-        if unwind:
-            code = self.with_unwind(name, code, unwind)
-        self.define(name, "text", code, binding, align=align, aliases=aliases)
+        self.define(name, "text", code, binding, align=align, unwind=unwind, aliases=aliases)
 
     def define(
         self,
@@ -62,10 +69,21 @@ class Unit(ABC):
         binding: Binding = "global",
         *,
         align: int = 0,
+        unwind: int = 0,
         aliases: Sequence[str] = (),
     ) -> None:
+        """`unwind` is 0 for no record, else one of UNWIND_STYLES."""
+        item = Definition(name, area, list(body), binding, align, unwind, tuple(aliases))
+        for each in self.ties.around(item):
+            self._write(each)
+
+    def _write(self, item: Definition) -> None:
+        name, area, body, binding, align, unwind, aliases, labels = item
         self.open_section(name, area, binding)
-        self.place(name, area, body, binding, align=align, aliases=aliases)
+        for label, own_binding in labels:
+            self.place(label, area, (), own_binding, align=align)
+        code = self.with_unwind(name, body, unwind) if unwind else body
+        self.place(name, area, code, binding, align=align, aliases=aliases)
 
     def place(
         self,
@@ -90,13 +108,13 @@ class Unit(ABC):
 
     def root(self, name: str, body: Iterable[str]) -> None:
         """Define a function that garbage collection keeps, with all that it refers to."""
-        self.function(name, body, "local")
+        self._write(Definition(name, "text", [*body, self.code.ret], "local"))
         self.keep(name)
 
     def add_entry(self) -> None:
         """Define the entry point, in a way that any number of objects may."""
         for name in (ENTRY, *self.runtime):
-            self.function(name, binding="weak")
+            self._write(Definition(name, "text", [self.code.ret], "weak"))
 
     @abstractmethod
     def open_section(self, name: str, area: Area, binding: Binding) -> None: ...
@@ -124,8 +142,8 @@ class ElfUnit(Unit):
         "__aeabi_unwind_cpp_pr1",
     )
 
-    def __init__(self, machine: str, format: str, split: bool) -> None:
-        super().__init__(machine, format, split)
+    def __init__(self, machine: str, format: str, split: bool, ties: Ties) -> None:
+        super().__init__(machine, format, split, ties)
         self.emit('.file "generated.s"', '.section .note.GNU-stack,"",%progbits')
         self.emit(self.code.prologue)
 
@@ -168,7 +186,8 @@ class ElfUnit(Unit):
     def add_entry(self) -> None:
         super().add_entry()
         for name in _ELF_PERSONALITIES:
-            self.function(name, [self.code.constant(len(name))], "weak")
+            code = [self.code.constant(len(name)), self.code.ret]
+            self._write(Definition(name, "text", code, "weak"))
             self.emit(f".hidden {name}")
 
     def keep(self, name: str) -> None:
@@ -207,8 +226,8 @@ class ElfUnit(Unit):
 class CoffUnit(Unit):
     runtime = ("_pei386_runtime_relocator", "__pei386_runtime_relocator", "__delayLoadHelper2")
 
-    def __init__(self, machine: str, format: str, split: bool) -> None:
-        super().__init__(machine, format, split)
+    def __init__(self, machine: str, format: str, split: bool, ties: Ties) -> None:
+        super().__init__(machine, format, split, ties)
         self.literals: set[str] = set()
         if machine == "i686":
             self.emit(".set @feat.00, 1")
@@ -261,8 +280,8 @@ class CoffUnit(Unit):
 
 
 class MachOUnit(Unit):
-    def __init__(self, machine: str, format: str, split: bool) -> None:
-        super().__init__(machine, format, split)
+    def __init__(self, machine: str, format: str, split: bool, ties: Ties) -> None:
+        super().__init__(machine, format, split, ties)
         if split:
             self.emit(".subsections_via_symbols")
 
