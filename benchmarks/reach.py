@@ -1,38 +1,73 @@
-"""What finding out the reach costs: on the bundled cases, and for a diff of a debug build."""
+"""What a diff of 500 lines adds to a run, in CPU time.
+
+Every so many bundled cases get their floors, with the diff and without. What is done once in a run
+is timed apart, so that it can be held against the whole suite.
+"""
 
 import resource
 import shutil
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
-from linkdet.plan.rotation import FIRST_ROUND
+from linkdet.plan import allocator
+from linkdet.reach import record
 from linkdet.reach.changes import module_changes
-from linkdet.reach.diff import ChangedFile
-from linkdet.reach.measure import measure
+from linkdet.run.case import CaseCheck
 from linkdet.run.reporting import new_report
 from linkdet.run.session import Options, open_session
 from linkdet.run.whole_run import run_cases
 
-LINKERS = ("ld.bfd", "ld.lld-22", "mold-2.40.4", "wild")
-EVERY_NTH_CASE = 25
-QLD_FILES = ("src/elf/write.rs", "src/elf/dynsym.rs", "src/elf/symtab.rs", "src/elf/link.rs")
+EVERY_NTH_CASE = 8
+# Each file has 100 changed lines from this one on, in code that nearly every link runs.
+CHANGES = {
+    "wild": {
+        "libwild/src/elf_writer.rs": 600,
+        "libwild/src/layout.rs": 1500,
+        "libwild/src/resolution.rs": 300,
+        "libwild/src/string_merging.rs": 300,
+        "libwild/src/symbol_db.rs": 600,
+    },
+    "qld": {
+        "src/elf/dynsym.rs": 400,
+        "src/elf/layout.rs": 500,
+        "src/elf/scan.rs": 150,
+        "src/elf/symtab.rs": 200,
+        "src/elf/write.rs": 600,
+    },
+}
 
 
 def run(folder: Path) -> None:
-    for linker in filter(shutil.which, LINKERS):
-        share = share_of_reach(linker, folder / linker)
-        say(f"{linker}: what reach adds to a run, at most", f"{share / (1 - share):.1%}")
-    if qld := shutil.which("qld"):
-        lines = set(range(100, 600))
-        diff, before = {file: ChangedFile(lines, lines) for file in QLD_FILES}, cpu_seconds()
-        functions = module_changes(qld, diff).functions
-        say(
-            f"2,000 changed lines in a qld of {Path(qld).stat().st_size / 1e6:.0f} MB",
-            f"{len(functions)} functions in {cpu_seconds() - before:.1f} s",
+    for linker in filter(shutil.which, CHANGES):
+        compare(linker, folder)
+
+
+def compare(linker: str, folder: Path) -> None:
+    diff, lines = folder / "change.diff", "+code\n" * 100
+    diff.write_text(
+        "".join(
+            f"--- a/{file}\n+++ b/{file}\n@@ -{first - 1},0 +{first},100 @@\n{lines}"
+            for file, first in CHANGES[linker].items()
         )
+    )
+    # This fills the cache of inputs, but for those of the larger cases.
+    seconds_of(Options(linker=linker, relinks=2), folder)
+    plain = seconds_of(Options(linker=linker), folder)["all"]
+    spent = seconds_of(Options(linker=linker, diff=diff), folder)
+    once = spent["reading"] + spent["larger"]
+    added = spent["all"] - once - plain
+    say(f"{linker}: the floors without a diff", f"{plain:.1f} s")
+    say(f"{linker}: what the diff adds to them", f"{added / plain:.1%}")
+    say(f"{linker}: finding its lines", f"{spent['reading']:.1f} s")
+    say(f"{linker}: its larger cases", f"{spent['larger']:.1f} s")
+    say(
+        f"{linker}: all that, for the whole suite", f"{(added + once / EVERY_NTH_CASE) / plain:.1%}"
+    )
 
 
 def cpu_seconds() -> float:
@@ -40,18 +75,31 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def share_of_reach(linker: str, log: Path) -> float:
-    """Timed within one run, as two runs differ by more. More relinks would lower the share."""
+def seconds_of(options: Options, folder: Path) -> dict[str, float]:
+    """Further relinks are left out: a run has as many with a diff as without."""
+    log = folder / "seconds"
+    log.write_text("")
 
-    def timed(*arguments: Any) -> object:
-        before, reach = cpu_seconds(), measure(*arguments)
-        with log.open("a") as file:
-            print(cpu_seconds() - before, file=file)
-        return reach
+    def timed(work: Callable[..., Any], part: Callable[..., str]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            before, result = cpu_seconds(), work(*arguments)
+            with log.open("a") as file:
+                print(part(*arguments), cpu_seconds() - before, file=file)
+            return result
 
-    cases = discover([], [])[0][::EVERY_NTH_CASE]
-    options = Options(linker=linker, relinks=FIRST_ROUND, reach=True, gpu="off")
-    with open_session(options) as session, mock.patch("linkdet.run.case.measure", timed):
-        before = cpu_seconds()
-        run_cases(session, cases, new_report(session))
-    return sum(map(float, log.read_text().split())) / (cpu_seconds() - before)
+        return call
+
+    begin = timed(CaseCheck.begin, lambda _, floor, *__: "larger" if floor.only_for else "usual")
+    options.reach, options.gpu, cases = True, "off", discover([], [])[0][::EVERY_NTH_CASE]
+    with (
+        open_session(options) as session,
+        mock.patch.object(CaseCheck, "begin", begin),
+        mock.patch.object(record, "module_changes", timed(module_changes, lambda *_: "reading")),
+        mock.patch.object(allocator, "extra_relinks", return_value={}),
+        mock.patch.object(allocator, "larger_cases", return_value=allocator.larger_cases(10**6)),
+    ):
+        timed(run_cases, lambda *_: "all")(session, cases, new_report(session))
+    spent: dict[str, float] = defaultdict(float)
+    for part, seconds in map(str.split, log.read_text().splitlines()):
+        spent[part] += float(seconds)
+    return spent

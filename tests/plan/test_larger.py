@@ -15,6 +15,7 @@ def candidate(name, kinds, *functions, near=1):
 CASES = [
     candidate("far", "names", SORT),
     candidate("near", "names", SORT, near=9),
+    candidate("hardly grows", "circles", SORT, near=99)._replace(growth=0.2),
     candidate("other kind", "pointers", SORT),
     candidate("folds", "twins calls", FOLD),
     candidate("unrelated", "bulk"),

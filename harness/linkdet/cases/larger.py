@@ -11,7 +11,7 @@ from linkdet.cases.spec import Expect
 # More in one object than 16 bits can number, and more than 100,000 in all.
 _COUNT, _OBJECTS = 70_000, 2
 # For each generator, and for all of a case.
-_MOST_ITEMS, _MOST_IN_ALL = 210_000, 420_000
+_MOST_ITEMS, _MOST_IN_ALL = 280_000, 420_000
 # More files than a process may usually have open.
 _MANY_OBJECTS, _COUNT_OF_MANY = 1100, 20
 # A compiler would take minutes, and the others are sized by the reach of a branch.
@@ -34,11 +34,25 @@ def with_large_objects(case: Case) -> Case:
         objects = min(usual.objects, _OBJECTS)
         items = min(_MOST_ITEMS, _MOST_IN_ALL // len(growing_kinds(case)))
         count = items // replace(usual, objects=objects, count=1).items()
-        count = min(count, _COUNT_OF_BULK if table["kind"] == "bulk" else _COUNT)
-        return {**table, "objects": objects, "count": max(count, usual.count)}
+        return {
+            **table,
+            "objects": objects,
+            "count": max(min(count, _full_count(table)), usual.count),
+        }
 
     tables = [each if each["kind"] in _FIXED_KINDS else grown(each) for each in case.spec.generate]
     return _larger(case, "large", tables)
+
+
+def growth(case: Case) -> float:
+    """The share of the full size that it gets. Inputs that must fail do not get far."""
+    tables = with_large_objects(case).spec.generate
+    shares = (t["count"] / _full_count(t) for t in tables if t["kind"] not in _FIXED_KINDS)
+    return min(1, *shares) / (2 if case.spec.link_fails else 1)
+
+
+def _full_count(table: dict[str, Any]) -> int:
+    return _COUNT_OF_BULK if table["kind"] == "bulk" else _COUNT
 
 
 def with_many_objects(case: Case) -> Case:

@@ -27,6 +27,8 @@ class Candidate(NamedTuple):
     # Of its generators.
     kinds: tuple[str, ...]
     contact: Contact
+    # The share of the full size that it would get.
+    growth: float = 1.0
 
 
 def to_enlarge(
@@ -49,10 +51,12 @@ def to_enlarge(
     def worth(candidate: Candidate) -> tuple[float, ...]:
         kinds, functions = candidate.kinds, leads_to(candidate)
         untried = functions.difference(*map(leads_to, chosen))
+        new_kinds = set(kinds).difference(*(each.kinds for each in chosen))
+        # Each of its generators costs as much as another case.
+        value = candidate.growth / len(kinds)
         return (
-            # Several generators share one size, and so each grows less.
-            sum(unreached[each] for each in untried) / len(kinds),
-            len(set(kinds).difference(*(each.kinds for each in chosen))) / len(kinds) ** 2,
+            value * sum(unreached[each] for each in untried),
+            value * len(new_kinds) / len(kinds),
             sum(candidate.contact.files[file] for file, _ in functions),
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from linkdet.cases.case import Case
-from linkdet.cases.larger import growing_kinds, with_large_objects, with_many_objects
+from linkdet.cases.larger import growing_kinds, growth, with_large_objects, with_many_objects
 from linkdet.cases.target import target_for
 from linkdet.plan import allocator
 from linkdet.plan.allocator import Demand
@@ -158,14 +158,15 @@ class _Run:
         if not (record := self._session.reach) or self._pool.is_stopped:
             return
         left = {(each.file, each.line): each.unreached_lines for each in changed_functions(record)}
+        if not (counts := {function: len(lines) for function, lines in left.items() if lines}):
+            return
         growing = {case.name: case for case in cases if growing_kinds(case)}
         candidates = [
-            Candidate(name, growing_kinds(growing[name]), checked.contact)
+            Candidate(name, growing_kinds(growing[name]), checked.contact, growth(growing[name]))
             for name, checked in self._checked.items()
             if name in growing and checked.result.status in ("deterministic", "divergent")
         ]
         most = allocator.larger_cases(self._floor_links())
-        counts = {function: len(lines) for function, lines in left.items() if lines}
         chosen = [growing[name] for name in to_enlarge(counts, candidates, most - 1)]
         larger = [*map(with_large_objects, chosen), *map(with_many_objects, chosen[:1])]
         lines = frozenset((file, line) for (file, _), lines in left.items() for line in lines)
