@@ -24,6 +24,10 @@ _BLAME_LINKS, _TRACING_LINKS, _LEAST_TO_EXPLAIN = 1500, 600, 120
 PAUSING_LINKS = 4
 # A run tries one case at a larger size for so many links of its floors, within these bounds.
 _LINKS_FOR_A_LARGER_CASE, _LEAST_LARGER, _MOST_LARGER = 1000, 3, 5
+# Its bytes are nearly all symbols and sections, which cost more than others. So it gets no more.
+COST_OF_A_LARGER_LINK = _MOST_COST + 1
+# Its relinks before the floor, which end at the first failure.
+FIRST_LOOK = 2
 
 
 class Demand(NamedTuple):

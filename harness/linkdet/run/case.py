@@ -8,6 +8,7 @@ import itertools
 import time
 import traceback
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple, ParamSpec
 
 from linkdet.bundle.write import save_bundle
@@ -44,6 +45,7 @@ from linkdet.verdict.log import CaseLog
 _CUT_SHORT = "the run was stopped before this case had its further relinks and its explanations"
 _FEWER = "with so many links, some got fewer relinks than usual; --budget buys more"
 _SLOW = "a slow link gets only the relinks that its test.toml asks for"
+_ENOUGH = "a larger case was not relinked further once it had shown a failure"
 _P = ParamSpec("_P")
 
 
@@ -91,7 +93,7 @@ class CaseCheck:
         self._histories: list[RealHistory] = []
         self._links: list[LinkCheck] = []
         self._in_stage: RealHistory | None = None
-        self._has_floor = self._is_in_vain = False
+        self._has_floor, self._is_in_vain = False, False
         self._contact = Contact()
         self._folders = contextlib.ExitStack()
 
@@ -102,7 +104,8 @@ class CaseCheck:
         """`on_route` is called once it is known how requests get to the linker."""
         self._step(self._begin, floor, on_route)
         checked = self._checked(may_go_on=True)
-        return checked._replace(is_in_vain=self._is_in_vain and not checked.result.findings)
+        has_news = checked.result.findings or self._log.stop
+        return checked._replace(is_in_vain=self._is_in_vain and not has_news)
 
     def more(self, relinks: int) -> Checked:
         self._step(self._more, relinks)
@@ -158,11 +161,12 @@ class CaseCheck:
         relinks = session.options.relinks or case.spec.relinks or floor.relinks
         if relinks and not session.options.relinks:
             log.losses.append(Loss(LossKind.LIMIT, why=_SLOW if case.spec.relinks else _FEWER))
+        self._is_in_vain = bool(case.grown_from)
         for done, call in enumerate(workspace.links):
             link = self._start(workspace, call, floor)
             on_route()
             with self._staged(link):
-                is_due = _is_due(link, floor)
+                is_due = floor.only_for is None or _look_at_larger(link, floor.only_for)
                 link.plan.floor(relinks if is_due else 0)
                 if link.pauses and is_due:
                     is_fixed = session.options.relinks or link.plan.is_red
@@ -176,7 +180,10 @@ class CaseCheck:
                     _soak(link.plan, (until - time.monotonic()) / (len(workspace.links) - done))
                     if link.pauses:
                         link.pauses.count_later()
-        self._is_in_vain = not any(_is_due(link, floor) for link in self._links)
+            self._is_in_vain &= not is_due
+            if case.grown_from and link.plan.is_red:
+                log.losses.append(Loss(LossKind.LIMIT, why=_ENOUGH))
+                break
 
     def _more(self, relinks: int) -> None:
         for link in filter(self._is_worth_more, self._links):
@@ -206,6 +213,11 @@ class CaseCheck:
         self._log.links.append(history.log)
         self._in_stage = history
         history.start()
+        if self._case.grown_from:
+            facts = history.log.facts
+            history.log.facts = replace(
+                facts, cost=max(facts.cost, allocator.COST_OF_A_LARGER_LINK)
+            )
         if own := own_call(self._case, linker.sha256):
             history.relinker.add_own_call(own)
         is_thrifty = not (options.relinks or options.budget)
@@ -231,8 +243,6 @@ class CaseCheck:
     def _demand(self) -> Demand | None:
         options, spec = self._session.options, self._case.spec
         if self._log.stop or options.relinks or options.budget or spec.relinks:
-            return None
-        if self._is_in_vain:
             return None
         cost = sum(each.history.log.facts.cost for each in filter(self._is_worth_more, self._links))
         runs_changed_code = bool(self._contact.functions)
@@ -276,9 +286,14 @@ class CaseCheck:
             save_bundle(out, history, self._case, explained, with_origin=not self._brake.is_pulled)
 
 
-def _is_due(link: LinkCheck, floor: Floor) -> bool:
-    ran = ((frame.file, frame.line) for frame in link.reach.ran_lines)
-    return floor.only_for is None or not floor.only_for.isdisjoint(ran)
+def _look_at_larger(link: LinkCheck, lines: frozenset[tuple[str, int]]) -> bool:
+    """Return whether it needs a floor. Large outputs that differ take long to compare."""
+    if lines.isdisjoint((frame.file, frame.line) for frame in link.reach.ran_lines):
+        return False
+    link.plan.settle()
+    if not link.plan.is_red:
+        link.plan.more(range(allocator.FIRST_LOOK))
+    return not link.plan.is_red
 
 
 def _soak(plan: LinkPlan, seconds: float) -> None:

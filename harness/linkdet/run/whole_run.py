@@ -16,6 +16,7 @@ from linkdet.plan.claims import Claims
 from linkdet.plan.larger import Candidate, to_enlarge
 from linkdet.reach.measure import CASES_UNDER_CONDITIONS
 from linkdet.reach.summary import changed_functions
+from linkdet.report.conclusion import verdict_of
 from linkdet.report.coverage_text import some_names
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Report
@@ -170,8 +171,15 @@ class _Run:
         chosen = [growing[name] for name in to_enlarge(counts, candidates, most - 1)]
         larger = [*map(with_large_objects, chosen), *map(with_many_objects, chosen[:1])]
         lines = frozenset((file, line) for (file, _), lines in left.items() for line in lines)
-        record.enlarged = [one_line(case.name) for case in larger]
-        self._pool.begin(Begin(case, Floor(only_for=lines)) for case in larger)
+        # Two at a time, however many workers there are. One failure is enough.
+        for pair in (larger[at : at + 2] for at in range(0, len(larger), 2)):
+            record.enlarged += (one_line(case.name) for case in pair)
+            self._pool.begin(Begin(case, Floor(only_for=lines)) for case in pair)
+            results = [
+                self._checked[case.name].result for case in pair if case.name in self._checked
+            ]
+            if self._pool.is_stopped or verdict_of(results) == "divergent":
+                break
 
     def _floor_links(self) -> int:
         coverages = (checked.result.coverage for checked in self._checked.values())
