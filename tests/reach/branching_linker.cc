@@ -42,7 +42,14 @@ APART void print_help() {
   counter = 9; // [never called]
 }
 
+template <typename Describe> APART void check(bool is_wrong, Describe describe) {
+  if (is_wrong) describe();
+}
+
 APART void sort_symbols() {
+  check(total < 0, [] {
+    counter = 10; // [in a closure]
+  });
   if (total > 1000000) { // [size]
     stamp = SIZE_FAULT; // [large]
   }

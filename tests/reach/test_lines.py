@@ -2,6 +2,8 @@
 
 import pytest
 
+from linkdet.reach.diff import parse_diff
+from linkdet.reach.waivers import marked_lines, markers_of
 from planting import SPEC, check, findings
 from reach.changing import FILE, Toy
 
@@ -38,18 +40,19 @@ def numbers(*labels):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "flags"), [("g++", "-g1"), ("clang++", "-g"), ("clang++", "-gdwarf-4 -gmlt")]
+    ("compiler", "flags"),
+    [("g++", "-g1"), ("clang++", "-g"), ("clang++", "-g -gdwarf-4 -gsplit-dwarf")],
 )
 def test_each_stretch_that_did_not_run_gets_a_notice(tmp_path, compiler, flags):
     ran = ["wrapped", "call in a copy", "condition", "comment", "after"]
     linker = build(tmp_path, flags=flags, compiler=compiler)
-    labels = [*ran, "first", "second", "apart"]
+    labels = [*ran, "first", "second", "apart", "in a closure"]
     done, report = run(tmp_path, linker, labels, "--relinks", "2", "--require-reach")
     assert done.returncode == 0, done.stdout
-    assert [each["reached"] for each in report["reach"]["changed"]] == [True, True]
-    assert lines(report, "unreached_lines") == numbers("first", "second", "apart")
-    first, second, apart = numbers("first", "second", "apart")
-    assert done.stdout.count("not reached") == 2
+    assert [each["reached"] for each in report["reach"]["changed"]] == [True] * 3
+    first, second, apart, _ = left = numbers(*labels[len(ran) :])
+    assert lines(report, "unreached_lines") == left
+    assert done.stdout.count("not reached") == 3
     assert f"{FILE}:{first}-{second};" in done.stdout and f"{FILE}:{apart};" in done.stdout
 
 
@@ -66,6 +69,15 @@ def test_waived_code_is_reported_and_fails_nothing(linker, tmp_path, function, s
         None if status else "linkdet.toml: only for people",
     ]
     assert f"{FILE}:{TOY.line_of('marked')} (LCOV_EXCL_LINE)" in done.stdout
+
+
+def test_without_the_source_the_diff_shows_its_markers():
+    (change,) = parse_diff(TOY.diff_of("first", "marked")).values()
+    assert markers_of(["missing.cc"], change) == {TOY.line_of("marked"): "LINE"}
+
+
+def test_a_range_that_never_stops_waives_nothing():
+    assert marked_lines({1: "STOP", 2: "START", 3: "STOP", 5: "START"}).keys() == {2, 3}
 
 
 def test_a_fault_behind_a_size_is_found_on_a_larger_case(linker, tmp_path):

@@ -4,7 +4,7 @@ The debug information gives the instructions of a line, and llvm-symbolizer the 
 is written in.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -27,8 +27,10 @@ from linkdet.system.text import one_line
 # Most lines are in one function, however often they are instantiated; a macro can make several.
 _SAMPLES_OF_A_LINE = 6
 _SAMPLES_OF_A_MODULE = 200
-# An inlined function has no entry. It ran if its lines did, up to so many after a change.
-_LINES_AFTER = 12
+# So many lines with code on each side of a change tell which functions it lies in.
+_LINES_AROUND = 100
+# An inlined function has no entry. It ran if any of its first lines did, or a changed one.
+_FIRST_LINES = 24
 
 
 class ChangedCode(Struct, kw_only=True):
@@ -126,14 +128,26 @@ def _function(lines: Sequence[Line]) -> _Function:
     return _Function(lines[0].function_line, innermost_name(lines), closure)
 
 
+def _written_in(part: _Function, extents: dict[_Function, list[int]]) -> _Function:
+    """A closure is a branch of its function: many run only to make an error message."""
+    start = part.start or extents[part][0]
+    around = (
+        each
+        for each, lines in extents.items()
+        if part.closure and not each.closure and (each.start or lines[0]) <= start
+        if start <= lines[-1] or each.own_name == part.own_name
+    )
+    return max(around, key=lambda each: (each.start, _fullness(each.name)), default=part)
+
+
+def _fullness(name: str) -> tuple[int, str]:
+    return len(name), name
+
+
 class _File:
     def __init__(self, module: str, name: str, changes: ChangedFile, code: FileCode) -> None:
-        self.name, self._module, self._changes, self._code = (
-            one_line(name, 1000),
-            module,
-            changes,
-            code,
-        )
+        self.name = one_line(name, 1000)
+        self._module, self._changes, self._code = module, changes, code
         self._entries = function_entries(module)
         # line: function: the instructions that were found to be on that line
         self.seen: dict[int, dict[_Function, set[int]]] = defaultdict(lambda: defaultdict(set))
@@ -146,10 +160,6 @@ class _File:
         index = self._entries.index_at(address)
         return 0 if index is None else self._entries.addresses[index]
 
-    def _following(self, line: int) -> list[int]:
-        first = bisect_right(self._code.lines, line)
-        return self._code.lines[first : first + _LINES_AFTER]
-
     def samples(self) -> Iterator[int]:
         code, changes = self._code, self._changes
         nearby = (near for line in changes.after_removal for near in code.neighbours(line))
@@ -157,19 +167,28 @@ class _File:
         for line in lines:
             addresses = code.of_line(line)
             yield from addresses[:: len(addresses) // _SAMPLES_OF_A_LINE + 1]
-        for line in {after for each in lines for after in self._following(each)} - lines:
-            yield code.of_line(line)[0]
+        places = {bisect_left(code.lines, line) for line in lines}
+        windows = (code.lines[max(at - _LINES_AROUND, 0) : at + _LINES_AROUND] for at in places)
+        yield from (code.of_line(line)[0] for line in set[int]().union(*windows))
         # With split DWARF, a line that only calls is found as the caller of the code around it.
         around = {near for line in changes.added_code for near in code.neighbours(line)}
         runs = {run[0]: run for near in around for run in code.surroundings.get(near, ())}
         yield from (address for run in runs.values() for address in run)
 
-    def _changed_lines(self) -> dict[_Function, set[int]]:
+    def _lines_of_functions(self) -> dict[_Function, list[int]]:
+        lines = defaultdict(list)
+        for line in sorted(self.seen):
+            for function in self.seen[line]:
+                lines[function].append(line)
+        return lines
+
+    def _changed_lines(self, extents: dict[_Function, list[int]]) -> dict[_Function, set[int]]:
         lines: dict[_Function, set[int]] = defaultdict(set)
-        for line, functions in self.seen.items():
-            for function in functions:
-                if line in self._changes.added or function.start in self._changes.added_code:
-                    lines[function].add(line)
+        for function, own in extents.items():
+            if changed := {line for line in own if line in self._changes.added}:
+                lines[function] = changed
+            elif function.start in self._changes.added_code:
+                lines[function] = {own[0]}
         for line in self._changes.after_removal:
             before, after = self._code.neighbours(line)
             for function in self.seen.get(after, ()):
@@ -178,25 +197,22 @@ class _File:
         return lines
 
     def changed_functions(self) -> list[ChangedCode]:
-        """A closure counts as part of its function, unless only the closure has changed."""
         changed: dict[tuple[str, int], ChangedCode] = {}
-        last_start: dict[str, int] = {}
         touched = sorted(self._changes.added_code | self._changes.after_removal)
-        by_function = self._changed_lines()
-        for function in sorted(by_function, key=lambda each: (each.start, each.closure, each.name)):
-            lines = by_function[function]
-            if not function.closure:
-                last_start[function.own_name] = function.start
-            span = range(function.start or min(lines), max(lines) + 1)
+        extents = self._lines_of_functions()
+        for part, lines in self._changed_lines(extents).items():
+            function = _written_in(part, extents)
+            span = range(part.start or min(lines), max(lines) + 1)
             first = next((line for line in touched if line in span), min(lines))
-            start = last_start.get(function.own_name, 0)
             code = changed.setdefault(
-                (function.own_name, start),
-                ChangedCode(file=self.name, line=first, function="", start=start, addresses=set()),
+                (function.own_name, function.start),
+                ChangedCode(
+                    file=self.name, line=first, function="", start=function.start, addresses=set()
+                ),
             )
             code.line, code.last_line = min(code.line, first), max(code.last_line, *lines)
-            code.function = max(code.function, one_line(function.name), key=len)
-            code.addresses.update(self._signs_of_a_run(function, span))
+            code.function = max(code.function, one_line(function.name), key=_fullness)
+            code.addresses.update(self._signs_of_a_run(function, extents[function][:_FIRST_LINES]))
             for line in lines:
                 code.addresses.update(instructions := self._instructions(line))
                 if line in self._changes.added_code:
@@ -207,7 +223,7 @@ class _File:
                 for before, line in pairwise(sorted(code.lines))
                 if any(self._is_old_code(between) for between in range(before + 1, line))
             }
-        return list(changed.values())
+        return sorted(changed.values(), key=lambda code: (code.line, code.function))
 
     def _is_old_code(self, line: int) -> bool:
         return line not in self._changes.added and bool(self._code.of_line(line))
@@ -216,11 +232,10 @@ class _File:
         as_caller = self.seen.get(line, {}).values() if self._code.surroundings else ()
         return set(self._code.of_line(line)).union(*as_caller)
 
-    def _signs_of_a_run(self, function: _Function, span: range) -> Iterator[int]:
+    def _signs_of_a_run(self, function: _Function, lines: list[int]) -> Iterator[int]:
         """The entry of each copy that has one, and the instructions of those that are inlined."""
-        later = (line for line in self._following(span[-1]) if function in self.seen.get(line, ()))
         by_host = defaultdict(list)
-        for address in (at for line in (*span, *later) for at in self._instructions(line)):
+        for address in (at for line in lines for at in self._instructions(line)):
             by_host[self._host(address)].append(address)
         for entry, addresses in by_host.items():
             is_own = entry and symbol_name((self._module, entry)) == function.name

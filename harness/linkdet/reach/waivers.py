@@ -8,20 +8,26 @@ from pathlib import Path
 from linkdet.binary.blob import opened
 from linkdet.config import Waiver
 from linkdet.reach.changes import ChangedCode
+from linkdet.reach.diff import ChangedFile
 from linkdet.system.errors import LinkdetError
 from linkdet.system.text import one_line
 
-_MARKER = re.compile(rb"\bLCOV_EXCL_(LINE|START|STOP)\b")
+_MARKER = re.compile(rb"LCOV_EXCL_(LINE|START|STOP)\b")
 _MOST_SOURCE_BYTES = 64 << 20
 
 
-def source_markers(paths: Iterable[str]) -> dict[int, str] | None:
-    """The marker on each line that has one, from the first of these files that can be read."""
+def markers_of(paths: Iterable[str], change: ChangedFile) -> dict[int, str]:
+    """The marker on each line that has one. Without the source, those that the diff shows."""
+    lines: Iterable[tuple[int, bytes]] = (
+        numbered
+        for first, hunk in change.texts
+        for numbered in enumerate((line for line in hunk if not line.startswith(b"-")), first)
+    )
     for path in paths:
         with suppress(OSError, LinkdetError), opened(Path(path)) as source:
             lines = enumerate(source.read(0, _MOST_SOURCE_BYTES).split(b"\n"), 1)
-            return {n: found[1].decode() for n, line in lines if (found := _MARKER.search(line))}
-    return None
+            break
+    return {number: found[1].decode() for number, line in lines if (found := _MARKER.search(line))}
 
 
 def marked_lines(markers: dict[int, str]) -> dict[int, str]:
