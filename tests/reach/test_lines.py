@@ -3,7 +3,8 @@
 import pytest
 
 from linkdet.reach.diff import parse_diff
-from linkdet.reach.waivers import marked_lines, markers_of
+from linkdet.reach.source_text import numbered_lines
+from linkdet.reach.waivers import marked_lines
 from planting import SPEC, check, findings
 from reach.changing import FILE, Toy
 
@@ -73,11 +74,13 @@ def test_waived_code_is_reported_and_fails_nothing(linker, tmp_path, function, s
 
 def test_without_the_source_the_diff_shows_its_markers():
     (change,) = parse_diff(TOY.diff_of("first", "marked")).values()
-    assert markers_of(["missing.cc"], change) == {TOY.line_of("marked"): "LINE"}
+    shown = numbered_lines("toy", "missing.cc", "missing.cc", change)
+    assert marked_lines(shown).keys() == {TOY.line_of("marked")}
 
 
 def test_a_range_that_never_stops_waives_nothing():
-    assert marked_lines({1: "STOP", 2: "START", 3: "STOP", 5: "START"}).keys() == {2, 3}
+    source = b"LCOV_EXCL_STOP LCOV_EXCL_START LCOV_EXCL_STOP LCOV_EXCL_BR_LINE LCOV_EXCL_START x"
+    assert marked_lines(dict(enumerate(source.split(), 1))).keys() == {2, 3}
 
 
 def test_a_fault_behind_a_size_is_found_on_a_larger_case(linker, tmp_path):

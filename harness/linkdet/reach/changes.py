@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -17,7 +16,9 @@ from linkdet.binary.blob import Malformed
 from linkdet.binary.debug_files import file_with_lines
 from linkdet.binary.functions import function_entries
 from linkdet.reach.diff import ChangedFile, Diff
+from linkdet.reach.extents import Function, Seen, functions_by_line
 from linkdet.reach.file_code import FileCode, code_of_files
+from linkdet.reach.source_text import derived_lines, numbered_lines
 from linkdet.source import names
 from linkdet.source.frames import innermost_name, symbol_name
 from linkdet.source.libraries import is_library_function
@@ -41,7 +42,7 @@ class ChangedCode(Struct, kw_only=True):
     # The first that is changed.
     line: int
     function: str
-    # The line on which it starts, or 0.
+    # The line on which it starts, or else its first with code.
     start: int
     # It ran if any of these instructions did.
     addresses: set[int]
@@ -70,18 +71,6 @@ class ModuleChanges(Struct, kw_only=True):
     trouble: str | None = None
     # What the diff may change in it besides, and why that is not known.
     doubts: list[str] = []
-
-
-class _Function(NamedTuple):
-    # The line on which it starts, or 0.
-    start: int
-    name: str
-    closure: bool
-
-    @property
-    def own_name(self) -> str:
-        """With line tables only, that is all that an inlined function has."""
-        return self.name.rpartition("::")[2]
 
 
 def module_changes(module: str, diff: Diff) -> ModuleChanges:
@@ -119,29 +108,13 @@ def _changed_code(module: str, files: dict[str, "_File"]) -> list[ChangedCode]:
     for address, lines in answers.items():
         for depth, line in enumerate(lines):
             if line.file in files and line.line:
-                files[line.file].seen[line.line][_function(lines[depth:])].add(address)
-    return [function for file in files.values() for function in file.changed_functions()]
+                files[line.file].seen[line.line][_seen(lines[depth:])].add(address)
+    return [function for path, file in files.items() for function in file.changed_functions(path)]
 
 
-def _function(lines: Sequence[Line]) -> _Function:
+def _seen(lines: Sequence[Line]) -> Seen:
     closure = names.is_closure(names.demangled(lines[0].function))
-    return _Function(lines[0].function_line, innermost_name(lines), closure)
-
-
-def _written_in(part: _Function, extents: dict[_Function, list[int]]) -> _Function:
-    """A closure is a branch of its function: many run only to make an error message."""
-    start = part.start or extents[part][0]
-    around = (
-        each
-        for each, lines in extents.items()
-        if part.closure and not each.closure and (each.start or lines[0]) <= start
-        if start <= lines[-1] or each.own_name == part.own_name
-    )
-    return max(around, key=lambda each: (each.start, _fullness(each.name)), default=part)
-
-
-def _fullness(name: str) -> tuple[int, str]:
-    return len(name), name
+    return Seen(lines[0].function_line, innermost_name(lines), closure)
 
 
 class _File:
@@ -150,7 +123,7 @@ class _File:
         self._module, self._changes, self._code = module, changes, code
         self._entries = function_entries(module)
         # line: function: the instructions that were found to be on that line
-        self.seen: dict[int, dict[_Function, set[int]]] = defaultdict(lambda: defaultdict(set))
+        self.seen: dict[int, dict[Seen, set[int]]] = defaultdict(lambda: defaultdict(set))
 
     def hosts(self) -> set[int]:
         found = {self._host(at) for line in self._code.lines for at in self._code.of_line(line)}
@@ -175,55 +148,43 @@ class _File:
         runs = {run[0]: run for near in around for run in code.surroundings.get(near, ())}
         yield from (address for run in runs.values() for address in run)
 
-    def _lines_of_functions(self) -> dict[_Function, list[int]]:
-        lines = defaultdict(list)
-        for line in sorted(self.seen):
-            for function in self.seen[line]:
-                lines[function].append(line)
-        return lines
-
-    def _changed_lines(self, extents: dict[_Function, list[int]]) -> dict[_Function, set[int]]:
-        lines: dict[_Function, set[int]] = defaultdict(set)
-        for function, own in extents.items():
-            if changed := {line for line in own if line in self._changes.added}:
-                lines[function] = changed
-            elif function.start in self._changes.added_code:
-                lines[function] = {own[0]}
-        for line in self._changes.after_removal:
+    def _changed_lines(self, functions: dict[int, list[Function]]) -> dict[Function, set[int]]:
+        changes, lines = self._changes, defaultdict[Function, set[int]](set)
+        for line, here in functions.items():
+            for function in here:
+                if line in changes.added:
+                    lines[function].add(line)
+                elif function.start in changes.added_code:
+                    lines[function].add(function.start)
+        for line in changes.after_removal:
             before, after = self._code.neighbours(line)
-            for function in self.seen.get(after, ()):
-                if 0 < function.start < line or function in self.seen.get(before, ()):
+            for function in functions.get(after, ()):
+                if function.start < line or function in functions.get(before, ()):
                     lines[function] |= {line, after}
         return lines
 
-    def changed_functions(self) -> list[ChangedCode]:
-        changed: dict[tuple[str, int], ChangedCode] = {}
-        touched = sorted(self._changes.added_code | self._changes.after_removal)
-        extents = self._lines_of_functions()
-        for part, lines in self._changed_lines(extents).items():
-            function = _written_in(part, extents)
-            span = range(part.start or min(lines), max(lines) + 1)
-            first = next((line for line in touched if line in span), min(lines))
-            code = changed.setdefault(
-                (function.own_name, function.start),
-                ChangedCode(
-                    file=self.name, line=first, function="", start=function.start, addresses=set()
-                ),
+    def changed_functions(self, path: str) -> list[ChangedCode]:
+        changes = self._changes
+        is_rust = path.endswith(".rs")
+        rust = numbered_lines(self._module, path, self.name, changes) if is_rust else {}
+        written = {line: self.seen[line] for line in self.seen.keys() - derived_lines(rust)}
+        touched, found = sorted(changes.added_code | changes.after_removal), []
+        for function, lines in self._changed_lines(functions_by_line(written)).items():
+            span = range(min(function.start, *lines), max(lines) + 1)
+            instructions = {line: self._instructions(line) for line in lines}
+            own = sorted(n for n in lines if n in changes.added_code and n in written)
+            code = ChangedCode(
+                file=self.name,
+                line=next((line for line in touched if line in span), min(lines)),
+                last_line=max(lines),
+                function=one_line(function.name),
+                start=function.start,
+                addresses=set(self._signs_of_a_run(function)).union(*instructions.values()),
+                lines={line: instructions[line] for line in own},
+                after_gap={b for a, b in pairwise(own) if any(map(self._is_old_code, range(a, b)))},
             )
-            code.line, code.last_line = min(code.line, first), max(code.last_line, *lines)
-            code.function = max(code.function, one_line(function.name), key=_fullness)
-            code.addresses.update(self._signs_of_a_run(function, extents[function][:_FIRST_LINES]))
-            for line in lines:
-                code.addresses.update(instructions := self._instructions(line))
-                if line in self._changes.added_code:
-                    code.lines[line] = instructions
-        for code in changed.values():
-            code.after_gap = {
-                line
-                for before, line in pairwise(sorted(code.lines))
-                if any(self._is_old_code(between) for between in range(before + 1, line))
-            }
-        return sorted(changed.values(), key=lambda code: (code.line, code.function))
+            found.append(code)
+        return sorted(found, key=lambda code: (code.line, code.function))
 
     def _is_old_code(self, line: int) -> bool:
         return line not in self._changes.added and bool(self._code.of_line(line))
@@ -232,11 +193,13 @@ class _File:
         as_caller = self.seen.get(line, {}).values() if self._code.surroundings else ()
         return set(self._code.of_line(line)).union(*as_caller)
 
-    def _signs_of_a_run(self, function: _Function, lines: list[int]) -> Iterator[int]:
+    def _signs_of_a_run(self, function: Function) -> Iterator[int]:
         """The entry of each copy that has one, and the instructions of those that are inlined."""
         by_host = defaultdict(list)
-        for address in (at for line in lines for at in self._instructions(line)):
+        for address in (
+            at for line in function.lines[:_FIRST_LINES] for at in self._instructions(line)
+        ):
             by_host[self._host(address)].append(address)
         for entry, addresses in by_host.items():
-            is_own = entry and symbol_name((self._module, entry)) == function.name
-            yield from [entry] if is_own and not function.closure else addresses
+            is_own = entry and symbol_name((self._module, entry)) in function.names
+            yield from [entry] if is_own else addresses

@@ -6,7 +6,8 @@ from pathlib import PurePath
 
 from linkdet.reach.diff import Diff, may_be_code
 from linkdet.reach.record import Mark, Module, ReachRecord
-from linkdet.reach.waivers import marked_lines, markers_of, waived_lines
+from linkdet.reach.source_text import numbered_lines
+from linkdet.reach.waivers import marked_lines, waived_lines
 from linkdet.report.model import ChangedFunction, Reach
 from linkdet.report.reach import merged_functions, packed
 from linkdet.system.text import one_line, plural
@@ -62,7 +63,7 @@ def _changed_in(record: ReachRecord, module: Module) -> Iterator[ChangedFunction
         for mark in Mark
     }
     markers = {
-        name: marked_lines(markers_of([file.path, name], record.diff[name]))
+        name: marked_lines(numbered_lines(module.path, file.path, name, record.diff[name]))
         for name, file in module.changes.files.items()
         if record.diff
     }
