@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
+#include <mutex>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <thread>
@@ -67,9 +68,17 @@ APART void work(int rounds) {
   for (volatile int round = 0; round < rounds;) round = round + 1;
 }
 
+// A pause under this lock changes the output too, by holding the other thread back.
+APART void count_item() {
+  static std::mutex mutex;
+  std::lock_guard<std::mutex> lock(mutex);
+  work(20);
+}
+
 APART void claim(int first, int end) {
   for (int item = first; item < end; item++) {
     work(4000);
+    count_item();
     owner = item; // + owner
   }
 }

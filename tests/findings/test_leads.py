@@ -6,10 +6,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from linkdet.conditions.catalogue import BUILT_IN
+from linkdet.findings.leads.clues import share_leads
 from linkdet.native.schedules import SUPPORTED
 from linkdet.report.load import load_report
+from linkdet.report.model import Source
 from linkdet.report.plain import problems
 from planting import check, findings
 from support import linkdet, need
@@ -72,6 +75,16 @@ def test_the_guilty_line_comes_first(run, fault, follows, lead):
 
 def test_a_last_store_is_named_however_far_it_is_from_the_pause(run):
     assert run("owner")[0]["source"]["raced"][0]["line"] == line_of("owner")
+
+
+def test_a_fault_has_the_same_lead_where_it_is_not_traced(run):
+    report = load_report(run("table")[1])
+    traced = report.cases[0].findings[0]
+    source = Source(changed=traced.source.changed[::-1], lead="ran")
+    other = replace(traced, bundle=None, source=source)
+    report.cases.append(replace(report.cases[0], name="other", findings=[other]))
+    share_leads(report)
+    assert (source.changed, source.lead) == (traced.source.changed, "parted")
 
 
 def test_a_fault_that_follows_neither_is_not_exact(run):

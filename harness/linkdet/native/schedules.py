@@ -65,8 +65,8 @@ class Probe(NamedTuple):
     focus: Point | int | None = None
     # Leave the linker stopped there, for a debugger.
     stop: bool = False
-    # List the later visits of the watched instructions too, up to a limit, and with registers.
-    follows: bool = False
+    # List later visits too, with registers. After so many in all, each instruction gets only a few.
+    follows: int = 0
 
 
 class Visit(NamedTuple):

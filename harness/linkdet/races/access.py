@@ -18,7 +18,8 @@ from linkdet.source.frames import Address, frames
 from linkdet.source.libraries import is_library_file, is_library_module
 from linkdet.source.symbolizer import lines_at
 
-_LEAPS = (1, 16, 128, 1024, 8192)
+MOST_STEPS = 8192
+_LEAPS = (1, 16, 128, 1024, MOST_STEPS)
 _MOST_ACCESSES, _ENOUGH_ACCESSES = 16, 4
 _THREAD_POOL = re.compile(r"/rayon|/tbb/(?:parallel_|task|partitioner)|/Parallel\.|/ThreadPool\.")
 
@@ -56,14 +57,24 @@ def _accesses(trials: Trials, schedule: Schedule, point: Point) -> Iterator[Poin
         return not trials.has_links or trials.output(after(steps)) != trials.output(after(start))
 
     start = 0
+    # The latest access, and the output of a pause before it.
+    latest, before = None, None
     for _ in range(_MOST_ACCESSES):
         end = next((start + leap for leap in _LEAPS if has_changed(start + leap)), None)
-        if end is None or not trials.shows(after(start)):
-            return
-        start = first_where(has_changed, start, end)
+        if end is None or not (latest or trials.shows(after(start))):
+            break
+        passed, start = after(start), first_where(has_changed, start, end)
         if not trials.has_links:
+            break
+        # A lock that has nothing to do with the race changes the output only while it is held.
+        if latest and trials.output(after(start)) == before:
+            latest = None
+            continue
+        yield from [latest] if latest else []
+        if not trials.shows(passed):
             return
-        yield replace(point, steps=start - 1)
+        latest, before = replace(point, steps=start - 1), trials.output(passed)
+    yield from [latest] if latest else []
 
 
 def _hands_out_work(stack: Sequence[Address]) -> bool:

@@ -27,7 +27,7 @@ _OUT_OF_LINKS = "a race was not traced to its code, as that would take too many 
 _SEARCH = (TO_BLAME,) * 16 + (TO_BLAME_BY_SEED,) * 44
 _ENOUGH_WITH_A_SEEDED_HIT = 8
 _MOST_SHRUNK = 3
-_LINKS_TO_LEAP = 80
+_LINKS_TO_LEAP = 150
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,9 @@ def _named(trials: Trials, schedule: Schedule) -> Race:
 
 
 def _far_access(trials: Trials, schedule: Schedule, point: Point) -> Race | None:
-    """The first leap ends in the function that races, and the second at its store."""
     trials.until = max(trials.until, len(trials.history.log.observations) + _LINKS_TO_LEAP)
-    for _ in range(2):
-        schedule, point = leap(trials, schedule, point)
+    for is_far in (True, False, False):
+        schedule, point = leap(trials, schedule, point, is_far)
         if (access := racing_access(trials, schedule, point)) and trials.is_exact(schedule):
             return Race(trials.mix_with(schedule), schedule, *access)
     return None

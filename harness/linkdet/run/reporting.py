@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from linkdet.cases.spec import listed
 from linkdet.conditions.catalogue import REPEAT
+from linkdet.findings.leads.clues import share_leads
 from linkdet.reach.summary import summarise
 from linkdet.report.conclusion import concluded
 from linkdet.report.faults import RACE_CONDITIONS
@@ -39,6 +40,7 @@ def finish_report(
 ) -> None:
     report.cases.sort(key=lambda result: result.name)
     report.reach = summarise(session.reach) if session.reach else None
+    share_leads(report)
     report.error = error
     ended = concluded(report)
     report.error, report.verdict = ended.error, ended.verdict

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from linkdet.findings.leads.hunks import Hunk
 from linkdet.findings.leads.parting import Pass, parting, reorderings
 from linkdet.findings.leads.words import constructs_behind, suspect_lines
-from linkdet.report.model import Finding, Frame, Lead, Source
+from linkdet.report.groups import grouped
+from linkdet.report.model import Finding, Frame, Lead, Report, Source
 
 _MOST_LINES, _MOST_EXCERPTS = 100, 3
 # Less than this is no reason to give.
@@ -53,6 +54,19 @@ def add_leads(finding: Finding, hunks: Sequence[Hunk], more: Sequence[Clue] = ()
     best = max(clues[ranked[0]], key=lambda clue: clue.weight, default=None)
     source.lead = best.kind if best and is_reasoned else "ran"
     finding.source = source
+
+
+def share_leads(report: Report) -> None:
+    """A fault is traced in one case. Its other findings put their own lines in that order."""
+    for group in grouped(report):
+        if not (traced := group.best.finding.source) or not traced.changed:
+            continue
+        ranks = {(frame.file, frame.line): at for at, frame in enumerate(traced.changed)}
+        for _, finding in group.members:
+            if (source := finding.source) and source is not traced and not finding.bundle:
+                source.changed.sort(key=lambda each: ranks.get((each.file, each.line), len(ranks)))
+                source.lead = traced.lead if source.changed[:1] == traced.changed[:1] else "ran"
+                source.excerpts = []
 
 
 def _weight(hunk: Hunk, clues: Sequence[Clue]) -> float:

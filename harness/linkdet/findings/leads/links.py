@@ -16,6 +16,8 @@ from linkdet.reach.record import ReachRecord
 from linkdet.verdict.baseline import as_relink
 from linkdet.verdict.observation import QUESTION, family_of
 
+_PASSES = 40_000
+
 
 class Traced(NamedTuple):
     hunks: Sequence[Hunk]
@@ -40,7 +42,7 @@ def trace_change(record: ReachRecord, history: RealHistory, explained: Explained
     # Beside threads, every line of a parallel loop has its items in another order.
     if other == (mix, schedule) or (is_racing(mix) and not (race and race.twin)):
         return Traced(hunks)
-    probe = Probe(record.changed_lines(), follows=True)
+    probe = Probe(record.changed_lines(), follows=_PASSES)
     ours, theirs = (
         _passes(record, hunks, _link(history, *each, probe)) for each in ((mix, schedule), other)
     )

@@ -44,7 +44,7 @@ _HASH_ORDER = (Construct(_TABLE, 2), Construct(_TABLE, 6, is_iterated=True), *_O
 # A sort may be one by address, so here it does not speak for its hunk.
 _ADDRESS_ORDER = (Construct(_POINTER, 8), Construct("sort", 3))
 _UNWRITTEN = (Construct(_UNSET, 5), Construct(_CLEARED, 5, "-"))
-_RACE = (Construct(_SHARED, 3), Construct(_PARALLEL, 2), *_ORDER)
+_RACE = (Construct(_SHARED, 3), Construct(_PARALLEL, 2), Construct(_POINTER, 4), *_ORDER)
 _BY_TRIGGER = {
     "heap": (*_UNWRITTEN, *_ADDRESS_ORDER),
     "stale-output": _UNWRITTEN,

@@ -8,8 +8,8 @@
 #include <elf.h>
 
 enum { MOST_TIMES_ALONE = 8, CHUNK = 16 * PAGE };
-/* How often a followed site is listed: less often once the link has had many passes in all. */
-enum { MOST_PASSES = 2048, MANY_IN_ALL = 40000, MOST_LATE_PASSES = 64 };
+/* How often a followed site is listed: less often once the link's passes are used up. */
+enum { MOST_PASSES = 4096, MOST_LATE_PASSES = 64 };
 
 static void write_byte(struct process *process, struct site *site, uint8_t byte) {
   if (process->loaded[site->module]) store(process, process->bias[site->module] + site->address, &byte, 1);
@@ -154,7 +154,7 @@ static void follow(struct thread *thread, struct site *site) {
   trace("visit %d %lu %d %d %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx %llx",
         site->module, site->address, thread->number, has_company(), r.rax, r.rbx, r.rcx, r.rdx, r.rsi,
         r.rdi, r.rbp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15);
-  site->done = ++site->passes >= (++in_all < MANY_IN_ALL ? MOST_PASSES : MOST_LATE_PASSES);
+  site->done = ++site->passes >= (++in_all < schedule.follows ? MOST_PASSES : MOST_LATE_PASSES);
   if (!site->done) thread->stepping_over = site;
   go_on(thread);
 }

@@ -42,7 +42,7 @@ struct schedule {
   uint64_t seed;
   long first, end; /* the seed makes the decisions with these numbers */
   uint64_t random_bytes, addresses; /* the seeds of these; 0 gives the usual ones */
-  int follows; /* whether watched sites list their later hits too */
+  int follows; /* watched sites list their later hits too, about so many in all */
   long time_of_day;
   int time_was_used;
   long focused_decision;
