@@ -46,9 +46,13 @@ def trace_order(history: RealHistory, fault: Fault) -> Race | None:
 def _suspects(history: RealHistory, fault: Fault) -> Iterator[tuple[Drawn, Mix]]:
     trigger = fault.trigger
     serial = history.usable(without(as_relink(trigger.mix), *RACE_CONDITIONS))
-    if trigger.by_chance or trigger.is_race:
+    # Code that only a condition runs may differ from the reference every time, but never alike.
+    alike = (hit for hit in fault.hits if hit.observation.mix == trigger.mix)
+    results = {hit.observation.outputs.get(hit.name) for hit in alike}
+    is_unsteady = trigger.by_chance or trigger.is_race or len(results) > 1
+    if is_unsteady:
         yield "hash-seed", serial
-    if trigger.by_chance or trigger.is_race or Heap.name in serial:
+    if is_unsteady or Heap.name in serial:
         yield "addresses", serial
     # Thread pools draw their choices from addresses, so beside threads those prove nothing.
     if trigger.is_race:

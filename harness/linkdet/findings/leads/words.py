@@ -37,7 +37,7 @@ _POINTER = (
 _SHARED = r"Atomic|atomic|fetch_\w+|Mutex|mutex|RwLock|[._]lock\(|channel\(|concurrent_|OnceLock"
 _PARALLEL = r"par_\w+|parallel|spawn|rayon::|tbb::|(?:find|position)_any"
 _UNSET = r"set_len|[Uu]ninit|assume_init|\b(?:m|re)?alloc\(|\bnew \w+\[|from_raw_parts|transmute"
-_CLEARED = r"fill\(|memset|bzero|calloc|[Zz]ero|resize\(|vec!\[0|= ?\{0?\}"
+_CLEARED = r"fill\(|memset|calloc|[Zz]ero|resize\(|vec!\[0|= ?\{0?\}|truncate|O_TRUNC|remove_file"
 
 _ORDER = (Construct(_ORDERED, 7, "-"), Construct(_ORDERED, -2))
 _HASH_ORDER = (Construct(_TABLE, 2), Construct(_TABLE, 6, is_iterated=True), *_ORDER)
