@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from linkdet.cases.case import Case
 from linkdet.cases.spec import Expect
+from linkdet.linkers.machines import HOST
 
 # More in one object than 16 bits can number, and more than 100,000 in all.
 _COUNT, _OBJECTS = 70_000, 2
@@ -53,6 +54,11 @@ def growth(case: Case) -> float:
 
 def _full_count(table: dict[str, Any]) -> int:
     return _COUNT_OF_BULK if table["kind"] == "bulk" else _COUNT
+
+
+def is_quick_to_assemble(case: Case) -> bool:
+    """Objects for other targets need clang, which takes ten times as long to start."""
+    return case.spec.format in (None, "elf") and case.spec.machine in (None, "any", HOST)
 
 
 def with_many_objects(case: Case) -> Case:

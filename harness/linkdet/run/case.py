@@ -33,6 +33,7 @@ from linkdet.relink.stage import Stage
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Finding
 from linkdet.run.deadline import Brake, Stopped
+from linkdet.run.larger import Lines, needs_floor
 from linkdet.run.link_check import Choice, LinkCheck
 from linkdet.run.linking import ENDS_A_CASE, Linking, loss_of
 from linkdet.run.session import Session
@@ -59,7 +60,7 @@ class Floor(NamedTuple):
     # Whether to look at what runs under each condition, too.
     surveys_conditions: bool = False
     # For a case at a larger size: only a link that runs one of these changed lines gets a floor.
-    only_for: frozenset[tuple[str, int]] | None = None
+    only_for: Lines | None = None
 
 
 class Checked(NamedTuple):
@@ -166,7 +167,7 @@ class CaseCheck:
             link = self._start(workspace, call, floor)
             on_route()
             with self._staged(link):
-                is_due = floor.only_for is None or _look_at_larger(link, floor.only_for)
+                is_due = floor.only_for is None or needs_floor(link, floor.only_for)
                 link.plan.floor(relinks if is_due else 0)
                 if link.pauses and is_due:
                     is_fixed = session.options.relinks or link.plan.is_red
@@ -284,16 +285,6 @@ class CaseCheck:
         if out := self._session.out:
             # Finding the sources compiles the case again.
             save_bundle(out, history, self._case, explained, with_origin=not self._brake.is_pulled)
-
-
-def _look_at_larger(link: LinkCheck, lines: frozenset[tuple[str, int]]) -> bool:
-    """Return whether it needs a floor. Large outputs that differ take long to compare."""
-    if lines.isdisjoint((frame.file, frame.line) for frame in link.reach.ran_lines):
-        return False
-    link.plan.settle()
-    if not link.plan.is_red:
-        link.plan.more(range(allocator.FIRST_LOOK))
-    return not link.plan.is_red
 
 
 def _soak(plan: LinkPlan, seconds: float) -> None:

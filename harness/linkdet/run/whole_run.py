@@ -8,19 +8,17 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from linkdet.cases.case import Case
-from linkdet.cases.larger import growing_kinds, growth, with_large_objects, with_many_objects
 from linkdet.cases.target import target_for
 from linkdet.plan import allocator
 from linkdet.plan.allocator import Demand
 from linkdet.plan.claims import Claims
-from linkdet.plan.larger import Candidate, to_enlarge
 from linkdet.reach.measure import CASES_UNDER_CONDITIONS
 from linkdet.reach.summary import changed_functions
-from linkdet.report.conclusion import verdict_of
 from linkdet.report.coverage_text import some_names
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Report
 from linkdet.run.case import Checked, Floor, not_checked, unfinished
+from linkdet.run.larger import are_enough, larger_cases
 from linkdet.run.pool import open_pool
 from linkdet.run.reporting import finish_report
 from linkdet.run.session import Session
@@ -155,31 +153,22 @@ class _Run:
         return True
 
     def _larger(self, cases: list[Case]) -> None:
-        """Changed lines that no floor ran may be on the paths for large inputs."""
-        if not (record := self._session.reach) or self._pool.is_stopped:
+        if not (record := self._session.reach):
             return
-        left = {(each.file, each.line): each.unreached_lines for each in changed_functions(record)}
-        if not (counts := {function: len(lines) for function, lines in left.items() if lines}):
-            return
-        growing = {case.name: case for case in cases if growing_kinds(case)}
-        candidates = [
-            Candidate(name, growing_kinds(growing[name]), checked.contact, growth(growing[name]))
+        changed, most = changed_functions(record), allocator.larger_cases(self._floor_links())
+        contacts = {
+            name: checked.contact
             for name, checked in self._checked.items()
-            if name in growing and checked.result.status in ("deterministic", "divergent")
-        ]
-        most = allocator.larger_cases(self._floor_links())
-        chosen = [growing[name] for name in to_enlarge(counts, candidates, most - 1)]
-        larger = [*map(with_large_objects, chosen), *map(with_many_objects, chosen[:1])]
-        lines = frozenset((file, line) for (file, _), lines in left.items() for line in lines)
-        # Two at a time, however many workers there are. One failure is enough.
-        for pair in (larger[at : at + 2] for at in range(0, len(larger), 2)):
+            if checked.result.status in ("deterministic", "divergent")
+        }
+        larger = larger_cases(changed, cases, contacts, most)
+        lines = frozenset((each.file, line) for each in changed for line in each.unreached_lines)
+        # Two at a time, however many workers there are.
+        while (pair := larger[:2]) and not self._pool.is_stopped:
             record.enlarged += (one_line(case.name) for case in pair)
             self._pool.begin(Begin(case, Floor(only_for=lines)) for case in pair)
-            results = [
-                self._checked[case.name].result for case in pair if case.name in self._checked
-            ]
-            if self._pool.is_stopped or verdict_of(results) == "divergent":
-                break
+            kept = [self._checked[case.name].result for case in pair if case.name in self._checked]
+            larger = [] if are_enough(kept) else larger[2:]
 
     def _floor_links(self) -> int:
         coverages = (checked.result.coverage for checked in self._checked.values())

@@ -29,7 +29,8 @@ def of_stop(log: CaseLog, stop: Loss, expectations: Expectations) -> Consequence
     config, why = expectations.config, stop.why
     if stop.kind is LossKind.FAILS_BY_DESIGN:
         return Consequence("deterministic")
-    if log.is_extra and not (stop.kind in FAILURES and log.baseline and not log.baseline.stop):
+    is_lost = stop.kind is LossKind.FAILED and log.baseline and not log.baseline.stop
+    if log.is_extra and not is_lost:
         return Consequence("skipped", why)
     if stop.kind in (LossKind.ERROR, LossKind.UNFINISHED) or (
         stop.kind in TOOLS and not log.bundled
