@@ -26,9 +26,10 @@ APART void number_items() {
 
 struct Table {
   int slots[SLOTS] = {};
-  APART Table() {
+  APART Table(bool from_device = false) {
     unsigned seed;
     if (getrandom(&seed, sizeof seed, 0) < 0) abort();
+    if (from_device && read(open("/dev/urandom", O_RDONLY), &seed, sizeof seed) < 0) abort();
     for (int item : order) slots[(item * (seed | 1) + (seed >> 8)) % SLOTS] = item + 1;
   }
 };
@@ -42,7 +43,7 @@ APART void take_from_table() {
 }
 
 APART void forget_to_sort() {
-  Table table;
+  Table table(true);
   std::remove_copy(table.slots, table.slots + SLOTS, order, 0);
   // - std::sort(order, order + COUNT); unsorted
   sum = order[0];

@@ -57,7 +57,7 @@ void deadlock_on_order(int item) { out_of_order(item, wait_for_itself); }
 /* Whatever the schedule. The scheduler fixes what getrandom returns, but not this file. */
 void by_chance(int item) {
   unsigned char luck = 0;
-  if (threads > 1 && !item && !fread(&luck, 1, 1, fopen("/dev/urandom", "r"))) abort();
+  if (threads > 1 && !item && !fread(&luck, 1, 1, fopen("/dev/random", "r"))) abort();
   place(item);
   if (luck > 127) slot[item] = '!';
 }

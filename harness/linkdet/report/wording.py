@@ -25,8 +25,8 @@ _STANDINGS = (
     *("failed", "error", "skipped"),
 )
 _FOLLOWS: dict[Drawn, str] = {
-    "hash-seed": "a hash seed: other random bytes from the kernel are enough to change the output",
-    "addresses": "addresses: moving the linker's memory is enough to change the output",
+    "hash-seed": "a hash seed, or other random bytes: changing only those changes the output",
+    "addresses": "addresses: moving only the linker's memory changes the output",
 }
 _LEADS: dict[Lead, str] = {
     "raced": "it is the nearest to the race",

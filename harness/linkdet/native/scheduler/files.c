@@ -123,9 +123,6 @@ void read_schedule(void) {
   if (getenv("LINKDET_SCHEDULE")) exit(CANNOT_TRACE);
 }
 void finish_trace(void) {}
-int scatters(void) { return 0; }
-uint64_t scattered_address(void) { return 0; }
-void scatter_heap(void) {}
 int trap_scheduled_calls(void) { return 0; }
 void start_scheduler(void) {}
 pid_t wait_and_watch(int *status) { return *status = -1; }

@@ -5,7 +5,7 @@
    to fixed places and get a new stack and heap. Everything above them is then reserved, which makes
    the kernel hand out later mappings downwards from one fixed address.
 
-   A schedule with a seed for addresses moves each of these places, and scatters the mappings. */
+   A schedule with a seed for addresses moves each of these places (drawn.c). */
 #include "scheduler.h"
 
 #ifdef __x86_64__
@@ -17,7 +17,6 @@
 /* Below what the kernel picks with 32 random bits, and clear of AddressSanitizer's regions. */
 #define PROGRAM (0x554000000000UL + shift(1, 1 << 16) * PAGE)
 #define HEAP (0x554100000000UL + shift(2, 1 << 16) * PAGE)
-#define SCATTERED 0x680000000000UL
 #define LOADER 0x6f0000000000UL
 #define STACK 0x6f0100000000UL
 #define STACK_SIZE (1UL << 30)
@@ -37,28 +36,6 @@ struct layout {
   uint64_t *words, *auxiliary;
   size_t size;
 };
-
-int scatters(void) { return !!schedule.addresses; }
-
-static uint64_t shift(uint64_t place, uint64_t bound) {
-  uint64_t state = schedule.addresses << 32 | place;
-  return scatters() ? draw(&state, bound) : 0;
-}
-
-uint64_t scattered_address(void) {
-  static uint64_t place = 4;
-  return SCATTERED + shift(place++, 1 << 30) * PAGE;
-}
-
-/* Only the preload library, which lies beside us, can hand out malloc's blocks in another order. */
-void scatter_heap(void) {
-  char path[PAGE] = "", seed[32];
-  if (readlink("/proc/self/exe", path, sizeof path - 32) < 0) return;
-  strcpy(strrchr(path, '/'), "/linkdet-preload.so");
-  if (strpbrk(path, " :") || access(path, R_OK) || setenv("LD_PRELOAD", path, 0)) return;
-  snprintf(seed, sizeof seed, "%011lu", schedule.addresses);
-  setenv("LINKDET_SEED", seed, 1);
-}
 
 long make_call(pid_t id, struct user_regs_struct registers, long number, const uint64_t arguments[6]) {
   registers.rax = number, registers.rdi = arguments[0], registers.rsi = arguments[1];

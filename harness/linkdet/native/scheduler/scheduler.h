@@ -205,6 +205,9 @@ void after_step(struct thread *thread);
 int at_breakpoint(struct thread *thread);
 void remove_breakpoints(struct process *process);
 
+/* drawn.c: how far the schedule moves one of the linker's places, below `bound`. */
+uint64_t shift(uint64_t place, uint64_t bound);
+
 /* layout.c: returns the entry point, or 0 for a program that is not for x86-64. */
 uint64_t fix_layout(struct process *process);
 /* Makes a thread run the system call instruction that `registers` point to. Returns the result. */

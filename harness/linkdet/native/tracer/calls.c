@@ -10,7 +10,9 @@ int only_confines;
 
 /* The linker's own string stays as it is. The kernel gets one below the stack's red zone. */
 static void redirect_open(struct task *task, int index, uint64_t stack_pointer) {
-  if (task->replaced || !make_stand_in_for(task->id, task->arguments[index], &task->stand_in)) return;
+  uint64_t path = task->arguments[index];
+  if (task->replaced) return;
+  if (!make_stand_in_for(task->id, path, &task->stand_in) && !make_random_file(task->id, path, &task->stand_in)) return;
   const char *other = task->stand_in.path;
   uint64_t address = (stack_pointer - 128 - sizeof task->stand_in.path) & -16;
   poke(task->id, address, other, strlen(other) + 1);

@@ -120,6 +120,8 @@ int scatters(void);
 uint64_t scattered_address(void);
 /* In the process that is about to become the linker. */
 void scatter_heap(void);
+/* Like make_stand_in_for, for /dev/urandom. */
+int make_random_file(pid_t thread, uint64_t path, struct stand_in *stand_in);
 void start_scheduler(void);
 /* Like waitpid, but returns 0 every few milliseconds. */
 pid_t wait_and_watch(int *status);
