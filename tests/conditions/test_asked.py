@@ -10,7 +10,7 @@ from support import ROOT, linkdet, need, read_report
 # Each is asked, and changes nothing.
 UNKNOWN = {
     "NOBODY_KNOWS_THIS": 'getenv("NOBODY_KNOWS_THIS")',
-    "/proc/cpuinfo": 'fopen("/proc/cpuinfo", "r")',
+    "/proc/swaps": 'fopen("/proc/swaps", "r")',
     "/opt/no/such/file": 'access("/opt/no/such/file", F_OK)',
     "$HOME/.plantedrc": 'fopen(strcat(strcpy(calloc(1, 999), getenv("HOME")), "/.plantedrc"), "r")',
     ".git/HEAD": 'access(".git/HEAD", F_OK)',

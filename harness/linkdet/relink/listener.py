@@ -44,12 +44,14 @@ class Listener:
         own = [word for word in linker if os.path.isabs(word)]
         named = [*map(str, inputs), *absolute_paths(stage.words), *own, stage.path]
         named += [each.value for each in arguments if each.role not in (Role.TEXT, Role.OTHER)]
-        paths = {os.path.join(stage.link.cwd, path) for path in named}
-        paths = {form(path) for path in paths for form in (os.path.normpath, os.path.realpath)}
-        # Resolving a path looks at each folder on the way, and a search tries a name in many.
-        self._on_the_way = paths | {str(folder) for path in paths for folder in Path(path).parents}
-        self._searched = {*map(os.path.normpath, os.get_exec_path(stage.link.env))}
+        paths = {os.path.normpath(os.path.join(stage.link.cwd, path)) for path in named}
+        # A search tries a name in many folders, and resolving a path looks at each one on the way.
         self._names = {_stem(path) for path in paths if not os.path.isdir(path)}
+        outside = {path for path in paths if not path.startswith(f"{stage.path}/")}
+        outside.update([*map(os.path.realpath, outside)])
+        self._searched = {*map(os.path.normpath, os.get_exec_path(stage.link.env))}
+        outside |= self._searched
+        self._on_the_way = outside | {str(each) for path in outside for each in Path(path).parents}
 
     def is_due(self, mix: Mix) -> bool:
         return bool(self._attempts.get(_kind_of(mix)))
@@ -68,19 +70,14 @@ class Listener:
             asked[_UNSEEN_CALLS] = False
         if any(name.startswith(_ASKS_FOR_A_LOCALE) for name in asked):
             self._attempts.setdefault(_IN_ANOTHER_LANGUAGE, _ATTEMPTS)
-        names = sorted(asked)[:_MOST_QUESTIONS]
+        folders = {str(folder) for name in asked for folder in Path(name).parents}
+        names = sorted(asked.keys() - folders)[:_MOST_QUESTIONS]
         return replace(seen, asked={one_line(name, 200): asked[name] for name in names})
 
     def _question_in(self, path: str) -> str | None:
         path, stage = "/" + os.path.normpath(path).lstrip("/"), self._stage
         if path.startswith(f"{stage.path}/"):
-            name = stage.name_of(path)
-            # A hidden file that the case lacks is somebody's settings, as .git or .linkerrc is.
-            is_hidden = "/." in f"/{name}" and not name.startswith(TEMPORARY)
-            is_absent = not (
-                name in stage.listing or stage.is_named(name) or _stem(path) in self._names
-            )
-            return stage.shown(name) if name.startswith(HOME) or (is_hidden and is_absent) else None
+            return self._question_in_stage(path.removeprefix(f"{stage.path}/"))
         if path.startswith(("/proc/", "/sys/", "/dev/")):
             path = re.sub(r"/fd/\d+$", "/fd/N", _OWN_PROCESS.sub("/proc/self", path))
             return None if _SAME_EVERYWHERE.fullmatch(path) else path
@@ -89,6 +86,15 @@ class Listener:
             return None
         folder, name = os.path.split(path)
         return f"$PATH/{name}" if folder in self._searched else path
+
+    def _question_in_stage(self, name: str) -> str | None:
+        stage = self._stage
+        if name.startswith(HOME):
+            return stage.shown(name)
+        # A hidden file that the case lacks is somebody's settings, as .git or .linkerrc is.
+        if "/." not in name or name.startswith(TEMPORARY) or name in stage.listing:
+            return None
+        return None if stage.is_named(name) or _stem(name) in self._names else stage.shown(name)
 
 
 def _kind_of(mix: Mix) -> tuple[str, ...]:

@@ -7,20 +7,15 @@ from linkdet.report.model import Coverage
 
 # Well-known linkers ask these. docs/conditions.md gives the reason for each.
 USUAL = (
-    *("cpuid", "uname machine", "sysconf _SC_PAGESIZE", "getauxval AT_PAGESZ", "*SIGSTKSZ"),
-    *("sysconf _SC_CLK_TCK", "gnu_get_libc_version", "sysinfo", "getppid", "sigaction"),
-    *(
-        "sigprocmask",
-        "/sys/devices/system/node/*",
-        "/proc/self/mount*",
-        "/proc/sys/vm/nr_hugepages",
-    ),
-    *("*libirml.so*", "*libtbbmalloc.so*", "*libiomp5.so", "*libtcm.so*", "*/openssl*.cnf"),
-    *("$PATH/cl.exe", "*/Frameworks", "*/lib", "*/lib/*-linux-gnu", "/etc/ld.so.conf*"),
+    *("cpuid", "/proc/cpuinfo", "uname machine", "sysconf _SC_PAGESIZE", "getauxval AT_PAGESZ"),
+    *("*SIGSTKSZ", "sysconf _SC_CLK_TCK", "gnu_get_libc_version", "sysinfo", "getppid"),
+    *("sigaction", "sigprocmask", "/proc/self/exe", "/sys/devices/system/node/*"),
+    *("/proc/self/mount*", "/proc/sys/vm/nr_hugepages", "*.so", "*.so.*", "*/openssl*.cnf"),
+    *("*/clang", "*/cl.exe", "*/Frameworks", "*/lib", "*/lib/*-linux-gnu"),
     *("SOURCE_DATE_EPOCH", "ZERO_AR_DATE", "GNUTARGET", "LDEMULATION", "LD_*", "COLLECT_*", "LIB"),
     *("LINK", "_LINK_", "VC*", "RC_*", "SYM64_THRESHOLD", "*LLD_*", "LLVM_*", "MOLD_*", "WILD_*"),
-    *("QLD_*", "LIBCTF_*", "RUST_*", "GLIBCXX_*", "OPENSSL_*", "MIMALLOC_*", "mimalloc_*", "TBB_*"),
-    *("INTEL_*", "KMP_*"),
+    *("QLD_*", "LIBCTF_*", "RUST_*", "RAYON_*", "GLIBCXX_*", "OPENSSL_*", "MIMALLOC_*"),
+    *("mimalloc_*", "TBB_*", "INTEL_*", "KMP_*", "CLICOLOR_FORCE", "AS_SECURE_LOG_FILE", "bar"),
 )
 _LEAST_NAMED, _MOST_NAMED = 4, 20
 

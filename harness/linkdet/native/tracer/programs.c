@@ -3,12 +3,12 @@
 
 #include <elf.h>
 
-/* Reading a map takes long, and a few instructions make nearly all calls. */
+/* Reading a map takes long, and a few libraries make nearly all calls. */
 static struct known_code {
   pid_t id;
-  uint64_t instruction;
+  unsigned long start, end;
   enum code code;
-} known[257];
+} known[32];
 
 void new_program(struct task *task) {
   task->in_call = task->replaced = task->has_started = 0;
@@ -57,16 +57,17 @@ void new_program(struct task *task) {
   else if (!only_listens || !keeps_environment) note_name(UNHEARD_VARIABLES, NO_DETAIL);
 }
 
-static enum code look_up_code(pid_t id, uint64_t instruction) {
+static enum code look_up_code(pid_t id, uint64_t instruction, struct known_code *range) {
   char line[4352];
   snprintf(line, sizeof line, "/proc/%d/maps", id);
   FILE *maps = fopen(line, "re");
   if (!maps) return OF_C_LIBRARY;
-  unsigned long start, end;
+  unsigned long start = 0, end = 0;
   int found = 0;
   while (!found && fgets(line, sizeof line, maps))
     found = sscanf(line, "%lx-%lx", &start, &end) == 2 && start <= instruction && instruction < end;
   fclose(maps);
+  if (found) range->start = start, range->end = end;
   const char *name = found ? strrchr(line, '/') : 0;
   if (!name) return OF_PROGRAM;
   if (!strncmp(name, "/linkdet-", 9) && strstr(name, ".so")) return OF_OUR_LIBRARY;
@@ -78,10 +79,13 @@ static enum code look_up_code(pid_t id, uint64_t instruction) {
 }
 
 enum code code_at(pid_t id, uint64_t instruction) {
-  struct known_code *entry = &known[instruction % (sizeof known / sizeof *known)];
-  if (entry->id != id || entry->instruction != instruction)
-    *entry = (struct known_code){id, instruction, look_up_code(id, instruction)};
-  return entry->code;
+  enum { KNOWN = sizeof known / sizeof *known };
+  static unsigned oldest;
+  for (struct known_code *each = known; each < known + KNOWN; each++)
+    if (each->id == id && each->start <= instruction && instruction < each->end) return each->code;
+  struct known_code range = {.id = id};
+  range.code = look_up_code(id, instruction, &range);
+  return (known[oldest++ % KNOWN] = range).code;
 }
 
 /* Go, and some Rust crates, ask the kernel or the vDSO for the time or for CPUs. No library sees that. */
