@@ -4,7 +4,7 @@ import pytest
 
 from linkdet.report.not_varied import USUAL
 from linkdet.system.text import matches
-from planting import check, findings, planted
+from planting import check, findings, planted, scripted
 from support import ROOT, linkdet, need, read_report
 
 # Each is asked, and changes nothing.
@@ -51,6 +51,13 @@ def test_what_is_switched_off_or_cannot_be_seen_is_named(tmp_path):
     asked = report["cases"][0]["coverage"]["asked"]
     assert (asked["uname"], asked["/proc/meminfo"]) == ("machine", None)
     assert asked["unseen variables"] is None
+
+
+def test_a_linker_that_fails_under_a_tracer_passes_and_says_so(tmp_path):
+    linker = scripted(tmp_path, "grep -q 'TracerPid:.0' /proc/$$/status && link")
+    done, report = check(tmp_path, linker, "--relinks", 2, "--vary=-schedule")
+    assert (done.returncode, findings(report)) == (0, [])
+    assert report["cases"][0]["coverage"]["asked"]["unseen system calls"] is None
 
 
 @pytest.mark.slow

@@ -97,6 +97,7 @@ _VARIABLES = {
     "CI": "true",
     "XDG_SESSION_ID": "17",
     "SUDO_USER": "somebody",
+    "CLICOLOR": "1",
     "TMP": "$TMPDIR",
     "TEMP": "$TMPDIR",
 }

@@ -85,6 +85,10 @@ class Confinement:
         self._settings: dict[tuple[tuple[str, ...], bool], _Setting] = {}
 
     @property
+    def can_trace(self) -> bool:
+        return not self._no_tracer
+
+    @property
     def has_left(self) -> bool:
         """Whether a link has needed a stand-in."""
         return os.path.isdir(self._state)

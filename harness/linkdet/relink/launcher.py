@@ -91,7 +91,7 @@ class Launcher:
         if launch.request.get("listen"):
             remove(self.notes)
             Path(self.notes).touch()
-            if route == "preload" and "tracer" in self.helpers.routes():
+            if route == "preload" and self.can_trace:
                 runs_under, (argv, env) = "tracer", beside_library(self.helpers, argv, env)
         with (
             self.caches.laid_out(launch.cache),
@@ -130,6 +130,11 @@ class Launcher:
     @property
     def was_fork(self) -> bool:
         return self._forks.was_fork
+
+    @property
+    def can_trace(self) -> bool:
+        confinement = self.stage.link.confinement
+        return confinement.can_trace if confinement else "tracer" in self.helpers.routes()
 
     @property
     def notes(self) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +12,8 @@ from linkdet.conditions.base import Mix
 from linkdet.conditions.machine import LANGUAGE
 from linkdet.conditions.threads import Threads
 from linkdet.native.confinement import absolute_paths
-from linkdet.native.helpers import Helpers
 from linkdet.native.questions import read_questions
-from linkdet.relink.stage import Stage
+from linkdet.relink.launcher import Launcher
 from linkdet.system.text import one_line
 from linkdet.verdict.observation import HOME, TEMPORARY, Observation
 
@@ -33,15 +32,13 @@ _SAME_EVERYWHERE = re.compile(
 
 
 class Listener:
-    def __init__(
-        self, stage: Stage, linker: Sequence[str], inputs: Iterable[Path], helpers: Helpers
-    ) -> None:
-        self._can_trace = "tracer" in helpers.routes()
-        self._stage, self._attempts = stage, dict.fromkeys(_LISTENED, _ATTEMPTS)
+    def __init__(self, launcher: Launcher, inputs: Iterable[Path]) -> None:
+        self._launcher, self._stage = launcher, (stage := launcher.stage)
+        self._attempts = dict.fromkeys(_LISTENED, _ATTEMPTS)
         # Whether the linker has looked for a catalogue of messages.
         self.translates = False
         arguments = parse(stage.words, stage.format)
-        own = [word for word in linker if os.path.isabs(word)]
+        own = [word for word in launcher.command if os.path.isabs(word)]
         named = [*map(str, inputs), *absolute_paths(stage.words), *own, stage.path]
         named += [each.value for each in arguments if each.role not in (Role.TEXT, Role.OTHER)]
         paths = {os.path.normpath(os.path.join(stage.link.cwd, path)) for path in named}
@@ -56,16 +53,16 @@ class Listener:
     def is_due(self, mix: Mix) -> bool:
         return bool(self._attempts.get(_kind_of(mix)))
 
-    def heard(self, seen: Observation, notes: str, has_ended_well: bool) -> Observation:
+    def heard(self, seen: Observation, has_ended_well: bool) -> Observation:
         """Listening may be why a link fails, so that is tried only once more."""
         kind, is_last = _kind_of(seen.mix), has_ended_well or seen.outcome.timed_out
         self._attempts[kind] = 0 if is_last else self._attempts[kind] - 1
-        asked = read_questions(notes, self._question_in) if has_ended_well else {}
+        asked = read_questions(self._launcher.notes, self._question_in) if has_ended_well else {}
         if kind == _IN_ANOTHER_LANGUAGE:
             # All else that is new here only follows from our locale.
             self.translates = any(name.endswith(".mo") for name in asked)
             return replace(seen, asked={"LANGUAGE": True} if self.translates else {})
-        is_whole = has_ended_well and self._can_trace and not seen.effects.unreached
+        is_whole = has_ended_well and self._launcher.can_trace and not seen.effects.unreached
         if not (is_whole or self._attempts[kind]):
             asked[_UNSEEN_CALLS] = False
         if any(name.startswith(_ASKS_FOR_A_LOCALE) for name in asked):

@@ -125,7 +125,7 @@ class Relinker:
         stage, harness, log = self.stage, self.harness, self.log
         stage.restore()
         inputs = inputs_of(stage)
-        self._listener = Listener(stage, self.linker.command, inputs, harness.helpers)
+        self._listener = Listener(self.launcher, inputs)
         log.facts = replace(facts_of(stage, inputs, harness.catalogue, self._on), on=log.facts.on)
         log.losses += not_applicable(self.linker, harness.helpers, stage)
         for name, condition in harness.catalogue.conditions.items():
@@ -329,7 +329,7 @@ class Relinker:
             **written.fields(),
         )
         if listens:
-            seen = self._listener.heard(seen, self.launcher.notes, self._ends_well(seen))
+            seen = self._listener.heard(seen, self._ends_well(seen))
             self.comparer.translates = self._listener.translates
         if files and launch.schedule:
             seen = _with_trace(seen, launch.schedule, launch.probe, files.read())
