@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -47,6 +48,32 @@ static struct stat input_status(void) {
   struct stat input = {0};
   stat("a.o", &input);
   return input;
+}
+
+static struct stat walked;
+
+static int note_status(const char *path, const struct stat *status, int kind) {
+  return kind == FTW_F && (walked = *status, *path);
+}
+
+/* No preloaded library sees how either of these learns the status. */
+static struct stat status_by_ftw(const char *path) { return ftw(path, note_status, 1), walked; }
+
+#ifdef __x86_64__
+static struct stat status_by_kernel(const char *path) {
+  struct stat status;
+  long number = 4;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(path), "S"(&status) : "rcx", "r11", "memory");
+  return status;
+}
+#else
+#define status_by_kernel status_by_ftw
+#endif
+
+static int has_two_answers(const char *path, struct stat other) {
+  struct stat usual;
+  return stat(path, &usual) || usual.st_ino != other.st_ino || usual.st_dev != other.st_dev ||
+         usual.st_uid != other.st_uid || usual.st_mtime != other.st_mtime;
 }
 
 static long input_time(void) { return input_status().st_mtime; }

@@ -18,6 +18,7 @@ LEAKS = {
     "PWD": ('getenv("PWD") != 0', "variables", "PWD="),
     "terminal": ("isatty(2)", "system", "a terminal"),
     "hard links": ("input_status().st_nlink > 1", "metadata", "hard links"),
+    "by ftw": ('status_by_ftw("a.o").st_nlink > 1', "metadata", "hard links"),
     "language": ('getenv("LANGUAGE") != 0', "language", "LANGUAGE=fr"),
     "path": ('stamp("SLOT", strlen(words[0]))', "linker-path", "the linker"),
     "own path": ('stamp("SLOT", own_path_length())', "linker-path", "the linker"),
@@ -66,6 +67,14 @@ def test_a_leak_is_blamed_on_its_condition(tmp_path, leak, flags):
 def test_an_older_linkdet_toml_means_what_it_meant(tmp_path, leak, config, level):
     _, report = check(tmp_path, planted(tmp_path, LEAKS[leak][0]), "--relinks", 18, config=config)
     assert [each["level"] for each in findings(report)] == [level]
+
+
+@pytest.mark.parametrize("way", ["status_by_ftw", "status_by_kernel"])
+def test_a_file_has_one_status_however_the_linker_asks(tmp_path, way):
+    fault = " || ".join(f'has_two_answers("{name}", {way}("{name}"))' for name in ("a.o", "out"))
+    done, report = check(tmp_path, planted(tmp_path, fault), "--relinks", 12)
+    assert (done.returncode, findings(report)) == (0, [])
+    assert {"inodes", "clock", "heap"} <= report["cases"][0]["coverage"]["conditions"].keys()
 
 
 def test_a_linker_still_finds_each_entry(tmp_path):

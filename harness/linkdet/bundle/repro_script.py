@@ -142,7 +142,7 @@ def write_repro_script(
     if not any(varied.request.values()):
         route = "none"
     symptom, result = Symptom(record, frozen.cwd), '"$work/seen"'
-    is_crash = bool(symptom.failures)
+    is_crash, is_shared = bool(symptom.failures), bool(varied.request.get("shared"))
     also = rivals(history.reading, explained, mix, reference.flags == varied.flags)
     doubt = f"but {record.finding.output} also {' and '.join(also)}; only linkdet tells them apart"
     other_build = _OTHER_BUILD * bool(varied.other_build)
@@ -160,7 +160,7 @@ def write_repro_script(
         tries=max(20, links_to_rule_out(record.rate / 2, 0.001, 400)),
         case=CASE_FOLDER,
         renames=_rename_lines(bundle / CASE_FOLDER),
-        build=_build_lines(bundle, route, relinker.stage.link.leaves_folder),
+        build=_build_lines(bundle, route, relinker.stage.link.leaves_folder or is_shared),
         timeout=relinker.timeout,
         tracer=f'"$work/{TRACER}"' * (route == "tracer"),
         flavour="".join(f"{word} " for word in linker.command[len(linker.words) :]),
@@ -221,8 +221,8 @@ def _quoted_twice(words: list[str]) -> str:
     return shlex.quote(shlex.join(words))
 
 
-def _build_lines(bundle: Path, route: Route, is_confined: bool) -> str:
-    helpers = [PRELOAD] * (route == "preload") + [TRACER] * (route == "tracer" or is_confined)
+def _build_lines(bundle: Path, route: Route, needs_tracer: bool) -> str:
+    helpers = [PRELOAD] * (route == "preload") + [TRACER] * (route == "tracer" or needs_tracer)
     if not helpers:
         return ""
     copy_sources(bundle / "native")
@@ -302,10 +302,11 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
         words += [f'LD_PRELOAD="$work/{PRELOAD}"'] * (route == "preload")
     words += ['LINKDET_SCHEDULE="$bundle/schedule$1"'] * bool(launch.schedule)
     confinement = relinker.stage.link.confinement if relinker.stage.link.leaves_folder else None
-    if confinement:
-        words += [script_rules(confinement.named), "LSAN_OPTIONS=detect_leaks=0"]
+    needs_tracer = bool(confinement or launch.request.get("shared"))
+    words += [script_rules(confinement.named)] if confinement else []
+    words += ["LSAN_OPTIONS=detect_leaks=0"] * needs_tracer
     if launch.pinned:
         words.append("""taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')\"""")
-    if confinement and route != "tracer":
+    if needs_tracer and route != "tracer":
         words.append(f'"$work/{TRACER}" {ONLY_CONFINE} LD_PRELOAD=')
     return "\n".join(f"  {step}" for step in [*steps, " ".join(["link", *words])])

@@ -22,7 +22,7 @@ from linkdet.system.text import one_line
 CANNOT_TRACE = 125
 _REQUESTS = (
     *("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed", "survey"),
-    *("own_path", "libraries", "listen"),
+    *("own_path", "libraries", "listen", "shared"),
 )
 # ANSWERS in common/control.h. Each is 0, 1 or 2.
 _ANSWERS = (
@@ -87,6 +87,11 @@ class Helpers:
         if outcome.status == CANNOT_TRACE:
             return "ptrace is not allowed here"
         return one_line(f"linkdet's tracer fails its self-test: it {outcome.describe()}", 200)
+
+
+def may_answer_twice(request: Mapping[str, int]) -> bool:
+    """Whether a linker that asks past the library would learn two things of one fact."""
+    return any(map(request.get, (*_ANSWERS, "clock_shift", "clock_at")))
 
 
 def request_variables(route: Route, request: Mapping[str, int]) -> dict[str, str]:

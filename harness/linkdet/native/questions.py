@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Iterator
 
 _MOST_BYTES = 16 << 20
+# As in common/control.h. It is no question, but a way to ask.
+PAST_LIBRARY = "past the library"
 # Known to ask nothing of the machine, unlike the other requests of the same calls.
 _PLAIN_WORK = re.compile(
     r"fcntl (\d|1\d|3[678]|1030|1031|1033|1034)|prctl (1|4|15|38|41|1398164801|1499557217)"

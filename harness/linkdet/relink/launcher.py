@@ -91,8 +91,9 @@ class Launcher:
         if launch.request.get("listen"):
             remove(self.notes)
             Path(self.notes).touch()
-            if route == "preload" and self.can_trace:
-                runs_under, (argv, env) = "tracer", beside_library(self.helpers, argv, env)
+        needs_both = launch.request.get("listen") or launch.request.get("shared")
+        if needs_both and route == "preload" and self.can_trace:
+            runs_under, (argv, env) = "tracer", beside_library(self.helpers, argv, env)
         with (
             self.caches.laid_out(launch.cache),
             self.stage.arranged(launch, sizes) as cwd,

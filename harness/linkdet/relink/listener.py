@@ -12,7 +12,7 @@ from linkdet.conditions.base import Mix
 from linkdet.conditions.machine import LANGUAGE
 from linkdet.conditions.threads import Threads
 from linkdet.native.confinement import absolute_paths
-from linkdet.native.questions import read_questions
+from linkdet.native.questions import PAST_LIBRARY, read_questions
 from linkdet.relink.launcher import Launcher
 from linkdet.system.text import one_line
 from linkdet.verdict.observation import HOME, TEMPORARY, Observation
@@ -37,6 +37,8 @@ class Listener:
         self._attempts = dict.fromkeys(_LISTENED, _ATTEMPTS)
         # Whether the linker has looked for a catalogue of messages.
         self.translates = False
+        # Whether it learns facts where only the tracer can change them.
+        self.asks_past_library = False
         arguments = parse(stage.words, stage.format)
         own = [word for word in launcher.command if os.path.isabs(word)]
         named = [*map(str, inputs), *absolute_paths(stage.words), *own, stage.path]
@@ -58,6 +60,8 @@ class Listener:
         kind, is_last = _kind_of(seen.mix), has_ended_well or seen.outcome.timed_out
         self._attempts[kind] = 0 if is_last else self._attempts[kind] - 1
         asked = read_questions(self._launcher.notes, self._question_in) if has_ended_well else {}
+        if asked.pop(PAST_LIBRARY, None) is not None and self._launcher.can_trace:
+            self.asks_past_library, asked = True, dict.fromkeys(asked, True)
         if kind == _IN_ANOTHER_LANGUAGE:
             # All else that is new here only follows from our locale.
             self.translates = any(name.endswith(".mo") for name in asked)

@@ -21,7 +21,7 @@ from linkdet.conditions.schedule import AIMED, EVEN, FIXED, Scheduling, is_fixed
 from linkdet.conditions.threads import Threads
 from linkdet.linkers.failures import check_disk
 from linkdet.linkers.identify import Linker
-from linkdet.native.helpers import Route
+from linkdet.native.helpers import Route, may_answer_twice
 from linkdet.native.schedules import Probe, Schedule, ScheduleFiles, Trace, schedule_digest
 from linkdet.relink.caches import UNUSED, Caches, cache_states
 from linkdet.relink.collector import Collector
@@ -221,6 +221,8 @@ class Relinker:
         launch.schedule = self._fixed[mix[Scheduling.name]] if is_fixed(mix) else schedule
         if launch.schedule:
             launch.request.setdefault("cpus", launch.schedule.cpus)
+        if self.launcher.route_of(launch) == "preload" and may_answer_twice(launch.request):
+            launch.request["shared"] = self._listener.asks_past_library
         return launch
 
     def flags(self, mix: Mix) -> tuple[str, ...]:
@@ -270,6 +272,7 @@ class Relinker:
         mix = {Heap.name: _UNWRITTEN_HEAP, **without(mix, Build.name)}
         launch, route = self.launch(mix), self.launcher.route
         launch.env |= variables
+        launch.request.pop("shared", None)
         self.launcher.route = "tracer"
         try:
             return self._call({**mix, QUESTION: f"who writes {variables}"}, "control", launch)

@@ -209,6 +209,15 @@ static void show_hard_limit(const struct call *call, uint64_t limits) {
   poke(call->thread, limits + 8, &hard, sizeof hard);
 }
 
+int has_other_answer(const struct call *call) {
+  static const short numbers[] = {SYS_uname, SYS_sysinfo, SYS_getrlimit, SYS_prlimit64, SYS_statfs, SYS_fstatfs,
+                                  SYS_getuid, SYS_geteuid, SYS_getresuid, SYS_getgid, SYS_getegid,
+                                  SYS_getresgid, SYS_ioctl, SYS_getdents64};
+  for (size_t at = 0; at < sizeof numbers / sizeof *numbers; at++)
+    if (numbers[at] == call->number) return 1;
+  return file_status_of(call).record || open_flags(call) >= 0;
+}
+
 void show_answer(struct call *call) {
   if (call->number == SYS_ioctl) show_terminal(call);
   if (call->result < 0) return;

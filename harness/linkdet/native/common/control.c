@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 struct request request;
+int only_confines;
 static struct effects unreported;
 struct effects *effects = &unreported;
 
@@ -29,18 +30,30 @@ static void map_effects(const char *path) {
   KERNEL(close, file);
 }
 
-void read_request(void) {
 #define READ(field, name) .field = number("LINKDET_" #name),
+#define TAKE(field, name) request.field = number("LINKDET_" #name);
+
+void read_request(void) {
   request = (struct request){READ(cpus, CPUS) READ(delay, DELAY) READ(heap, HEAP) READ(aim, AIM)
                              READ(clock_shift, CLOCK_SHIFT) READ(clock_at, CLOCK_AT) READ(seed, SEED)
                              READ(survey, SURVEY) READ(own_path, OWN_PATH) READ(listen, LISTEN)
-                             READ(libraries, LIBRARIES) ANSWERS(READ)};
+                             READ(libraries, LIBRARIES) READ(shared, SHARED)};
+  if (!request.shared) {
+    ANSWERS(TAKE)
+  }
   confinement = getenv("LINKDET_CONFINE");
   const char *path = getenv("LINKDET_STATUS");
   if (path) map_effects(path);
   if (effects != &unreported) prepare_journal();
   if (clock_is_moved() && !effects->started) effects->started = true_time(CLOCK_REALTIME);
   if (request.listen) prepare_questions();
+  prepare_answers();
+}
+
+void read_share_of_request(void) {
+  if (!number("LINKDET_SHARED")) return;
+  TAKE(shared, SHARED) TAKE(clock_shift, CLOCK_SHIFT) TAKE(clock_at, CLOCK_AT) ANSWERS(TAKE)
+  effects->started = true_time(CLOCK_REALTIME);
   prepare_answers();
 }
 
@@ -99,7 +112,8 @@ void finish_call(struct call *call) {
   if (open_flags(call) >= 0) after_using_file(call->thread);
   show_answer(call);
   if (call->result < 0) return;
-  if (clock_is_moved()) show_clock(call);
+  int is_own_share = !request.shared || only_confines == !!file_status_of(call).record;
+  if (clock_is_moved() && is_own_share) show_clock(call);
   if (call->number == SYS_getdents64 && (request.inodes || request.entries)) show_listing(call);
   if (request.own_path) show_own_path(call);
   journal_call(call);

@@ -34,6 +34,7 @@ struct request {
   long own_path;    /* LINKDET_OWN_PATH: show another path in /proc/self/exe */
   long libraries;   /* LINKDET_LIBRARIES: what to do as another library does, a bit for each */
   long listen;      /* LINKDET_LISTEN: note what the linker asks of its machine */
+  long shared;      /* LINKDET_SHARED: the tracer gives ANSWERS and the times of files, and the library the rest */
 #define AS_FIELD(field, name) long field;
   ANSWERS(AS_FIELD)
 };
@@ -72,6 +73,8 @@ struct call {
 
 extern struct request request;
 extern struct effects *effects;
+/* Whether this is a tracer beside the library. */
+extern int only_confines;
 
 #define COUNT(field) __atomic_fetch_add(&effects->field, 1, __ATOMIC_RELAXED)
 #define SECOND 1000000000L
@@ -84,6 +87,8 @@ void poke(pid_t thread, uint64_t address, const void *bytes, size_t size);
 char byte_at(pid_t thread, uint64_t address);
 int holds(pid_t thread, uint64_t address, const char *text);
 void read_request(void);
+/* For a tracer beside the library. */
+void read_share_of_request(void);
 /* A random number below `bound`. */
 uint64_t draw(uint64_t *state, uint64_t bound);
 /* They return the new end. The string functions of the C library may be a sanitizer's. */
@@ -132,6 +137,8 @@ void prepare_answers(void);
 int changes_file_status(void);
 int is_shown_terminal(pid_t thread, int file);
 void show_answer(struct call *call);
+/* Whether one of ANSWERS may change what the call tells. */
+int has_other_answer(const struct call *call);
 
 /* stand_ins.c */
 #define STAND_IN_NAME "machine"
@@ -147,6 +154,8 @@ uint64_t shown_memory(uint64_t amount);
 /* questions.c */
 enum question { A_CALL = 'c', A_FILE = 'f', A_VARIABLE = 'v', A_LIBRARY = 'l' };
 #define NO_DETAIL (-1L)
+/* The linker learns a fact in a way that the library cannot change, so it could get two answers. */
+#define PAST_LIBRARY "past the library"
 /* Whether this is the tracer, and it leaves the answers to the library. */
 extern int only_listens;
 /* The system calls that ask nothing. -1 ends the list. */

@@ -67,7 +67,7 @@ static long next_entry(struct listing *listing) {
 READS_FOLDER(readdir) READS_FOLDER(readdir64)
 
 static int scanned(int count, struct dirent **const *list, long is_sorted) {
-  need_request(), note_name("getdents", NO_DETAIL);
+  need_request(), note_name("getdents", NO_DETAIL), note_name(PAST_LIBRARY, NO_DETAIL);
   for (int at = 0; request.entries && !is_sorted && at < count / 2; at++) {
     struct dirent *first = (*list)[at];
     (*list)[at] = (*list)[count - 1 - at], (*list)[count - 1 - at] = first;

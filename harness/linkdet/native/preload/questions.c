@@ -42,7 +42,15 @@ TAKES_USERS_LOCALE(setlocale, a) TAKES_USERS_LOCALE(newlocale, LC_ALL) TAKES_USE
 ASKS(localeconv) ASKS(nl_langinfo) ASKS(strxfrm)
 ASKS(wcscoll) ASKS(localtime) ASKS(localtime_r) ASKS(mktime) ASKS(ctime) ASKS(tzset)
 /* These make a system call, but keep its answer, or use it for something else too. */
-ASKS_ABOUT(pathconf, b) ASKS_ABOUT(fpathconf, b) ASKS(getloadavg) ASKS(getdomainname)
+ASKS_ABOUT(pathconf, b) ASKS_ABOUT(fpathconf, b)
 ASKS(getlogin) ASKS(getlogin_r) ASKS(gethostid) ASKS(getifaddrs) ASKS(get_current_dir_name)
+
+/* These hand on what a system call inside the C library has told them. */
+#define HANDS_ON(name) \
+  WRAP(name) { return need_request(), note_name(PAST_LIBRARY, NO_DETAIL), PASS_ON(name); }
+#define HAND_ON(name, large_name) HANDS_ON(name) HANDS_ON(large_name)
+HAND_ON(ftw, ftw64) HAND_ON(nftw, nftw64) HAND_ON(fts_read, fts64_read) HAND_ON(readdir_r, readdir64_r)
+HAND_ON(scandirat, scandirat64) HAND_ON(getdirentries, getdirentries64)
+HANDS_ON(ftok) HANDS_ON(getloadavg) HANDS_ON(getdomainname) HANDS_ON(__getdomainname_chk)
 
 int getpagesize(void) { return sysconf(_SC_PAGESIZE); }

@@ -35,6 +35,8 @@ static void *without_old_abi(void *function, const char *name) {
     const char *name, *old, *current;
   } versions[] = {{"pthread_cond_timedwait", "GLIBC_2.2.5", "GLIBC_2.3.2"},
                   {"realpath", "GLIBC_2.2.5", "GLIBC_2.3"},
+                  {"nftw", "GLIBC_2.2.5", "GLIBC_2.3.3"},
+                  {"nftw64", "GLIBC_2.2.5", "GLIBC_2.3.3"},
                   {"timer_settime", "GLIBC_2.2.5", "GLIBC_2.3.3"},
                   {"posix_spawn", "GLIBC_2.2.5", "GLIBC_2.15"},
                   {"posix_spawnp", "GLIBC_2.2.5", "GLIBC_2.15"},

@@ -6,8 +6,6 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
-int only_confines;
-
 /* The linker's own string stays as it is. The kernel gets one below the stack's red zone. */
 static void redirect_open(struct task *task, int index, uint64_t stack_pointer) {
   uint64_t path = task->arguments[index];
@@ -50,7 +48,7 @@ int enter_call(struct task *task) {
   struct call call = call_in(task);
   if (request.listen && !task->exempt) hear_call(task, &call, info.instruction_pointer);
   if (confinement) confine_call(task, &call, info.stack_pointer);
-  if (task->exempt || only_confines) return task->in_call = !!task->replaced;
+  if (task->exempt || (only_confines && !request.shared)) return task->in_call = !!task->replaced;
   if (task->call == SYS_mmap && scatters() && !task->arguments[0]) {
     set_argument(task->id, 0, scattered_address());
     task->replaced |= 1;
@@ -59,6 +57,7 @@ int enter_call(struct task *task) {
 #ifdef SYS_open
   if (task->call == SYS_open) redirect_open(task, 0, info.stack_pointer);
 #endif
+  if (only_confines) return task->in_call = 1;
   if (request.survey) survey_call(task, info.instruction_pointer);
   before_open(open_flags(&call));
   if (call.number == SYS_wait4 || call.number == SYS_waitid) before_wait(task->id);
@@ -190,8 +189,9 @@ int trap_calls(void) {
   LOAD(nr);
   if (confinement) trap_confined();
   if (!only_confines) trap_files(), trap(SYS_wait4), trap(SYS_waitid);
+  if (request.shared) trap_files();
   if (request.cpus || request.survey) trap_cpus();
-  if (clock_is_moved() || request.survey) trap_clock();
+  if ((clock_is_moved() && !only_confines) || request.survey) trap_clock();
   if (clock_is_moved() || request.survey || changes_file_status()) trap_file_status();
   if (request.host_name || request.kernel) trap(SYS_uname);
   if (request.memory || request.load) trap(SYS_sysinfo);

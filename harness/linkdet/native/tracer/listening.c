@@ -10,6 +10,7 @@
 
 void hear_call(struct task *task, const struct call *call, uint64_t instruction) {
   enum code code = code_at(task->id, instruction);
+  if (code == OF_PROGRAM && only_listens && has_other_answer(call)) note_name(PAST_LIBRARY, NO_DETAIL);
   /* What the loader reads before the program starts is a part of the linker. */
   if (code == OF_PROGRAM || code == OF_C_LIBRARY) task->has_started = 1, note_call(call);
   else if (code == OF_LOADER && task->has_started && call->number == SYS_openat)

@@ -106,6 +106,7 @@ int main(int argc, char **argv) {
     confinement = getenv("LINKDET_CONFINE");
     const char *listens = getenv("LINKDET_LISTEN");
     if ((request.listen = only_listens = listens && strchr(listens, '1'))) prepare_questions();
+    read_share_of_request();
     if (strcmp(argv[2], "LD_PRELOAD=")) putenv(argv[2]);
     argv += 2;
   } else {

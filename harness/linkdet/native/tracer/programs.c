@@ -49,7 +49,7 @@ void new_program(struct task *task) {
     if (type == AT_BASE && !(loader = peek(task->id, at + sizeof(long)))) COUNT(beyond_preload);
     if (type == AT_ENTRY) entry = peek(task->id, at + sizeof(long));
     /* Without the vDSO, reading the clock or the number of the CPU is a system call that we can see. */
-    if (type == AT_SYSINFO_EHDR && (clock_is_moved() || request.cpus || request.survey || request.listen))
+    if (type == AT_SYSINFO_EHDR && ((clock_is_moved() && !only_confines) || request.cpus || request.survey || request.listen))
       ptrace(PTRACE_POKEDATA, task->id, at, AT_IGNORE);
   }
   if (!request.listen) return;

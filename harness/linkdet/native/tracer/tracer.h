@@ -104,7 +104,6 @@ viewer viewed;
 const char *redirected(const char *place, enum use use, int flags);
 
 /* calls.c */
-extern int only_confines;
 int trap_calls(void);
 /* Returns whether leave_call must follow. */
 int enter_call(struct task *task);
