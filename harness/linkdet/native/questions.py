@@ -1,5 +1,6 @@
 """Reading the notes of common/questions.c: what the linker asked of its machine in one link."""
 
+import fcntl
 import itertools
 import locale
 import os
@@ -12,10 +13,11 @@ from collections.abc import Callable, Iterator
 _MOST_BYTES = 16 << 20
 # As in common/control.h. It is no question, but a way to ask.
 PAST_LIBRARY = "past the library"
-# Known to ask nothing of the machine, unlike the other requests of the same calls.
+# Known to ask nothing of the machine, unlike the other requests of the same calls: flags and locks
+# of files, names of threads, handlers for a stack overflow, and the bytes that wait in a pipe.
 _PLAIN_WORK = re.compile(
     r"fcntl (\d|1\d|3[678]|1030|1031|1033|1034)|prctl (1|4|15|38|41|1398164801|1499557217)"
-    r"|sigaction (7|11)|ioctl (FIONBIO|FIOCLEX|FIONREAD)"
+    r"|sigaction (7|11)|ioctl (21537|21585|21531)"
 )
 # glibc looks when a thread frees memory, so luck decides whether it does.
 _BY_MALLOC = "-f/proc/sys/vm/overcommit_memory"
@@ -38,6 +40,7 @@ def _constants(module: object, pattern: str) -> dict[int, str]:
 
 _DETAILS = {
     "getrlimit": _constants(resource, r"RLIMIT_\w+"),
+    "fcntl": _constants(fcntl, r"F_GET\w+"),
     "setlocale": _constants(locale, r"LC_\w+"),
     "ioctl": _constants(termios, r"(TCGET|TIOC|FIO)[A-Z]+"),
     "clock_gettime": _constants(time, r"CLOCK_\w+")
@@ -72,9 +75,8 @@ def _names(kind: str, text: str, file_name: Callable[[str], str | None]) -> Iter
         yield name
     elif kind == "l" and file_name(text) and ".so" in text and "ld.so" not in text:
         yield f"dlopen {os.path.basename(text)}"
-    elif kind == "c":
+    elif kind == "c" and not _PLAIN_WORK.fullmatch(text):
         call, _, detail = text.partition(" ")
         if detail.isdecimal():
             text = f"{call} {_DETAILS.get(call, {}).get(int(detail), detail)}"
-        if not _PLAIN_WORK.fullmatch(text):
-            yield from filter(None, (_SAME.get(text) or _SAME.get(call, text), _ALSO.get(text)))
+        yield from filter(None, (_SAME.get(text) or _SAME.get(call, text), _ALSO.get(text)))

@@ -70,6 +70,8 @@ static void of_files(void) {
   printf("file_times %ld\nfile_times %ld\n", old.st_atime, old.st_ctime);
   assert(!stat("/proc/self/exe", &new));
   printf("file_times %ld\n", new.st_mtime);
+  assert(!stat("/usr", &new));
+  printf("file_system %ld\n", new.st_size);
   printf("file_system %lx %lu\ndescriptors %d\nentries", disk.f_type, disk.f_blocks, file);
   DIR *folder = opendir("/usr");
   for (struct dirent *entry; (entry = readdir(folder));) printf(" %s", entry->d_name);

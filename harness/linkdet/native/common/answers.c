@@ -23,7 +23,7 @@ struct field {
 
 /* A file that the link has written is as the link made it, so some changes are only for OLD_FILE.
    NO_INPUT is an old folder, or the linker itself: `mtime` leaves those out. */
-enum record { ANY_FILE = 1, OLD_FILE = 2, STREAM = 4, NO_INPUT = 8, SYSTEM = 16, DISK = 32 };
+enum record { ANY_FILE = 1, OLD_FILE = 2, STREAM = 4, NO_INPUT = 8, FOLDER = 16, SYSTEM = 32, DISK = 64 };
 enum how { SET, ADD, FLIP, CLEAR, EIGHTHS, OTHER_USER, OTHER_GROUP };
 
 #define MEMORY(member) {&request.memory, SYSTEM, {IN(sysinfo, member), 0, 0}, EIGHTHS, MEMORY_EIGHTHS}
@@ -55,6 +55,8 @@ static const struct change {
     EARLIER(OLD_FILE, STATUS(st_atim.tv_sec, 64, 8)),
     EARLIER(OLD_FILE, STATUS(st_ctim.tv_sec, 96, 8)),
     EARLIER(OLD_FILE, {0, 0, 80, 8}), /* its birth */
+    {&request.file_system, FOLDER, STATUS(st_nlink, 16, 4), SET, {1, 1}},
+    {&request.file_system, FOLDER, STATUS(st_size, 40, 8), ADD, {58, 8192}},
     FILE_SYSTEM(f_type, SET, BTRFS, XFS),
     FILE_SYSTEM(f_fsid, FLIP, 0x1234567, 0x7654321),
     FILE_SYSTEM(f_flags, FLIP, NO_ACCESS_TIMES, 0),
@@ -154,7 +156,7 @@ void prepare_answers(void) {
 
 int changes_file_status(void) {
   return request.user_id || request.inodes || request.device || request.blocks || request.links ||
-         request.permissions || request.file_times || request.terminal;
+         request.permissions || request.file_times || request.file_system || request.terminal;
 }
 
 static void show_file_status(const struct call *call, uint64_t record) {
@@ -165,7 +167,8 @@ static void show_file_status(const struct call *call, uint64_t record) {
   int is_old = seconds == first / SECOND ? rest < first % SECOND : seconds < first / SECOND, kinds = ANY_FILE;
   if (is_old && S_ISREG(mode)) kinds |= OLD_FILE;
   if (is_old && request.file_times && (S_ISDIR(mode) || inode == inode_of_program(call->thread))) kinds |= NO_INPUT;
-  if (!S_ISDIR(mode) && is_stream(inode)) kinds |= STREAM;
+  if (S_ISDIR(mode)) kinds |= FOLDER;
+  else if (is_stream(inode)) kinds |= STREAM;
   change_record(call, record, kinds);
 }
 

@@ -54,7 +54,7 @@ static const struct named_call {
     NAMED(times), NAMED(gettimeofday), NAMED(adjtimex), NAMED(clock_adjtime), NAMED(clock_getres),
     NAMED(getpid), NAMED(gettid), NAMED(getppid), NAMED(getpgid), NAMED(getsid), NAMED(getuid),
     NAMED(geteuid), NAMED(getresuid), NAMED(getgid), NAMED(getegid), NAMED(getresgid),
-    NAMED(getgroups), NAMED(capget), NAMED(getpriority), NAMED(ioprio_get), NAMED(personality),
+    NAMED(getgroups), NAMED(capget), NAMED(getpriority), NAMED(setpriority), NAMED(ioprio_get), NAMED(personality),
     NAMED(getcpu), NAMED(sched_getaffinity), NAMED(sched_getscheduler), NAMED(sched_getparam),
     NAMED(sched_getattr), NAMED(sched_rr_get_interval), NAMED(sched_get_priority_max),
     NAMED(sched_get_priority_min), NAMED(get_mempolicy), NAMED(mincore), NAMED(getitimer),
@@ -122,7 +122,9 @@ void note_path(pid_t thread, int folder, uint64_t path) {
 static int only_changes_something(const struct call *call) {
   int flags = open_flags(call);
   if (call->number == SYS_prlimit64) return !call->arguments[3];
-  if (call->number == SYS_rt_sigaction || call->number == SYS_rt_sigprocmask) return !!call->arguments[1];
+  if (call->number == SYS_rt_sigaction) return !call->arguments[2];
+  /* The C library saves the mask around each new thread. */
+  if (call->number == SYS_rt_sigprocmask) return !!call->arguments[1];
   return flags >= 0 && flags & (O_WRONLY | O_CREAT | O_TRUNC);
 }
 
