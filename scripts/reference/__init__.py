@@ -12,7 +12,9 @@ def current_files(root: Path = ROOT) -> dict[Path, str]:
     files = {
         path: pages.refreshed(path.read_text("utf-8")) for path in sorted(root.glob("docs/*.md"))
     }
-    meanings = pages.meanings(files.values())
+    meanings = schemas.present_meanings(root / "schemas")
+    for name, on_page in pages.meanings(files.values()).items():
+        meanings[name] = meanings.get(name, {}) | on_page
     for name, text in schemas.all_schemas(meanings).items():
         files[root / "schemas" / name] = text
     return files

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,9 +12,21 @@ from linkdet.cases.spec import Spec
 from linkdet.config import Config
 from linkdet.report.model import Report
 
-from .tables import Meanings, field_comments
+from .tables import UNDESCRIBED, Meanings, field_comments
 
 Schema = dict[str, Any]
+
+
+def present_meanings(folder: Path) -> dict[str, Meanings]:
+    """For each class that the schemas describe, what they say about its fields."""
+    found = {}
+    for path in folder.glob("*.schema.json"):
+        for name, definition in json.loads(path.read_text("utf-8"))["$defs"].items():
+            fields = definition.get("properties", {}).items()
+            found[name] = {
+                key: each["description"] for key, each in fields if "description" in each
+            }
+    return found
 
 
 def all_schemas(meanings: dict[str, Meanings]) -> dict[str, str]:
@@ -34,7 +47,10 @@ def all_schemas(meanings: dict[str, Meanings]) -> dict[str, str]:
 def _schema(struct: type, meanings: dict[str, Meanings]) -> Schema:
     schema = msgspec.json.schema(struct)
     for name, definition in schema["$defs"].items():
-        _describe(definition, meanings.get(name, {}))
+        if known := meanings.get(name):
+            _describe(
+                definition, {key: known.get(key, UNDESCRIBED) for key in definition["properties"]}
+            )
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

@@ -2,6 +2,7 @@
 
 Options, inputs and generators are described where they are defined. Keys, fields and Python names
 are described in the page itself, where a meaning can link to other pages, and keep that column.
+A key or a field that no page lists is described in its schema.
 """
 
 import argparse
@@ -12,10 +13,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import yaml
+from msgspec.inspect import Field
 
 from linkdet.cases.generators import KINDS
 from linkdet.cases.generators.base import Generator
-from linkdet.cli import COMMANDS, build_parser
+from linkdet.cli import build_parser
 
 from .types import default_text, fields_of, type_text
 
@@ -38,13 +40,8 @@ def _sentence(text: str) -> str:
     return text if text.startswith("compute-") else text[:1].upper() + text[1:]
 
 
-def _commands(_subject: str, _meanings: Meanings) -> Table:
-    rows = [[f"[`{name}`](#linkdet-{name})", _sentence(COMMANDS[name][1])] for name in COMMANDS]
-    return [["Command", "Purpose"], *rows]
-
-
-def _options(command: str, _meanings: Meanings) -> Table:
-    rows = [["Argument", "Meaning"]]
+def _option_rows(command: str) -> Table:
+    rows = []
     for action in parser_of(command)._actions:
         if action.dest == "help":
             continue
@@ -58,35 +55,49 @@ def _options(command: str, _meanings: Meanings) -> Table:
     return rows
 
 
+def _options(subject: str, _meanings: Meanings) -> Table:
+    """With "init:run", the options that `run` has too share one row."""
+    command, _, other = subject.partition(":")
+    rows, theirs = _option_rows(command), _option_rows(other) if other else []
+    shared = ", ".join(re.sub(r"(?<!`--) [A-Z+].*", "`", row[0]) for row in rows if row in theirs)
+    own = [row for row in rows if row not in theirs]
+    return [["Argument", "Meaning"], *own, *[[shared, f"As for `{other}`"]] * bool(shared)]
+
+
 def _action(part: str, _meanings: Meanings) -> Table:
     entries = yaml.safe_load(_ACTION.read_text("utf-8"))[part].items()
     if part == "outputs":
         return [["Output", "Meaning"], *([f"`{n}`", each["description"]] for n, each in entries)]
     rows = [
-        [f"`{name}`", f"`{each['default']}`" if "default" in each else "", each["description"]]
+        [
+            f"`{name}`" + _in_brackets(each.get("default") and f"`{each['default']}`"),
+            each["description"],
+        ]
         for name, each in entries
     ]
-    return [["Input", "Default", "Meaning"], *rows]
+    return [["Input (default)", "Meaning"], *rows]
+
+
+def _in_brackets(default: str | None) -> str:
+    return f" ({default})" if default else ""
 
 
 def _keys(struct: str, meanings: Meanings) -> Table:
-    rows = [
-        [f"`{field.name}`", type_text(field.type, is_json=False), default_text(field)]
-        for field in fields_of(resolve_name(struct))
-    ]
-    return [["Key", "Type", "Default", "Meaning"], *_described(rows, meanings)]
+    rows = [["Key", "Type (default)", "Meaning"]]
+    for field in _listed_fields(struct, meanings):
+        kind = type_text(field.type) + _in_brackets(default_text(field))
+        rows.append([f"`{field.name}`", kind, meanings[field.name]])
+    return rows
 
 
 def _fields(struct: str, meanings: Meanings) -> Table:
-    rows = [
-        [f"`{field.name}`", type_text(field.type, is_json=True)]
-        for field in fields_of(resolve_name(struct))
-    ]
-    return [["Field", "Type", "Meaning"], *_described(rows, meanings)]
+    rows = [[f"`{field.name}`", meanings[field.name]] for field in _listed_fields(struct, meanings)]
+    return [["Field", "Meaning"], *rows]
 
 
-def _described(rows: Table, meanings: Meanings) -> Table:
-    return [[*row, meanings.get(row[0].strip("`"), UNDESCRIBED)] for row in rows]
+def _listed_fields(struct: str, meanings: Meanings) -> list[Field]:
+    """The page chooses among them. The schema has all."""
+    return [field for field in fields_of(resolve_name(struct)) if field.name in meanings]
 
 
 def _python(_subject: str, meanings: Meanings) -> Table:
@@ -102,25 +113,22 @@ def _python(_subject: str, meanings: Meanings) -> Table:
 
 
 def _generators(_subject: str, _meanings: Meanings) -> Table:
-    rows = [["`kind`", "Formats", "Writes", "`objects`", "`count`"]]
+    rows = [["`kind`", "Writes"]]
     for kind, generator in sorted(KINDS.items()):
-        sizes = {field.name: default_text(field) for field in fields_of(generator)}
-        purpose = " ".join((generator.__doc__ or UNDESCRIBED).split())
-        formats = ", ".join(generator.formats)
-        if generator.machines:
-            formats += f" ({', '.join(generator.machines)})"
-        rows.append([f"`{kind}`", formats, purpose, sizes["objects"], sizes["count"]])
+        purpose = " ".join((generator.__doc__ or UNDESCRIBED).split()).partition(". ")[0]
+        formats = f" ({generator.formats[0]})" if not generator.formats[1:] else ""
+        rows.append([f"`{kind}`{formats}", purpose.removesuffix(".")])
     return rows
 
 
 def _generator_keys(_subject: str, _meanings: Meanings) -> Table:
-    rows = [["`kind`", "Key", "Type", "Default", "Meaning"]]
+    rows = [["`kind`: key (default)", "Meaning"]]
     for kind, generator in sorted(KINDS.items()):
         comments = field_comments(generator)
         rows += [
             [
-                *(f"`{kind}`", f"`{field.name}`", type_text(field.type, is_json=False)),
-                *(default_text(field), comments.get(field.name, UNDESCRIBED)),
+                f"`{kind}`: `{field.name}`{_in_brackets(default_text(field))}",
+                comments.get(field.name, UNDESCRIBED),
             ]
             for field in fields_of(generator)
             if field.name in comments or field.name not in Generator.__struct_fields__
@@ -134,7 +142,6 @@ def field_comments(struct: type) -> Meanings:
 
 
 TABLES: dict[str, Callable[[str, Meanings], Table]] = {
-    "commands": _commands,
     "options": _options,
     "action": _action,
     "keys": _keys,

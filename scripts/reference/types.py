@@ -1,4 +1,4 @@
-"""The type and the default of a field, in the words of JSON and TOML."""
+"""The type and the default of a field, in the words of TOML."""
 
 import json
 
@@ -11,7 +11,6 @@ _PLAIN = {
     inspect.IntType: "integer",
     inspect.FloatType: "number",
     inspect.AnyType: "anything",
-    inspect.NoneType: "null",
 }
 
 
@@ -21,26 +20,25 @@ def fields_of(struct: type[msgspec.Struct]) -> tuple[inspect.Field, ...]:
     return info.fields
 
 
-def type_text(info: inspect.Type, is_json: bool) -> str:
+def type_text(info: inspect.Type) -> str:
     match info:
         case inspect.UnionType(types=types):
             # TOML has no null: the key is left out.
-            kept = (each for each in types if is_json or not isinstance(each, inspect.NoneType))
-            return " or ".join(type_text(each, is_json) for each in kept)
+            kept = (each for each in types if not isinstance(each, inspect.NoneType))
+            text = " or ".join(type_text(each) for each in kept)
+            return text.replace("string or list of string", "strings")
         case inspect.LiteralType(values=values):
             return ", ".join(f"`{value}`" for value in values)
+        case inspect.ListType(item_type=inspect.StructType() | inspect.DictType()):
+            return "tables"
         case inspect.ListType(item_type=item):
-            return f"list of {type_text(item, is_json)}"
-        case inspect.TupleType(item_types=items):
-            return f"[{', '.join(type_text(item, is_json) for item in items)}]"
+            return f"list of {type_text(item)}"
         case inspect.DictType(value_type=value):
-            return f"{'object' if is_json else 'table'} of {type_text(value, is_json)}"
-        case inspect.StructType(cls=cls):
-            return cls.__name__ if is_json else "table"
+            return f"table of {type_text(value)}"
+        case inspect.StructType():
+            return "table"
         case inspect.IntType() | inspect.FloatType() if None not in (info.ge, info.le):
             return f"{_PLAIN[type(info)]}, {info.ge} to {info.le:,}"
-    if isinstance(info, inspect.EnumType):
-        return ", ".join(f"`{each.value}`" for each in info.cls)
     return _PLAIN[type(info)]
 
 

@@ -40,8 +40,9 @@ def test_a_broken_link_is_noticed(tmp_path):
     assert list(broken_links(page)) == ["#c", "gone.md"]
 
 
-def test_the_readme_lists_every_page():
-    listed = {ROOT / target.partition("#")[0] for target in targets(ROOT / "README.md")}
+def test_the_readme_or_the_page_for_contributors_lists_every_page():
+    linked = (*targets(ROOT / "README.md"), *targets(ROOT / "CONTRIBUTING.md"))
+    listed = {ROOT / target.partition("#")[0] for target in linked}
     assert set(PAGES) - listed == {ROOT / "README.md"}
 
 

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 import tomli
 from scripts.reference import current_files, pages
+from scripts.reference.schemas import all_schemas
 from scripts.reference.tables import UNDESCRIBED
 
 from docs.manual import schema, text_of
@@ -23,12 +24,21 @@ def test_nothing_is_stale_or_undescribed():
 
 
 def test_a_table_follows_the_code_and_keeps_its_meanings():
-    marker = "<!-- table: fields linkdet.report.model:Location -->\n"
-    old = "| Field | Meaning |\n|---|---|\n| `line` | From 1 |\n| `gone` | Removed |\n"
+    marker = "<!-- table: keys linkdet.report.model:Location -->\n"
+    old = "| Key | Meaning |\n|---|---|\n| `line` | From 1 |\n| `gone` | Removed |\n"
     assert pages.refreshed(f"{marker}{old}\nText\n") == (
-        f"{marker}| Field | Type | Meaning |\n|---|---|---|\n"
-        f"| `path` | string | {UNDESCRIBED} |\n| `line` | integer | From 1 |\n\nText\n"
+        f"{marker}| Key | Type (default) | Meaning |\n|---|---|---|\n"
+        "| `line` | integer (`1`) | From 1 |\n\nText\n"
     )
+
+
+def test_a_new_field_must_be_described():
+    report = json.loads(all_schemas({"Location": {"line": "From 1"}})["report.schema.json"])
+    assert report["$defs"]["Location"]["properties"]["path"]["description"] == UNDESCRIBED
+
+
+def test_the_manual_can_be_read_in_an_evening():
+    assert sum(len(text_of(page).split()) for page in ROOT.glob("docs/*.md")) <= 20_000
 
 
 def test_every_command_and_condition_is_described():

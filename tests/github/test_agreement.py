@@ -18,7 +18,6 @@ from support import ROOT, TOOL_PATH, need, write_files
 
 from .job import ACTION, STEPS
 
-MANUAL = (ROOT / "docs" / "action.md").read_text()
 OPTIONS = {*inputs.SINGLE_OPTIONS, *inputs.REPEATED_OPTIONS, *inputs.FLAG_OPTIONS}
 OPTIONS.add(inputs.OTHER_BUILDS)
 
@@ -60,16 +59,6 @@ def test_each_output_is_set_and_passed_on_under_its_own_name():
     assert set(ACTION["outputs"]) == {*runner.result_outputs(report()), "report", "check-url"}
     for name, output in ACTION["outputs"].items():
         assert set(re.findall(r"outputs\.([\w-]+)", output["value"])) == {name}
-
-
-@pytest.mark.parametrize("part", ["inputs", "outputs"])
-def test_the_manual_has_the_tables_of_action_yml(part):
-    section = MANUAL.partition(f"## {part.title()}\n")[2].partition("\n## ")[0]
-    expected = []
-    for name, entry in ACTION[part].items():
-        default = [f"`{entry['default']}`" if "default" in entry else ""] * (part == "inputs")
-        expected.append(" | ".join([f"| `{name}`", *default, f"{entry['description']} |"]))
-    assert re.findall(r"^\| `.*", section, re.MULTILINE) == expected
 
 
 def test_the_lock_files_satisfy_pyproject():
@@ -129,7 +118,7 @@ def test_our_workflows_and_the_documented_ones_pass_actionlint(tmp_path):
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         blocks = re.findall("```yaml\n(.*?)```", page.read_text(), re.DOTALL)
         workflows |= {f"{page.stem}-{n}": text for n, text in enumerate(blocks) if "jobs:" in text}
-    assert {"ci", "release", "action-3"} <= set(workflows)
+    assert {"ci", "release", "action-2"} <= set(workflows)
     assert lint_with_action(tmp_path, workflows) == (0, "")
 
     status, complaint = lint_with_action(tmp_path, {"x": workflows["ci"].replace("only:", "onyl:")})
