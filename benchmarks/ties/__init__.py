@@ -4,6 +4,7 @@ LINKERS names the linkers, and MOLD_SOURCE is mold's source. TIES is a folder th
 and each case's log. BREAK is the number of sites to break afterwards, drawn with SEED.
 """
 
+import contextlib
 import functools
 import os
 import random
@@ -12,19 +13,20 @@ from pathlib import Path
 
 import tomli
 
-from benchmarks.measure import check, say
+from benchmarks.measure import say
 from benchmarks.ties.builds import BUILDERS, Build
 from benchmarks.ties.rewrite import Site
 from benchmarks.ties.survey import Input, survey
 from linkdet.cases.discover import discover
-from linkdet.plan.rotation import FIRST_ROUND
+from linkdet.run.case import CaseCheck, Floor
+from linkdet.run.session import Options, open_session
 from linkdet.system.version import FIRST_SUITE, SUITE
 
 _REASONS = tomli.loads(Path(__file__).with_name("reasons.toml").read_text())
 # The sizes from which rayon and TBB sort in parallel.
 _PARALLEL_FROM = {"wild": 2001, "qld": 2001, "mold": 500}
 # To save time, a broken site is run only with some of the cases that give it a tie.
-_CASES_FOR_A_BREAK, _ENOUGH_TIES = 6, 8
+_CASES_FOR_A_BREAK, _ENOUGH_TIES, _RELINKS = 6, 8, 6
 
 
 @dataclass
@@ -93,7 +95,7 @@ def run(folder: Path) -> None:
 
 
 def is_found(broken: Measured, folder: Path) -> bool:
-    """A default run has these cases among its own, and gives each at least these relinks."""
+    """A default run has these cases among its own, and gives each more relinks."""
     build, label = broken.build, f"  {broken.build.name} {broken.site.name}"
     linker = build.with_setting(f"break {broken.site.name}", folder / "broken")
     for case in broken.tying()[:_CASES_FOR_A_BREAK]:
@@ -105,10 +107,16 @@ def is_found(broken: Measured, folder: Path) -> bool:
     return False
 
 
-def _failures(linker: Path, case: str) -> set[str]:
-    report = check(linker, f"--only={case}", f"--relinks={FIRST_ROUND}")[1]
-    failed = {"it fails" for each in report.cases if each.status == "failed"}
-    return failed | {finding.key for _, finding in report.findings() if finding.level == "failure"}
+def _failures(linker: Path, name: str) -> set[str]:
+    """Only the verdict counts here, so no fault is explained."""
+    (case,) = discover([], [name])[0]
+    with (
+        open_session(Options(linker=str(linker))) as session,
+        contextlib.closing(CaseCheck(session, case)) as check,
+    ):
+        result = check.begin(Floor(relinks=_RELINKS)).result
+    failed = {"it fails"} if result.status == "failed" else set()
+    return failed | {finding.key for finding in result.findings if finding.level == "failure"}
 
 
 _own = functools.cache(_failures)
