@@ -65,9 +65,10 @@ class Calls(Generator, kw_only=True):
             objects.append(builder.assemble(unit))
         listed = builder.shuffled(live)
         builder.write_lines(".symbols", listed[::2])
-        builder.write_lines(
-            ".edges", (f"{a} {b} 10" for a, b in zip(listed, listed[1::3], strict=False))
-        )
+        edges = [f"{a} {b} 10" for a, b in zip(listed, listed[1::3], strict=False)]
+        # Callees that compete for the place after one caller.
+        edges += (f"{listed[0]} {callee} 20" for callee in listed[1:] if builder.tied())
+        builder.write_lines(".edges", edges)
         return objects
 
     def _plan(self, builder: Builder, number: int) -> list[tuple[str, Binding, bool]]:

@@ -83,7 +83,9 @@ class Sections(Generator, kw_only=True):
             directive = f".section __OWN{index % 3},__empty"
         unit.emit(directive, f"{label}:")
         if builder.format == "elf" and rank == 0:
-            unit.emit(f'.section {self.name}_follower,"ao",%progbits,{label}', f".long {index}")
+            # Each has other bytes, or their order would not show.
+            mark = f".long {len(unit.lines)}"
+            unit.emit(f'.section {self.name}_follower,"ao",%progbits,{label}', mark)
         # Sorted by name without any option. gold crashes on the ties, but it has no RISC-V.
         if builder.machine.startswith("riscv"):
             unit.emit(f'.section .text.sorted.{index % 3},"ax",%progbits', builder.code.ret)
