@@ -17,6 +17,8 @@ from linkdet.cases.discover import discover
 from linkdet.plan import allocator
 from linkdet.reach import record
 from linkdet.reach.changes import module_changes
+from linkdet.reach.diff import ChangedFile
+from linkdet.report.reach import reach_sentences
 from linkdet.run.case import CaseCheck
 from linkdet.run.reporting import new_report
 from linkdet.run.session import Options, open_session
@@ -48,17 +50,13 @@ def run(folder: Path) -> None:
 
 
 def compare(linker: str, folder: Path) -> None:
-    diff, lines = folder / "change.diff", "+code\n" * 100
-    diff.write_text(
-        "".join(
-            f"--- a/{file}\n+++ b/{file}\n@@ -{first - 1},0 +{first},100 @@\n{lines}"
-            for file, first in CHANGES[linker].items()
-        )
-    )
+    lines = {file: set(range(first, first + 100)) for file, first in CHANGES[linker].items()}
+    diff = {file: ChangedFile(added, added) for file, added in lines.items()}
     # This fills the cache of inputs, but for those of the larger cases.
     seconds_of(Options(linker=linker, relinks=2), folder)
     plain = seconds_of(Options(linker=linker), folder)["all"]
-    spent = seconds_of(Options(linker=linker, diff=diff), folder)
+    with mock.patch("linkdet.run.session.read_diff", return_value=diff):
+        spent = seconds_of(Options(linker=linker, diff=folder), folder)
     once = spent["reading"] + spent["larger"]
     added = spent["all"] - once - plain
     say(f"{linker}: the floors without a diff", f"{plain:.1f} s")
@@ -98,7 +96,10 @@ def seconds_of(options: Options, folder: Path) -> dict[str, float]:
         mock.patch.object(allocator, "extra_relinks", return_value={}),
         mock.patch.object(allocator, "larger_cases", return_value=allocator.larger_cases(10**6)),
     ):
-        timed(run_cases, lambda *_: "all")(session, cases, new_report(session))
+        timed(run_cases, lambda *_: "all")(session, cases, report := new_report(session))
+    if options.diff:
+        assert report.reach and report.reach.changed, report.reach
+        print(*reach_sentences(report.reach), sep="\n")
     spent: dict[str, float] = defaultdict(float)
     for part, seconds in map(str.split, log.read_text().splitlines()):
         spent[part] += float(seconds)
