@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from linkdet.cases.generators.arrival.packing import packed
 from linkdet.cases.generators.base import Generator
 from linkdet.cases.generators.builder import Builder
 from linkdet.cases.generators.builder import ToolFailed as ToolFailed
@@ -69,6 +70,7 @@ def generate(table: dict[str, Any], folder: Path, machine: str, format: str) -> 
             " change `kind`, `format` or `machine`"
         )
     builder = Builder(folder, generator.name, generator.seed, machine, format, generator.ties)
-    builder.write_lines(".rsp", generator.write(builder))
+    builder.arrives = generator.arrives
+    builder.write_lines(".rsp", packed(builder, generator.write(builder)))
     if format == "macho":
         (folder / "libSystem.tbd").write_text(SYSTEM_LIBRARY)

@@ -7,9 +7,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
+from linkdet.cases.generators.arrival.bitcode import PREAMBLE_SOURCE, Module
+from linkdet.cases.generators.arrival.outline import Outline
 from linkdet.cases.generators.machines import CLANG_TARGETS, INSTRUCTIONS, Instructions
 from linkdet.cases.generators.ties import Ties
 from linkdet.cases.generators.units import UNITS, Unit
@@ -18,7 +21,10 @@ from linkdet.system.text import printable
 
 T = TypeVar("T")
 
+Arrival = Literal["object", "archive", "library", "bitcode", "archived-bitcode"]
+
 TOOL_TIMEOUT = 600
+_LTO = {"bitcode": "-flto", "archived-bitcode": "-flto=thin"}
 
 
 class ToolFailed(LinkdetError):
@@ -39,6 +45,14 @@ class Builder:
         self.tie_random = random.Random(self._tie_seed)
         self.is_native = (format, machine, sys.platform) == ("elf", platform.machine(), "linux")
         self._objects = 0
+        self.arrives: Arrival = "object"
+        # Of each object, unless they arrive as they are.
+        self.outlines: dict[str, Outline] = {}
+
+    @property
+    def lto(self) -> list[str]:
+        """The options that make a compiler write bitcode, if it is wanted."""
+        return [_LTO[self.arrives]] if self.arrives in _LTO else []
 
     @property
     def code(self) -> Instructions:
@@ -72,15 +86,35 @@ class Builder:
         self._objects += 1
         return f"{self.name}-{self._objects:02}.o"
 
-    def assemble(self, unit: Unit) -> str:
-        output = self.next_object()
+    def assemble(self, unit: Unit, as_is: bool = False) -> str:
+        output, is_carried = self.next_object(), self.arrives != "object" and not as_is
+        if is_carried and "archive" in self.arrives:
+            # It pulls in a member that has only local symbols.
+            unit.function(f"{self.name}_member{self._objects}")
+        source = unit.finish()
+        if is_carried:
+            self.outlines[output] = Outline(source, self.name, self.code)
+        # Some stay native, as the startup files and libraries of a real program do.
+        if is_carried and self.lto and self._objects % 3 != 1:
+            source = "\n".join([self.preamble, *Module(self.outlines[output], self.format).lines()])
+            source = source.replace('source_filename = "-"', f'source_filename = "{output}"', 1)
+            command = [*self.clang(), *self.lto, "-w", "-c", "-x", "ir", "-"]
         # GNU as starts ten times sooner than clang, and is there wherever gcc is.
-        if self.is_native and not unit.needs_clang and shutil.which("as"):
+        elif self.is_native and not unit.needs_clang and shutil.which("as"):
             command = ["as"]
         else:
             command = [*self.clang(), "-c", "-x", "assembler", "-"]
-        self.run([*command, "-o", output], unit.finish())
+        self.run([*command, "-o", output], source)
         return output
+
+    @cached_property
+    def preamble(self) -> str:
+        options = ["-femit-all-decls", "-fno-stack-protector", *["-fPIC"] * (self.format == "elf")]
+        if self.machine == "aarch64":
+            # Later releases of LLVM warn about the features of Apple's processors.
+            options.append("-mcpu=generic")
+        command = [*self.clang(), *options, "-S", "-emit-llvm", "-x", "c", "-", "-o", "-"]
+        return self.run(command, PREAMBLE_SOURCE)
 
     def clang(self) -> list[str]:
         command = ["clang", f"--target={CLANG_TARGETS[self.format, self.machine]}"]
@@ -99,7 +133,7 @@ class Builder:
         self, suffix: str, members: Sequence[str], thin: bool = False, tool: str = "ar"
     ) -> str:
         output = f"{self.name}{suffix}.a"
-        if self.format != "elf" or tool == "llvm-ar":
+        if self.format != "elf" or tool == "llvm-ar" or self.lto:
             tool = self.run(["clang", "-print-prog-name=llvm-ar"]).strip()
         (self.folder / output).unlink(missing_ok=True)
         self.run([tool, "rcsDT" if thin else "rcsD", output, *members])

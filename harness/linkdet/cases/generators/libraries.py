@@ -120,6 +120,9 @@ class Circles(ElfGenerator, kw_only=True):
     needs the one before. Some are wanted only by another library, or only weakly, or not at all.
     """
 
+    # It has its own archive and libraries.
+    arrivals = ("object",)
+
     objects: Objects = 8
     count: Count = 300
     # The number of shared libraries.

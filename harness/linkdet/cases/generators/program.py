@@ -122,6 +122,9 @@ EXTRAS = {
 class Program(Generator, kw_only=True):
     """Compiled C, C++ or Objective-C."""
 
+    # Nothing could use a library of it, since only the compiler knows its symbols.
+    arrivals = ("object", "archive", "bitcode", "archived-bitcode")
+
     objects: Objects = 6
     count: Count = 30
     # The language of the sources.
@@ -140,7 +143,7 @@ class Program(Generator, kw_only=True):
         return (format, machine) in CLANG_TARGETS
 
     def write(self, builder: Builder) -> list[str]:
-        command = [*self._compiler(builder), *self.flags, "-c", "-x", self.language]
+        command = [*self._compiler(builder), *self.flags, *builder.lto, "-c", "-x", self.language]
         partners = [builder.random.randrange(self.count) for _ in range(self.count)]
         headers = [f"{self.name}-{part}.h" for part in range(min(self.count, 8))]
         for part in range(len(headers)):
@@ -154,11 +157,11 @@ class Program(Generator, kw_only=True):
             builder.write_lines(f"-{number}.src", source)
             objects.append(builder.next_object())
             builder.run([*command, f"{self.name}-{number}.src", "-o", objects[-1]])
-        if self.archived:
+        if self.archived or "archive" in self.arrives:
             tool = "llvm-ar" if self.compiler == "clang" else "gcc-ar"
             objects[1:] = [builder.archive("", objects[1:], tool=tool)]
         if builder.format != "wasm":
-            objects += [builder.assemble(unit) for _, unit in builder.units(1)]
+            objects += [builder.assemble(unit, as_is=True) for _, unit in builder.units(1)]
         return objects
 
     def _compiler(self, builder: Builder) -> list[str]:

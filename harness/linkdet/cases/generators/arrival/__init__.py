@@ -1,0 +1,1 @@
+"""What a generator writes as objects, brought to the linker's other readers."""
