@@ -4,7 +4,7 @@ import pytest
 
 from linkdet.cases import generators
 from linkdet.hunt.compose import compose
-from linkdet.hunt.dialects import dialects
+from linkdet.hunt.table import dialects
 from planting import findings, scripted
 from support import linkdet, need, read_report
 

@@ -7,7 +7,7 @@ from linkdet.cases.compile import compile_inputs
 from linkdet.cases.fit.search import objection
 from linkdet.cases.spec import Spec
 from linkdet.cases.workspace import Workspace
-from linkdet.hunt.dialects import dialects
+from linkdet.hunt.table import dialects
 from linkdet.linkers.machines import HOST, Format
 from linkdet.run.session import Session
 from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
@@ -39,11 +39,11 @@ class Abilities:
             raise LinkdetError(f"cannot hunt with this linker: {why}")
         return {format: machines for format, machines in found.items() if machines}
 
-    def accepts(self, format: Format, machine: str, mode: str, options: str) -> bool:
-        question = format, machine, mode, options
+    def accepts(self, format: Format, machine: str, output: str, options: str) -> bool:
+        question = format, machine, output, options
         if question not in self._answers:
             workspace, dialect = self._workspaces[format, machine], dialects()[format]
-            line = f"{dialect.machines[machine]} {dialect.modes[mode]} {options} @calls.rsp"
+            line = f"{dialect.machines[machine]} {dialect.outputs[output]} {options} @calls.rsp"
             try:
                 refusal = objection(workspace, line)
             except CaseFailed:
@@ -57,7 +57,7 @@ class Abilities:
     def _prepare(self, format: Format, machine: str) -> bool:
         folder = self._folder / f"{format}-{machine}"
         (folder / "empty").mkdir(parents=True)
-        kind = "calls" if "calls" in dialects()[format].inputs else "program"
+        kind = "calls" if "calls" in dialects()[format].features else "program"
         table = {"kind": kind, "name": "calls", "objects": 2, "count": 4}
         spec = Spec(format=format, machine=machine, generate=[table], timeout=_SECONDS)
         case = Case("probe", folder / "empty", spec, bundled=True, generated=True)
