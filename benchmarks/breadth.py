@@ -16,7 +16,10 @@ from linkdet.linkers.identify import Linker, identify
 from linkdet.report.model import Report
 from linkdet.report.reach import unpacked
 
-LINKERS = "ld.lld-22 mold-2.40.4 wild qld"
+LINKERS = """
+  ld.lld-22 mold-2.40.4 wild qld ld.bfd ld.gold
+  aarch64-linux-gnu-ld aarch64-linux-gnu-ld.gold x86_64-w64-mingw32-ld
+"""
 FIRST_RELEASE = "5b2345f"
 # What a link reaches does not depend on how often it is repeated.
 _QUICK = ("--relinks", 2, "--gpu", "off")
@@ -31,22 +34,26 @@ def run(folder: Path) -> None:
         linker = identify(name)
         after = check(name, *_QUICK)[1]
         say_options(linker, after)
+        if not (after.reach and after.reach.functions):
+            continue
         say_reach(linker, "before", check(name, *_QUICK, "--fixtures", folder / "fixtures")[1])
         say_reach(linker, "after", after)
 
 
 def say_options(linker: Linker, report: Report) -> None:
-    passed = options.passed(linker, report)
-    counted = [each for each in options.documented(linker) if not options.reason("inert", each)]
-    unused = [names for names in counted if not names & passed]
-    used = len(counted) - len(unused)
-    label = f"{linker.kind}: options that can change an output, used"
-    say(label, f"{used} of {len(counted)} ({used / len(counted):.0%})")
-    by_reason = defaultdict(list)
-    for names in unused:
-        by_reason[options.reason("unused", names) or "NO REASON"].append(max(names, key=len))
-    for why, listed in by_reason.items():
-        print(f"  {why}: {', '.join(sorted(listed))}")
+    for formats, documented in options.listings(linker).items():
+        passed = options.passed(linker, report, formats)
+        counted = [names for names in documented if options.is_counted(linker, names)]
+        unused = [names for names in counted if not names & passed]
+        used = len(counted) - len(unused)
+        label = f"{Path(linker.path).name}: options for {' and '.join(formats)}, used"
+        say(label, f"{used} of {len(counted)} ({used / len(counted):.0%})")
+        by_reason = defaultdict(list)
+        for names in unused:
+            longest = max(sorted(names), key=len)
+            by_reason[options.reason("unused", names) or "NO REASON"].append(longest)
+        for why, listed in by_reason.items():
+            print(f"  {why}: {', '.join(sorted(listed))}")
 
 
 def say_reach(linker: Linker, when: str, report: Report) -> None:

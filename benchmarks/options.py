@@ -24,9 +24,23 @@ def name_of(option: str) -> str:
     return re.sub(r"(?<=O)\d$", "", found[1].lstrip("-")) if found else ""
 
 
-def documented(linker: Linker) -> list[set[str]]:
+def listings(linker: Linker) -> dict[tuple[str, ...], list[set[str]]]:
+    """Return the options by the formats that they are for. lld has other ones for MinGW."""
+    usage = _usage(linker)
+    if "mingw" in linker.profile.formats and linker.kind == "lld":
+        elf = [*_documented(usage), *({f"z {word}"} for word in _keywords_in_manual(linker))]
+        return {("elf",): elf, ("mingw",): _documented(_usage(linker, "-m", "i386pep"))}
+    return {("elf", "mingw"): _documented(usage)}
+
+
+def _usage(linker: Linker, *args: str) -> str:
+    command = [*linker.command, *args, "--help"]
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def _documented(usage: str) -> list[set[str]]:
     """Return each option of --help as the set of its names."""
-    usage = subprocess.run([*linker.command, "--help"], capture_output=True, text=True).stdout
+    usage = re.sub(r"(?m)^  --\[([\w-]+)\]([\w-]+)", r"  --\1\2\n  --\2", usage)
     options: list[set[str]] = []
     for entry in re.split(r"\n(?= {1,8}-)", usage)[1:]:
         head = re.split(r" {2,}|\n", entry.strip())[0]
@@ -36,8 +50,9 @@ def documented(linker: Linker) -> list[set[str]]:
         for same in [each for each in options if each & names]:
             options.remove(same)
             names |= same
-        options.append(names)
-    return [*options, *({f"z {keyword}"} for keyword in _keywords_in_manual(linker))]
+        if names and not re.search(r"(?i)\bignored\b( for .*compat|\W*$)", entry):
+            options.append(names)
+    return options
 
 
 def _keywords_in_manual(linker: Linker) -> list[str]:
@@ -49,20 +64,33 @@ def _keywords_in_manual(linker: Linker) -> list[str]:
     return re.findall(r"(?m)^\.It Cm ([\w-]+)", section.partition("\n.Sh")[0])
 
 
-def passed(linker: Linker, report: Report) -> set[str]:
+def passed(linker: Linker, report: Report, formats: tuple[str, ...]) -> set[str]:
+    """Only a link that ran counts, and only the parts of it that the linker took."""
     left_out = {case.name: case.coverage.left_out for case in report.cases if case.coverage}
-    # Compiler drivers pass the first three. The others only stand for options that are listed too.
-    names = {"plugin", "plugin-opt", "plugin-opt=", "z", "z KEYWORD"}
+    # These only stand for options that are listed too.
+    names = {"z", "z KEYWORD"}
     for case in discover([])[0]:
-        if case.name not in left_out or case.spec.format not in (None, "elf", "mingw"):
+        if case.name not in left_out or (case.spec.format or "elf") not in formats:
             continue
-        for line in listed(respelled(case, linker.profile).spec.link):
-            parts = (part for part in split(line, case) if str(part) not in left_out[case.name])
+        lost = left_out[case.name]
+        for number, line in enumerate(listed(respelled(case, linker.profile).spec.link), 1):
+            if f"link {number} of {case.name}" in lost:
+                continue
+            parts = [part for part in split(line, case) if str(part) not in lost]
             options = (p for p in parts if not case.spec.driver or p.words[0].startswith("-Wl,"))
             names |= {name_of(str(part)) for part in options}
+            if any(str(part).startswith(("@lto.rsp", "-flto")) for part in parts):
+                names |= {"plugin", "plugin-opt", "plugin-opt=", "plugin-opt=O"}
     profile = linker.profile
-    varied = shlex.split(" ".join([profile.threads, profile.build_id, *profile.backings]))
-    return names | set(map(name_of, varied))
+    varied = " ".join([profile.threads, profile.serial, profile.build_id, *profile.backings])
+    return names | set(map(name_of, shlex.split(varied)))
+
+
+def is_counted(linker: Linker, names: set[str]) -> bool:
+    """Whether the option can change an output for some processor that the linker has."""
+    machines = (reason("processors", names) or "").split()
+    has_one = any(linker.processors.emulation("elf", each) is not None for each in machines)
+    return not reason("inert", names) and (has_one or not machines)
 
 
 def reason(kind: str, names: set[str]) -> str | None:

@@ -99,6 +99,8 @@ class Spec(Struct, kw_only=True, omit_defaults=True):
     vary: Strings = []
     # For a bundled case: the suite that it came in.
     since: Annotated[int, Meta(ge=1)] = FIRST_SUITE
+    # The kinds of linker that the case is for; empty for all.
+    linkers: Strings = []
     # This case's weight when further relinks are shared out.
     effort: Annotated[float, Meta(gt=0, le=100)] = 1.0
     # For a slow link: its relinks, in place of the usual rounds. `--relinks` overrides it.

@@ -81,6 +81,8 @@ def _check_requirements(case: Case, linker: Linker) -> None:
         raise (NotKept if spec.recorded else CaseSkipped)(
             spec.skip or "its test.toml says to skip it"
         )
+    if (kinds := listed(spec.linkers)) and linker.kind not in kinds:
+        raise Unsupported(f"it is for {' and '.join(kinds)} alone")
     patterns = listed(spec.requires_files)
     if patterns and not any(glob.glob(pattern, root_dir=case.folder) for pattern in patterns):
         raise CaseSkipped(f"none of these exist: {', '.join(patterns)}")
