@@ -15,7 +15,7 @@ from unittest import mock
 from benchmarks.measure import say
 from linkdet.cases.discover import discover
 from linkdet.plan import allocator
-from linkdet.reach import record
+from linkdet.reach import measure, record
 from linkdet.reach.changes import module_changes
 from linkdet.reach.diff import ChangedFile
 from linkdet.report.reach import reach_sentences
@@ -57,11 +57,12 @@ def compare(linker: str, folder: Path) -> None:
     plain = seconds_of(Options(linker=linker), folder)["all"]
     with mock.patch("linkdet.run.session.read_diff", return_value=diff):
         spent = seconds_of(Options(linker=linker, diff=folder), folder)
-    once = spent["reading"] + spent["larger"]
+    once = spent["reading"] + spent["conditions"] + spent["larger"]
     added = spent["all"] - once - plain
     say(f"{linker}: the floors without a diff", f"{plain:.1f} s")
     say(f"{linker}: what the diff adds to them", f"{added / plain:.1%}")
     say(f"{linker}: finding its lines", f"{spent['reading']:.1f} s")
+    say(f"{linker}: looking for them under conditions", f"{spent['conditions']:.1f} s")
     say(f"{linker}: its larger cases", f"{spent['larger']:.1f} s")
     say(
         f"{linker}: all that, for the whole suite", f"{(added + once / EVERY_NTH_CASE) / plain:.1%}"
@@ -88,11 +89,13 @@ def seconds_of(options: Options, folder: Path) -> dict[str, float]:
         return call
 
     begin = timed(CaseCheck.begin, lambda _, floor, *__: "larger" if floor.only_for else "usual")
+    looking = timed(measure._under_conditions, lambda *_: "conditions")
     options.reach, options.gpu, cases = True, "off", discover([], [])[0][::EVERY_NTH_CASE]
     with (
         open_session(options) as session,
         mock.patch.object(CaseCheck, "begin", begin),
         mock.patch.object(record, "module_changes", timed(module_changes, lambda *_: "reading")),
+        mock.patch.object(measure, "_under_conditions", looking),
         mock.patch.object(allocator, "extra_relinks", return_value={}),
         mock.patch.object(allocator, "larger_cases", return_value=allocator.larger_cases(10**6)),
     ):

@@ -23,8 +23,14 @@ _SINCE = 2
 
 
 def growing_kinds(case: Case) -> tuple[str, ...]:
-    kinds = (table["kind"] for table in case.spec.generate)
-    return () if case.uses_gpu else tuple(kind for kind in kinds if kind not in _FIXED_KINDS)
+    return (
+        () if case.uses_gpu else tuple(each["kind"] for each in filter(_grows, case.spec.generate))
+    )
+
+
+def _grows(table: dict[str, Any]) -> bool:
+    """Bitcode needs a compiler too, in every link."""
+    return table["kind"] not in _FIXED_KINDS and "bitcode" not in table.get("arrives", "")
 
 
 def with_large_objects(case: Case) -> Case:
@@ -41,14 +47,14 @@ def with_large_objects(case: Case) -> Case:
             "count": max(min(count, _full_count(table)), usual.count),
         }
 
-    tables = [each if each["kind"] in _FIXED_KINDS else grown(each) for each in case.spec.generate]
+    tables = [grown(each) if _grows(each) else each for each in case.spec.generate]
     return _larger(case, "large", tables)
 
 
 def growth(case: Case) -> float:
     """The share of the full size that it gets. Inputs that must fail do not get far."""
     tables = with_large_objects(case).spec.generate
-    shares = (t["count"] / _full_count(t) for t in tables if t["kind"] not in _FIXED_KINDS)
+    shares = (t["count"] / _full_count(t) for t in filter(_grows, tables))
     return min(1, *shares) / (2 if case.spec.link_fails else 1)
 
 
@@ -63,7 +69,7 @@ def is_quick_to_assemble(case: Case) -> bool:
 
 def with_many_objects(case: Case) -> Case:
     tables = [dict(each) for each in case.spec.generate]
-    first = next(each for each in tables if each["kind"] not in _FIXED_KINDS)
+    first = next(filter(_grows, tables))
     first.update(objects=_MANY_OBJECTS, count=min(first.get("count", _COUNT), _COUNT_OF_MANY))
     return _larger(case, "many", tables)
 

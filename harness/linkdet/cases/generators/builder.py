@@ -24,6 +24,8 @@ T = TypeVar("T")
 Arrival = Literal["object", "archive", "library", "bitcode", "archived-bitcode"]
 
 TOOL_TIMEOUT = 600
+# Its time grows with the square of the groups that have a section of one name.
+_MOST_GROUPS_FOR_GNU_AS = 20_000
 _LTO = {"bitcode": "-flto", "archived-bitcode": "-flto=thin"}
 
 
@@ -92,6 +94,7 @@ class Builder:
             # It pulls in a member that has only local symbols.
             unit.function(f"{self.name}_member{self._objects}")
         source = unit.finish()
+        unit.needs_clang |= source.count(",comdat") > _MOST_GROUPS_FOR_GNU_AS
         if is_carried:
             self.outlines[output] = Outline(source, self.name, self.code)
         # Some stay native, as the startup files and libraries of a real program do.
