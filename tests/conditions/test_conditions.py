@@ -82,9 +82,9 @@ def test_a_fault_that_needs_two_conditions_names_both(tmp_path):
 
 
 def test_a_condition_of_the_users_own(tmp_path):
-    config = '[[condition]]\nname = "cache"\nvalues = ["USE_CACHE=1"]\n'
-    linker = planted(tmp_path, 'getenv("USE_CACHE") != 0')
-    assert only_finding(*check(tmp_path, linker, config=config))["triggers"] == ["cache"]
+    config = '[[condition]]\nname = "prefetch"\nvalues = ["PREFETCH=1"]\n'
+    linker = planted(tmp_path, 'getenv("PREFETCH") != 0')
+    assert only_finding(*check(tmp_path, linker, config=config))["triggers"] == ["prefetch"]
 
 
 def test_a_link_that_crashes_only_sometimes_is_a_finding(tmp_path):
