@@ -147,7 +147,7 @@ def test_a_known_race_costs_few_links(rate):
     racing, healthy = Linker((Fault(0, ("threads",), rate),)), links(Linker())
     config = Config(allow=[Allowance(reason="known", trigger="threads", rate=rate)])
     assert links(racing, config=config) <= 2 * healthy
-    assert links(racing, baseline=racing) <= (2.5 if rate == 1 else 4.2) * healthy
+    assert links(racing, baseline=racing) <= (2.5 if rate == 1 else 3.5) * healthy
 
 
 def test_a_case_that_is_newer_than_the_adopted_suite_gives_notices_but_for_a_baseline():

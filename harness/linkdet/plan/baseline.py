@@ -25,7 +25,7 @@ _ROUND = 12
 # More than the judge ever asks for, unless links are lost.
 _MOST_ROUNDS = 60
 _ROUNDS_BEFORE_RECIPES = 3
-_MOST_VALUES, _ROUNDS_FOR_A_VALUE = 3, 4
+_MOST_VALUES, _ROUNDS_FOR_A_VALUE, _LEAST_FRESH_LINKS = 3, 4, 4
 # That a value has more hits than the others.
 _DOUBT = 0.1
 
@@ -143,11 +143,22 @@ class Baseline:
             return
         for name, value in self._values_with_many_hits(fault)[:_MOST_VALUES]:
             mix = {**as_relink(fault.trigger.mix), name: value}
-            for _ in range(_ROUNDS_FOR_A_VALUE):
+            for _ in range(_ROUNDS_FOR_A_VALUE * self._stays_frequent(fault, mix)):
                 counts = self._new.count(fault.site, mix), old.count(fault.site.place, mix)
                 if about_as_frequent(*counts) or self._age_of(fault) is not Age.OLD:
                     break
                 self._link(old, [mix] * _ROUND)
+
+    def _stays_frequent(self, fault: Fault, mix: Mix) -> bool:
+        """Among so many values, some have many hits by luck. Fresh links tell those apart."""
+        usual = self._new.reading.frequency(fault)
+        for _ in range(_ROUND):
+            hits, links = self._new.count(fault.site, mix)
+            if links >= _LEAST_FRESH_LINKS and hits * usual.links <= usual.hits * links:
+                return hits == links
+            if links >= _ROUND or not self._new.relink(mix):
+                break
+        return True
 
     def _values_with_many_hits(self, fault: Fault) -> list[tuple[str, str]]:
         showing = {hit.observation for hit in fault.hits}
