@@ -134,6 +134,11 @@ static char *node_name(void) {
   return uname(&names) ? "" : names.nodename;
 }
 
+static int kernel_version(void) {
+  struct utsname names;
+  return uname(&names) ? 0 : hash(names.release);
+}
+
 static int soft_limit(int resource) {
   struct rlimit limit;
   return getrlimit(resource, &limit) ? 0 : limit.rlim_cur;

@@ -43,6 +43,20 @@ def test_an_old_fault_that_became_frequent_is_new(tmp_path, check, old_fault, ne
     assert check(new, "--baseline", old, "--relinks", 24)[0].returncode == status
 
 
+@pytest.mark.parametrize(
+    ("excuse", "failures"),
+    [("baseline", ["system:memory"]), ("system:kernel", ["system:memory"]), ("system", [])],
+)
+def test_a_known_question_excuses_no_other_of_its_part(tmp_path, check, excuse, failures):
+    old = 'stamp("SLOT", kernel_version())'
+    new = planted(tmp_path, 'stamp("SLOT", kernel_version() ^ sysconf(_SC_PHYS_PAGES))')
+    args = ["--baseline", planted(tmp_path, old, name="old-ld")] if excuse == "baseline" else []
+    config = "" if args else allowance("elf:.data:*@slot", excuse)
+    _, report = check(new, *args, "--relinks", 4, config=config)
+    red = [each for each in findings(report) if each["level"] == "failure"]
+    assert [name for each in red for name in each["question_names"]] == failures
+
+
 @pytest.mark.parametrize("trigger", ["threads", "cpus", "schedule"])
 def test_a_race_is_allowed_under_any_name_that_a_release_gave_it(tmp_path, check, trigger):
     linker = planted(tmp_path, "threads > 1 && call() % 3 == 0")

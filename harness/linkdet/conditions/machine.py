@@ -6,7 +6,7 @@ switched off by itself. A part's value has one word for each question: "kernel" 
 
 import functools
 import locale
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from linkdet.conditions.base import Condition, Launch
@@ -104,6 +104,14 @@ _VARIABLES = {
 _TIME_ZONE = ("localtime*", "mktime", "ctime", "tzset", "/etc/localtime", "/usr/share/zoneinfo/*")
 _IDS = ("get*uid", "get*gid")
 _ONCE = ("",)
+
+
+def questions_in(value: str) -> list[str]:
+    return [word.partition("=")[0] for word in value.split()]
+
+
+def without_answers(value: str, questions: Collection[str]) -> str:
+    return " ".join(word for word in value.split() if word.partition("=")[0] not in questions)
 
 
 class Part(Condition):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from linkdet.conditions.base import Mix
 from linkdet.conditions.build import Build
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
@@ -120,7 +119,8 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         excused=ruling.excuse,
         output=history.log.facts.shown(name),
         triggers=whole_conditions(fault.trigger.names),
-        questions=_questions(history, fault.trigger.names, fault.trigger.mix),
+        questions=_questions(history, faults),
+        question_names=_question_names(faults),
         evidence=evidence(history.reading, catalogue, fault, *([race.mix] if race else [])),
         key=joined_key(sorted(each.site.key for each in faults)),
         tool=relinker.stage.link.tool,
@@ -144,9 +144,18 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
     return result
 
 
-def _questions(history: RealHistory, names: Sequence[str], mix: Mix) -> dict[str, str]:
+def _questions(history: RealHistory, faults: Sequence[Fault]) -> dict[str, str]:
     conditions = history.relinker.harness.catalogue.conditions
-    return {name: conditions[name].describe(mix[name]) for name in names if name in MACHINE_PARTS}
+    return {
+        name: " or ".join({conditions[name].describe(f.trigger.mix[name]): None for f in faults})
+        for name in faults[0].trigger.names
+        if name in MACHINE_PARTS
+    }
+
+
+def _question_names(faults: Sequence[Fault]) -> list[str]:
+    names = {name for each in faults for name in each.trigger.narrowest_names}
+    return sorted(name for name in names if name.partition(":")[0] in MACHINE_PARTS)
 
 
 def _clearest_hit(history: RealHistory, fault: Fault) -> Hit:

@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -57,8 +57,7 @@ class Known:
         self._add_losses(case)
         new = [finding for finding in case.findings if finding.level != "notice"]
         earlier = {scope: [*fault.keys] for scope, fault in self._faults.items()}
-        for finding in new:
-            scope = _Scope(case.name, finding.output or "", _trigger(finding))
+        for finding, scope in _scopes(case.name, new):
             fault = self._faults.setdefault(scope, _Fault(_reason(finding)))
             kinds = {kind_of(key) for key in earlier.get(scope, [])}
             # Which symbol a race strikes is luck: once that has changed, any may be next.
@@ -66,8 +65,8 @@ class Known:
                 kind_of(key) if kind_of(key) in kinds and not _names_a_section(key) else key
                 for key in place_keys(finding.key)
             ]
-        for finding in case.findings:
-            known = self._faults.get(_Scope(case.name, finding.output or "", _trigger(finding)))
+        for finding, scope in _scopes(case.name, case.findings):
+            known = self._faults.get(scope)
             if known and (seen := finding.frequency):
                 known.frequency = known.frequency.plus(Count(seen.hits, seen.links))
         return new
@@ -133,6 +132,14 @@ class Known:
         if not any(each.status == "skipped" for each in (*listed, *self._config.expect)):
             listed.append(Expectation(status="skipped", reason="no case is skipped", cases=[]))
         return listed + self._refusals()
+
+
+def _scopes(case: str, findings: list[Finding]) -> Iterator[tuple[Finding, _Scope]]:
+    for finding in findings:
+        trigger = _trigger(finding)
+        questions = [name for name in finding.question_names if name.partition(":")[0] == trigger]
+        for name in questions or [trigger]:
+            yield finding, _Scope(case, finding.output or "", name)
 
 
 def _trigger(finding: Finding) -> str:

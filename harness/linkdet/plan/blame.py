@@ -12,6 +12,7 @@ from linkdet.conditions.schedule import is_fixed, unfixed
 from linkdet.conditions.threads import Threads
 from linkdet.plan.history import History
 from linkdet.report.faults import MACHINE_PARTS, RACE_CONDITIONS
+from linkdet.verdict.hits import Site
 from linkdet.verdict.observation import CRASH, STILL, STOPPED_CLOCK, family_of, is_question
 from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import Count, links_to_rule_out
@@ -25,6 +26,8 @@ _OFTEN_ENOUGH, _MUCH_MORE_OFTEN = 0.4, 1.5
 _LINKS_FOR_CERTAINTY = 8
 # From this cost on, a fault that shows in every link gets only the links for certainty.
 _COSTLY = 30
+# Bytes that follow more questions of one part than these are taken to follow all the rest.
+_MOST_QUESTIONS = 4
 
 
 def is_racing(mix: Mix) -> bool:
@@ -47,6 +50,12 @@ def strongest_mix(reading: Reading, fault: Fault) -> Mix:
 
     best = max([smallest, *alike], key=rate)
     return best if rate(best) > _MUCH_MORE_OFTEN * rate(smallest) else smallest
+
+
+def questions_behind(reading: Reading, site: Site, part: str) -> set[str]:
+    """Those of one part of `machine` that are known to change these bytes."""
+    triggers = (each.trigger for each in reading.faults if each.site == site)
+    return {each.questions[part] for each in triggers if part in each.questions}
 
 
 class Blame:
@@ -72,7 +81,22 @@ class Blame:
         if self._may_follow_clock(mix if Clock.name in mix else {}):
             # A second may have passed since a smaller mix was tried.
             mix = self._shrink_quickly(self._with_clock_stopped(mix))
+        # A link that fails is kept from later mixes by the whole of its values.
+        for part in MACHINE_PARTS if self._site.output != CRASH else ():
+            if (
+                part in mix
+                and len(questions_behind(self._history.reading, self._site, part)) < _MOST_QUESTIONS
+            ):
+                mix = self._with_one_question(mix, part)
         self._sample(mix, 4 if Clock.name in mix else 2)
+
+    def _with_one_question(self, mix: Mix, part: str) -> Mix:
+        words = mix[part].split()
+        middle = len(words) // 2
+        for half in (words[:middle], words[middle:]) if middle else ():
+            if self._shows(smaller := {**mix, part: " ".join(half)}, 1):
+                return self._with_one_question(smaller, part)
+        return mix
 
     def _shrink_quickly(self, mix: Mix) -> Mix:
         singly = ([name] for name in reversed(self._catalogue.ordered(mix)))

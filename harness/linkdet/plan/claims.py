@@ -6,7 +6,7 @@ from typing import NamedTuple
 from linkdet.report.faults import kind_of
 from linkdet.verdict.faults import Ruling
 from linkdet.verdict.observation import STREAMS, MixKey
-from linkdet.verdict.triggers import RACE
+from linkdet.verdict.triggers import RACE, without_questions
 
 _HITS_FOR_A_GOOD_EXAMPLE = 3
 # The scheduler stops at every write, so this many bytes of messages cost as much as a tiny link.
@@ -34,7 +34,7 @@ def kind_of_fault(ruling: Ruling, tool: str | None) -> FaultKind:
     site, trigger = ruling.fault.site, ruling.fault.trigger
     # Luck decides which bystanders a rare race has in its trigger.
     needs = frozenset({RACE}) if trigger.is_race and trigger.by_chance else trigger.needs
-    return FaultKind(kind_of(site.key), needs, ruling.level, tool)
+    return FaultKind(kind_of(site.key), without_questions(needs), ruling.level, tool)
 
 
 def bid_for(ruling: Ruling, cost: float, case: str) -> Bid:

@@ -8,20 +8,21 @@ from linkdet.conditions.build import Build, build_mixes
 from linkdet.conditions.catalogue import Catalogue
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.heap import Heap
+from linkdet.conditions.machine import without_answers
 from linkdet.conditions.schedule import with_longer_delays
 from linkdet.conditions.stale_output import StaleOutput
 from linkdet.plan import allocator
 from linkdet.plan.baseline import Baseline, SamePauses
-from linkdet.plan.blame import Blame
+from linkdet.plan.blame import Blame, questions_behind
 from linkdet.plan.command_line import CommandLine
 from linkdet.plan.history import History
 from linkdet.plan.rotation import Rotation
 from linkdet.report.faults import RACE_CONDITIONS
-from linkdet.verdict.baseline import Age
+from linkdet.verdict.baseline import Age, as_relink
 from linkdet.verdict.expectations import Expectations
 from linkdet.verdict.faults import Ruling, allowances_for, excuses_by_design, rule
 from linkdet.verdict.log import CaseLog
-from linkdet.verdict.observation import CRASH, HANG, STILL, CallPurpose, is_question
+from linkdet.verdict.observation import CRASH, HANG, STILL, CallPurpose, is_question, mix_key
 from linkdet.verdict.reading import Fault
 from linkdet.verdict.statistics import may_be_clearly_above
 
@@ -164,6 +165,7 @@ class LinkPlan:
         while calls < (calls := len(self.history.log.observations)):
             self._command_line.ask()
             self._for_each("sketch", lambda _fault: True, Blame.sketch)
+            self._look_behind_questions()
             if baseline := self._baseline:
                 for ruling in (each for each in self.rulings() if each.age is Age.UNKNOWN):
                     if self._is_first("mirror", ruling.fault):
@@ -172,6 +174,22 @@ class LinkPlan:
             for ruling in self.rulings() if baseline else ():
                 if baseline and ruling.age and ruling.age is not Age.OLD:
                     baseline.ask_about(ruling.fault)
+
+    def _look_behind_questions(self) -> None:
+        """An excuse names one question, and the same bytes may follow another of its part."""
+        history = self.history
+        for fault in (each for each in history.faults if not each.trigger.by_chance):
+            for part in fault.trigger.questions if self._blame_links >= 0 else ():
+                known = questions_behind(history.reading, fault.site, part)
+                for value in self._values.get(part, ()):
+                    mix = {**as_relink(fault.trigger.mix), part: without_answers(value, known)}
+                    if mix[part] and self._is_new_step(("behind", mix_key(mix))):
+                        history.relink(mix)
+
+    def _is_new_step(self, step: tuple[object, ...]) -> bool:
+        is_new = step not in self._done
+        self._done.add(step)
+        return is_new
 
     def _may_get_an_excuse(self, fault: Fault) -> bool:
         """A bystander in its trigger may be all that keeps one from it."""
@@ -227,18 +245,25 @@ class LinkPlan:
         blamed = {name for fault in faults for name in fault.trigger.names} & self._values.keys()
         if blamed.intersection(RACE_CONDITIONS):
             blamed.update(RACE_CONDITIONS)
-        if not blamed or ("second look", frozenset(blamed)) in self._done:
+        if not (blamed and self._is_new_step(("second look", frozenset(blamed)))):
             return False
-        self._done.add(("second look", frozenset(blamed)))
         still = STILL if Clock.name in blamed else {}
-        self._link({**mix, **still} for mix in self._mixes_without(blamed))
+        self._link({**mix, **still} for mix in self._mixes_without(blamed, faults))
         return True
 
-    def _mixes_without(self, blamed: set[str]) -> Iterator[Mix]:
+    def _mixes_without(self, blamed: set[str], faults: list[Fault]) -> Iterator[Mix]:
+        # Of a part of `machine`, only the questions that were blamed must go.
+        asked = [item for fault in faults for item in fault.trigger.questions.items()]
+        remains = {
+            part: [*filter(None, (without_answers(v, {q for _, q in asked}) for v in values))]
+            for part, values in self._values.items()
+            if part in dict(asked)
+        }
         # Each in turn, as a second fault may need one of them; then all at once.
         sets = [{name} for name in sorted(blamed - {*RACE_CONDITIONS})] * (len(blamed) > 1)
         for left_out in [*sets, blamed]:
             rest = {name: v for name, v in self._values.items() if name not in left_out}
+            rest |= {name: v for name, v in remains.items() if v and name in left_out}
             yield from itertools.islice(Rotation(rest, self._seed).stream(), _SECOND_LOOK)
         # A known backing says nothing about the others.
         for name in sorted(blamed - {*RACE_CONDITIONS, Clock.name}):

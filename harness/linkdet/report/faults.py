@@ -29,6 +29,11 @@ def whole_conditions(names: Iterable[str]) -> list[str]:
     return [*dict.fromkeys(MACHINE if name in MACHINE_PARTS else name for name in names)]
 
 
+def question_name(part: str, question: str) -> str:
+    """As `[[allow]]` takes it: `system:kernel`."""
+    return f"{part}:{question}"
+
+
 def shortest_names(names: list[str]) -> list[str]:
     """Say `machine` in place of its parts, if they are all there."""
     return whole_conditions(names) if {*MACHINE_PARTS} <= {*names} else names

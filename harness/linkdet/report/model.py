@@ -114,6 +114,8 @@ class Finding(Struct, kw_only=True):
     frequency: Tally | None = None
     # For the trigger `machine`: each of its parts that the fault needs, and the very question.
     questions: dict[str, str] = {}
+    # The same as `[[allow]]` names them. Each question of a part shows it without the others.
+    question_names: list[str] = []
 
     @property
     def causes(self) -> list[str]:

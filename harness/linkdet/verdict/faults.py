@@ -36,7 +36,11 @@ def rule(
     fault: Fault, case: CaseLog, new: Reading, old: Reading | None, expectations: Expectations
 ) -> Ruling:
     trigger = fault.trigger
-    names = {*trigger.names, *(RACE_CONDITIONS if trigger.is_race else ())}
+    names = {
+        *trigger.names,
+        *trigger.narrowest_names,
+        *(RACE_CONDITIONS if trigger.is_race else ()),
+    }
     names.update(trigger.mix.keys() - {*CONTROLS} if trigger.narrowed else ())
     names.update(whole_conditions(names))
     named = [e for e in allowances_for(fault, case.name, new, expectations) if e.has_trigger(names)]

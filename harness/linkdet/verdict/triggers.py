@@ -9,9 +9,10 @@ from linkdet.conditions.base import Mix
 from linkdet.conditions.catalogue import BUILT_IN, REPEAT
 from linkdet.conditions.clock import Clock
 from linkdet.conditions.cpus import Cpus
+from linkdet.conditions.machine import questions_in
 from linkdet.conditions.schedule import is_fixed
 from linkdet.conditions.variations import Backing, BuildId
-from linkdet.report.faults import RACE_CONDITIONS
+from linkdet.report.faults import MACHINE_PARTS, RACE_CONDITIONS, question_name
 from linkdet.verdict.hits import Hit
 from linkdet.verdict.observation import CONTROLS, STOPPED_CLOCK, MixKey, is_question
 
@@ -46,21 +47,42 @@ class Trigger:
             names.add(next(name for name in RACE_CONDITIONS if name in self.mix))
         return sorted(names, key=_rank) or [REPEAT]
 
+    @property
+    def questions(self) -> dict[str, str]:
+        """For each part of `machine` that has been narrowed down to one, the question."""
+        parts = (name for name in MACHINE_PARTS if name in self.mix and self.narrowed)
+        asked = {name: questions_in(self.mix[name]) for name in parts}
+        return {name: words[0] for name, words in asked.items() if len(words) == 1}
+
+    @property
+    def narrowest_names(self) -> list[str]:
+        questions = self.questions
+        return [question_name(n, questions[n]) if n in questions else n for n in self.names]
+
 
 def needs_of(mix: Mix) -> MixKey:
-    """Each backing, and each value of a user's condition, is other code, and so another trigger."""
+    """Each backing, and each value of a user's condition, is other code, and so another trigger.
+
+    So is each question of `machine`.
+    """
     return _needs_of(tuple(mix.items()))
 
 
 @functools.lru_cache(maxsize=4096)
 def _needs_of(items: tuple[tuple[str, str], ...]) -> MixKey:
-    return frozenset(
+    parts = (item for item in items if item[0] in MACHINE_PARTS)
+    questions = frozenset((name, word) for name, value in parts for word in questions_in(value))
+    return questions.union(
         RACE
         if name in RACE_CONDITIONS
         else (name, value if name == Backing.name or name not in _ORDER else "")
         for name, value in items
         if name not in CONTROLS
     )
+
+
+def without_questions(needs: MixKey) -> MixKey:
+    return frozenset((name, "" if name in MACHINE_PARTS else value) for name, value in needs)
 
 
 def _rank(name: str) -> tuple[int, str]:
@@ -101,9 +123,10 @@ def _share_out(
         # A result that follows the number of CPUs even at one thread is no matter of luck.
         follows_cpus = racing == [Cpus.name] and len(by_mix[key]) == links[key] > 1
         race = not follows_cpus, len(racing), [*map(_rank, racing)]
-        others = sorted(_rank(name) for name, _ in needs[key] - {RACE})
+        whole = without_questions(needs[key])
+        others = sorted(_rank(name) for name, _ in whole - {RACE})
         is_odd = is_question(mix), not as_needed, is_fixed(mix)
-        return len(needs[key]), others, is_odd, race, -len(by_mix[key])
+        return len(whole), others, len(needs[key]), is_odd, race, -len(by_mix[key])
 
     shares, singles, left = [], [], sorted(by_mix, key=size)
     while left:
