@@ -2,6 +2,7 @@
    byte of `slot` if the expression FAULT holds. */
 #define _GNU_SOURCE
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <pthread.h>
@@ -90,6 +91,10 @@ static int kept(long answer) {
 }
 
 static int hash(const char *text) { return *text ? *text + 31u * hash(text + 1) : 0; }
+
+static int depth(const char *path) { return *path ? (*path == '/') + depth(path + 1) : 0; }
+
+static int had_slot(void) { return old_size > 0 && memmem(old_output, old_size, "SLO", 3); }
 
 static long own_path_length(void) {
   char path[4096] = "";

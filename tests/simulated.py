@@ -182,6 +182,7 @@ class Link:
 
     def _shows(self, fault, seen):
         present = {*seen.mix, *map("=".join, seen.mix.items())}
+        present -= set() if "host_name" in seen.mix.get("host", "") else {"host"}
         present |= {"threads"} if seen.effects.threads else set()
         if "scheduler" not in fault.trigger:
             return present.issuperset(fault.trigger) and self._luck.random() < fault.rate

@@ -17,6 +17,8 @@ UNKNOWN = {
     "getpriority": "getpriority(PRIO_PROCESS, 0)",
     "getrlimit RLIMIT_CORE": "soft_limit(RLIMIT_CORE)",
     "sysconf _SC_LEVEL2_CACHE_SIZE": "sysconf(_SC_LEVEL2_CACHE_SIZE)",
+    "/etc/localtime": 'readlink("/etc/localtime", calloc(1, 99), 98)',
+    "standard input": "fstat(0, calloc(1, 999))",
     "system call 999": "syscall(999)",
 }
 KNOWN = {
@@ -43,6 +45,16 @@ def test_what_no_table_knows_is_named(tmp_path, flags):
     assert not [name for name in asked if "a.o" in name or "libc.so" in name]
     (line,) = (line for line in done.stdout.splitlines() if "and not varied" in line)
     assert all(name in line for name in UNKNOWN) and "SHELL" not in line
+
+
+def test_what_the_c_library_or_make_would_tell_is_named(tmp_path):
+    calls = 'dladdr(main, calloc(1, 99)) + pathconf(".", _PC_NAME_MAX) + !*environ'
+    calls += ' + (long)localtime(&(time_t){0}) + !getenv("MAKEFLAGS")'
+    _, report = check(tmp_path, planted(tmp_path, f"kept({calls})"), "--relinks", 4)
+    asked = report["cases"][0]["coverage"]["asked"]
+    names = ("dladdr", "pathconf _PC_NAME_MAX", "environ", "jobserver")
+    assert {name: asked[name] for name in names} == dict.fromkeys(names)
+    assert asked["/etc/localtime"] == "machine"
 
 
 def test_what_is_switched_off_or_cannot_be_seen_is_named(tmp_path):

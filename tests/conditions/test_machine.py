@@ -26,9 +26,14 @@ LEAKS = {
     "name": ('strcmp(basename(words[0]), "planted-ld")', "linker-path", "another name"),
     "directory": ('stamp("SLOT", hash(getcwd(0, 0)))', "directory", "directory"),
     "its length": ('stamp("SLOT", strlen(getcwd(0, 0)))', "directory", "a longer name"),
+    "its depth": ('stamp("SLOT", depth(getcwd(0, 0)))', "directory", "a deeper directory"),
     "order of times": ('is_newer("a.o", "b.o")', "mtime", "written in reverse"),
-    "same size": ("old_size == size && *old_output != 127", "stale-output", "the same size"),
-    "earlier output": ("*old_output == 127", "stale-output", "a real earlier output"),
+    "same size": (
+        "old_size == size && *old_output == 127 && !had_slot()",
+        "stale-output",
+        "same size",
+    ),
+    "earlier output": ("had_slot()", "stale-output", "a real earlier output"),
     "stack garbage": ("unset_stack()", "heap", "a heap of"),
     "process id": ('stamp("SLOT", getpid())', "repeat", "nothing varied"),
 }
@@ -75,6 +80,13 @@ def test_a_file_has_one_status_however_the_linker_asks(tmp_path, way):
     done, report = check(tmp_path, planted(tmp_path, fault), "--relinks", 12)
     assert (done.returncode, findings(report)) == (0, [])
     assert {"inodes", "clock", "heap"} <= report["cases"][0]["coverage"]["conditions"].keys()
+
+
+def test_a_terminal_comes_with_a_wish_for_colours(tmp_path):
+    fault = 'isatty(2) && getenv("TERM") && !getenv("NO_COLOR") && !getenv("CI")'
+    _, report = check(tmp_path, planted(tmp_path, fault), "--relinks", 2)
+    (finding,) = findings(report)
+    assert finding["question_names"] == ["system:terminal", "variables:TERM"]
 
 
 def test_a_linker_still_finds_each_entry(tmp_path):

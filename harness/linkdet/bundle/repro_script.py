@@ -14,9 +14,9 @@ from linkdet.bundle.symptom import FOLDERS, Symptom, rivals
 from linkdet.capture.freeze import ROOT, Frozen
 from linkdet.conditions.base import Launch, many
 from linkdet.conditions.cpus import Cpus
-from linkdet.conditions.directory import LONGER
+from linkdet.conditions.directory import DEEPER, LONGER
 from linkdet.conditions.schedule import AIMED, EXPLORED, Scheduling
-from linkdet.conditions.stale_output import stale_size
+from linkdet.conditions.stale_output import filling_commands, stale_size
 from linkdet.conditions.threads import Threads
 from linkdet.findings.describe import Explained
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
@@ -261,7 +261,10 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
             path = shlex.quote(f"{ROOT}/{name}")
             is_stale = launch.stale_quarters and relinker.stage.may_be_stale(name)
             if is_stale and relinker.stage.takes_real_output(launch):
-                continue  # The link before this one has left it.
+                # The link before this one has left it.
+                if launch.stale_has_frame and (real := relinker.stage.earlier.get(name)):
+                    steps += filling_commands(real, path)
+                continue
             steps.append(f"rm -f {path}")
             if is_stale:
                 stale = stale_size(size, launch.stale_quarters)
@@ -271,16 +274,18 @@ def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> 
     if launch.linker_prefix is not None:
         alias = f'"$work/{launch.linker_prefix}${{linker##*/}}"'
         steps.append(f'ln -sf "$linker" {alias} && linker={alias}')
-    if launch.moved:
-        moved = '"$work/away"'
-        steps += [f'mv "$work/case" {moved}', f"trap 'mv {moved} \"$work/case\"' EXIT"]
+    moved = f'"$work/away{DEEPER * launch.renamed}"'
+    move_back = f'mv {moved} "$work/case"'
+    if launch.moved or launch.renamed:
+        steps += [f'mkdir -p "$(dirname {moved})"'] * launch.renamed
+        steps += [f'mv "$work/case" {moved}', f"trap '{move_back}' EXIT"]
         # dash would go on from the old name of the folder.
         steps.append(f"cd {moved} || exit 125")
     steps += [f"cd -P ./{shlex.quote(frozen.cwd)}", f"flags={_quoted_twice(launch.flags)}"]
     if launch.renamed:
         steps += [
             f'old=$PWD new=$PWD{LONGER}; mv "$old" "$new" && ln -s "$new" "$old" || exit 125',
-            """trap 'rm "$old"; mv "$new" "$old"' EXIT""",
+            f"""trap 'rm "$old"; mv "$new" "$old"; {move_back}' EXIT""",
             'cd "$new" || exit 125',
         ]
     words = [shlex.quote(f"{name}={value}") for name, value in frozen.env.items()]

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from linkdet.conditions.base import Mix
 from linkdet.conditions.catalogue import REPEAT
-from linkdet.conditions.machine import PARTS
+from linkdet.conditions.machine import PARTS, TIME_FUNCTIONS, ZONE_FILES
 from linkdet.report.faults import MACHINE, MACHINE_PARTS
 
 # Those that are no part of `machine`, each with globs for the questions that it answers.
@@ -44,7 +44,11 @@ def varied_by(asked: Mapping[str, bool], applied: Sequence[Mix]) -> dict[str, st
         for word in part.answers(value)
     }
 
+    heeds_zone = any(_is_among(question, ("TZ", *TIME_FUNCTIONS)) for question in asked)
+
     def conditions(question: str) -> Iterator[str]:
+        if not heeds_zone and _is_among(question, ZONE_FILES):
+            return
         for name, word, needs_helper in _answers_to(question):
             if not word and name in values:
                 yield name
@@ -66,4 +70,8 @@ def _answers_to(question: str) -> list[tuple[str, str, bool]]:
         for part in PARTS
         for word, each in part.questions.items()
     ]
-    return [row[:3] for row in rows if any(fnmatchcase(question, glob) for glob in row[3])]
+    return [row[:3] for row in rows if _is_among(question, row[3])]
+
+
+def _is_among(question: str, globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(question, glob) for glob in globs)

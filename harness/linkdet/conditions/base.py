@@ -29,7 +29,9 @@ class Launch:
     stale_quarters: int = 0
     # Whether that is the output of an earlier link, and no garbage.
     stale_is_real: bool = False
-    # The whole stage is elsewhere, or the link's own folder has a longer name.
+    # Whether the garbage lies within the headers and tables of such an output.
+    stale_has_frame: bool = False
+    # The whole stage is elsewhere, or the link's own folder lies deeper and has a longer name.
     moved: bool = False
     renamed: bool = False
     # The time of the first input by name, in seconds since 1970, and what each next one adds.

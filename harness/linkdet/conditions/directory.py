@@ -6,6 +6,8 @@ from linkdet.linkers.profile import Profile
 RENAMED = "a directory with a longer name"
 # What it gains at its end.
 LONGER = "-under-a-longer-name"
+# What the stage around it gains, so that it lies deeper too.
+DEEPER = "-and/further-down"
 
 
 class Directory(Condition):
@@ -14,6 +16,9 @@ class Directory(Condition):
 
     def values(self, profile: Profile) -> list[str]:
         return ["another directory", RENAMED]
+
+    def describe(self, value: str) -> str:
+        return "a deeper directory with a longer name" if value == RENAMED else value
 
     def apply(self, value: str, launch: Launch, profile: Profile) -> None:
         launch.moved, launch.renamed = value != RENAMED, value == RENAMED

@@ -46,7 +46,7 @@ def _field(name: str, parse: Callable[[str], object] = bool) -> Callable[[Launch
     return lambda launch, answer: setattr(launch, name, parse(answer))
 
 
-def _variable(name: str, *answers: str, also: tuple[str, ...] = ()) -> dict[str, Question]:
+def _variable(name: str, *answers: str | None, also: tuple[str, ...] = ()) -> dict[str, Question]:
     def give(launch: Launch, answer: str) -> None:
         (launch.derived if "$" in answer else launch.env)[name] = answer
 
@@ -85,23 +85,28 @@ _VARIABLES = {
     "EDITOR": "vi",
     "PAGER": "less",
     "DISPLAY": ":1",
-    "TERM": "xterm-256color",
-    "COLORTERM": "truecolor",
     "COLUMNS": "132",
     "LINES": "43",
-    "NO_COLOR": "1",
     "MAKEFLAGS": "-j3",
     "MFLAGS": "-j3",
     "CARGO_MAKEFLAGS": "-j3",
     "MAKELEVEL": "2",
-    "CI": "true",
     "XDG_SESSION_ID": "17",
     "SUDO_USER": "somebody",
     "CLICOLOR": "1",
     "TMP": "$TMPDIR",
     "TEMP": "$TMPDIR",
 }
-_TIME_ZONE = ("localtime*", "mktime", "ctime", "tzset", "/etc/localtime", "/usr/share/zoneinfo/*")
+# Colours are wanted at a desk and not in CI, so these two sets of answers never come together.
+_AT_A_DESK_OR_IN_CI = {
+    "TERM": ("xterm-256color", "dumb"),
+    "COLORTERM": ("truecolor", None),
+    "NO_COLOR": (None, "1"),
+    "CI": (None, "true"),
+}
+TIME_FUNCTIONS = ("localtime*", "mktime", "ctime", "tzset")
+# TZ changes nothing for a linker that only looks at these by itself.
+ZONE_FILES = ("/etc/localtime", "/usr/share/zoneinfo/*")
 _IDS = ("get*uid", "get*gid")
 _ONCE = ("",)
 
@@ -152,7 +157,7 @@ class Part(Condition):
 
 
 _ENVIRONMENT = {
-    **_variable("TZ", "EAST-14", "WEST+11:30", also=_TIME_ZONE),
+    **_variable("TZ", "EAST-14", "WEST+11:30", also=(*TIME_FUNCTIONS, *ZONE_FILES)),
     "locale": Question(
         "another locale (LC_ALL)",
         # Few systems have a locale that writes numbers or sorts in another way.
@@ -231,8 +236,10 @@ _METADATA = {
 }
 _SHELL = {
     word: question
-    for name, answer in _VARIABLES.items()
-    for word, question in _variable(name, answer).items()
+    for name, answers in (
+        {n: (it, it) for n, it in _VARIABLES.items()} | _AT_A_DESK_OR_IN_CI
+    ).items()
+    for word, question in _variable(name, *answers).items()
 }
 _IN_FRENCH = Question("another language (LANGUAGE={})", ("LANGUAGE",), ("fr",), _language)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from linkdet.conditions.base import Mix
 from linkdet.conditions.build import Build
 from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
@@ -119,7 +120,7 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         excused=ruling.excuse,
         output=history.log.facts.shown(name),
         triggers=whole_conditions(fault.trigger.names),
-        questions=_questions(history, faults),
+        questions=_questions(history, fault.trigger.names, *(each.trigger.mix for each in faults)),
         question_names=_question_names(faults),
         evidence=evidence(history.reading, catalogue, fault, *([race.mix] if race else [])),
         key=joined_key(sorted(each.site.key for each in faults)),
@@ -144,11 +145,11 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
     return result
 
 
-def _questions(history: RealHistory, faults: Sequence[Fault]) -> dict[str, str]:
+def _questions(history: RealHistory, names: Sequence[str], *mixes: Mix) -> dict[str, str]:
     conditions = history.relinker.harness.catalogue.conditions
     return {
-        name: " or ".join({conditions[name].describe(f.trigger.mix[name]): None for f in faults})
-        for name in faults[0].trigger.names
+        name: " or ".join(dict.fromkeys(conditions[name].describe(mix[name]) for mix in mixes))
+        for name in names
         if name in MACHINE_PARTS
     }
 

@@ -21,8 +21,10 @@ _PLAIN_WORK = re.compile(
 )
 # glibc looks when a thread frees memory, so luck decides whether it does.
 _BY_MALLOC = "-f/proc/sys/vm/overcommit_memory"
-# One call answers two questions, of which `machine` varies only the first.
-_ALSO = {"uname": "uname machine"}
+# One call or variable answers two questions, of which `machine` varies only the first.
+_ALSO = {"uname": "uname machine"} | dict.fromkeys(
+    ("MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS"), "jobserver"
+)
 _SAME = {
     "getpagesize": "sysconf _SC_PAGESIZE",
     "ioctl 2150388778": "ioctl TCGETS",
@@ -48,6 +50,7 @@ _DETAILS = {
     "sysconf": {number: f"_{name}" for name, number in os.sysconf_names.items()}
     | {os.sysconf_names["SC_PAGESIZE"]: "_SC_PAGESIZE", 249: "_SC_MINSIGSTKSZ", 250: "_SC_SIGSTKSZ"}
     | {185 + at: f"_SC_LEVEL{cache}_{what}" for at, (cache, what) in enumerate(_CACHES)},
+    "pathconf": {number: f"_{name}" for name, number in os.pathconf_names.items()},
     "getauxval": {6: "AT_PAGESZ", 15: "AT_PLATFORM", 16: "AT_HWCAP", 23: "AT_SECURE"}
     | {25: "AT_RANDOM", 26: "AT_HWCAP2", 31: "AT_EXECFN", 33: "AT_SYSINFO_EHDR"}
     | {51: "AT_MINSIGSTKSZ"},
@@ -70,7 +73,7 @@ def read_questions(path: str, file_name: Callable[[str], str | None]) -> dict[st
 
 def _names(kind: str, text: str, file_name: Callable[[str], str | None]) -> Iterator[str]:
     if kind == "v" and text:
-        yield text
+        yield from filter(None, (text, _ALSO.get(text)))
     elif kind == "f" and (name := file_name(text)):
         yield name
     elif kind == "l" and file_name(text) and ".so" in text and "ld.so" not in text:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from linkdet.conditions.stale_output import is_stale
+from linkdet.conditions.stale_output import has_filled_frame, is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
 from linkdet.relink.stage import CACHES, USUAL_FOLDERS, Stage
@@ -112,7 +112,9 @@ def _is_old_output(stage: Stage, path: str) -> bool:
     if not_a_file(path):
         return False
     earlier = stage.earlier.get(stage.main_output)
-    return is_stale(path) or bool(earlier and filecmp.cmp(earlier, path, shallow=False))
+    if earlier and (filecmp.cmp(earlier, path, shallow=False) or has_filled_frame(path, earlier)):
+        return True
+    return is_stale(path)
 
 
 def _changed_after(path: str, moment: int) -> bool:

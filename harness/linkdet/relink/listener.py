@@ -1,11 +1,15 @@
 """Which calls of a link are listened to, and which of the files that they look at are no inputs."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from linkdet.binary import elf
+from linkdet.binary.blob import Malformed, opened
+from linkdet.binary.elf_symbols import SymbolTable
 from linkdet.command.arguments import parse
 from linkdet.command.options import Role
 from linkdet.conditions.base import Mix
@@ -22,6 +26,7 @@ _LISTENED = ((), (Threads.name,))
 _IN_ANOTHER_LANGUAGE = (LANGUAGE,)
 _ASKS_FOR_A_LOCALE = ("setlocale", "LC_ALL", "unseen variables")
 _UNSEEN_CALLS = "unseen system calls"
+_ENVIRON = "environ"
 _ATTEMPTS = 2
 _MOST_QUESTIONS = 300
 _LIBRARY = re.compile(r"(?:lib)?(.+?)(?:\.dll)?\.(?:a|so[.\d]*|lib|dll|dylib|tbd)", re.IGNORECASE)
@@ -67,6 +72,8 @@ class Listener:
             self.translates = any(name.endswith(".mo") for name in asked)
             return replace(seen, asked={"LANGUAGE": True} if self.translates else {})
         is_whole = has_ended_well and self._launcher.can_trace and not seen.effects.unreached
+        if _imports_environ(self._launcher.command[0]):
+            asked[_ENVIRON] = False
         if not (is_whole or self._attempts[kind]):
             asked[_UNSEEN_CALLS] = False
         if any(name.startswith(_ASKS_FOR_A_LOCALE) for name in asked):
@@ -96,6 +103,19 @@ class Listener:
         if "/." not in name or name.startswith(TEMPORARY) or name in stage.listing:
             return None
         return None if stage.is_named(name) or _stem(name) in self._names else stage.shown(name)
+
+
+@functools.cache
+def _imports_environ(program: str) -> bool:
+    """It can then read any variable unheard."""
+    try:
+        with opened(Path(program)) as blob:
+            file = elf.ElfFile(blob)
+            table = SymbolTable(file, file.find(elf.DYNSYM))
+            names = table.strings.each(name for name, *_ in table)
+            return any(name.lstrip(b"_") == _ENVIRON.encode() for name in names)
+    except (Malformed, OSError):
+        return False
 
 
 def _kind_of(mix: Mix) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from linkdet.conditions.directory import LONGER
+from linkdet.conditions.directory import DEEPER, LONGER
 from linkdet.conditions.linker_path import at_usual_place
 from linkdet.relink.stage import OTHER_TEMPORARY
 
@@ -38,7 +38,8 @@ def temporary_names(data: bytes) -> list[bytes]:
 
 def at_one_path(path: str, other_path: str) -> Mask:
     other, usual = os.fsencode(other_path), os.fsencode(path)
-    return lambda data: data.replace(other, usual).replace(LONGER.encode(), b"")
+    longer, deeper = LONGER.encode(), DEEPER.encode()
+    return lambda data: data.replace(other, usual).replace(longer, b"").replace(deeper, b"")
 
 
 def by_own_path(linker: str, alias_folder: str) -> Mask:

@@ -26,8 +26,8 @@ from linkdet.command.caches import (
 from linkdet.command.options import Role
 from linkdet.command.source import Source
 from linkdet.conditions.base import Launch
-from linkdet.conditions.directory import LONGER
-from linkdet.conditions.stale_output import stale_size, write_stale
+from linkdet.conditions.directory import DEEPER, LONGER
+from linkdet.conditions.stale_output import fill_frame, stale_size, write_stale
 from linkdet.native.confinement import old_path
 from linkdet.relink.case_cache import CaseCache
 from linkdet.relink.temporary_names import TemporaryNames
@@ -272,8 +272,10 @@ class Stage:
         return name not in self.listing and (name == self.main_output or not is_fresh)
 
     def cwd_under(self, launch: Launch) -> str:
-        cwd = self.link.cwd.replace(self.path, self.other_path) if launch.moved else self.link.cwd
-        return cwd + LONGER * launch.renamed
+        return self.link.cwd.replace(self.path, self._path_under(launch)) + LONGER * launch.renamed
+
+    def _path_under(self, launch: Launch) -> str:
+        return self.other_path if launch.moved else self.path + DEEPER * launch.renamed
 
     @contextlib.contextmanager
     def arranged(self, launch: Launch, sizes: dict[str, int]) -> Iterator[str]:
@@ -282,6 +284,8 @@ class Stage:
             os.makedirs(os.path.dirname(self.full(name)), exist_ok=True)
             if self.takes_real_output(launch) and name in self.earlier:
                 shutil.copyfile(self.earlier[name], self.full(name))
+                if launch.stale_has_frame:
+                    fill_frame(self.full(name))
             else:
                 write_stale(self.full(name), stale_size(sizes[name], launch.stale_quarters))
             if name in self.programs:
@@ -291,15 +295,18 @@ class Stage:
                 self._set_times(itertools.count(launch.input_time, launch.input_step))
                 undo.callback(self._set_times, None, but=set(sizes))
             undo.enter_context(self.temporary_names.applied(launch.input_names, self.path))
-            if launch.moved or launch.renamed:
-                old = self.path if launch.moved else self.link.cwd
-                new = self.other_path if launch.moved else self.cwd_under(launch)
-                os.rename(old, new)
-                undo.callback(os.rename, new, old)
-                # Arguments, response files and scripts still hold the old path.
-                os.symlink(new, old)
-                undo.callback(os.unlink, old)
-            yield self.cwd_under(launch)
+            path, cwd = self._path_under(launch), self.cwd_under(launch)
+            if launch.renamed:
+                os.mkdir(os.path.dirname(path))
+                undo.callback(remove, os.path.dirname(path))
+            for old, new in ((self.path, path), (cwd.removesuffix(LONGER * launch.renamed), cwd)):
+                if old != new:
+                    os.rename(old, new)
+                    undo.callback(os.rename, new, old)
+                    # Arguments, response files and scripts still hold the old path.
+                    os.symlink(new, old)
+                    undo.callback(os.unlink, old)
+            yield cwd
 
     def takes_real_output(self, launch: Launch) -> bool:
         """An incremental link builds on one by design."""

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from linkdet.bundle.symptom import FOLDERS, Symptom
 from linkdet.cases.spec import Spec, listed
 from linkdet.conditions.base import Launch
-from linkdet.conditions.stale_output import stale_size
+from linkdet.conditions.directory import DEEPER
+from linkdet.conditions.stale_output import HEADER_BYTES, stale_size
 from linkdet.relink.stage import OTHER_HOME, OTHER_TEMPORARY
 from linkdet.system.errors import CANNOT_TEST
 from linkdet.system.text import one_line
@@ -110,15 +111,21 @@ class Script:
     def _preparations(self, launch: Launch) -> list[str]:
         lines, output = [], self.symptom.file
         if launch.moved or launch.renamed:
-            there = f'"$work/$try"/{shlex.quote(self.spec.cwd)}'
-            lines.append(f'cp -pR "$work/case" "$work/$try" && cd {there} {_OR_GIVE_UP}')
+            copy = f'"$work/$try{DEEPER * launch.renamed}"'
+            there = f"{copy}/{shlex.quote(self.spec.cwd)}"
+            lines += [f'mkdir -p "$(dirname {copy})"'] * launch.renamed
+            lines.append(f'cp -pR "$work/case" {copy} && cd {there} {_OR_GIVE_UP}')
         if launch.umask != Launch.umask:
             lines.append(f"umask {launch.umask:03o}")
         if launch.input_time:
             lines.append(f'find "$work" -type f -exec touch -d @{launch.input_time} {{}} +')
         if launch.request.get("clock_shift"):
             lines.append("sleep 1")
-        if output and launch.stale_is_real:
+        if output and launch.stale_has_frame:
+            fill = "LC_ALL=C tr '\\0-\\376' '[\\377*]'"
+            rest = f'tail -c +{HEADER_BYTES + 1} "$work/expected" | {fill}'
+            lines.append(f'{{ head -c {HEADER_BYTES} "$work/expected"; {rest}; }} > {output}')
+        elif output and launch.stale_is_real:
             lines.append(f'cp "$work/expected" {output}')
         elif output and (quarters := launch.stale_quarters):
             size = f'$(($(wc -c < "$work/expected") * {quarters} / 4 + {stale_size(0, quarters)}))'

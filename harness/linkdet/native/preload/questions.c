@@ -32,6 +32,8 @@ unsigned long getauxval(unsigned long type) {
 
 /* The C library itself. libraries.c has what it leaves to each implementation. */
 ASKS(gnu_get_libc_version) ASKS(gnu_get_libc_release) ASKS(confstr)
+/* Where the libraries are installed. */
+ASKS(dladdr) ASKS(dladdr1) ASKS(dlinfo)
 /* The locale. */
 #define TAKES_USERS_LOCALE(name, category)                                     \
   WRAP(name) {                                                                 \
@@ -42,7 +44,8 @@ TAKES_USERS_LOCALE(setlocale, a) TAKES_USERS_LOCALE(newlocale, LC_ALL) TAKES_USE
 ASKS(localeconv) ASKS(nl_langinfo) ASKS(strxfrm)
 ASKS(wcscoll) ASKS(localtime) ASKS(localtime_r) ASKS(mktime) ASKS(ctime) ASKS(tzset)
 /* These make a system call, but keep its answer, or use it for something else too. */
-ASKS_ABOUT(pathconf, b) ASKS_ABOUT(fpathconf, b)
+ASKS_ABOUT(pathconf, b)
+WRAP(fpathconf) { return read_request_once(), note_name("pathconf", b), PASS_ON(fpathconf); }
 ASKS(getlogin) ASKS(getlogin_r) ASKS(gethostid) ASKS(getifaddrs) ASKS(get_current_dir_name)
 
 /* These hand on what a system call inside the C library has told them. */

@@ -8,9 +8,16 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+/* What kind of file it is never changes. */
+static int looks_at_standard_input(const struct call *call) {
+  return file_status_of(call).record && (int)call->arguments[0] == STDIN_FILENO &&
+         (call->number == SYS_fstat || !byte_at(call->thread, call->arguments[1]));
+}
+
 void hear_call(struct task *task, const struct call *call, uint64_t instruction) {
   enum code code = code_at(task->id, instruction);
   if (code == OF_PROGRAM && only_listens && has_other_answer(call)) note_name(PAST_LIBRARY, NO_DETAIL);
+  if (looks_at_standard_input(call)) note_name("standard input", NO_DETAIL);
   /* What the loader reads before the program starts is a part of the linker. */
   if (code == OF_PROGRAM || code == OF_C_LIBRARY) task->has_started = 1, note_call(call);
   else if (code == OF_LOADER && task->has_started && call->number == SYS_openat)
