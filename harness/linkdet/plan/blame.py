@@ -81,14 +81,13 @@ class Blame:
         if self._may_follow_clock(mix if Clock.name in mix else {}):
             # A second may have passed since a smaller mix was tried.
             mix = self._shrink_quickly(self._with_clock_stopped(mix))
+        self._sample(mix, links := 4 if Clock.name in mix else 2)
         # A link that fails is kept from later mixes by the whole of its values.
-        for part in MACHINE_PARTS if self._site.output != CRASH else ():
-            if (
-                part in mix
-                and len(questions_behind(self._history.reading, self._site, part)) < _MOST_QUESTIONS
-            ):
-                mix = self._with_one_question(mix, part)
-        self._sample(mix, 4 if Clock.name in mix else 2)
+        if self._site.output != CRASH and self._count(mix).hits == self._count(mix).links:
+            for part in (name for name in MACHINE_PARTS if name in mix):
+                if len(questions_behind(self._history.reading, self._site, part)) < _MOST_QUESTIONS:
+                    mix = self._with_one_question(mix, part)
+            self._sample(mix, links)
 
     def _with_one_question(self, mix: Mix, part: str) -> Mix:
         words = mix[part].split()
