@@ -25,8 +25,8 @@ from linkdet.system.version import FIRST_SUITE, SUITE
 _REASONS = tomli.loads(Path(__file__).with_name("reasons.toml").read_text())
 # The sizes from which rayon and TBB sort in parallel.
 _PARALLEL_FROM = {"wild": 2001, "qld": 2001, "mold": 500}
-# To save time, a broken site is run only with some of the cases that give it a tie.
-_CASES_FOR_A_BREAK, _ENOUGH_TIES, _RELINKS = 6, 8, 6
+# To save time, a broken site's cases run one by one until it shows, each with a few relinks.
+_ENOUGH_TIES, _RELINKS = 8, 6
 
 
 @dataclass
@@ -98,7 +98,7 @@ def is_found(broken: Measured, folder: Path) -> bool:
     """A default run has these cases among its own, and gives each more relinks."""
     build, label = broken.build, f"  {broken.build.name} {broken.site.name}"
     linker = build.with_setting(f"break {broken.site.name}", folder / "broken")
-    for case in broken.tying()[:_CASES_FOR_A_BREAK]:
+    for case in broken.tying():
         # The linker's own faults do not count.
         if (found := _failures(linker, case)) and (new := found - _own(build.program, case)):
             say(label, f"{case}: {', '.join(sorted(new)):.100}")
