@@ -55,18 +55,17 @@ def compare(linker: str, folder: Path) -> None:
     # This fills the cache of inputs, but for those of the larger cases.
     seconds_of(Options(linker=linker, relinks=2), folder)
     plain = seconds_of(Options(linker=linker), folder)["all"]
-    with mock.patch("linkdet.run.session.read_diff", return_value=diff):
-        spent = seconds_of(Options(linker=linker, diff=folder), folder)
-    once = spent["reading"] + spent["conditions"] + spent["larger"]
-    added = spent["all"] - once - plain
     say(f"{linker}: the floors without a diff", f"{plain:.1f} s")
-    say(f"{linker}: what the diff adds to them", f"{added / plain:.1%}")
-    say(f"{linker}: finding its lines", f"{spent['reading']:.1f} s")
-    say(f"{linker}: looking for them under conditions", f"{spent['conditions']:.1f} s")
-    say(f"{linker}: its larger cases", f"{spent['larger']:.1f} s")
-    say(
-        f"{linker}: all that, for the whole suite", f"{(added + once / EVERY_NTH_CASE) / plain:.1%}"
-    )
+    for inputs in ("made", "cached"):
+        with mock.patch("linkdet.run.session.read_diff", return_value=diff):
+            spent = seconds_of(Options(linker=linker, diff=folder), folder)
+        once = spent["reading"] + spent["conditions"] + spent["larger"]
+        added = spent["all"] - once - plain
+        say(f"{linker}: what the diff adds to them", f"{added / plain:.1%}")
+        say(f"{linker}: finding its lines", f"{spent['reading']:.1f} s")
+        say(f"{linker}: looking for them under conditions", f"{spent['conditions']:.1f} s")
+        say(f"{linker}: its larger cases, with their inputs {inputs}", f"{spent['larger']:.1f} s")
+        say(f"{linker}: for the whole suite", f"{(added + once / EVERY_NTH_CASE) / plain:.1%}")
 
 
 def cpu_seconds() -> float:
