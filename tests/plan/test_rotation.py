@@ -56,3 +56,11 @@ def test_the_first_round_has_the_known_combinations(profile, values, sparing, th
 def test_two_mixes_apply_every_condition_that_costs_no_further_link(values):
     first, second = itertools.islice(Rotation(values, "").stream(), 2)
     assert first.keys() == second.keys() == values.keys() - {"build-id", "schedule", "language"}
+
+
+def test_an_old_output_of_the_right_size_comes_without_a_build_id():
+    values = {"stale-output": ["longer", "shorter", "same size", "earlier"], "build-id": ["sha1"]}
+    for seed in range(20):
+        mixes = itertools.islice(Rotation(values, str(seed)).stream(), 18)
+        met = {mix.get("stale-output") for mix in mixes if "build-id" not in mix}
+        assert {"same size", "earlier"} <= met

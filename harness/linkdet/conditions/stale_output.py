@@ -10,6 +10,7 @@ from linkdet.conditions.base import Condition, Launch
 from linkdet.linkers.profile import Profile
 
 _SAME_SIZE, _EARLIER = "same size", "earlier"
+OF_THE_RIGHT_SIZE = (_SAME_SIZE, _EARLIER)
 _QUARTERS = {"longer": 5, "shorter": 3, _SAME_SIZE: 4, _EARLIER: 4}
 _DESCRIPTIONS = {_SAME_SIZE: "an old output of the same size", _EARLIER: "a real earlier output"}
 # Larger writes ask for larger blocks of memory, which a virtual machine can be slow to supply.
@@ -28,10 +29,8 @@ class StaleOutput(Condition):
 
     def apply(self, value: str, launch: Launch, profile: Profile) -> None:
         launch.stale_quarters = _QUARTERS[value]
-        launch.stale_is_real, launch.stale_has_frame = (
-            value in (_SAME_SIZE, _EARLIER),
-            value == _SAME_SIZE,
-        )
+        launch.stale_is_real = value in OF_THE_RIGHT_SIZE
+        launch.stale_has_frame = value == _SAME_SIZE
 
     def describe(self, value: str) -> str:
         return _DESCRIPTIONS.get(value, f"a {value} old output")

@@ -12,6 +12,7 @@ from linkdet.conditions.base import Mix, many, without
 from linkdet.conditions.cpus import PINNED
 from linkdet.conditions.machine import LANGUAGE
 from linkdet.conditions.schedule import EVEN, EXPLORED, TEAM
+from linkdet.conditions.stale_output import OF_THE_RIGHT_SIZE, StaleOutput
 from linkdet.conditions.threads import OWN_CHOICE
 from linkdet.report.faults import MACHINE_PARTS
 
@@ -120,6 +121,8 @@ class Rotation:
         """The fewest mixes that apply every condition, but for those that cost an extra link."""
         draw, crowd = self._random, str(many())
         values = {n: draw.sample(v, len(v)) for n, v in self._values.items() if n not in _COSTLY}
+        # Later mixes may add a build id, and an old output then no longer has the right size.
+        values.get(StaleOutput.name, []).sort(key=lambda value: value not in OF_THE_RIGHT_SIZE)
         for place in range(_OPENERS):
             mix = {name: choices[place % len(choices)] for name, choices in values.items()}
             mix |= {} if place else self._what_is_on({"threads": crowd, "cpus": crowd})
