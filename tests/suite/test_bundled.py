@@ -20,6 +20,8 @@ from support import ROOT, linkdet, need
         ("ld.lld-22", "mingw-program", 12),
         # Its PDB records the thread count.
         ("ld.lld-22", "mingw-arm64", 5),
+        # Its date is a hash that follows the directory in the PDB.
+        ("lld-link-22", "coff-publics", 3),
     ],
 )
 def test_a_healthy_linker_passes(tmp_path, linker, case, relinks):

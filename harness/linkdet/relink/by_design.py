@@ -12,28 +12,25 @@ from linkdet.relink.stage import Stage
 from linkdet.verdict.log import ByDesign
 
 _PDB_REFERENCE = "pe:*debug* + pe:*CodeView* + pe:*PDB*"
+_IN_A_PDB = {
+    Directory.name: "the link's directory",
+    LinkerPath.name: "the linker's path",
+    Build.name: "the linker's path",
+    InputNames.name: "its inputs' names",
+}
 _DEBUG_SECTIONS = "*:.*debug_* + *:.gdb_index:* + macho:__DWARF*"
 
 
 def recorded_by_design(
     stage: Stage, has_lto: bool, builds: Iterable[OtherBuild] = ()
 ) -> Iterator[ByDesign]:
-    yield ByDesign(Directory.name, "pdb:*", "a PDB records the link's directory by design")
-    yield ByDesign(
-        Directory.name, _PDB_REFERENCE, "a program records the path of its PDB by design"
-    )
-    for condition in (LinkerPath.name, Build.name):
-        yield ByDesign(
-            condition,
-            f"pdb:* + {_PDB_REFERENCE}",
-            "a PDB records the linker's path by design; only a fixed path avoids it",
-        )
-    if any(name.lower().endswith(".pdb") for name in (*stage.link.written, *stage.named_outputs)):
-        yield ByDesign(
-            InputNames.name,
-            f"pdb:* + {_PDB_REFERENCE} + pe:COFF-header:content",
-            "a PDB records its inputs' names by design, and the program has a hash of the PDB",
-        )
+    has_pdb = any(n.lower().endswith(".pdb") for n in (*stage.link.written, *stage.named_outputs))
+    # With /Brepro, the header's date is a hash that covers the PDB's.
+    from_pdb = _PDB_REFERENCE + " + pe:COFF-header:content" * has_pdb
+    for condition, what in _IN_A_PDB.items():
+        yield ByDesign(condition, "pdb:*", f"a PDB records {what} by design")
+        why = f"a program has the path and a hash of its PDB, which records {what} by design"
+        yield ByDesign(condition, from_pdb, why)
     if any(build.has_own_label for build in builds):
         yield ByDesign(
             Build.name,
