@@ -28,19 +28,17 @@ def relinks_text(coverage: Coverage) -> str:
 
 
 def coverage_rows(cases: list[CaseResult]) -> list[tuple[str, str]]:
-    """(label, text) rows for a whole run. What holds for many cases is said once."""
+    """The details behind the ending. What holds for many cases is said once."""
     tested = {case.name: case.coverage for case in cases if case.coverage}
     is_serial = tested and not any(coverage.concurrent for coverage in tested.values())
-    varied = whole_conditions(name for coverage in tested.values() for name in coverage.conditions)
     left_out = list(dict.fromkeys(part for each in tested.values() for part in each.left_out))
-    asked = not_varied(tested.values())
+    asked = not_varied(tested.values())[0]
     rows = {
-        "varied": [", ".join(varied)] if varied else [],
         "off": _with_cases(tested, lambda coverage: shortest_names(coverage.off), together=True),
         "untried": _with_cases(
             tested, lambda coverage: shortest_names(coverage.not_tried), together=True
         ),
-        "asked": [f"and not varied: {some_names(*asked)}"] if asked[0] else [],
+        "unvaried": [", ".join(asked)] if asked else [],
         "left out": [f"not for this linker: {some_names(left_out, 8)}"] if left_out else [],
         "masked": _with_cases(tested, lambda coverage: coverage.masks),
         "limited": _with_cases(tested, lambda coverage: coverage.caps),

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from linkdet.report import coverage_text, reach, wording
+from linkdet.report.ending import ending_rows
 from linkdet.report.explanation import Side
 from linkdet.report.faults import MACHINE, MACHINE_PARTS, whole_conditions
 from linkdet.report.groups import grouped
@@ -61,6 +62,7 @@ def render_html(report: Report) -> str:
         anchors=anchors,
         cell=_cell,
         hex_rows=_hex_rows,
+        ending_rows=ending_rows,
         wording=wording,
         coverage_text=coverage_text,
         reach=reach,

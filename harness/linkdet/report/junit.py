@@ -4,10 +4,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from linkdet.report.conclusion import NOTHING_TESTED
 from linkdet.report.coverage_text import coverage_rows, is_clean, relinks_text
+from linkdet.report.ending import ending_rows
 from linkdet.report.groups import grouped
 from linkdet.report.model import CaseResult, Report
 from linkdet.report.plain import group_text, rows_text, unreached_problems
-from linkdet.report.reach import reach_sentences
 from linkdet.report.wording import headline, member_text
 from linkdet.system.text import one_line, printable
 
@@ -34,7 +34,7 @@ def render_junit(report: Report) -> str:
     for name, value in (("linker", report.linker.version), ("seed", str(report.seed))):
         SubElement(properties, "property", name=name, value=one_line(value))
     suite.extend([_testcase(case, texts) for case in cases])
-    covered = [*rows_text(coverage_rows(report.cases)), *reach_sentences(report.reach)]
+    covered = rows_text(ending_rows(report) + coverage_rows(report.cases))
     if covered:
         notices = (problem.text for problem in unreached)
         SubElement(suite, "system-out").text = _joined(["\n".join(covered), *notices])
