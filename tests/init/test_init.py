@@ -163,3 +163,11 @@ def test_the_linkers_own_tests_go_into_a_valid_workflow(tmp_path):
     assert (
         action["with"].keys() <= yaml.safe_load((ROOT / "action.yml").read_text())["inputs"].keys()
     )
+
+
+def test_a_listed_refusal_that_has_ended_is_pointed_out(tmp_path, check):
+    listed = '[[expect]]\nstatus = "partial"\nreason = "r"\ncases = ["*"]\nrefused = ["threads"]\n'
+    _, report = check(planted(tmp_path, "0"), "--relinks", 4, config=listed)
+    assert [each.partition(";")[0] for each in report["warnings"]] == [
+        "the linker takes `threads` now"
+    ]

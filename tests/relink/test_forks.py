@@ -141,7 +141,7 @@ def test_forks_of_a_saved_link_are_confined(tmp_path, ballast):
     subprocess.run([need("as"), "a.s", "-o", "a.o"], cwd=tmp_path / "small/root", check=True)
     spec = 'captured_from = "planted"\ncwd = "root"\nlink = "a.o -o out"\n'
     done, report = check(tmp_path, linker, "--relinks", 30, spec=spec)
-    assert "a fork of the linker differed" in json.dumps(report), done.stdout
+    assert "a reused start of the linker differed" in json.dumps(report), done.stdout
     assert not findings(report) and not (tmp_path / "forked").exists()
 
 

@@ -2,7 +2,7 @@
 
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.markdown import render_markdown
-from linkdet.report.model import Coverage, Reach
+from linkdet.report.model import Coverage, LinkerInfo, Reach
 from linkdet.report.run_lines import RunLines
 from reports import case, finding, report
 
@@ -64,3 +64,16 @@ def test_the_check_run_says_the_same_before_any_finding():
     text = render_markdown(busy_pass(), 65_535)
     places = [text.index(each) for each in ("Nothing new", "varied", "untested", "next", "out.so")]
     assert places == sorted(places)
+
+
+def test_a_question_is_named_only_if_no_case_varied_it():
+    whole, short = (Coverage(asked={"getcwd": by, "getsid": None}) for by in ("directory", None))
+    lines = printed(report(case("a", coverage=whole), case("b", coverage=short)), quiet=True)
+    assert "asked    and not varied: getsid" in lines
+
+
+def test_a_threaded_linker_without_a_profile_is_told_to_get_one():
+    unknown = LinkerInfo(kind="unknown", version="my-ld", sha256="")
+    for conditions, is_told in (({"cpus": 3}, True), ({"threads": 3}, False)):
+        run = report(case(coverage=Coverage(concurrent=3, conditions=conditions)), linker=unknown)
+        assert ("[[linker]]" in printed(run)[-1]) == is_told

@@ -39,8 +39,6 @@ class Functions:
 
     addresses: "array[int]" = field(default_factory=lambda: array("Q"))
     sizes: "array[int]" = field(default_factory=lambda: array("Q"))
-    # Whether they come from a full symbol table, so that every function is listed and named.
-    complete: bool = False
     _name_offsets: "array[int]" = field(default_factory=lambda: array("Q"))
     _names: bytes = b""
 
@@ -87,7 +85,7 @@ def _read(path: Path, *_version: int) -> Functions:
         if not complete and sum(sizes.values()) < sum(map(len, code)) // 2:
             sizes = dict.fromkeys(_likely_entries(program, code), 0) | sizes
     entries = sorted(sizes)
-    functions = Functions(complete=complete, _names=names)
+    functions = Functions(_names=names)
     for part in sorted(code, key=lambda part: part.start):
         inside = entries[
             bisect_right(entries, part.start - 1) : bisect_right(entries, part.stop - 1)

@@ -37,6 +37,7 @@ def main(args: Namespace) -> int:
     from linkdet.init.config_text import save, starting_point
     from linkdet.init.progress import Progress
     from linkdet.init.rounds import find_known
+    from linkdet.report.ending import THREAD_FLAG_ADVICE, lacks_thread_flag
     from linkdet.report.losses import LossKind
     from linkdet.report.run_lines import RunLines
     from linkdet.report.terminal import Terminal
@@ -69,6 +70,7 @@ def main(args: Namespace) -> int:
             [
                 ("", ""),
                 *((f"! {warning}", "yellow") for warning in report.warnings),
+                *[(f"! {THREAD_FLAG_ADVICE}", "yellow")] * lacks_thread_flag(report),
                 *_missing_tools(report),
                 *_missing_lines(session.linker.path),
                 (f"wrote {DEFAULT_PATH}: {added}", "bold green"),

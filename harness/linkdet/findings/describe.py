@@ -13,6 +13,7 @@ from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.directory import Directory
 from linkdet.conditions.input_names import InputNames
 from linkdet.conditions.machine import LANGUAGE
+from linkdet.conditions.schedule import is_fixed
 from linkdet.conditions.variations import BuildId
 from linkdet.explain import first_difference
 from linkdet.findings.evidence import evidence
@@ -248,7 +249,7 @@ def _point_at(finding: Finding, hit: Hit, stretch: Stretch) -> None:
 
 
 def _notes_on_trigger(history: RealHistory, fault: Fault) -> list[str]:
-    if fault.trigger.narrowed:
+    if fault.trigger.narrowed or all(is_fixed(hit.observation.mix) for hit in fault.hits):
         return []
     if len(fault.hits) > 1:
         return [f"it showed {len(fault.hits)} times, but never twice under one mix"]

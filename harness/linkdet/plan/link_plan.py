@@ -227,7 +227,7 @@ class LinkPlan:
                 if now.site.is_same(fault.site) and any(h.observation is last for h in now.hits):
                     self._is_first(step, now)
             if self._blame_links < 0:
-                history.limit("a link has so many faults that not all triggers were narrowed down")
+                history.limit("it would take too many links to narrow down every trigger")
                 return
 
     def _is_due(self, step: str, fault: Fault, is_wanted: Callable[[Fault], bool]) -> bool:

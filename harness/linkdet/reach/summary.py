@@ -42,8 +42,6 @@ def _count(reach: Reach, modules: list[Module]) -> None:
         for mark in Mark:
             marked[mark].update(reach.functions + n for n in module.marked(mark) if n < size)
         reach.functions += size
-    if not all(module.functions.complete for module in modules):
-        reach.notes.append("the linker is stripped, so the number of its functions is an estimate")
     paused = marked[Mark.PAUSED_IN_FLOOR] | marked[Mark.PAUSED_LATER]
     reach.reached, reach.reached_set = len(marked[Mark.RAN]), packed(marked[Mark.RAN])
     reach.concurrent, reach.concurrent_set = len(marked[Mark.BESIDE]), packed(marked[Mark.BESIDE])

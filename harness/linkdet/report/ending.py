@@ -18,6 +18,7 @@ from linkdet.system.text import one_line, plural
 
 _NOT_FOR_THE_LINKER = (LossKind.UNSUPPORTED, LossKind.REJECTED)
 _MOST_TOOLS = 3
+THREAD_FLAG_ADVICE = "give the linker's flag for threads in a [[linker]] table of linkdet.toml"
 
 
 def ending_rows(report: Report, out: str = "") -> list[tuple[str, str]]:
@@ -85,15 +86,24 @@ def _steps(report: Report, out: str) -> Iterator[str]:
         yield "add a test that runs the changed code"
     if fixed := len(report.fixed):
         yield f"take {plural(fixed, 'fixed fault')} out of linkdet.toml"
+    if lacks_thread_flag(report):
+        yield THREAD_FLAG_ADVICE
     if report.warnings:
         yield f"read {plural(len(report.warnings), 'warning')} about the run"
     if any(loss.kind in TOOLS for case in report.cases for loss in case.losses):
         yield "`linkdet doctor` says what to install"
 
 
+def lacks_thread_flag(report: Report) -> bool:
+    """Whether a linker without a profile ran threads whose number could not be varied."""
+    tested = [case.coverage for case in report.cases if case.coverage]
+    is_threaded = report.linker.kind == "unknown" and any(each.concurrent for each in tested)
+    return is_threaded and not any("threads" in each.conditions for each in tested)
+
+
 def _how_to_fix(failures: list[Group], out: str) -> str:
-    which = f"the first of {len(failures):,} failures" if failures[1:] else "the failure"
-    case, finding = failures[0].best
+    which = f"one of {len(failures):,} failures" if failures[1:] else "the failure"
+    case, finding = min((group.best for group in failures), key=lambda each: each.vagueness)
     if finding.bundle:
         return f"see {which} again with `{replay_command(finding, out)}`"
     return f"look at {which}, in {case.name}"

@@ -16,6 +16,12 @@ class Member(NamedTuple):
     case: CaseResult
     finding: Finding
 
+    @property
+    def vagueness(self) -> tuple[bool, ...]:
+        finding = self.finding
+        is_traced = _raced(finding) or (finding.source and finding.source.follows)
+        return not is_traced, not finding.bundle
+
 
 @dataclass
 class Group:
@@ -28,10 +34,7 @@ class Group:
     @property
     def best(self) -> Member:
         """The member that tells the most, to be shown in full."""
-        return min(
-            self.members,
-            key=lambda each: (not _raced(each.finding), not each.finding.bundle),
-        )
+        return min(self.members, key=lambda each: each.vagueness)
 
 
 class Groups:

@@ -23,7 +23,8 @@ _LEAST_NAMED, _MOST_NAMED = 4, 20
 
 def not_varied(tested: Iterable[Coverage]) -> tuple[list[str], int]:
     """Give the questions, and how many to name. Those that the manual does not list come first."""
-    names = sorted({name for each in tested for name, by in each.asked.items() if not by})
+    asked = [item for each in tested for item in each.asked.items()]
+    names = sorted({name for name, _ in asked} - {name for name, by in asked if by})
     usual = {
         name: glob if glob.endswith("_*") else name
         for glob in USUAL

@@ -168,7 +168,7 @@ def reach_sentences(reach: Reach | None) -> list[str]:
         return []
     sentences = [*_what_ran(reach.changed), *_what_was_paused(reach)]
     if reach.enlarged:
-        sentences.append(f"{plural(len(reach.enlarged), 'larger case')} tried for the change")
+        sentences.append(f"{plural(len(reach.enlarged), 'larger case')} looked for the lines left")
     if waived := waiver_texts(reach):
         sentences.append(f"waived: {some_names(waived, 2)}")
     return sentences + reach.notes

@@ -64,7 +64,8 @@ class RunLines:
         if (best := group.best).finding is finding:
             return finding_lines(case.name, finding, self._out)
         text = wording.member_text(group.members[-1], best)
-        return [_marked(finding.level, f"{case.name}  {text}: the same fault as {best.case.name}")]
+        name = (best.finding.bundle or "").rpartition("/")[2] or best.case.name
+        return [_marked(finding.level, f"{case.name}  {text}: the same fault as {name}")]
 
     def of_ending(self, report: Report) -> list[Line]:
         remarks = [*_losses(report)] if self._verbose else []
@@ -74,7 +75,8 @@ class RunLines:
             if rest := shown[_MOST_LISTED:]:
                 remarks.append((f"  and {len(rest):,} more, which report.json lists", rest[0][1]))
         counts = ", ".join(wording.finding_counts(report))
-        facts = "; ".join(filter(None, [wording.totals(report), counts, f"{report.seconds:.1f} s"]))
+        totals = wording.totals(report) + ", with a baseline" * bool(report.baseline)
+        facts = "; ".join(filter(None, [totals, counts, f"{report.seconds:.1f} s"]))
         style = "bold green" if report.verdict == "deterministic" else "bold red"
         return [
             *remarks,

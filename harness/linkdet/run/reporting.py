@@ -5,11 +5,13 @@ from collections.abc import Collection
 
 from linkdet.cases.spec import listed
 from linkdet.conditions.catalogue import REPEAT
+from linkdet.config import Expectation
 from linkdet.findings.leads.clues import share_leads
 from linkdet.reach.summary import summarise
 from linkdet.report.conclusion import concluded
 from linkdet.report.faults import RACE_CONDITIONS
-from linkdet.report.model import Coverage, Report
+from linkdet.report.losses import LossKind
+from linkdet.report.model import CaseResult, Coverage, Report
 from linkdet.run.session import Options, Session
 from linkdet.system.text import is_pattern, matches
 from linkdet.system.version import VERSION
@@ -56,7 +58,23 @@ def finish_report(
         for each in report.other_builds
         if each.sha256 == report.linker.sha256
     ]
+    report.warnings += [
+        f"the linker takes `{subject}` now; take it out of `refused` in linkdet.toml"
+        for subject in _taken(expected, report.cases)
+    ]
     report.unused_allowances = _fixed(session.options, report, used_allowances)
+
+
+def _taken(expected: list[Expectation], cases: list[CaseResult]) -> list[str]:
+    """A refusal that is listed for no reason would excuse the loss of that condition."""
+    refused: set[str] = set()
+    applied: set[str] = set()
+    for case in cases:
+        refused.update(loss.subject for loss in case.losses if loss.kind is LossKind.REFUSED)
+        for name, values in case.coverage.settings.items() if case.coverage else ():
+            applied.update([name, *(f"{name}={value}" for value in values)])
+    listed = {subject for entry in expected if entry.cases == ["*"] for subject in entry.refused}
+    return sorted(listed & applied - refused)
 
 
 def _fixed(options: Options, report: Report, used: Collection[str]) -> list[str]:

@@ -14,6 +14,7 @@ from linkdet.plan.allocator import Demand
 from linkdet.plan.claims import Claims
 from linkdet.reach.measure import CASES_UNDER_CONDITIONS
 from linkdet.reach.summary import changed_functions
+from linkdet.report.conclusion import verdict_of
 from linkdet.report.coverage_text import some_names
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Report
@@ -161,7 +162,8 @@ class _Run:
             for name, checked in self._checked.items()
             if checked.result.status in ("deterministic", "divergent")
         }
-        larger = larger_cases(changed, cases, contacts, most)
+        is_red = verdict_of([each.result for each in self._checked.values()]) == "divergent"
+        larger = [] if is_red else larger_cases(changed, cases, contacts, most)
         lines = frozenset((each.file, line) for each in changed for line in each.unreached_lines)
         # Two at a time, however many workers there are.
         while (pair := larger[:2]) and not self._pool.is_stopped:

@@ -126,7 +126,7 @@ class Failures:
     def loss_of(self, seen: Observation) -> Loss | None:
         """Why the call cannot be held against the linker, if it cannot."""
         if seen.is_odd_fork:
-            return _spoilt("", "a fork of the linker differed, so fresh starts were used instead")
+            return _spoilt("", "a reused start of the linker differed, so it was started anew")
         if seen.trace and gave_up(seen):
             timed_out = seen.outcome.timed_out
             why = f"it {seen.outcome.ending()}" if timed_out else seen.trace.failed
