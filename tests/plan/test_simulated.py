@@ -190,3 +190,20 @@ def test_a_race_whose_bytes_wander_is_green_against_itself(monkeypatch, seed):
     monkeypatch.setattr(simulated, "compare", wandering)
     linker = Linker((Fault(0, ("threads",), 0.2),))
     assert run(linker, seed, baseline=linker).status == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("structure", "status"), [(".data", 0), (".text", 1)])
+def test_one_odd_result_is_old_only_where_the_baseline_races(monkeypatch, structure, status):
+    def with_one_odd_key(name, reference, seen):
+        found = usual(name, reference, seen)
+        if found and odd.setdefault("link", seen) is seen:
+            return [
+                each._replace(key="elf:layout:reordered", structure=structure) for each in found
+            ]
+        return found
+
+    usual, odd = simulated.compare, {}
+    monkeypatch.setattr(simulated, "compare", with_one_odd_key)
+    linker = Linker((Fault(0, ("threads",), 0.8),))
+    assert run(linker, 0, baseline=linker).status == status

@@ -101,6 +101,8 @@ def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
     if _under_same_pauses(fault, old, is_old_hit):
         return Answer(Age.OLD, "the baseline has it too, under the same schedule")
     if narrow.old.links >= _enough_links(narrow, new.log.facts.cost):
+        if not seen.hits and _is_rare_result_of_old_race(fault, old):
+            return Answer(Age.OLD, "it showed once, where the baseline has a race too")
         return has_it if seen.hits else _new(narrow)
     trigger = as_relink(fault.trigger.mix).items() if fault.trigger.narrowed else ()
     if any({name, subject_of(name, value)} & old.unusable for name, value in trigger):
@@ -129,6 +131,19 @@ def _counterpart(fault: Fault, new: Reading, old: Reading) -> Callable[[Hit], bo
     rank = len([*before])
     has_one_left = len(joined([stretch for hit in alike for stretch in hit.stretches])) > rank
     return lambda hit: hit.site.is_same(site) and (has_one_left or not hit.stretches)
+
+
+def _is_rare_result_of_old_race(fault: Fault, old: Reading) -> bool:
+    """One order in hundreds may get another key than the rest."""
+    hit, *others = fault.hits
+    return not others and any(
+        (each.site.output, each.structure) == (hit.site.output, hit.structure)
+        and (not hit.stretches or any(map(each.is_in, hit.stretches)))
+        for other in old.faults
+        if other.trigger.is_race or other.trigger.by_chance
+        if other.trigger.covers(hit.observation.mix)
+        for each in other.hits
+    )
 
 
 def _under_same_pauses(fault: Fault, old: Reading, is_old_hit: Callable[[Hit], bool]) -> bool:
