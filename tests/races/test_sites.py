@@ -1,8 +1,12 @@
 """Which instructions of a function are worth a pause."""
 
+import re
+import subprocess
+
 import pytest
 
-from linkdet.races.sites import sites_in
+from linkdet.races.sites import race_sites, sites_in
+from support import need
 
 
 @pytest.mark.parametrize(
@@ -19,3 +23,17 @@ from linkdet.races.sites import sites_in
 )
 def test_sites(code, sites):
     assert sorted(sites_in(bytes.fromhex(code), 0x1000)) == [0x1000 + site for site in sites]
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,-z,ibtplt"], ["-fuse-ld=lld"]], ids=str)
+def test_a_call_that_takes_a_lock_is_a_site(tmp_path, flags):
+    source = "int puts(), pthread_mutex_lock(); int main() { puts(0); pthread_mutex_lock(0); }"
+    program = tmp_path / "program"
+    command = [need("cc"), "-w", "-xc", "-", *flags, "-o", program]
+    subprocess.run(command, input=source, text=True, check=True)
+    listing = subprocess.check_output([need("objdump"), "--disassemble=main", program], text=True)
+    [main], [call] = (
+        re.findall(pattern, listing, re.MULTILINE)
+        for pattern in (r"^(\w+) <main>", r"^ *(\w+):.*call.*<pthread_mutex_lock")
+    )
+    assert race_sites(str(program), [int(main, 16)]) == {int(call, 16)}

@@ -1,7 +1,8 @@
 """The instructions inside a function before which a pause is most likely to lose a race.
 
 A race on who wins reads shared memory, compares, and stores without a lock. A race on order takes a
-number or a lock with an atomic instruction. Neither needs a call, so neither shows at an entry.
+number or a lock, with an atomic instruction or a call of the C library. None of these shows at the
+entry of one of the linker's own functions.
 """
 
 import re
@@ -12,14 +13,17 @@ from weakref import WeakKeyDictionary
 
 from linkdet.binary.blob import Malformed
 from linkdet.binary.functions import Functions, function_entries
+from linkdet.binary.plt import stubs_for
 from linkdet.binary.program import opened_program
 
 _LONGEST_FUNCTION = 1 << 16
 _MEMORY = re.compile(r"(?<![fg]s:)\[(?!rsp)[^]]*\]")
+_LOCKING = re.compile(rb"pthread_(mutex_(try)?|rwlock_(rd|wr)|spin_)lock|mtx_lock|sem_wait")
 # Stores this soon after a conditional jump count as depending on it.
 _SOON = 3
 # The sites of each function, for as long as the functions of that build are kept.
 _known: "WeakKeyDictionary[Functions, dict[int, tuple[int, ...]]]" = WeakKeyDictionary()
+_locks: "WeakKeyDictionary[Functions, set[int]]" = WeakKeyDictionary()
 
 
 def race_sites(path: str, entries: Collection[int]) -> set[int]:
@@ -29,11 +33,13 @@ def race_sites(path: str, entries: Collection[int]) -> set[int]:
     if new := [entry for entry in entries if entry not in known]:
         known |= dict.fromkeys(new, ())
         with suppress(Malformed, OSError), opened_program(Path(path)) as program:
+            if (locks := _locks.get(functions)) is None:
+                locks = _locks[functions] = stubs_for(program.elf, _LOCKING)
             for entry in new:
                 index = functions.index_at(entry)
                 if index is not None and functions.addresses[index] == entry:
                     size = min(functions.sizes[index], _LONGEST_FUNCTION)
-                    known[entry] = tuple(sites_in(program.at(entry).read(0, size), entry))
+                    known[entry] = tuple(sites_in(program.at(entry).read(0, size), entry, locks))
     return {site for entry in entries for site in known[entry]}
 
 
@@ -48,7 +54,8 @@ def instructions(code: bytes, start: int) -> Iterator[tuple[int, str, str]]:
         yield address, name, operands
 
 
-def sites_in(code: bytes, start: int) -> Iterator[int]:
+def sites_in(code: bytes, start: int, locks: Collection[int] = ()) -> Iterator[int]:
+    """`locks` are the addresses whose call takes a lock."""
     decoded = list(instructions(code, start))
     read = set()
     stores = []
@@ -58,6 +65,8 @@ def sites_in(code: bytes, start: int) -> Iterator[int]:
         if name.startswith("j") and name != "jmp":
             after_jump |= {following for following, _, _ in decoded[index + 1 : index + 2]}
             after_jump |= {int(operands, 16)} if operands.startswith("0x") else set()
+        elif name == "call" and operands.startswith("0x") and int(operands, 16) in locks:
+            yield address
         elif not memory or name in ("lea", "nop"):
             continue
         elif name.startswith("lock") or name == "xchg":
