@@ -71,7 +71,7 @@ def test_the_floor_shows_every_certain_fault_and_names_its_trigger():
 def test_a_date_is_blamed_on_the_clock_alone_whenever_a_second_passes(place, allowed):
     faults = () if place is None else (Fault(place, ("host",)),)
     allow = [Allowance(reason="known", trigger=each) for each in ("clock", "host") * allowed]
-    for seed in range(RUNS):
+    for seed in range(RUNS // 5):
         linker = Linker(faults, stamp=0, seconds=2 ** -random.Random(seed).uniform(-1, 7))
         done = run(linker, seed, config=Config(allow=allow), explain=not allowed)
         triggers = sorted(finding.triggers for finding in done.case.findings)

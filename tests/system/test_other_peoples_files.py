@@ -25,6 +25,7 @@ LINES = {
     "capture": ("--out saved -- ld.bfd built/a.o -o ../captured", 0),
     "import": ("built/link.tar --out saved", 0),
     "publish": ("out --out merged", 1),
+    "list": ("--linker ld.bfd --fixtures small", 0),
     "doctor": ("", 0),
 }
 NAMES = {

@@ -67,9 +67,9 @@ def coverage_of(readings: Sequence[Reading], losses: Sequence[Loss]) -> Coverage
 
 
 def _asked(readings: Sequence[Reading]) -> dict[str, str | None]:
-    """A question counts as varied only if it was so for each link that asked it."""
+    """A question counts as varied only if it was in each link of the linker that asked it."""
     asked: dict[str, str | None] = {}
-    for reading in readings:
+    for reading in (each for each in readings if not each.log.facts.tool):
         heard = [each.asked for each in reading.log.observations if each.asked]
         own = {name: any(each.get(name) for each in heard) for some in heard for name in some}
         relinks = (each for each in reading.compared() if each.purpose != "first")

@@ -16,7 +16,7 @@ USUAL = (
     *("LINK", "_LINK_", "VC*", "RC_*", "SYM64_THRESHOLD", "*LLD_*", "LLVM_*", "MOLD_*", "WILD_*"),
     *("QLD_*", "LIBCTF_*", "RUST_*", "RAYON_*", "GLIBCXX_*", "OPENSSL_*", "MIMALLOC_*"),
     *("mimalloc_*", "TBB_*", "INTEL_*", "KMP_*", "CLICOLOR_FORCE", "AS_SECURE_LOG_FILE", "bar"),
-    *("dladdr", "environ", "jobserver"),
+    *("dladdr", "environ", "jobserver", "*/ldscripts/*", "SFRAME_*"),
 )
 _LEAST_NAMED, _MOST_NAMED = 4, 20
 
