@@ -24,7 +24,7 @@ Lines = frozenset[tuple[str, int]]
 def larger_cases(
     changed: list[ChangedFunction], cases: list[Case], contacts: Mapping[str, Contact], most: int
 ) -> list[Case]:
-    """`contacts` has the cases that were tested."""
+    """`contacts` has the cases that passed."""
     left = {(each.file, each.line): len(each.unreached_lines) for each in changed}
     if not (left := {function: lines for function, lines in left.items() if lines}):
         return []

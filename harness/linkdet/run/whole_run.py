@@ -15,7 +15,7 @@ from linkdet.plan.claims import Claims
 from linkdet.reach.measure import CASES_UNDER_CONDITIONS
 from linkdet.reach.summary import changed_functions
 from linkdet.report.conclusion import verdict_of
-from linkdet.report.coverage_text import some_names
+from linkdet.report.coverage_text import is_clean, some_names
 from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Report
 from linkdet.run.case import Checked, Floor, not_checked, unfinished
@@ -157,10 +157,11 @@ class _Run:
         if not (record := self._session.reach):
             return
         changed, most = changed_functions(record), allocator.larger_cases(self._floor_links())
+        # A known fault would show at the larger size too, where proving its excuse takes minutes.
         contacts = {
             name: checked.contact
             for name, checked in self._checked.items()
-            if checked.result.status in ("deterministic", "divergent")
+            if is_clean(checked.result)
         }
         is_red = verdict_of([each.result for each in self._checked.values()]) == "divergent"
         larger = [] if is_red else larger_cases(changed, cases, contacts, most)
