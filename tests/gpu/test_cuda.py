@@ -80,4 +80,5 @@ def test_off_never_starts_the_driver(tmp_path):
     options = (*PLAIN, "--gpu", "off", "--sanitize", "all")
     done, cases = run(tmp_path / "out", need("ld.bfd"), *options, env=env)
     assert done.returncode == 0 and "skipped: --gpu off" in " ".join(cases["cuda-plain"]["notes"])
+    assert "running 1 GPU program" in done.stdout
     assert not (tmp_path / "touched").exists()

@@ -84,6 +84,7 @@ def test_any_linker_is_green_against_itself():
         done = run(linker, seed, baseline=linker)
         assert done.status == 0, (seed, linker, done.case.findings, done.case.reason)
         assert found(done, "notice") == shown(done), (seed, linker)
+        assert done.case.baseline_links or not shown(done), (seed, linker)
 
 
 def test_a_new_fault_is_red_beside_an_old_one():
@@ -141,8 +142,8 @@ def test_an_allowed_race_is_red_once_its_rate_has_clearly_risen(rate, status):
 @pytest.mark.parametrize("rate", [1, 0.3])
 def test_a_known_race_costs_few_links(rate):
     def links(linker, **options):
-        logs = [run(linker, seed, **options).link.log for seed in range(RUNS // 5)]
-        return sum(len(each.observations) for log in logs for each in (log, log.baseline) if each)
+        cases = [run(linker, seed, **options).case for seed in range(RUNS // 5)]
+        return sum(case.links + case.baseline_links for case in cases)
 
     racing, healthy = Linker((Fault(0, ("threads",), rate),)), links(Linker())
     config = Config(allow=[Allowance(reason="known", trigger="threads", rate=rate)])

@@ -105,6 +105,12 @@ def test_a_larger_case_that_the_linker_refuses_fails_nothing(tmp_path):
     assert lines(report, "unreached_lines") == numbers("large")
 
 
+def test_a_larger_case_that_runs_no_further_line_is_accounted_for(linker, tmp_path):
+    _, report = run(tmp_path, linker, ["first"], "--relinks", "2", spec=GENERATED)
+    (large,) = (case for case in report["cases"] if case["name"] == "small[large]")
+    assert large["links"] and "got no floor" in str(large["losses"])
+
+
 def test_no_case_is_enlarged_once_every_line_has_run(linker, tmp_path):
     _, report = run(tmp_path, linker, ["size", "marked"], "--relinks", "2", spec=GENERATED)
     assert report["reach"]["enlarged"] == []

@@ -109,20 +109,28 @@ def stuck_run(folder):
     (folder / "linkdet.toml").write_text(PROFILE)
     args = ["run", "--linker", linker, "--fixtures", "cases", "--jobs", "1"]
     run = subprocess.Popen(
-        [sys.executable, "-m", "linkdet", *args], cwd=folder, stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "linkdet", *args],
+        cwd=folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
     )
     wait_for((folder / "stuck").exists)
     return run, args
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_keeps_its_findings(tmp_path, number):
+@pytest.mark.parametrize(
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGTERM)],
+)
+def test_an_interrupted_run_keeps_its_findings(tmp_path, send, number):
     run, _ = stuck_run(tmp_path)
-    run.send_signal(number)
+    send(run.pid, number)
     assert f"interrupted by {number.name}" in run.communicate(timeout=60)[1]
     report = read_report(tmp_path / "linkdet-out")
     assert (run.returncode, report["verdict"]) == (2, "error")
     assert [finding["triggers"] for finding in findings(report)] == [["backing"]]
+    assert findings(report)[0]["bundle"] and "memory" not in report["cases"][1]["reason"]
 
 
 def test_after_sigkill_the_report_is_no_pass_and_the_next_run_works(tmp_path, scratch):

@@ -30,8 +30,10 @@ def test_a_healthy_linker_passes(tmp_path, linker, case, relinks):
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.parametrize(("suite", "status"), [(1, 0), (2, 1)])
-def test_a_fault_that_needs_the_new_ties_waits_for_their_suite(tmp_path, suite, status):
+@pytest.mark.parametrize(
+    ("suite", "baseline", "status"), [(1, [], 0), (2, [], 1), (1, ["--baseline", "ld.bfd"], 1)]
+)
+def test_a_fault_that_needs_the_new_ties_waits_for_their_suite(tmp_path, suite, baseline, status):
     linker = tmp_path / "ld"
     linker.write_text(
         f'#!/bin/sh\n{need("ld.bfd")} "$@" || exit\n'
@@ -39,7 +41,7 @@ def test_a_fault_that_needs_the_new_ties_waits_for_their_suite(tmp_path, suite, 
     )
     linker.chmod(0o755)
     (tmp_path / "linkdet.toml").write_text(f"suite = {suite}\n")
-    args = ("--linker", linker, "--only", "section-sort-name", "--relinks", 2)
+    args = ("--linker", linker, "--only", "section-sort-name", "--relinks", 2, *baseline)
     done = linkdet("run", *args, cwd=tmp_path)
     assert done.returncode == status, done.stdout
 

@@ -18,6 +18,7 @@ from linkdet.command.source import Source
 from linkdet.linkers.identify import Linker
 from linkdet.native.confinement import Call, Confinement, Stopped, absolute_paths, confined
 from linkdet.native.helpers import Helpers
+from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Finding
 from linkdet.system import process
 from linkdet.system.outcome import Outcome
@@ -64,6 +65,10 @@ class Workspace:
         self.tries: list[tuple[str, Outcome]] = []
         # Differences seen another way. They count unless the relinks show one too.
         self.fallback_findings: list[Finding] = []
+
+    def lose(self, kind: LossKind, subject: str, why: str) -> None:
+        self.result.losses.append(Loss(kind, subject, why))
+        self.result.notes.append(why)
 
     def expand(self, text: str) -> str:
         text = text.replace("{emulation}", self.target.emulation)

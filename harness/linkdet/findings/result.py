@@ -16,6 +16,7 @@ from linkdet.report.losses import Loss, LossKind
 from linkdet.report.model import CaseResult, Coverage, Finding
 from linkdet.system.text import printable
 from linkdet.verdict.judge import Judgement
+from linkdet.verdict.log import LinkLog
 from linkdet.verdict.observation import Observation
 from linkdet.verdict.reading import Reading
 
@@ -28,17 +29,22 @@ def case_result(
     """`so_far` has what the case's own links left: their number, and notes."""
     readings = [link.reading for link in judgement.links]
     logs = (log for reading in readings for log in (reading.log, *reading.log.trials))
-    calls = (each for log in logs for each in log.observations)
+    baselines = filter(None, (reading.log.baseline for reading in readings))
     return replace(
         so_far,
         status=judgement.status,
         reason=judgement.reason and printable(judgement.reason, 4000),
-        links=so_far.links + sum(each.purpose != "first" for each in calls),
+        links=so_far.links + _relinks_in(logs),
+        baseline_links=_relinks_in(baselines),
         findings=[*judgement.reported, *findings],
         coverage=coverage_of(readings, judgement.losses) if readings else None,
         losses=[*judgement.losses],
         refusals_only=judgement.refusals_only and judgement.status != "skipped",
     )
+
+
+def _relinks_in(logs: Iterable[LinkLog]) -> int:
+    return sum(each.purpose != "first" for log in logs for each in log.observations)
 
 
 def coverage_of(readings: Sequence[Reading], losses: Sequence[Loss]) -> Coverage:

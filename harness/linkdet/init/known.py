@@ -78,8 +78,8 @@ class Known:
                 self._left_out[name].add(loss.subject)
             if loss.kind is LossKind.REFUSED and not config.expects_refusal(name, loss.subject):
                 self._refused[loss.subject].add(name)
-        for condition, values in case.coverage.settings.items() if case.coverage else ():
-            self._applied.update([condition, *(f"{condition}={value}" for value in values)])
+        if case.coverage:
+            self._applied |= case.coverage.applied
 
     def _refusals(self) -> list[Expectation]:
         """What no case could use is the linker's own lack, and so holds for later cases too."""

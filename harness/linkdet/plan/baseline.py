@@ -17,7 +17,7 @@ from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.verdict.baseline import MIRRORED_LINKS, Age, as_relink, ask
 from linkdet.verdict.observation import CONTROLS, mix_key
 from linkdet.verdict.reading import Fault, Reading
-from linkdet.verdict.statistics import Count, about_as_frequent, lowest_rate
+from linkdet.verdict.statistics import Count, about_as_frequent, is_within_reach, lowest_rate
 from linkdet.verdict.triggers import needs_of
 
 # The counts are judged after every round.
@@ -143,11 +143,21 @@ class Baseline:
             return
         for name, value in self._values_with_many_hits(fault)[:_MOST_VALUES]:
             mix = {**as_relink(fault.trigger.mix), name: value}
-            for _ in range(_ROUNDS_FOR_A_VALUE * self._stays_frequent(fault, mix)):
+            if not self._stays_frequent(fault, mix) or self._keeps_up(old, fault, mix):
+                continue
+            for _ in range(_ROUNDS_FOR_A_VALUE):
                 counts = self._new.count(fault.site, mix), old.count(fault.site.place, mix)
                 if about_as_frequent(*counts) or self._age_of(fault) is not Age.OLD:
                     break
                 self._link(old, [mix] * _ROUND)
+
+    def _keeps_up(self, old: History, fault: Fault, mix: Mix) -> bool:
+        """Whether the baseline gets near the hits of this mix, in no more links than those took."""
+        ours = self._new.count(fault.site, mix)
+        while not is_within_reach(ours.hits, old.count(fault.site.place, mix).hits):
+            if old.links(mix) >= min(ours.links, _ROUND) or not old.relink(mix):
+                return False
+        return True
 
     def _stays_frequent(self, fault: Fault, mix: Mix) -> bool:
         """Among so many values, some have many hits by luck. Fresh links tell those apart."""

@@ -200,7 +200,10 @@ class LinkPlan:
             return False
         allowances = allowances_for(fault, self._case.name, reading, self._expectations)
         by_design = (name in fault.trigger.mix for name, _ in excuses_by_design(fault, reading))
-        return bool(baseline or allowances or any(by_design))
+        # If every link shows it and none of the baseline's, a narrower trigger changes nothing.
+        is_there = old and any(other.site.output == fault.site.output for other in old.faults)
+        may_be_old = baseline and (is_there or fault.trigger.by_chance or fault.trigger.is_race)
+        return bool(may_be_old or allowances or any(by_design))
 
     def narrow_new(self) -> None:
         new = [each.fault.site for each in self.rulings() if not each.excuse]

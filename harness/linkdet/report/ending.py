@@ -29,7 +29,12 @@ def ending_rows(report: Report, out: str = "") -> list[tuple[str, str]]:
     rows = {
         "varied": [", ".join(whole_conditions(varied))] if varied else [],
         "reach": reach_sentences(report.reach),
-        "untested": [*_skips(report.cases), *_parts(tested), *_unvaried(tested, {*varied})],
+        "untested": [
+            *_skips(report.cases),
+            *_not_run(report.cases),
+            *_parts(tested),
+            *_unvaried(tested, {*varied}),
+        ],
         "asked": [f"and not varied: {some_names(*asked)}"] if asked[0] else [],
         "next": [*_steps(report, out), *([f"the report is {out}/report.html"] if out else [])],
     }
@@ -55,6 +60,12 @@ def _skips(cases: list[CaseResult]) -> Iterator[str]:
         yield f"{plural(not_taken, 'case')} that the linker does not take"
     if others:
         yield plural(others, "other skipped case" if tools or not_taken else "skipped case")
+
+
+def _not_run(cases: list[CaseResult]) -> Iterator[str]:
+    losses = (loss for case in cases for loss in case.losses if loss.kind is LossKind.NOT_RUN)
+    for step, count in Counter(loss.subject for loss in losses).items():
+        yield f"{'running' if step == 'run' else f'{step} on'} {plural(count, 'GPU program')}"
 
 
 def _unvaried(tested: list[Coverage], varied: set[str]) -> Iterator[str]:

@@ -20,6 +20,8 @@ class LossKind(str, Enum):
     UNFINISHED = "unfinished"
     # The subject is a part of a bundled case's link.
     LEFT_OUT = "left-out"
+    # The linked program was not run. The subject is "run", or a tool of compute-sanitizer.
+    NOT_RUN = "not-run"
     # The subject is a condition, or "condition=value".
     REFUSED = "refused"
     NOT_APPLIED = "not-applied"

@@ -151,6 +151,12 @@ class Coverage(Struct, kw_only=True):
     # Each thing that the linker asked of the machine: the condition that varied it, if any did.
     asked: dict[str, str | None] = {}
 
+    @property
+    def applied(self) -> set[str]:
+        """Each condition that took effect, and each "condition=value"."""
+        values = (f"{name}={value}" for name, each in self.settings.items() for value in each)
+        return {*self.settings, *values}
+
 
 class CaseResult(Struct, kw_only=True):
     name: str
@@ -168,6 +174,8 @@ class CaseResult(Struct, kw_only=True):
     losses: list[Loss] = []
     # Whether the case ran, but compared no link that succeeds.
     refusals_only: bool = False
+    # The relinks that the baseline did. `links` has only the calls of the linker under test.
+    baseline_links: int = 0
 
 
 class LinkerInfo(Struct, kw_only=True):

@@ -47,6 +47,7 @@ _CUT_SHORT = "the run was stopped before this case had its further relinks and i
 _FEWER = "with so many links, some got fewer relinks than usual; --budget buys more"
 _SLOW = "a slow link gets only the relinks that its test.toml asks for"
 _ENOUGH = "a larger case was not relinked further once it had shown a failure"
+_IN_VAIN = "a larger case got no floor, as it runs none of the changed lines that were left"
 _P = ParamSpec("_P")
 
 
@@ -75,8 +76,6 @@ class Checked(NamedTuple):
     # The names of the allowances that excused something.
     allowances: frozenset[str] = frozenset()
     contact: Contact = Contact()
-    # It was made at a larger size, runs no further changed line, and has nothing to report.
-    is_in_vain: bool = False
 
 
 class CaseCheck:
@@ -94,7 +93,7 @@ class CaseCheck:
         self._histories: list[RealHistory] = []
         self._links: list[LinkCheck] = []
         self._in_stage: RealHistory | None = None
-        self._has_floor, self._is_in_vain = False, False
+        self._has_floor = False
         self._contact = Contact()
         self._folders = contextlib.ExitStack()
 
@@ -104,9 +103,7 @@ class CaseCheck:
     def begin(self, floor: Floor, on_route: Callable[[], None] = lambda: None) -> Checked:
         """`on_route` is called once it is known how requests get to the linker."""
         self._step(self._begin, floor, on_route)
-        checked = self._checked(may_go_on=True)
-        has_news = checked.result.findings or self._log.stop
-        return checked._replace(is_in_vain=self._is_in_vain and not has_news)
+        return self._checked(may_go_on=True)
 
     def more(self, relinks: int) -> Checked:
         self._step(self._more, relinks)
@@ -154,7 +151,7 @@ class CaseCheck:
         until = time.monotonic() + floor.seconds
         self._so_far.location = case.location()
         scratch = self._folders.enter_context(scratch_folder(session.scratch))
-        log.reported = self._so_far.findings
+        log.reported, log.losses = self._so_far.findings, self._so_far.losses
         workspace = Linking(session, case, log, scratch).link(self._so_far)
         log.second_hand = workspace.fallback_findings
         if not case.spec.determinism:
@@ -162,7 +159,6 @@ class CaseCheck:
         relinks = session.options.relinks or case.spec.relinks or floor.relinks
         if relinks and not session.options.relinks:
             log.losses.append(Loss(LossKind.LIMIT, why=_SLOW if case.spec.relinks else _FEWER))
-        self._is_in_vain = bool(case.grown_from)
         for done, call in enumerate(workspace.links):
             link = self._start(workspace, call, floor)
             on_route()
@@ -181,10 +177,11 @@ class CaseCheck:
                     _soak(link.plan, (until - time.monotonic()) / (len(workspace.links) - done))
                     if link.pauses:
                         link.pauses.count_later()
-            self._is_in_vain &= not is_due
             if case.grown_from and link.plan.is_red:
                 log.losses.append(Loss(LossKind.LIMIT, why=_ENOUGH))
                 break
+            if not is_due:
+                log.losses.append(Loss(LossKind.LIMIT, why=_IN_VAIN))
 
     def _more(self, relinks: int) -> None:
         for link in filter(self._is_worth_more, self._links):

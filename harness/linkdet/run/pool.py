@@ -15,7 +15,7 @@ from linkdet.report.losses import Loss, LossKind
 from linkdet.run.case import Checked, unfinished
 from linkdet.run.deadline import STOP_SIGNAL
 from linkdet.run.session import Session
-from linkdet.run.worker import Begin, Job, Whole, work
+from linkdet.run.worker import END_SIGNAL, Begin, Job, Whole, work
 from linkdet.system import process
 
 _SECONDS_TO_STOP, _SECONDS_TO_END, _SECONDS_A_LOOK = 10, 0.8, 0.1
@@ -83,9 +83,12 @@ class Pool:
         """No more links. The workers still report what they have, and write its bundles."""
         self.is_stopped = True
         self._give_up_at = min(self._give_up_at, time.monotonic() + _SECONDS_TO_STOP)
+        self._signal_all(STOP_SIGNAL)
+
+    def _signal_all(self, number: int) -> None:
         for worker in self._workers.values():
             if worker.pid and worker.is_alive():
-                os.kill(worker.pid, STOP_SIGNAL)
+                os.kill(worker.pid, number)
 
     def _send(self, pipe: Connection, job: Job) -> None:
         self._running[pipe] = job
@@ -143,8 +146,7 @@ class Pool:
         return ours
 
     def end(self) -> None:
-        for worker in self._workers.values():
-            worker.terminate()
+        self._signal_all(END_SIGNAL)
         for pipe, worker in self._workers.items():
             pipe.close()
             worker.join(_SECONDS_TO_END)

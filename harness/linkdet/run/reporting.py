@@ -67,12 +67,9 @@ def finish_report(
 
 def _taken(expected: list[Expectation], cases: list[CaseResult]) -> list[str]:
     """A refusal that is listed for no reason would excuse the loss of that condition."""
-    refused: set[str] = set()
-    applied: set[str] = set()
-    for case in cases:
-        refused.update(loss.subject for loss in case.losses if loss.kind is LossKind.REFUSED)
-        for name, values in case.coverage.settings.items() if case.coverage else ():
-            applied.update([name, *(f"{name}={value}" for value in values)])
+    losses = (loss for case in cases for loss in case.losses)
+    refused = {loss.subject for loss in losses if loss.kind is LossKind.REFUSED}
+    applied = {subject for case in cases if case.coverage for subject in case.coverage.applied}
     listed = {subject for entry in expected if entry.cases == ["*"] for subject in entry.refused}
     return sorted(listed & applied - refused)
 

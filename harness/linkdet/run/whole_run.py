@@ -26,6 +26,7 @@ from linkdet.run.session import Session
 from linkdet.run.worker import Begin, Explain, Job, More
 from linkdet.system.errors import CaseSkipped, Interrupted, LinkdetError
 from linkdet.system.text import one_line, plural
+from linkdet.system.version import SUITE
 
 # After this many cases in a row whose first link hangs, the rest would only cost their timeouts.
 _MOST_HANGS = 4
@@ -44,8 +45,9 @@ def run_cases(
     on_save: Callable[[Report], None] = lambda _report: None,
 ) -> None:
     """Fill and finish `report`. An interruption ends up in it, with the findings so far."""
-    adopted = [case.as_of(session.options.config.adopted) for case in cases]
-    _Run(session, report, on_result, on_wait, on_save).check(adopted)
+    if not session.expectations.has_adopted(SUITE):
+        cases = [case.as_of(session.options.config.adopted) for case in cases]
+    _Run(session, report, on_result, on_wait, on_save).check(cases)
 
 
 class _Run:
@@ -193,9 +195,6 @@ class _Run:
     def _add(self, job: Job, answer: Checked | Loss) -> None:
         name = job.case.name
         checked = answer if isinstance(answer, Checked) else self._without_answer(job.case, answer)
-        if checked.is_in_vain:
-            self._pool.close_case(name)
-            return
         self._checked[name] = checked
         self._unsaid.add(name)
         self._is_unsaved |= bool(checked.result.findings)

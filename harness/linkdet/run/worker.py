@@ -16,6 +16,9 @@ from linkdet.run.session import Session
 from linkdet.system import process
 from linkdet.system.errors import Interrupted, interrupt, stop_signals
 
+# Tells a worker to tidy up and exit. STOP_SIGNAL only stops its links.
+END_SIGNAL = signal.SIGUSR2
+
 
 class Begin(NamedTuple):
     case: Case
@@ -50,12 +53,13 @@ def work(session: Session, pipe: Connection, inherited: list[Connection]) -> Non
     with contextlib.suppress(Interrupted, EOFError, OSError):
         for other in inherited:
             other.close()
-        # A terminal's signals reach every process. The main one acts on them, and tells the rest.
+        # A terminal or `timeout` signals every process. The main one acts, and tells the rest.
         for number in stop_signals():
-            signal.signal(number, interrupt if number == signal.SIGTERM else lambda *_: None)
+            signal.signal(number, lambda *_: None)
+        signal.signal(END_SIGNAL, interrupt)
         signal.signal(STOP_SIGNAL, worker.brake)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP_SIGNAL])
-        process.end_with_parent()
+        process.signal_when_parent_ends(END_SIGNAL)
         process.contain()
         while True:
             worker.serve(pipe.recv())

@@ -75,7 +75,7 @@ def stop_signals() -> list[signal.Signals]:
 def interrupt(number: int, _frame: object) -> None:
     """The handler for each of the stop signals."""
     # A second one must not cut the clean-up short.
-    for ignored in stop_signals():
+    for ignored in (number, *stop_signals()):
         signal.signal(ignored, lambda *_: None)
     raise Interrupted(f"interrupted by {signal.Signals(number).name}")
 

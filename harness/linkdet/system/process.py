@@ -111,8 +111,8 @@ def _children() -> set[int]:
     return found
 
 
-def end_with_parent() -> None:
-    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+def signal_when_parent_ends(number: int) -> None:
+    _LIBC.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
 
 
 def limit_file_size(size: int) -> None:

@@ -4,6 +4,7 @@ Each call is either compared with its family or put down to a loss. If two calls
 differ, there is a fault or a mask for that difference.
 """
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -136,8 +137,11 @@ class Reading:
             alike[frozenset(products)].append(each)
         if len(most := max(alike.values(), key=len)) > 1:
             return most[0]
-        between, first = self.log.between, rivals[:CONTROLS_TO_CHOOSE_FROM]
-        return min(first, key=lambda one: sum(len(between(one, other)) for other in first))
+        distances = dict.fromkeys(rivals[:CONTROLS_TO_CHOOSE_FROM], 0)
+        for pair in itertools.combinations(distances, 2):
+            for each in pair:
+                distances[each] += len(self.log.between(*pair))
+        return min(distances, key=distances.__getitem__)
 
     def _add(self, observations: Sequence[Observation]) -> None:
         for seen in (each for each in observations if each not in self.lost):

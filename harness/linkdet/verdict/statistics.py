@@ -69,4 +69,8 @@ def may_be_clearly_above(count: Count, rate: float) -> bool:
 
 def about_as_frequent(new: Count, old: Count) -> bool:
     """Whether more links are unlikely to show that it is clearly more frequent."""
-    return old.links >= 12 and old.hits >= 3 and new.hits <= _CLEARLY * old.hits
+    return old.links >= 12 and is_within_reach(new.hits, old.hits)
+
+
+def is_within_reach(new_hits: int, old_hits: int) -> bool:
+    return old_hits >= 3 and new_hits <= _CLEARLY * old_hits

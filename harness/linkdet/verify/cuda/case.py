@@ -6,6 +6,7 @@ from pathlib import Path
 
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
+from linkdet.report.losses import LossKind
 from linkdet.system.errors import CaseFailed, GpuToolMissing, LinkdetError
 from linkdet.verify.cuda import device, sanitizer, toolkit
 from linkdet.verify.expect import check_run
@@ -36,7 +37,7 @@ def verify(workspace: Workspace, settings: GpuSettings) -> None:
         if settings.mode == "require":
             raise LinkdetError(f"--gpu require, but {obstacle}")
         steps = ", ".join(("run", *settings.tools))
-        workspace.result.notes.append(f"{steps} skipped: {obstacle}")
+        workspace.lose(LossKind.NOT_RUN, "run", f"{steps} skipped: {obstacle}")
         return
     # For programs linked with `-cudart shared`.
     libraries = [workspace.env.get("LD_LIBRARY_PATH"), f"{workspace.private / _MIRROR}/lib64"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from linkdet.cases.gpu_spec import Cuda, SkipRule
 from linkdet.cases.workspace import Workspace
+from linkdet.report.losses import LossKind
 from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import matches, one_line, printable
@@ -32,7 +33,7 @@ def sanitize(workspace: Workspace, settings: GpuSettings, launcher: Path) -> Non
     rules = [*table.sanitizer_skip, *settings.skip_rules]
     for tool in settings.tools:
         if rule := _matching_rule(rules, tool, case.name, program.name):
-            workspace.result.notes.append(f"{tool} skipped: {one_line(rule.reason)}")
+            workspace.lose(LossKind.NOT_RUN, tool, f"{tool} skipped: {one_line(rule.reason)}")
         else:
             _run_tool(workspace, launcher, tool, program, settings.suppressions)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from linkdet.cases.workspace import Workspace
 from linkdet.explain import explain
+from linkdet.report.losses import LossKind
 from linkdet.report.model import Finding
 from linkdet.system.errors import CaseFailed
 from linkdet.system.text import one_line, plural
@@ -18,9 +19,11 @@ def compare_cold_builds(workspace: Workspace, first: Cache, second: Cache) -> No
     random = [path.name.partition(".")[0] for link in first.links for path in first.files_of(link)]
     suspects = [name for name in unequal if not _pocl_varied(ours[name], theirs[name], random)]
     if excused := len(unequal) - len(suspects):
-        workspace.result.notes.append(
+        workspace.lose(
+            LossKind.MASK,
+            "",
             f"cold builds were not compared in {plural(excused, 'file')}: "
-            "pocl gave the linker other bytes, or a random name that it recorded"
+            "pocl gave the linker other bytes, or a random name that it recorded",
         )
     if not suspects:
         return
