@@ -105,8 +105,9 @@ def test_a_larger_case_that_the_linker_refuses_fails_nothing(tmp_path):
     assert lines(report, "unreached_lines") == numbers("large")
 
 
-def test_a_larger_case_that_runs_no_further_line_is_accounted_for(linker, tmp_path):
-    _, report = run(tmp_path, linker, ["first"], "--relinks", "2", spec=GENERATED)
+def test_a_larger_case_that_runs_no_further_line_is_accounted_for(tmp_path):
+    spec = GENERATED.replace("objects = 2", "objects = 1")
+    _, report = run(tmp_path, build(tmp_path), ["first"], "--relinks", "2", spec=spec)
     (large,) = (case for case in report["cases"] if case["name"] == "small[large]")
     assert large["links"] and "got no floor" in str(large["losses"])
 

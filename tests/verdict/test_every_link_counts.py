@@ -168,6 +168,12 @@ def test_a_linkers_own_files_are_no_finding(tmp_path, check, body):
     assert "linker's own use" in " ".join(report["cases"][0]["coverage"]["masks"])
 
 
+def test_a_cached_copy_of_the_output_is_no_old_output(tmp_path, check):
+    body = 'link; mkdir -p $HOME/.ld; cp out $HOME/.ld/$(echo "$* $TZ" | cksum | cut -c1-8)'
+    done, report = check(scripted(tmp_path, body), "--vary=-build-id")
+    assert (done.returncode, findings(report)) == (0, [])
+
+
 @pytest.mark.parametrize(
     ("fault", "flags", "status"),
     [

@@ -217,6 +217,19 @@ def test_a_new_race_beside_an_old_leak_in_one_section(tmp_path, check, excuse, f
     assert [(f["level"], f["offset"] - leak["offset"]) for f in others] == [(x, 12) for x in levels]
 
 
+@pytest.mark.parametrize("excuse", ["allow", "baseline"])
+@pytest.mark.parametrize(("fault", "status"), [("0", 0), ("threads > 1 && call() % 2", 1)])
+def test_a_new_race_that_touches_random_bytes(tmp_path, check, excuse, fault, status):
+    race = f'({fault} && stamp("----", 0) + stamp("----", 0)) || {LEAK}'
+    args = ["--baseline", planted(tmp_path, LEAK, name="old-ld")] if excuse == "baseline" else []
+    config = "" if args else allowance("elf:.data:content", "repeat")
+    done, report = check(
+        planted(tmp_path, race), "--relinks", 24, *args, spec=UNNAMED, config=config
+    )
+    failures = [each["triggers"] for each in findings(report) if each["level"] == "failure"]
+    assert (done.returncode, failures) == (status, [["threads"]] * status)
+
+
 def test_a_fault_in_very_many_places_is_old_in_each(tmp_path, check):
     linker = scripted(tmp_path, 'link; for n in $(seq 45); do echo "$TZ" > side-$n.txt; done')
     done, report = check(linker, "--baseline", linker, "--relinks", 6)

@@ -236,9 +236,8 @@ def _describe_bytes(history: RealHistory, result: Explained) -> None:
 
 def _point_at(finding: Finding, hit: Hit, stretch: Stretch) -> None:
     """Another fault may come first in the same place."""
-    skipped = (
-        next(each[0] for each in hit.stretches if touches(each, stretch)) - hit.stretches[0][0]
-    )
+    start = next(each[0] for each in hit.stretches if touches(each, stretch))
+    skipped = max(start, stretch[0]) - hit.stretches[0][0]
     if skipped and (cause := finding.cause) and cause.offset is not None:
         finding.offset, finding.echoes, finding.picture = cause.offset + skipped, [], None
         summary = f"bytes differ at +{stretch[0]:#x}, apart from an earlier difference"

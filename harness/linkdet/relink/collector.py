@@ -59,7 +59,7 @@ class Collector:
         try:
             for name in stage.files_among(changes) if outcome.ok else ():
                 if stale and name not in stale and _is_old_output(stage, stage.full(name)):
-                    written.moved_aside.add(name)
+                    written.moved_aside.add(self._usual(name))
                     continue
                 if name in stage.listing:
                     self._rewritten.add(name)
@@ -78,11 +78,14 @@ class Collector:
         add = self._contents.add_bytes
         return Written({STDOUT: add(stdout), STDERR: add(stderr)})
 
-    def _add(self, written: Written, name: str, path: str | None, may_move: bool) -> None:
+    def _usual(self, name: str) -> str:
+        """The name that the file has when nothing is varied."""
         name = self._stage.temporary_names.usual(name)
         folder, _, rest = name.partition("/")
-        if rest and folder in USUAL_FOLDERS:
-            name = USUAL_FOLDERS[folder] + rest
+        return USUAL_FOLDERS[folder] + rest if rest and folder in USUAL_FOLDERS else name
+
+    def _add(self, written: Written, name: str, path: str | None, may_move: bool) -> None:
+        name = self._usual(name)
         if name.startswith(CACHES):
             written.state.add(CACHES[0])
         elif path:

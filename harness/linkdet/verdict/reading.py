@@ -175,8 +175,9 @@ class Reading:
         if not self._is_housekeeping(hit.name):
             return None
         # A log or a cache may have its name, and its folders, from the host or from our flags.
-        sides = hit.reference, hit.observation
-        is_on_both = all(any(map(self._is_housekeeping, side.outputs)) for side in sides)
+        # A cached copy of the output looks like an old output that was moved aside.
+        sides = ((*each.outputs, *each.moved_aside) for each in (hit.reference, hit.observation))
+        is_on_both = all(any(map(self._is_housekeeping, names)) for names in sides)
         return _HOUSEKEEPING if is_on_both else None
 
     def _is_housekeeping(self, name: str) -> bool:
@@ -190,7 +191,7 @@ class Reading:
             own = [(hit.site, [hit]) for hit, mask in self._own_call() if not mask]
             self._faults = [
                 Fault(site, trigger, share)
-                for site, hits in (*self.sites.all(), *own)
+                for site, hits in (*self._sites_and_hits(), *own)
                 for trigger, share in by_trigger(hits, links)
             ]
             if self._faults[1:]:
@@ -198,9 +199,12 @@ class Reading:
                 self._faults.sort(key=lambda one: min(number[hit.observation] for hit in one.hits))
         return self._faults
 
+    def _sites_and_hits(self) -> Iterator[tuple[Site, list[Hit]]]:
+        return self.sites.all(sum(not is_question(each.mix) for each in self.compared()))
+
     def _own_call(self) -> Iterator[tuple[Hit, str | None]]:
         for hit in self._of_own_call:
-            faulty = (site for site, _ in self.sites.all())
+            faulty = (site for site, _ in self._sites_and_hits())
             yield hit, own_call.mask_of(hit, self.log.observations, faulty)
 
     def links(self, mix: Mix) -> Sequence[Observation]:

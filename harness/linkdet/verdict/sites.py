@@ -1,9 +1,10 @@
 """Gathering hits into sites, each as narrow as the hits allow."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from linkdet.verdict.hits import Hit, Site, Stretch, joined
+from linkdet.conditions.clock import Clock
+from linkdet.verdict.hits import GAP, Hit, Site, Stretch, joined, touches
 from linkdet.verdict.observation import Observation
 
 # A fault that strikes this many symbols of one section, in so many sets, has the section's key.
@@ -11,6 +12,9 @@ _MANY_DETAILS, _MANY_SETS = 5, 4
 # A place is taken as a whole if it has more stretches that differ in less than this share of its
 # hits. A race that strikes here and there has no bytes of its own.
 _MOST_UNSTEADY, _STEADY = 6, 0.9
+# Bytes are new in every link if they differ in this share of all, and in so many with nothing
+# varied. Bytes beside them are a site once they have differed so often.
+_EVERY_LINK, _PLAIN_HITS, _HITS_BESIDE = 0.75, 2, 3
 
 # A site without its detail, and the structure that it lies in.
 _Area = tuple[Site, str]
@@ -48,14 +52,15 @@ class Sites:
                 return True
         return False
 
-    def all(self) -> Iterator[tuple[Site, list[Hit]]]:
+    def all(self, links: int) -> Iterator[tuple[Site, list[Hit]]]:
+        """`links` is the number of links that were compared."""
         places: defaultdict[Site, dict[Observation, Hit]] = defaultdict(dict)
         for seen, hits in self._hits.items():
             for hit in hits:
                 places[self._place_of(hit)].setdefault(seen, hit)
         for place, by_link in places.items():
             hits = [*by_link.values()]
-            for stretch in _stretches_of(place, hits):
+            for stretch in _stretches_of(place, hits, links):
                 yield place._replace(stretch=stretch), [hit for hit in hits if hit.is_in(stretch)]
 
 
@@ -68,10 +73,30 @@ def _is_shifting(details: list[set[str]]) -> bool:
     return is_varied and len(set().union(*details)) >= _MANY_DETAILS
 
 
-def _stretches_of(place: Site, hits: list[Hit]) -> Sequence[Stretch | None]:
+def _stretches_of(place: Site, hits: list[Hit], links: int) -> Sequence[Stretch | None]:
     """One fault must not hide another that lies beside it in the same section."""
     if not all(hit.stretches and hit.site == place for hit in hits):
         return [None]
-    stretches = joined([*{stretch for hit in hits for stretch in hit.stretches}])
+    stretches = _extent(hits)
     unsteady = sum(sum(hit.is_in(each) for hit in hits) < _STEADY * len(hits) for each in stretches)
+    if len(hits) >= _EVERY_LINK * links:
+        stretches += _beside_noise(hits)
     return stretches if stretches[1:] and unsteady <= _MOST_UNSTEADY else [None]
+
+
+def _extent(hits: Iterable[Hit]) -> list[Stretch]:
+    return joined([*{stretch for hit in hits for stretch in hit.stretches}])
+
+
+def _beside_noise(hits: list[Hit]) -> Iterator[Stretch]:
+    """A process id or a random field differs under every trigger, so it hides what it touches."""
+    plain = [hit for hit in hits if hit.observation.varies_nothing]
+    # On another day, more of the same date differs.
+    same_day = [hit for hit in hits if Clock.name not in hit.observation.mix]
+    noise = _extent(plain) if len(plain) >= _PLAIN_HITS else []
+    for start, end in _extent(same_day):
+        if within := [each for each in noise if touches(each, (start, end))]:
+            ends = (start, within[0][0] - GAP - 1), (within[-1][1] + GAP + 1, end)
+            for part in (each for each in ends if each[0] <= each[1]):
+                if sum(hit.is_in(part) for hit in same_day) >= _HITS_BESIDE:
+                    yield part
