@@ -31,7 +31,7 @@ class Allowance(Struct, kw_only=True):
     case: Strings | None = None
     output: Strings | None = None
     trigger: Strings | None = None
-    # The most that it shows, as a share of the links that have its trigger.
+    # How often it may show, as a share of the links that have its trigger.
     rate: Annotated[float, Meta(gt=0, le=1)] | None = None
 
     def __post_init__(self) -> None:
@@ -125,7 +125,7 @@ class Config(Struct, kw_only=True):
 
     @property
     def lists_skips(self) -> bool:
-        """Once they are listed, any other is new: the linker may have lost a feature."""
+        """Once skips are listed, any other is new: the linker may have lost a feature."""
         return any(entry.status == "skipped" for entry in self.expect)
 
     @property
@@ -167,7 +167,7 @@ def load_config(path: Path | None) -> Config:
 
 
 def _with_both(words: Strings, old: str, new: str) -> Strings:
-    """The file cannot say which of the two conditions it means."""
+    """Add the new name beside the old one: the file cannot say which condition it means."""
     more = [word.replace(old, new) for word in listed(words) if word.lstrip("+-") == old]
     return [*listed(words), *more] if more else words
 

@@ -9,7 +9,7 @@ from linkdet.conditions.catalogue import REPEAT
 from linkdet.conditions.machine import PARTS, TIME_FUNCTIONS, ZONE_FILES
 from linkdet.report.faults import MACHINE, MACHINE_PARTS
 
-# Those that are no part of `machine`, each with globs for the questions that it answers.
+# The conditions outside `machine`, each with globs for the questions that it answers.
 _OTHERS = {
     REPEAT: (
         *("getrandom", "/dev/*random", "getauxval AT_RANDOM", "/proc/sys/kernel/random/uuid"),

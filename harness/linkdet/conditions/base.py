@@ -10,6 +10,7 @@ from linkdet.system.version import FIRST_SUITE
 
 # condition: its value. A condition that is absent is held still.
 Mix = dict[str, str]
+BEYOND_THE_LIBRARY = "the linker is linked statically, clears its environment or bypasses libc"
 
 
 @dataclass

@@ -13,12 +13,12 @@ from linkdet.linkers.other_builds import OtherBuild
 from linkdet.linkers.profile import Profile
 from linkdet.system.text import one_line
 
-# The conditions that go with it. They are only flags, and choose much other code.
+# The conditions that another build gets too. They need no helper, and run much other code.
 COMPANIONS = (Threads.name, BuildId.name)
 
 
 class Build(Condition):
-    """It is in every suite: no upgrade can switch it on, and whoever asks for it means it."""
+    """It counts as part of every suite, since only `--other-build` switches it on."""
 
     name = "build"
 

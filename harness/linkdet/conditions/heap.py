@@ -1,6 +1,6 @@
 """Allocations that land elsewhere and hold garbage."""
 
-from linkdet.conditions.base import Condition, Launch
+from linkdet.conditions.base import BEYOND_THE_LIBRARY, Condition, Launch
 from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
 
@@ -22,5 +22,5 @@ class Heap(Condition):
         if effects.unreached:
             return effects.unreached
         if effects.traced:
-            return "the linker is linked statically, clears its environment or bypasses libc"
+            return BEYOND_THE_LIBRARY
         return None if effects.allocations else "the linker has its own allocator"

@@ -1,6 +1,6 @@
 """What the C and C++ standards leave open, done as another library does it."""
 
-from linkdet.conditions.base import Condition, Launch
+from linkdet.conditions.base import BEYOND_THE_LIBRARY, Condition, Launch
 from linkdet.linkers.profile import Profile
 from linkdet.native.effects import Effects
 
@@ -32,8 +32,7 @@ class Libraries(Condition):
         return PARTS.get(value, "other C and C++ libraries")
 
     def ineffective(self, value: str, effects: Effects) -> str | None:
-        beyond = "the linker is linked statically, clears its environment or bypasses libc"
-        return effects.unreached or (beyond if effects.traced else None)
+        return effects.unreached or (BEYOND_THE_LIBRARY if effects.traced else None)
 
     def narrower(self, value: str) -> list[str]:
         return value.split()

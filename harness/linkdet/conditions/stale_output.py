@@ -50,7 +50,7 @@ def write_stale(path: str, size: int) -> None:
 
 
 def content_spans(path: Path) -> list[Span]:
-    """All of an output but its headers and tables. Any stamp that calls it up to date is there."""
+    """All of an output but its frame: the headers and tables by which it looks up to date."""
     with opened(path) as blob:
         try:
             frame = _frame_of(elf.ElfFile(blob))

@@ -9,24 +9,26 @@ from typing import NamedTuple
 
 from linkdet.plan.rotation import FIRST_ROUND
 
-# What the floors of a run leave of this many links goes to more relinks, but never fewer.
+# A run has this many links. What its floors leave goes to further relinks, which get at least
+# the second number.
 _RUN_LINKS, _LEAST_EXTRA = 4000, 400
-# For one link. One that costs more than this gets none.
+# The most further relinks of one link, and the cost above which a link gets none.
 _MOST_EXTRA, _MOST_COST = 150, 30
-# So many cases can get more. They are kept ready until every floor is done.
+# The most cases that get further relinks. Each is kept ready until every floor is done.
 MOST_WAITING = 64
 _WEIGHT_OF_A_CHANGE = 8
-# The floors of recorded links share this many. The least still applies every cheap condition.
+# The floors of recorded links share this many relinks. Two apply every cheap condition.
 _RECORDED_LINKS, _LEAST_FLOOR = 6000, 2
 # For a tiny link: narrowing the triggers of its faults, and tracing one race to its code.
 _BLAME_LINKS, _TRACING_LINKS, _LEAST_TO_EXPLAIN = 1500, 600, 120
-# To pause at the changed lines that a link's floor has left.
+# Relinks for pausing at the changed lines at which a link's floor has not paused.
 PAUSING_LINKS = 4
 # A run tries one case at a larger size for so many links of its floors, within these bounds.
 _LINKS_FOR_A_LARGER_CASE, _LEAST_LARGER, _MOST_LARGER = 1000, 3, 5
-# Its bytes are nearly all symbols and sections, which cost more than others. So it gets no more.
+# A larger case is nearly all symbols and sections, so it costs more than its size suggests. This
+# cost keeps it from getting further relinks.
 COST_OF_A_LARGER_LINK = _MOST_COST + 1
-# Its relinks before the floor, which end at the first failure.
+# The relinks of a larger case before its floor. A failure in them saves the floor.
 FIRST_LOOK = 2
 
 
@@ -35,7 +37,7 @@ class Demand(NamedTuple):
 
     case: str
     effort: float
-    # Of one relink of each link that may race, or that has a known fault to look behind.
+    # The cost of relinking once each link that may race, or whose known fault may hide another.
     cost: float
     runs_changed_code: bool = False
 
@@ -45,7 +47,7 @@ class Demand(NamedTuple):
 
 
 def recorded_floor(recorded_links: int) -> int | None:
-    """None stands for a whole first round."""
+    """The relinks in the floor of each recorded link, or None for a whole first round."""
     share = _RECORDED_LINKS // max(recorded_links, 1)
     return None if share >= FIRST_ROUND else max(share, _LEAST_FLOOR)
 
@@ -55,7 +57,7 @@ def is_worth_more(cost: float) -> bool:
 
 
 def most_deserving(demands: Collection[Demand], seed: int) -> list[Demand]:
-    """The seed breaks ties, so that other seeds give other cases their turn."""
+    """The heaviest demands. The seed breaks ties, so other seeds give other cases their turn."""
 
     def rank(demand: Demand) -> tuple[float, int, str]:
         return -demand.weight, zlib.crc32(ascii((seed, demand.case)).encode()), demand.case

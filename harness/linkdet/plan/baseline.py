@@ -20,17 +20,17 @@ from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import Count, about_as_frequent, is_within_reach, lowest_rate
 from linkdet.verdict.triggers import needs_of
 
-# The counts are judged after every round.
+# The links of a round. The counts are judged after each.
 _ROUND = 12
 # More than the judge ever asks for, unless links are lost.
 _MOST_ROUNDS = 60
 _ROUNDS_BEFORE_RECIPES = 3
 _MOST_VALUES, _ROUNDS_FOR_A_VALUE, _LEAST_FRESH_LINKS = 3, 4, 4
-# That a value has more hits than the others.
+# The doubt that is left when a value is said to have more hits than the others.
 _DOUBT = 0.1
 
-# Gives the baseline the pauses that show a race with the linker under test: as they were, or cut
-# down and then varied.
+# Gives the baseline the pauses that show a race in the linker under test. With True they are
+# first cut down to the decisive ones, and then varied.
 SamePauses = Callable[[Fault, History, bool], None]
 
 
@@ -73,7 +73,7 @@ class Baseline:
                 old.relink(old.usable({**team, name: value}))
 
     def mirror(self, fault: Fault) -> None:
-        """The cheap way: the baseline repeats the relinks that had the trigger, until it is old."""
+        """The cheap proof of an old fault: the baseline repeats the relinks with its trigger."""
         if self._new.log.facts.tool or not (old := self._old):
             return
         reading, needs = self._new.reading, needs_of(fault.trigger.mix)
@@ -91,7 +91,7 @@ class Baseline:
         self._command_line.ask()
         if self._age_of(fault) is Age.UNKNOWN:
             self._same_pauses(fault, old, False)
-        # If it has the fault at all, a few more links cost less than narrowing the trigger.
+        # If the baseline has the fault at all, a few more links cost less than narrowing it.
         is_there = any(other.site.is_same(fault.site) for other in old.faults)
         for mixes in itertools.islice(self._rounds(fault), _ROUNDS_BEFORE_RECIPES * is_there):
             if self._age_of(fault) is Age.UNKNOWN:
@@ -138,7 +138,7 @@ class Baseline:
         self._command_line.ask()
 
     def ask_about_values(self, fault: Fault) -> None:
-        """An old fault's trigger may cover a new one's, which shows as a value with many hits."""
+        """Look for a new fault behind an old one at its site: some value then has many hits."""
         if self._new.log.facts.tool or not (old := self._old):
             return
         for name, value in self._values_with_many_hits(fault)[:_MOST_VALUES]:

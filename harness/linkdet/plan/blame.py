@@ -53,7 +53,7 @@ def strongest_mix(reading: Reading, fault: Fault) -> Mix:
 
 
 def questions_behind(reading: Reading, site: Site, part: str) -> set[str]:
-    """Those of one part of `machine` that are known to change these bytes."""
+    """The questions of one part of `machine` that are known to change these bytes."""
     triggers = (each.trigger for each in reading.faults if each.site == site)
     return {each.questions[part] for each in triggers if part in each.questions}
 
@@ -62,7 +62,7 @@ class Blame:
     def __init__(
         self, history: History, catalogue: Catalogue, fault: Fault, recipes: list[Mix], until: int
     ) -> None:
-        """It stops when the log has `until` calls."""
+        """The search stops when the log has `until` calls."""
         self._history, self._catalogue, self._fault = history, catalogue, fault
         self._site, self._recipes, self._until = fault.site, recipes, until
         start = fault.trigger.mix if fault.trigger.narrowed else fault.hits[-1].observation.mix
@@ -70,7 +70,7 @@ class Blame:
         self._start = history.usable({**catalogue.ordered(unfixed(start)), **kept})
 
     def sketch(self) -> None:
-        """A link or two for each condition. That is enough unless the fault comes by chance."""
+        """Find the trigger with a link or two for each condition, as suits a steady fault."""
         mix, reading = self._start, self._history.reading
         showing = (each for each in reading.compared() if reading.sites.shows(self._site, each))
         shared = frozenset.intersection(needs_of(mix), *(needs_of(each.mix) for each in showing))
@@ -82,7 +82,7 @@ class Blame:
             # A second may have passed since a smaller mix was tried.
             mix = self._shrink_quickly(self._with_clock_stopped(mix))
         self._sample(mix, links := 4 if Clock.name in mix else 2)
-        # A link that fails is kept from later mixes by the whole of its values.
+        # Later mixes avoid a crash by leaving out its values, so those must stay whole.
         if self._site.output != CRASH and self._count(mix).hits == self._count(mix).links:
             for part in (name for name in MACHINE_PARTS if name in mix):
                 if len(questions_behind(self._history.reading, self._site, part)) < _MOST_QUESTIONS:
@@ -109,6 +109,7 @@ class Blame:
         return mix
 
     def narrow(self) -> None:
+        """Find the trigger with enough links to be sure, also of a fault that comes by chance."""
         mix = self._start
         mix = first = self._find_rate(
             self._with_clock_stopped(mix) if self._may_follow_clock(mix) else mix
@@ -137,7 +138,7 @@ class Blame:
         return moved if self._count(moved).hits == self._count(moved).links else mix
 
     def _may_follow_clock(self, mix: Mix) -> bool:
-        """Not if a link on another day, with all that the mix has, left the output as it was."""
+        """False once a link on another day, with all that the mix has, gave the usual output."""
         reading, needs = self._history.reading, needs_of({**mix, Clock.name: ""})
         if self._site.output == CRASH or STOPPED_CLOCK in reading.unusable:
             return False

@@ -23,7 +23,10 @@ class FaultKind(NamedTuple):
 
 
 class Bid(NamedTuple):
-    """The lowest wins. A case that showed the fault only once may never show it again."""
+    """A case's offer to explain a fault. The lowest wins.
+
+    A case that showed the fault only once may never show it again.
+    """
 
     is_rare: bool
     cost: float
@@ -46,7 +49,7 @@ def bid_for(ruling: Ruling, cost: float, case: str) -> Bid:
 
 
 class Claims:
-    """The winners do not depend on the order of the bids."""
+    """The best bid for each kind of fault. The order in which bids come does not matter."""
 
     def __init__(self) -> None:
         self._best: dict[FaultKind, Bid] = {}

@@ -44,7 +44,7 @@ class History:
         return self._reading
 
     def read_anew(self, reading: Reading) -> None:
-        """A reading that was interrupted halfway cannot be trusted."""
+        """Replace the reading, since a signal may have interrupted it halfway."""
         self._reading = reading
 
     @property
@@ -95,7 +95,7 @@ class History:
         }
 
     def relink(self, mix: Mix, purpose: CallPurpose = "relink") -> Observation | None:
-        """Return None if the mix is unusable, or the call was lost."""
+        """Do one relink. Return None if the mix is unusable, or the call was lost."""
         family = family_of(mix)
         if not (is_question(mix) or self._add_controls(family, 1)):
             return None
@@ -105,7 +105,7 @@ class History:
         return seen
 
     def relink_what_works(self, mix: Mix, purpose: CallPurpose = "relink") -> Observation | None:
-        """If a value turns out to be refused, the rest of the mix is still tested."""
+        """Relink, and if a value turns out to be refused, test the rest of the mix without it."""
         while not (seen := self.relink(usable := self.usable(mix), purpose)):
             if self.usable(mix) == usable:
                 break

@@ -24,7 +24,7 @@ class Contact(NamedTuple):
 
 class Candidate(NamedTuple):
     case: str
-    # Of its generators.
+    # The kinds of its generators.
     kinds: tuple[str, ...]
     contact: Contact
     # The share of the full size that it would get.
@@ -34,7 +34,7 @@ class Candidate(NamedTuple):
 def to_enlarge(
     unreached: Mapping[Function, int], candidates: Collection[Candidate], most: int
 ) -> list[str]:
-    """`unreached` has the number of lines that are left in each function.
+    """Choose at most `most` cases. `unreached` has the lines that are left in each function.
 
     First every such function gets a case, and then other kinds of input get their turn, since
     nothing tells what has to be large. A function that never ran may be called from any other.

@@ -26,10 +26,11 @@ from linkdet.verdict.observation import CRASH, HANG, STILL, CallPurpose, is_ques
 from linkdet.verdict.reading import Fault
 from linkdet.verdict.statistics import may_be_clearly_above
 
+# Relinks without a known fault's trigger, to find a second fault at the same site.
 _SECOND_LOOK = 15
-# To tell whether an allowed fault has become more frequent: so many at a time, and in all.
+# Links that tell whether an allowed fault has become more frequent: in a round, and in all.
 _RATE_ROUND, _RATE_LINKS = 24, 240
-# These write garbage in proportion to the link's size, which counts from this size of output on.
+# These conditions write garbage in proportion to the link, which is slow from this output size on.
 _FILLING, _LARGE_OUTPUT = (Heap.name, StaleOutput.name), 32 << 20
 # Each delay costs CPU, so a link that costs more than this gets longer ones, and not more.
 _COST_OF_USUAL_DELAYS = 8
@@ -65,7 +66,7 @@ class LinkPlan:
         self._baseline: Baseline | None = None
         self._blame_links = allocator.blame_links(history.log.facts.cost)
         self._rate_links = _RATE_LINKS / history.log.facts.cost
-        # What has been done, each for one fault.
+        # The steps that have been taken, so that none is repeated for the same fault.
         self._done: set[tuple[object, ...]] = set()
 
     def compare_with(
@@ -84,11 +85,11 @@ class LinkPlan:
 
     @property
     def is_worth_more(self) -> bool:
-        """A link with a known fault is, since a second one tends to be rarer."""
+        """More relinks may show a race, or a rarer fault behind a known one."""
         return bool(self.history.threaded or self.history.faults) and not self.is_red
 
     def floor(self, relinks: int | None = None) -> None:
-        """None stands for a whole first round."""
+        """Do the relinks that every link gets: `relinks` of them, or a whole first round."""
 
         def is_due(done: int) -> bool:
             if relinks is None:
@@ -100,7 +101,7 @@ class LinkPlan:
         self._link((next(self._stream) for _ in turns), "planned")
 
     def every_value(self) -> None:
-        """So that each refusal is known, however few the relinks were."""
+        """Try each value that no relink had, so that every refusal is known."""
         tried = {item for each in self.history.log.observations for item in each.mix.items()}
         values = ((name, value) for name, values in self._values.items() for value in values)
         self._link({name: value} for name, value in values if (name, value) not in tried)
@@ -140,7 +141,7 @@ class LinkPlan:
     def settle(self) -> None:
         """Do the links that the verdict needs: those that prove an excuse, or look behind one."""
         self._prove_excuses()
-        # That nothing shows without its trigger is also what proves an excuse to be narrow.
+        # An excuse holds only if nothing shows at its site without its trigger.
         if self._second_look([each.fault for each in self.rulings() if each.excuse]):
             self._prove_excuses()
         while self._rate_links > 0 and any(map(self._may_have_risen, self.rulings())):
@@ -176,7 +177,7 @@ class LinkPlan:
                     baseline.ask_about(ruling.fault)
 
     def _look_behind_questions(self) -> None:
-        """An excuse names one question, and the same bytes may follow another of its part."""
+        """Relink without the blamed questions: the same bytes may follow another one too."""
         history = self.history
         for fault in (each for each in history.faults if not each.trigger.by_chance):
             for part in fault.trigger.questions if self._blame_links >= 0 else ():
@@ -192,7 +193,7 @@ class LinkPlan:
         return is_new
 
     def _may_get_an_excuse(self, fault: Fault) -> bool:
-        """A bystander in its trigger may be all that keeps one from it."""
+        """Whether narrowing may excuse the fault, by dropping a bystander from its trigger."""
         reading, baseline = self.history.reading, self._baseline
         old = baseline.reading if baseline else None
         ruling = rule(fault, self._case, reading, old, self._expectations)
@@ -206,6 +207,7 @@ class LinkPlan:
         return bool(may_be_old or allowances or any(by_design))
 
     def narrow_new(self) -> None:
+        """Narrow down the trigger of each fault that has no excuse."""
         new = [each.fault.site for each in self.rulings() if not each.excuse]
         self.explain(lambda fault: any(map(fault.site.is_same, new)), look_behind=False)
 
@@ -274,5 +276,5 @@ class LinkPlan:
 
 
 def _identity(step: str, fault: Fault) -> tuple[object, ...]:
-    """A fault that has not shown twice under one mix gets another try with each new hit."""
+    """What makes a step the same one. Until a trigger is narrowed, each new hit renews it."""
     return step, fault.site, fault.trigger.needs if fault.trigger.narrowed else len(fault.hits)

@@ -25,11 +25,11 @@ _DENSITY |= dict.fromkeys({*MACHINE_PARTS, "linker-path", "input-names"} - {"env
 _USUAL_DENSITY = 0.7
 # The mixes that a link gets before it is done with, unless its conditions need more.
 FIRST_ROUND, FIRST_ROUND_UNTHREADED = 24, 18
-# The stream opens with this many mixes that vary everything at once, but for these.
+# The stream opens with this many mixes that vary every condition at once, but for the costly ones.
 _OPENERS, _COSTLY = 2, ("build-id", "schedule")
-# Places in the stream at which the recipes come, in their own order.
+# The places in the stream at which the recipes come, one each.
 _RECIPE_PLACES = (3, 5, 8, 11, 14)
-# Those of the last recipe, which gives each link another schedule.
+# The places of the last recipe, which gives each link another schedule.
 _SCHEDULER_PLACES = (2, 4, 7, 10, 13, 16, 19)
 # Messages in another language cannot be compared, so just one mix has it, and little else.
 _LANGUAGE_PLACE = _RECIPE_PLACES[-1]
@@ -84,6 +84,7 @@ class Rotation:
         return {name: value for name, value in mix.items() if name in self._values}
 
     def recipes(self) -> list[Mix]:
+        """The mixes of threads, CPUs and delays that bring out races. The scheduler's is last."""
         counts = self._values.get("threads", [])
         crowd = str(many())
         team = TEAM if self._thorough == EXPLORED else {"threads": crowd, "cpus": crowd}
@@ -97,7 +98,7 @@ class Rotation:
         return [*map(self._what_is_on, wanted)]
 
     def stream(self, is_threaded: Callable[[], bool] = lambda: False) -> Iterator[Mix]:
-        """It never ends, and the most telling mixes come first."""
+        """Give mixes without end, the most telling first."""
         yield from self._all_at_once()
         *others, scheduled = self.recipes()
         recipes = dict(zip(_RECIPE_PLACES, others, strict=False))
@@ -139,6 +140,7 @@ class Rotation:
             yield self._dense()
 
     def _dense(self) -> Mix:
+        """Of a few random mixes around the next combination, the one with most new pairs."""
         turn, place = divmod(self._dense_count, len(self._ways))
         untried = {name for name, _ in self._untried}
         left_out = [name for name in self._sparing if name not in untried]

@@ -27,12 +27,12 @@ from linkdet.verdict.failures import subject_of
 from linkdet.verdict.log import LinkFacts
 from linkdet.verdict.observation import CRASH, STREAMS, ending_of
 
-# So many bytes to read or write cost as much as a tiny link, and running a compiler so many.
+# Reading or writing this many bytes costs as much as a tiny link. LTO costs several of those.
 BYTES_OF_A_LINK, _COST_OF_LTO = 8 << 20, 8
 
 
 def inputs_of(stage: Stage) -> list[Path]:
-    """The stage must be restored."""
+    """The files that the link reads. The stage must have been restored."""
     # Inputs that cannot be followed prove nothing.
     with contextlib.suppress(LinkdetError, OSError):
         return input_files(stage.words, stage.link.cwd, stage.link.env)
@@ -81,7 +81,7 @@ def not_applicable(linker: Linker, helpers: Helpers, stage: Stage) -> Iterator[L
 
 
 def not_renamable(stage: Stage) -> Iterator[Loss]:
-    """The path of the same length shows such a record, and leaves the rest to be compared."""
+    """No longer name if an output records the directory. One of equal length shows that."""
     for path in stage.earlier.values():
         with mapped(path) as data:
             is_text = b"\0" not in data[: mmap.PAGESIZE]

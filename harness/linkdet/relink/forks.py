@@ -20,7 +20,7 @@ from linkdet.verdict.observation import MixKey, Observation
 _MOST_IN_A_ROW = 7
 # Beside writing this much, starting the linker costs little.
 _LARGEST_OUTPUT = 32 << 20
-# Fresh starts that look for what a fork showed. If forks had been faithful, it may be a rare race.
+# Fresh starts that look for what a fork showed. After faithful forks, that may be a rare race.
 _TRIES, _TRIES_IF_RARE, _TRIES_IF_EXACT = 24, 200, 3
 
 

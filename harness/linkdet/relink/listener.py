@@ -61,7 +61,7 @@ class Listener:
         return bool(self._attempts.get(_kind_of(mix)))
 
     def heard(self, seen: Observation, has_ended_well: bool) -> Observation:
-        """Listening may be why a link fails, so that is tried only once more."""
+        """Add what the linker asked. Listening may be why a link fails, so it is retried once."""
         kind, is_last = _kind_of(seen.mix), has_ended_well or seen.outcome.timed_out
         self._attempts[kind] = 0 if is_last else self._attempts[kind] - 1
         asked = read_questions(self._launcher.notes, self._question_in) if has_ended_well else {}
@@ -107,7 +107,7 @@ class Listener:
 
 @functools.cache
 def _imports_environ(program: str) -> bool:
-    """It can then read any variable unheard."""
+    """A program with `environ` can read any variable unheard."""
     try:
         with opened(Path(program)) as blob:
             file = elf.ElfFile(blob)

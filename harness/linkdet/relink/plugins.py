@@ -30,7 +30,7 @@ def builds_without_plugins(
     usual: Observation,
     ask: Callable[[Mix], Observation],
 ) -> set[str]:
-    """Return those that cannot load a plugin which this link does as well without.
+    """Return the builds that cannot load a plugin which this link does not need.
 
     Where the link needs it, they are logged as not applied.
     """

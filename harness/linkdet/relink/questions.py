@@ -15,7 +15,7 @@ from linkdet.verdict.observation import QUESTION, TRIVIAL_LINK, Observation
 
 
 def trivial_links(facts: LinkerFacts, mix: Mix, flags: tuple[str, ...]) -> list[Observation]:
-    """The same for each link of a linker. If one fails, there are more, and one without flags."""
+    """Ask once for each linker. A failure is repeated, and tried without the flags."""
 
     def ask(asked: Mix, added: tuple[str, ...]) -> Observation:
         outcome = facts.trivial_link.link(added)

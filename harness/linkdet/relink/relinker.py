@@ -109,8 +109,8 @@ class Relinker:
             self.values[Build.name] = []
             self.log.lose(LossKind.NOT_APPLIED, Build.name, "another program makes this link")
         self._without_plugins: set[str] = set()
-        # The schedule with no decision of its own. Its time is also that of a stopped clock.
-        # That is just past, so no file of a cache can have it by chance.
+        # The schedule that decides nothing. Its time is also that of a stopped clock, and lies a
+        # second back, so that no file of a cache has it by chance.
         self.plain = Schedule(time=int(time.time()) - 1, cpus=cores())
         # Of the files that every link is expected to write.
         self.sizes: dict[str, int] = {}
@@ -144,7 +144,7 @@ class Relinker:
                 log.lose(LossKind.MACHINE, name, why)
 
     def _find_route(self) -> Route:
-        """Only a real link tells: a wrapper script may hand over to a static program."""
+        """Find the helper that reaches the linker. A script may hand over to a static program."""
         traced = self._try_route("tracer")
         if not (traced and traced.effects.beyond_preload):
             preloaded = self._try_route("preload")
@@ -213,7 +213,7 @@ class Relinker:
         times = int(mix.get(REPEATED_FLAGS, 1))
         launch.flags *= times
         if self.stage.format in self._profile.records_last_threads:
-            # So that one has to grow instead.
+            # Only the last thread flag is recorded, so that flag has to grow instead.
             padded = "--threads=" + "0" * 8 * (times - 1)
             launch.flags = [flag.replace("--threads=", padded) for flag in launch.flags]
         if launch.request.get("terminal") and STDOUT in self.stage.streams_with_outputs:
@@ -262,7 +262,7 @@ class Relinker:
         return seen
 
     def probe(self, mix: Mix, schedule: Schedule, probe: Probe) -> Observation:
-        """It counts like any link, unless a watched address may have been a bad guess."""
+        """A link with breakpoints. It is compared, unless one may be misplaced."""
         if probe.stop or not all(map(_has_symbols, probe.watched)):
             mix = {**mix, QUESTION: f"what runs of {_outline(probe)}"}
         return self.relink(mix, "control", schedule, probe)

@@ -68,7 +68,7 @@ class Checked(NamedTuple):
     """A case so far."""
 
     result: CaseResult
-    # Its claim to more relinks, and to explain each kind of its faults.
+    # Its claim to more relinks, and its bid to explain each kind of its faults.
     demand: Demand | None = None
     bids: dict[FaultKind, Bid] = {}  # noqa: RUF012
     # For each finding that is not explained here, its place among them and its kind.

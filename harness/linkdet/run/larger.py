@@ -24,7 +24,7 @@ Lines = frozenset[tuple[str, int]]
 def larger_cases(
     changed: list[ChangedFunction], cases: list[Case], contacts: Mapping[str, Contact], most: int
 ) -> list[Case]:
-    """`contacts` has the cases that passed."""
+    """At most `most` cases for the lines that are left. `contacts` has the cases that passed."""
     left = {(each.file, each.line): len(each.unreached_lines) for each in changed}
     if not (left := {function: lines for function, lines in left.items() if lines}):
         return []
@@ -39,7 +39,7 @@ def larger_cases(
 
 
 def needs_floor(link: LinkCheck, lines: Lines) -> bool:
-    """Not after a failure: large outputs that differ take long to compare."""
+    """Whether the link runs one of the lines and passes a first look, as a failure is slow."""
     if lines.isdisjoint((frame.file, frame.line) for frame in link.reach.ran_lines):
         return False
     link.plan.settle()
@@ -49,6 +49,6 @@ def needs_floor(link: LinkCheck, lines: Lines) -> bool:
 
 
 def are_enough(results: list[CaseResult]) -> bool:
-    """One failure is. And a linker that is too slow for one would spend its limit on each."""
+    """Stop after a failure, or after a hang, which each further case would only repeat."""
     has_hung = any(loss.kind is LossKind.HUNG for result in results for loss in result.losses)
     return has_hung or verdict_of(results) == "divergent"

@@ -55,7 +55,7 @@ class Pool:
         self._drive(start_some)
 
     def _width(self) -> int:
-        """Finding the way to the linker takes links, and always the same case must do those."""
+        """One job at a time until the linker's route is known, so that the same case finds it."""
         is_waiting = not self._session.routes and any(
             isinstance(j, Begin) for j in self._running.values()
         )

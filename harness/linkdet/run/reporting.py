@@ -24,7 +24,7 @@ _SAFETY, _DOUBT = 0.5, 0.02
 
 
 def new_report(session: Session) -> Report:
-    """It says that the run did not finish, until `finish_report` says otherwise."""
+    """A report which says that the run did not finish, until `finish_report` says otherwise."""
     return Report(
         verdict="error",
         error=UNFINISHED,
@@ -66,7 +66,7 @@ def finish_report(
 
 
 def _taken(expected: list[Expectation], cases: list[CaseResult]) -> list[str]:
-    """A refusal that is listed for no reason would excuse the loss of that condition."""
+    """The listed refusals that no longer happen. Each would excuse losing its condition again."""
     losses = (loss for case in cases for loss in case.losses)
     refused = {loss.subject for loss in losses if loss.kind is LossKind.REFUSED}
     applied = {subject for case in cases if case.coverage for subject in case.coverage.applied}

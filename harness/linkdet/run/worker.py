@@ -43,8 +43,8 @@ class Whole(NamedTuple):
     elsewhere: Collection[FaultKind]
 
 
-# A worker answers each with `Checked`, or with the `Loss` that kept it from doing so. Before its
-# first answer it sends the routes that it has found. A case's name tells it to close that case.
+# A worker answers each job with `Checked`, or with the `Loss` that kept it from doing so. Before
+# its first answer it sends the routes that it has found. A case's name tells it to close that case.
 Job = Begin | More | Explain | Whole
 
 

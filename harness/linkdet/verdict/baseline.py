@@ -34,7 +34,7 @@ from linkdet.verdict.statistics import (
 from linkdet.verdict.triggers import needs_of
 
 _LEAST_LINKS, _MOST_LINKS = 60, 600
-# What the most links may cost.
+# The limit on the cost of all links for one fault, where a tiny link costs 1.
 _MOST_COST = 4000
 # A schedule that shows a fault this often, and each time, shows it by no chance.
 REPLAYS = 4
@@ -81,7 +81,7 @@ def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
     for counts in (narrow, wide, *by_mix.values()):
         if counts.old.links and clearly_more_frequent(counts.new, counts.old):
             return _new(counts)
-    # Its other links count too, the very first ones among them, if they varied nothing more.
+    # The baseline's unpaired links count too, if they varied no more than the trigger.
     elsewhere = sum(
         is_old_hit(hit)
         for other in old.faults
@@ -111,7 +111,7 @@ def ask(fault: Fault, new: Reading, old: Reading | None) -> Answer:
 
 
 def _counterpart(fault: Fault, new: Reading, old: Reading) -> Callable[[Hit], bool]:
-    """Which of the baseline's hits are this fault's. One old stretch excuses only one new one."""
+    """Give a test for the baseline's hits of this fault. An old stretch excuses one new one."""
     site = fault.site
     if not (own := site.stretch):
         return lambda hit: hit.site.is_same(site)
@@ -134,7 +134,7 @@ def _counterpart(fault: Fault, new: Reading, old: Reading) -> Callable[[Hit], bo
 
 
 def _is_rare_result_of_old_race(fault: Fault, old: Reading) -> bool:
-    """One order in hundreds may get another key than the rest."""
+    """One of a race's many orders may get another key than the rest, and is no new fault."""
     hit, *others = fault.hits
     return not others and any(
         (each.site.output, each.structure) == (hit.site.output, hit.structure)
@@ -181,8 +181,11 @@ def _counts(
 
 
 def _narrow_and_wide(fault: Fault, by_mix: dict[MixKey, _Counts]) -> tuple[_Counts, _Counts]:
-    """Only the trigger itself can show that the fault is old: a larger mix may bring out another.
-    But the fault may have become frequent only where more is varied."""
+    """Add up the counts of the mixes that vary only the trigger, and of those that vary more.
+
+    Only the first can show that the fault is old, as a larger mix may bring out another fault.
+    The second can still show that it has become more frequent.
+    """
     narrow, wide = _Counts(), _Counts()
     for key, counts in by_mix.items():
         total = narrow if needs_of(dict(key)) <= needs_of(fault.trigger.mix) else wide

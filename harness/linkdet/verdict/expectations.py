@@ -36,7 +36,7 @@ class Expectations:
         return self.has_baseline or suite <= self.config.adopted
 
     def allowances(self, case: str, output: str, place_key: str) -> list[Allowance]:
-        """Those that name the place, whatever their triggers."""
+        """The allowances that name the place, whatever their triggers."""
         if (question := (case, output, place_key)) not in self._found:
             self._found[question] = [
                 entry

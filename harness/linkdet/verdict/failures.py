@@ -35,7 +35,7 @@ SCHEDULES_FOR_PROOF = 6
 
 
 def subject_of(name: str, value: str) -> str:
-    """A linker that refuses one thread takes no thread flag at all."""
+    """Name a value in a loss. To refuse even one thread is to refuse the whole condition."""
     return name if (name, value) == (Threads.name, "1") else f"{name}={value}"
 
 
@@ -57,7 +57,7 @@ def traits_of(seen: Observation) -> frozenset[str]:
 
 
 def gave_up(seen: Observation) -> bool:
-    """A schedule can make a link as slow as it likes, so only a deadlock is the linker's hang."""
+    """Whether the scheduler gave up. It can make any link slow, so only a deadlock is a hang."""
     return bool(seen.trace and (seen.trace.failed or seen.outcome.timed_out))
 
 

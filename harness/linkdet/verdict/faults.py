@@ -24,7 +24,7 @@ class Ruling:
     fault: Fault
     level: Level
     excuse: str | None = None
-    # Those that name it, even if it has become too frequent for them.
+    # The allowances that name the fault, even if it has become too frequent for them.
     allowances: Sequence[Allowance] = ()
     # What the baseline says, where nothing else excuses the fault.
     age: Age | None = None
@@ -55,7 +55,7 @@ def rule(
     for condition, why in excuses_by_design(fault, new):
         if (condition, "") in trigger.needs:
             return Ruling(fault, "notice", why, named)
-    # Time passes all the same.
+    # With `clock` switched off, time still passes between links.
     if off := sorted({*new.log.facts.off}.intersection(trigger.names)):
         return Ruling(fault, "notice", f"it needs `{off[0]}`, which is switched off")
     level = _level_of(fault, new, expectations)
@@ -73,7 +73,7 @@ def rule(
 def allowances_for(
     fault: Fault, case: str, reading: Reading, expectations: Expectations
 ) -> list[Allowance]:
-    """A site may have a pattern for its output's name. Either name will do."""
+    """The allowances for its place. They may give the output's own name, or its pattern."""
     names = dict.fromkeys(map(reading.log.facts.shown, (fault.site.output, fault.hits[0].name)))
     return [each for name in names for each in expectations.allowances(case, name, fault.site.key)]
 

@@ -127,6 +127,6 @@ def _unmatched(missing: set[str], extra: set[str]) -> Iterator[tuple[str, str]]:
 
 
 def name_pattern(name: str) -> str:
-    """A name may be a random one, and must not make each link's fault a new one."""
+    """Put `*` for the random words of a name, or each link would seem to have a new fault."""
     folder, base = posixpath.split(name) if name.startswith(OUTSIDE) else ("", name)
     return posixpath.join(folder, _RANDOM_WORD.sub("*", base))

@@ -51,7 +51,7 @@ class LinkLog:
     losses: list[Loss] = field(default_factory=list)
     # The same link with the baseline, if that was asked and could do it.
     baseline: "LinkLog | None" = None
-    # The same link with each remedy that was tried. They are other links, so the judge reads none.
+    # The same link with each remedy that was tried. The judge does not read these.
     trials: "list[LinkLog]" = field(default_factory=list)
 
     def lose(self, kind: LossKind, subject: str = "", why: str = "") -> None:
@@ -75,16 +75,16 @@ class CaseLog:
     since: int = 0
     # Its makers call the linker unfinished in this format.
     is_experimental: bool = False
-    # Nobody asked for it: it is another case, at a larger size.
+    # Whether it is a larger size of another case, which nobody asked for.
     is_extra: bool = False
     links: list[LinkLog] = field(default_factory=list)
     # What ended the case early.
     stop: Loss | None = None
     losses: list[Loss] = field(default_factory=list)
     baseline: BaselineTrial | None = None
-    # The calls that only asked whether the linker takes a command line: that, and the ending.
+    # Each command line that was only tried, to see whether the linker takes it, and its ending.
     tries: list[tuple[str, str]] = field(default_factory=list)
     # What running the linked programs showed.
     reported: list[Finding] = field(default_factory=list)
-    # Differences that a driver's own builds showed. Relinks that show one as well say more.
+    # Differences that a GPU driver's own builds showed. They count unless relinks show one too.
     second_hand: list[Finding] = field(default_factory=list)

@@ -36,9 +36,12 @@ CONTROLS = (STOPPED_CLOCK, AS_WRITTEN, OWN_CALL, REPEATED_FLAGS, QUESTION)
 _FAMILY = (BuildId.name, STOPPED_CLOCK, AS_WRITTEN)
 
 MixKey = frozenset[tuple[str, str]]
-# The case's own call; one that only serves the others; a mix of the link's stream, which does not
-# depend on what the others showed; a relink that does; the baseline's repeat of a relink; or one
-# that both linkers did in turn.
+# first     the case's own call
+# control   a call that only serves to judge others
+# planned   a mix of the link's stream, which does not depend on what other calls showed
+# relink    a mix that was chosen because of what they showed
+# mirrored  the baseline's repeat of a relink
+# paired    a mix that both linkers did in turn
 CallPurpose = Literal["first", "control", "planned", "relink", "mirrored", "paired"]
 
 
@@ -99,7 +102,7 @@ class Observation:
     # Under the scheduler: the schedule, less the points that no thread paused at, and its trace.
     schedule: Schedule | None = None
     trace: Trace | None = None
-    # Stands for its breakpoints, if some lay where no thread paused. Such a one may be misplaced.
+    # A digest of its breakpoints, if no thread paused at one of them, which may then be misplaced.
     breakpoints: str = ""
     # It was a fork of a held linker, and differed from the fresh starts.
     is_odd_fork: bool = False

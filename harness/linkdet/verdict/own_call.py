@@ -10,7 +10,7 @@ _AT_A_FAULT = "differs in the test's own call too, where a fault of other links 
 
 
 def mask_of(hit: Hit, observations: Sequence[Observation], faulty: Iterable[Site]) -> str | None:
-    """The copy has its files at other paths, and the test's own conditions are not known."""
+    """Why the hit does not count: the copy has other paths, or another fault explains it."""
     if any(site.is_same(hit.site) for site in faulty):
         return _AT_A_FAULT
     usual = hit.reference.outputs.get(hit.name)

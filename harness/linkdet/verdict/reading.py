@@ -50,7 +50,7 @@ class Fault:
 
 
 class Reading:
-    """It depends on the log alone. `catch_up` gives what a new reading would, for less work."""
+    """A function of the log alone. After `catch_up` it equals a new one, for less work."""
 
     def __init__(self, log: LinkLog) -> None:
         self.log = log
@@ -64,6 +64,7 @@ class Reading:
             self._add(new)
 
     def _changes_the_past(self, seen: Observation) -> bool:
+        """Whether this call may change what earlier ones mean, so that all must be read again."""
         if gave_up(seen) or is_question(seen.mix) or seen.is_odd_fork:
             return True
         if seen.ending != self.ending:
@@ -229,7 +230,7 @@ class Reading:
         return self.log.facts.shown(masked.site.output)
 
     def losses(self) -> list[Loss]:
-        """Those in the log, and those that its observations come to."""
+        """The losses in the log, and those that follow from its observations."""
         found = [*self.log.losses, *self._failures.refusals(), *self.lost.values()]
         shown, observations = self.log.facts.shown, self.log.observations
         masks = [(self._name_of(hit), hit.mask or "") for hit in self.masked]
@@ -241,7 +242,7 @@ class Reading:
 
 
 def _to_choose_from(controls: int) -> int:
-    """All of the first few may have had the fault, so the choice is made again as they double."""
+    """How many controls compete to be the reference. It doubles, as the first may be faulty."""
     return min(controls, max(CONTROLS_TO_CHOOSE_FROM, 1 << controls.bit_length() >> 1))
 
 

@@ -7,7 +7,8 @@ from linkdet.conditions.clock import Clock
 from linkdet.verdict.hits import GAP, Hit, Site, Stretch, joined, touches
 from linkdet.verdict.observation import Observation
 
-# A fault that strikes this many symbols of one section, in so many sets, has the section's key.
+# A fault that strikes this many symbols of one section, in so many different sets of them, gets
+# the section's key.
 _MANY_DETAILS, _MANY_SETS = 5, 4
 # A place is taken as a whole if it has more stretches that differ in less than this share of its
 # hits. A race that strikes here and there has no bytes of its own.
@@ -43,7 +44,7 @@ class Sites:
         return hit.site.without_detail if is_shifting else hit.site
 
     def shows(self, site: Site, seen: Observation) -> bool:
-        """A site stays itself when its key loses the detail, as the fault strikes more symbols."""
+        """Whether a call hit the site, even if the site's key has lost its symbol since."""
         for hit in self._hits.get(seen, ()):
             place = self._place_of(hit)
             if place is not hit.site and place == site.without_detail:
@@ -74,7 +75,7 @@ def _is_shifting(details: list[set[str]]) -> bool:
 
 
 def _stretches_of(place: Site, hits: list[Hit], links: int) -> Sequence[Stretch | None]:
-    """One fault must not hide another that lies beside it in the same section."""
+    """Split a place, so that one fault cannot hide another beside it. None is all of it."""
     if not all(hit.stretches and hit.site == place for hit in hits):
         return [None]
     stretches = _extent(hits)

@@ -15,7 +15,7 @@ class Count(NamedTuple):
 
     @property
     def rate(self) -> float:
-        """On the low side: the first hit is how the mix was chosen, so it does not count."""
+        """A low estimate: the first hit is why the mix was chosen, so it does not count."""
         return max(self.hits - 1, 0) / (self.links + 1)
 
     def plus(self, other: "Count") -> "Count":
@@ -73,4 +73,5 @@ def about_as_frequent(new: Count, old: Count) -> bool:
 
 
 def is_within_reach(new_hits: int, old_hits: int) -> bool:
+    """Whether the baseline has enough hits for the new ones to be no clear rise."""
     return old_hits >= 3 and new_hits <= _CLEARLY * old_hits

@@ -61,9 +61,10 @@ class Trigger:
 
 
 def needs_of(mix: Mix) -> MixKey:
-    """Each backing, and each value of a user's condition, is other code, and so another trigger.
+    """What a trigger keeps of a mix: its conditions, with those of races as one, and few values.
 
-    So is each question of `machine`.
+    The value stays for a backing, a user's condition and a question of `machine`, since each runs
+    other code.
     """
     return _needs_of(tuple(mix.items()))
 
