@@ -6,6 +6,7 @@ import pytest
 
 from linkdet.binary import ar, elf
 from linkdet.binary.blob import Blob, Malformed
+from linkdet.binary.debug_files import debug_section
 from linkdet.binary.elf_dynamic import Dynamic, read_dynamic, with_soname
 from linkdet.binary.elf_symbols import SymbolTable
 from support import need, write_files
@@ -68,6 +69,20 @@ def test_a_truncated_file_is_malformed(program):
     for size in (0, 5, 40, len(program) - 1):
         with pytest.raises(Malformed):
             read(program[:size])
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_a_damaged_compressed_section_is_malformed(tmp_path, method):
+    write_files(tmp_path, {"a.s": ".section .debug_line\n.fill 1000, 1, 7\n"})
+    run(tmp_path, "as", f"--compress-debug-sections={method}", "a.s", "-o", "a.o")
+    content = bytearray((tmp_path / "a.o").read_bytes())
+    file = read(content)
+    assert debug_section(file, b".debug_line")[:] == b"\7" * 1000
+    section = file.sections[file.named(b".debug_line") or file.named(b".zdebug_line")]
+    stream = section.offset + (12 if method == "zlib-gnu" else 24)
+    content[stream] ^= 0xFF
+    with pytest.raises(Malformed):
+        debug_section(read(content), b".debug_line")
 
 
 @pytest.mark.parametrize("options", [["rc"], ["--format=bsd", "rc"], ["rcT"]])

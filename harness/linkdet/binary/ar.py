@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from linkdet.binary.blob import Blob, Malformed
-from linkdet.binary.records import Record
+from linkdet.binary.records import Record, aligned
 from linkdet.system.mapping import Data
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
 HEADER = Record("ar_name:16s~ ar_date:12s ar_uid:6s ar_gid:6s ar_mode:8s ar_size:10s~ ar_fmag:2s")
 LONG_NAMES = b"//"
+# The names of the symbol index, and the `struct` code of the offsets in each.
 _INDEX_WORDS = {b"/": "I", b"/SYM64/": "Q"}
 
 
@@ -37,7 +38,7 @@ def entries(data: Data | Blob) -> Iterator[Entry]:
         if thin and entry.is_member:
             entry = entry._replace(body=slice(start, start))
         yield entry
-        offset = entry.body.stop + entry.body.stop % 2
+        offset = aligned(entry.body.stop, 2)
 
 
 def named_entries(blob: Blob) -> Iterator[tuple[Entry, bytes, slice]]:
@@ -56,7 +57,7 @@ def named_entries(blob: Blob) -> Iterator[tuple[Entry, bytes, slice]]:
         elif name[:1] == b"/" and name[1:].isdigit():
             name = long_names.read(int(name[1:]), 1024).replace(b"\0", b"\n").partition(b"\n")[0]
         yield entry, name.removesuffix(b"/") if entry.is_member else name, slice(start, stop)
-        end = _padded(stop)
+        end = aligned(stop, 2)
     if end < blob.size:
         raise Malformed(f"no member starts at {end:#x}")
 
@@ -83,15 +84,11 @@ def rename_thin_members(data: Data, rename: Callable[[str], str]) -> bytes | Non
     table += b"\n" * (len(table) % 2)
     for entry in listed:
         if word := _INDEX_WORDS.get(entry.name):
-            _shift_index(copy, entry.body.start, word, len(table) - _padded(len(old_table)))
+            _shift_index(copy, entry.body.start, word, len(table) - aligned(len(old_table), 2))
         elif entry.name == LONG_NAMES:
             copy[entry.offset + 48 : entry.offset + 58] = b"%-10d" % len(table)
-            copy[entry.body.start : _padded(entry.body.stop)] = table
+            copy[entry.body.start : aligned(entry.body.stop, 2)] = table
     return bytes(copy)
-
-
-def _padded(size: int) -> int:
-    return size + size % 2
 
 
 def _shift_index(archive: bytearray, start: int, word: str, shift: int) -> None:

@@ -1,6 +1,7 @@
 """Bytes read on demand. Mapping a file would count its size against this process's memory."""
 
 import os
+import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +23,10 @@ class Malformed(Exception):
 
 
 class Blob:
-    """A window on a file. `holes` are sorted (start, end) spans that read as zeros."""
+    """A window on a file. `holes` are sorted (start, end) spans that read as zeros.
+
+    `pread` takes a size and an offset, like `os.pread`.
+    """
 
     __slots__ = ("_base", "_holes", "_pread", "size")
 
@@ -81,6 +85,12 @@ class Blob:
     def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
         return (self.read(offset, size) for offset in range(0, self.size, size))
 
+    def crc32(self) -> int:
+        checksum = 0
+        for chunk in self.chunks():
+            checksum = zlib.crc32(chunk, checksum)
+        return checksum
+
 
 @contextmanager
 def opened(path: Path) -> Iterator[Blob]:
@@ -94,7 +104,8 @@ def opened(path: Path) -> Iterator[Blob]:
 class Strings:
     """A table of NUL-terminated names. A bad offset gives an empty name."""
 
-    _MOST_LOADED = 12 << 20
+    # A table up to this size is loaded whole, once it has been read so many times.
+    _MOST_LOADED, _READS_TO_LOAD = 12 << 20, 200
 
     def __init__(self, blob: Blob, longest: int = 1024) -> None:
         self._blob, self._longest = blob, longest
@@ -106,12 +117,12 @@ class Strings:
             end = self._loaded.find(0, offset, offset + self._longest)
             return self._loaded[offset : end if end >= 0 else offset + self._longest]
         self._reads += 1
-        if self._reads == 200 and self._blob.size <= self._MOST_LOADED:
-            self._loaded = self._blob.read(0, self._blob.size)
+        if self._reads == self._READS_TO_LOAD and self._blob.size <= self._MOST_LOADED:
+            self._loaded = self._blob[:]
         return self._blob.read(offset, self._longest).partition(b"\0")[0]
 
     def each(self, offsets: Iterable[int]) -> Iterator[bytes]:
-        """The same for many offsets, without a call for each."""
+        """The names at many offsets, without the cost of a call for each."""
         longest = self._longest
         for offset in offsets:
             if (loaded := self._loaded) and (end := loaded.find(0, offset, offset + longest)) >= 0:

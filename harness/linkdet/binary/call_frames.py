@@ -18,7 +18,7 @@ _DEBUG_FRAME_CIE = 0xFFFFFFFF
 
 
 class FrameRule(NamedTuple):
-    """Registers go by their DWARF numbers."""
+    """How to find the caller's frame. Registers go by their DWARF numbers."""
 
     # The caller's stack pointer is this register plus this offset.
     register: int
@@ -28,7 +28,7 @@ class FrameRule(NamedTuple):
 
 
 class CallFrames:
-    """From .eh_frame; or from .debug_frame, which is all that mold's debug builds have."""
+    """The rules of .eh_frame, or of .debug_frame, which is all that mold's debug builds have."""
 
     def __init__(self, path: Path, program: Program) -> None:
         self._path, self._program = path, program

@@ -1,21 +1,24 @@
 """Where a program's symbols and debug information are: in it, or in a file split off from it."""
 
 import shutil
-import struct
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from linkdet.binary.blob import Blob, Malformed, opened
 from linkdet.binary.elf import COMPRESSED, ElfFile
-from linkdet.binary.unpack import unzlib, unzstd
+from linkdet.binary.unpack import (
+    ZDEBUG_HEADER_SIZE,
+    ZLIB,
+    compression_header,
+    is_zdebug,
+    unpacked_section,
+)
 
 SYSTEM_FOLDER = Path("/usr/lib/debug")
-_COMPRESSION_HEADER, _GNU_HEADER, _ZLIB, _ZSTD = 24, 12, 1, 2
 
 
 def split_debug_file(path: Path) -> Path | None:
-    """Look where gdb does. A file that is left from another build would give wrong names."""
+    """The program's separate debug file, from the places where gdb looks."""
     with opened(path) as blob:
         elf = ElfFile(blob)
         build_id = elf.build_id()
@@ -26,7 +29,10 @@ def split_debug_file(path: Path) -> Path | None:
             if not candidate.is_file() or candidate.samefile(path):
                 continue
             with opened(candidate) as blob:
-                if ElfFile(blob).build_id() == build_id if build_id else _crc(blob) == checksum:
+                # A file that is left from another build would give wrong names.
+                if build_id and ElfFile(blob).build_id() == build_id:
+                    return candidate
+                if not build_id and blob.crc32() == checksum:
                     return candidate
         except (Malformed, OSError):
             continue
@@ -45,30 +51,22 @@ def file_with_lines(path: Path) -> Path | None:
 
 
 def debug_section(elf: ElfFile, name: bytes) -> Blob:
-    """Its bytes, decompressed; none if there is no such section."""
+    """A section's bytes, decompressed; empty if there is no such section."""
     return unpacked_section(elf, _index(elf, name))
-
-
-def unpacked_section(elf: ElfFile, index: int) -> Blob:
-    data = elf.data(index)
-    if data.size and elf.sections[index].flags & COMPRESSED:
-        unpack = unzstd if data.number(0, 4) == _ZSTD else unzlib
-        return unpack(data.window(_COMPRESSION_HEADER))
-    return unzlib(data.window(_GNU_HEADER)) if _is_zdebug(elf, index) else data
 
 
 def without_zdebug(path: Path, copy: Path) -> Path:
     """The file, or a copy with the standard headers for compression. Newer LLVM knows no others."""
     with opened(path) as blob:
         elf = ElfFile(blob)
-        indexes = [index for index in range(len(elf.sections)) if _is_zdebug(elf, index)]
+        indexes = [index for index in range(len(elf.sections)) if is_zdebug(elf, index)]
         if not (indexes and elf.wide and elf.order == "<"):
             return path
         with shutil.copyfile(path, copy).open("r+b") as file:
             for index in indexes:
                 section, data, start = elf.sections[index], elf.data(index), file.seek(0, 2)
-                file.write(struct.pack("<IIQQ", _ZLIB, 0, data.number(4, 8, ">"), 1))
-                file.writelines(data.window(_GNU_HEADER).chunks())
+                file.write(compression_header(elf).pack((ZLIB, 0, data.number(4, 8, ">"), 1)))
+                file.writelines(data.window(ZDEBUG_HEADER_SIZE).chunks())
                 section = section._replace(
                     name_offset=section.name_offset + 1,
                     flags=section.flags | COMPRESSED,
@@ -79,12 +77,8 @@ def without_zdebug(path: Path, copy: Path) -> Path:
                 file.seek(elf.sections[elf.names_index].offset + section.name_offset)
                 file.write(b".")
                 file.seek(elf.header["e_shoff"] + index * elf.section_record.size)
-                file.write(struct.pack("<IIQQQQIIQQ", *section))
+                file.write(elf.section_record.pack(section))
     return copy
-
-
-def _is_zdebug(elf: ElfFile, index: int) -> bool:
-    return elf.name(index).startswith(b".zdebug") and elf.data(index).read(0, 4) == b"ZLIB"
 
 
 def _index(elf: ElfFile, name: bytes) -> int:
@@ -104,10 +98,3 @@ def _candidates(path: Path, build_id: bytes | None, linked: bytes) -> Iterator[P
     name = Path(linked.decode(errors="surrogateescape")).name or f"{path.name}.debug"
     for folder in (path.parent, path.parent / ".debug", Path(f"{SYSTEM_FOLDER}{path.parent}")):
         yield folder / name
-
-
-def _crc(blob: Blob) -> int:
-    checksum = 0
-    for chunk in blob.chunks(1 << 20):
-        checksum = zlib.crc32(chunk, checksum)
-    return checksum

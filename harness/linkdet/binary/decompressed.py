@@ -1,17 +1,12 @@
 """An ELF file as it would be with no compressed section. zlib and zlib-ng compress differently."""
 
 import struct
-import zlib
 from pathlib import Path
 
 from linkdet.binary import elf
 from linkdet.binary.blob import Blob, Malformed, opened
-from linkdet.binary.unpack import MOST_UNPACKED, unzlib, unzstd
+from linkdet.binary.unpack import MOST_UNPACKED, compression_header, is_zdebug, unpacked_section
 
-_ZSTD = 2
-_HEADERS = {True: "method:I unused:I size:Q alignment:Q", False: "method:I size:I alignment:I"}
-# In a section named .zdebug_*, this and the size come before the stream.
-_GNU_MAGIC, _GNU_HEADER = b"ZLIB", 12
 _ALIGNMENT = 8
 
 
@@ -26,40 +21,36 @@ def is_compressed_otherwise(one: Path, other: Path) -> bool:
                 for index in range(min(len(ours.sections), len(theirs.sections)))
                 if _is_packed(ours, index) or _is_packed(theirs, index)
             )
-    except _damage():
+    except Malformed:
         return False
 
 
 def decompressed(data: bytes) -> bytes:
-    """The build id, which is a hash of the compressed bytes, is cleared. A damaged file stays."""
+    """The file with every section decompressed. A damaged file is returned as it is.
+
+    The build id, which is a hash of the compressed bytes, is cleared.
+    """
     try:
         return _laid_out_anew(elf.ElfFile(Blob.of(data)), data)
-    except _damage():
+    except (Malformed, struct.error):
         return data
 
 
-def _damage() -> tuple[type[Exception], ...]:
-    import zstandard
-
-    return Malformed, struct.error, zlib.error, zstandard.ZstdError
-
-
 def _is_packed(file: elf.ElfFile, index: int) -> bool:
-    is_gnu = file.name(index).startswith(b".zdebug") and file.data(index).read(0, 4) == _GNU_MAGIC
-    return is_gnu or bool(file.sections[index].flags & elf.COMPRESSED)
+    return is_zdebug(file, index) or bool(file.sections[index].flags & elf.COMPRESSED)
 
 
 def _unpacked(file: elf.ElfFile, index: int) -> tuple[elf.Section, bytes]:
-    """As if it had never been compressed: GNU ld leaves a section alone that would not shrink."""
-    section, data = file.sections[index], file.data(index)
+    """A section's header and bytes, as if it had never been compressed.
+
+    The header matters because GNU ld leaves a section alone that would not shrink.
+    """
+    section, content = file.sections[index], unpacked_section(file, index)[:]
     if not _is_packed(file, index):
-        return section, data[:]
+        return section, content
     if not section.flags & elf.COMPRESSED:
-        content = unzlib(data.window(_GNU_HEADER))[:]
         return section._replace(size=len(content)), content
-    record = file.record(_HEADERS[file.wide])
-    header = record.read(data)
-    content = (unzstd if header["method"] == _ZSTD else unzlib)(data.window(record.size))[:]
+    header = compression_header(file).read(file.data(index))
     if header["size"] != len(content) or header.get("unused"):
         raise Malformed("a compressed section has a wrong header")
     flags = section.flags & ~elf.COMPRESSED
@@ -72,6 +63,7 @@ def _laid_out_anew(file: elf.ElfFile, data: bytes) -> bytes:
     ends = (segment["p_offset"] + segment["p_filesz"] for segment in file.segments)
     read_up_to = loaded = max([header["e_ehsize"], *ends])
     result, table_size = bytearray(data[:read_up_to]), len(table) * file.section_record.size
+    # Index 0 stands for the table of section headers.
     pieces = [(header["e_shoff"], table_size, 0)]
     pieces += ((each.offset, file.data(at).size, at) for at, each in enumerate(table) if at)
     for offset, size, index in sorted(piece for piece in pieces if piece[0] >= loaded):

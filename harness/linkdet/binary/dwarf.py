@@ -4,6 +4,10 @@ from collections.abc import Iterator
 
 from linkdet.binary.blob import Blob, Malformed
 
+# DW_FORM_string holds its text. DW_FORM_strp and DW_FORM_line_strp point into these sections.
+STRING = 0x08
+STRING_SECTIONS = {0x0E: b".debug_str", 0x1F: b".debug_line_str"}
+
 
 class Reader:
     def __init__(self, data: bytes, at: int = 0) -> None:
@@ -32,8 +36,9 @@ def units(section: Blob) -> Iterator[tuple[int, Blob, int]]:
     """Each unit's offset, what follows its length, and the size of its offsets."""
     start = 0
     while start + 4 <= section.size:
-        wide = section.number(start, 4) == 0xFFFFFFFF
-        length = section.number(start + 4, 8) if wide else section.number(start, 4)
+        length, body, word = section.number(start, 4), start + 4, 4
+        if length == 0xFFFFFFFF:
+            length, body, word = section.number(body, 8), start + 12, 8
         if length:
-            yield start, section.window(start + (12 if wide else 4), length), 8 if wide else 4
-        start += (12 if wide else 4) + length
+            yield start, section.window(body, length), word
+        start = body + length

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from linkdet.binary.blob import Blob, Malformed, Strings
-from linkdet.binary.records import Record, sized_record
+from linkdet.binary.records import Record, aligned, sized_record
 
 MAGIC = b"\x7fELF"
+# The types of sections, and then their flags.
 SYMTAB, STRTAB, RELA, HASH, DYNAMIC, NOTE, NOBITS, REL, DYNSYM = 2, 3, 4, 5, 6, 7, 8, 9, 11
 POINTER_ARRAYS = (14, 15, 16)
 GROUP, SYMTAB_SHNDX, RELR = 17, 18, 19
@@ -15,7 +16,7 @@ GNU_HASH, VERDEF, VERNEED, VERSYM = 0x6FFFFFF6, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFF
 ALLOC, EXECUTE, STRINGS, TLS, COMPRESSED = 0x2, 0x4, 0x20, 0x400, 0x800
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_TLS = 1, 2, 3, 4, 7
 NT_GNU_BUILD_ID, NT_GO_BUILD_ID = 3, 4
-EM_MIPS, EM_ARM, EM_CUDA = 8, 40, 190
+EM_386, EM_MIPS, EM_ARM, EM_X86_64, EM_AARCH64, EM_CUDA = 3, 8, 40, 62, 183, 190
 
 # `W` stands for a word of the file's class.
 _HEADER = (
@@ -83,7 +84,7 @@ class Sections(Sequence[Section]):
     """Kept as bytes: as objects, they would take three times the memory."""
 
     def __init__(self, record: Record, table: Blob) -> None:
-        self._record, self._table = record, Blob.of(table.read(0, table.size))
+        self._record, self._table = record, Blob.of(table[:])
 
     def __len__(self) -> int:
         return self._table.size // self._record.size
@@ -103,6 +104,7 @@ class ElfFile:
         if width not in (1, 2) or order not in (1, 2):
             raise Malformed("its class or byte order is unknown")
         self.blob, self.wide, self.order = blob, width == 2, "<>"[order - 1]
+        self.word_size = 8 if self.wide else 4
         self.header_record = self.record(_HEADER)
         self.header = header = self.header_record.read(blob)
         self.machine: int = header["e_machine"]
@@ -138,6 +140,10 @@ class ElfFile:
             raise Malformed(f"it has more than {_MOST_SEGMENTS:,} segments")
         record, start = self.segment_record, self.header["e_phoff"]
         return [record.read(self.blob, start + n * record.size) for n in range(self._segment_count)]
+
+    @cached_property
+    def loads(self) -> list[dict[str, Any]]:
+        return [segment for segment in self.segments if segment["p_type"] == PT_LOAD]
 
     @cached_property
     def _first_of_type(self) -> dict[int, int]:
@@ -180,11 +186,8 @@ class ElfFile:
         return next((self.blob.window(s["p_offset"], s["p_filesz"]) for s in found), None)
 
     def offset_of(self, address: int) -> int | None:
-        for segment in self.segments:
-            if (
-                segment["p_type"] == PT_LOAD
-                and 0 <= address - segment["p_vaddr"] < segment["p_filesz"]
-            ):
+        for segment in self.loads:
+            if 0 <= address - segment["p_vaddr"] < segment["p_filesz"]:
                 return int(address - segment["p_vaddr"] + segment["p_offset"])
         return None
 
@@ -205,11 +208,11 @@ class ElfFile:
                 return
             name_size, length, type = record.row(data, at)
             owner = data.read(at + record.size, min(name_size, 64)).partition(b"\0")[0]
-            start = at + -(-(record.size + name_size) // step) * step
+            start = at + aligned(record.size + name_size, step)
             if start + length > size:
                 return
             yield Note(owner, type, offset + at, offset + start, length)
-            at = start + -(-length // step) * step
+            at = start + aligned(length, step)
 
     def build_id(self) -> bytes | None:
         areas = [(s.offset, s.size, s.alignment) for s in self.sections if s.type == NOTE] or [

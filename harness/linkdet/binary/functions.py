@@ -7,7 +7,7 @@ program does, so an entry that is in doubt is left out.
 import re
 import struct
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,9 +16,9 @@ from pathlib import Path
 
 from linkdet.binary.blob import Malformed
 from linkdet.binary.debug_files import split_debug_file
-from linkdet.binary.elf import DYNSYM, EXECUTE, RELA, SYMTAB, ElfFile
+from linkdet.binary.elf import DYNSYM, EM_X86_64, EXECUTE, RELA, SYMTAB, ElfFile
 from linkdet.binary.elf_symbols import SymbolTable
-from linkdet.binary.program import EM_X86_64, Program, opened_program
+from linkdet.binary.program import Program, opened_program
 
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC
 _R_X86_64_RELATIVE = 8
@@ -55,6 +55,10 @@ class Functions:
         start = self._name_offsets[index]
         return self._names[start : max(start, self._names.find(0, start))] if start else b""
 
+    def symbol_at(self, address: int) -> bytes:
+        index = self.index_at(address)
+        return b"" if index is None else self.symbol(index)
+
 
 def function_entries(path: Path | str) -> Functions:
     """Nothing is listed for a file that is missing, damaged or no x86-64 program."""
@@ -67,6 +71,7 @@ def function_entries(path: Path | str) -> Functions:
 
 @lru_cache(maxsize=32)
 def _read(path: Path, *_version: int) -> Functions:
+    """`_version` keeps the cache from answering for a file that has changed."""
     if not path.is_file():
         return Functions()
     with opened_program(path) as program:
@@ -87,9 +92,7 @@ def _read(path: Path, *_version: int) -> Functions:
     entries = sorted(sizes)
     functions = Functions(_names=names)
     for part in sorted(code, key=lambda part: part.start):
-        inside = entries[
-            bisect_right(entries, part.start - 1) : bisect_right(entries, part.stop - 1)
-        ]
+        inside = entries[bisect_left(entries, part.start) : bisect_left(entries, part.stop)]
         for address, following in zip(inside, [*inside[1:], part.stop], strict=False):
             room = following - address
             functions.addresses.append(address)
@@ -109,11 +112,11 @@ def _symbols(elf: ElfFile, table_type: int) -> tuple[dict[int, tuple[int, int]],
         for name, info, section, value, size in SymbolTable(elf, table)
         if info & 15 in _FUNCTION_TYPES and section in code
     }
-    names = elf.data(elf.sections[table].link)
-    return symbols, names.read(0, names.size)
+    return symbols, elf.data(elf.sections[table].link)[:]
 
 
 def _unwound(program: Program) -> Iterator[tuple[int, int]]:
+    """The address and size of each function that has an unwind entry."""
     index = program.unwind_index()
     if not index:
         return
@@ -124,13 +127,15 @@ def _unwound(program: Program) -> Iterator[tuple[int, int]]:
 
 
 def _likely_entries(program: Program, code: list[range]) -> Iterator[int]:
-    """Bytes can look like a call by chance, so the target must look like a function too."""
+    """Guess the functions of a stripped program from the targets of calls and pointers.
+
+    Bytes can look like a call by chance, so the target must look like a function too.
+    """
     calls: Counter[int] = Counter()
     for part in code:
         for call in _CALL.finditer(program.at(part.start).read(0, len(part))):
-            calls[
-                part.start + call.start() + 5 + int.from_bytes(call[1], "little", signed=True)
-            ] += 1
+            distance = int.from_bytes(call[1], "little", signed=True)
+            calls[part.start + call.start() + 5 + distance] += 1
     pointers = set(_pointers(program.elf))
     for target in {*calls, *pointers}:
         if target % 16 == 0:

@@ -12,25 +12,20 @@ from typing import NamedTuple
 
 from linkdet.binary.blob import Blob, Strings
 from linkdet.binary.debug_files import debug_section
-from linkdet.binary.dwarf import Reader, units
+from linkdet.binary.dwarf import STRING, STRING_SECTIONS, Reader, units
 from linkdet.binary.elf import ElfFile
 from linkdet.binary.split_dwarf import SplitFile
 
-_COMPILE_UNIT, _INLINED_SUBROUTINE = 0x11, 0x1D
+# DW_UT_*
+_COMPILED, _SKELETON = 1, 4
+# DW_TAG_*
+_COMPILE_UNIT, _INLINED_SUBROUTINE, _SKELETON_UNIT = 0x11, 0x1D, 0x4A
+# DW_AT_*
 _STMT_LIST, _LOW_PC, _HIGH_PC, _RANGES, _CALL_FILE, _CALL_LINE = 0x10, 0x11, 0x12, 0x55, 0x58, 0x59
-_ADDR_BASE, _RNGLISTS_BASE, _GNU_DWO_NAME = 0x73, 0x74, 0x2130
-
-_ADDR, _STRING, _REF_ADDR, _INDIRECT, _IMPLICIT_CONST, _RNGLISTX = (
-    0x01,
-    0x08,
-    0x10,
-    0x16,
-    0x21,
-    0x23,
-)
-_COMP_DIR, _STR_OFFSETS_BASE, _DWO_NAME, _GNU_DWO_ID = 0x1B, 0x72, 0x76, 0x2131
-_SKELETON_UNIT, _COMPILED, _SKELETON = 0x4A, 1, 4
-_STRING_SECTIONS = {0x0E: b".debug_str", 0x1F: b".debug_line_str"}
+_COMP_DIR, _STR_OFFSETS_BASE, _ADDR_BASE, _RNGLISTS_BASE = 0x1B, 0x72, 0x73, 0x74
+_DWO_NAME, _GNU_DWO_NAME, _GNU_DWO_ID = 0x76, 0x2130, 0x2131
+# DW_FORM_*
+_ADDR, _REF_ADDR, _INDIRECT, _IMPLICIT_CONST, _RNGLISTX = 0x01, 0x10, 0x16, 0x21, 0x23
 _STRX = (0x1A, 0x25, 0x26, 0x27, 0x28)
 _ADDRX = (0x1B, 0x29, 0x2A, 0x2B, 0x2C)
 # The forms of each size, those that are an offset, and the size of a block's length.
@@ -92,7 +87,7 @@ def _entry(reader: Reader, layout: _Layout) -> _Entry:
     for attribute, form, size, value in layout.fields:
         if size is not None:
             entry[attribute] = form, reader.number(size) if size else value
-        elif form == _STRING:
+        elif form == STRING:
             entry[attribute] = form, reader.at
             reader.string()
         elif form in _BLOCKS:
@@ -106,7 +101,7 @@ def _entry(reader: Reader, layout: _Layout) -> _Entry:
 
 
 class InlinedCalls:
-    """Of a 64-bit program. A section is read only when it is needed."""
+    """The inlined calls of a 64-bit program. A section is read only when it is needed."""
 
     def __init__(self, elf: ElfFile) -> None:
         self.section = cache(partial(debug_section, elf))
@@ -125,6 +120,7 @@ class InlinedCalls:
         return sorted(unit.calls(files)) if unit and not unit.split_file() else None
 
     def unit(self, table: int) -> "_Unit | None":
+        """The compilation unit whose line table is at this offset."""
         return _Unit(self, *self._units[table]) if table in self._units else None
 
 
@@ -138,8 +134,9 @@ class _Unit:
         kind = body.number(2, 1) if self._version >= 5 else _COMPILED
         if kind not in (_COMPILED, _SKELETON):
             return
-        # A skeleton's header ends with the id of the rest.
-        self._first += 8 * (kind == _SKELETON)
+        if kind == _SKELETON:
+            # Its header ends with the id of the split unit.
+            self._first += 8
         start = body.number(4 if self._version >= 5 else 2, word)
         data = self._section(b".debug_abbrev").read(start, _MOST_ABBREVIATION_BYTES)
         self._unread, self._known = _abbreviations(data), dict[int, bytes]()
@@ -165,9 +162,9 @@ class _Unit:
         if form in _STRX:
             at = self._root[_STR_OFFSETS_BASE][1] + at * self._word
             at = self._section(b".debug_str_offsets").number(at, self._word)
-        elif form not in _STRING_SECTIONS:
-            return Strings(self._body)(self._first + at) if form == _STRING else b""
-        return Strings(self._section(_STRING_SECTIONS.get(form, b".debug_str")))(at)
+        elif form not in STRING_SECTIONS:
+            return Strings(self._body)(self._first + at) if form == STRING else b""
+        return Strings(self._section(STRING_SECTIONS.get(form, b".debug_str")))(at)
 
     def _layout_of(self, code: int) -> _Layout:
         while code not in self._known:
@@ -220,7 +217,8 @@ class _Unit:
         if form == _RNGLISTX:
             lists = self._root[_RNGLISTS_BASE][1]
             at = lists + section.number(lists + at * self._word, self._word)
-        # The kinds of entry, from 1 on, are those of DW_RLE_base_addressx and its followers.
+        # DW_RLE_*, from 1 on: base_addressx, startx_endx, startx_length, offset_pair,
+        # base_address, start_end and start_length.
         while kind := (reader := Reader(section.read(at, 32))).number(1):
             first = reader.number(8) if kind >= 5 else reader.leb128()
             first = self._indexed(first) if kind <= 3 else first

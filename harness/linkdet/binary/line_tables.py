@@ -8,27 +8,29 @@ import os
 import struct
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, cached_property
-from itertools import chain, islice
+from functools import cache
 from typing import NamedTuple
 
 from linkdet.binary.blob import Blob, Malformed, Strings
 from linkdet.binary.debug_files import debug_section
-from linkdet.binary.dwarf import Reader, units
+from linkdet.binary.dwarf import STRING, STRING_SECTIONS, Reader, units
 from linkdet.binary.elf import ElfFile
 from linkdet.binary.inlined_calls import Call, InlinedCalls
 from linkdet.binary.split_dwarf import SplitFile
 
+# DW_LNS_* and DW_LNE_*
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = 1, 2, 3, 4, 5
 _NEGATE_STATEMENT, _CONST_ADD_PC, _FIXED_ADVANCE_PC = 6, 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
+# DW_LNCT_*
 _PATH, _DIRECTORY, _MD5 = 1, 2, 5
-_STRING, _STRP, _UDATA, _LINE_STRP = 0x08, 0x0E, 0x0F, 0x1F
+# DW_FORM_udata, and the sizes of DW_FORM_data*
+_UDATA = 0x0F
+_DATA_SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
 # Linkers give discarded code the address -1, which then wraps around.
 _ADDRESS_MASK = (1 << 64) - 1
-_DATA_SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
 
 
 class Row(NamedTuple):
@@ -44,18 +46,18 @@ class Row(NamedTuple):
 class Run(NamedTuple):
     """Instructions that lie together, which DWARF calls a sequence."""
 
-    # Of all its rows.
+    # The address of every row, whatever its file.
     addresses: "array[int]"
-    # Only those of the files that were asked for.
+    # The rows of the files that were asked for.
     rows: list[Row]
-    # Whether the inlined calls are among them. Split DWARF has those in other files.
+    # Whether `rows` includes the inlined calls. Split DWARF has those in other files.
     has_calls: bool
 
 
 class SourceFile(NamedTuple):
     # The offsets of the tables that name it: one for each compiled file.
     tables: list[int]
-    # Of the text that was compiled, or 0. Clang and rustc record it from DWARF 5 on.
+    # The digest of the text that was compiled, or 0. Clang and rustc record it from DWARF 5 on.
     md5: int = 0
 
 
@@ -64,10 +66,8 @@ class LineTables:
         self._bodies = {
             start: (body, word) for start, body, word in units(debug_section(elf, b".debug_line"))
         }
-        self._strings = {
-            _STRP: _LazyStrings(elf, b".debug_str"),
-            _LINE_STRP: _LazyStrings(elf, b".debug_line_str"),
-        }
+        # .debug_str is large, often compressed, and seldom needed, so it is read on first use.
+        self._strings = cache(lambda form: Strings(debug_section(elf, STRING_SECTIONS[form])))
         self._calls = InlinedCalls(elf)
 
     def files(self) -> dict[str, SourceFile]:
@@ -80,7 +80,7 @@ class LineTables:
         return found
 
     def runs(self, files: Mapping[str, SourceFile]) -> Iterator[Run]:
-        """Those with code from any of these files."""
+        """The runs with code from any of these files."""
         for start in sorted({start for file in files.values() for start in file.tables}):
             with self._table(start) as table:
                 paths = {index: path for index, (path, _) in table.files.items() if path in files}
@@ -110,24 +110,13 @@ def _path(folder: bytes, name: bytes) -> str:
     return os.path.normpath(os.fsdecode(os.path.join(folder, name)))
 
 
-class _LazyStrings:
-    """.debug_str is large, often compressed, and seldom needed."""
-
-    def __init__(self, elf: ElfFile, name: bytes) -> None:
-        self._elf, self._name = elf, name
-
-    @cached_property
-    def at(self) -> Strings:
-        return Strings(debug_section(self._elf, self._name))
-
-
 class _Table:
     def __init__(
         self,
         start: int,
         body: Blob,
         word: int,
-        strings: dict[int, _LazyStrings],
+        strings: Callable[[int], Strings],
         inlined: InlinedCalls,
     ) -> None:
         self._start, self._word, self._strings, self._inlined = start, word, strings, inlined
@@ -143,9 +132,13 @@ class _Table:
         )
         self._operands = header.data[header.at + 3 :][: self._opcodes]
         header.at += 3 + self._opcodes
-        folders, files = self._files_5(header) if version == 5 else _files_4(header)
-        if version < 5 and (unit := inlined.unit(start)):
-            folders[0] = unit.folder()
+        if version == 5:
+            folders = [name for name, _, _ in self._entries(header)]
+            files = list(self._entries(header))
+        else:
+            folders, files = _folders_and_files_4(header)
+            if unit := inlined.unit(start):
+                folders[0] = unit.folder()
         folders[1:] = [os.path.join(folders[0], folder) for folder in folders[1:]]
         self.files = {
             index: (_path(folders[folder], name), md5)
@@ -153,15 +146,13 @@ class _Table:
             if name
         }
 
-    def _files_5(self, header: Reader) -> tuple[list[bytes], list[tuple[bytes, int, int]]]:
-        return [name for name, _, _ in self._entries(header)], list(self._entries(header))
-
     def _entries(self, header: Reader) -> Iterator[tuple[bytes, int, int]]:
+        """One of DWARF 5's lists: the name, folder number and MD5 of each entry."""
         columns = [(header.leb128(), header.leb128()) for _ in range(header.number(1))]
         for _ in range(min(header.leb128(), len(header.data))):
             name, folder, md5 = b"", 0, 0
             for content, form in columns:
-                if form == _STRING or form in self._strings:
+                if form == STRING or form in STRING_SECTIONS:
                     text = self._text(header, form)
                     name = text if content == _PATH else name
                 else:
@@ -171,9 +162,9 @@ class _Table:
             yield name, folder, md5
 
     def _text(self, header: Reader, form: int) -> bytes:
-        if form == _STRING:
+        if form == STRING:
             return header.string()
-        return self._strings[form].at(header.number(self._word))
+        return self._strings(form)(header.number(self._word))
 
     def runs(self, paths: dict[int, str]) -> Iterator[Run]:
         reader, calls = Reader(self._program[:]), self._inlined.of_table(self._start, paths)
@@ -243,7 +234,8 @@ class _Sequence(NamedTuple):
 
     def rows_of_calls(self, calls: list[Call], paths: dict[int, str]) -> Iterator[Row]:
         addresses = self.addresses
-        first, end = (bisect_left(calls, (at,)) for at in (min(addresses[:1] or [0]), self.end))
+        start = addresses[0] if addresses else 0
+        first, end = bisect_left(calls, (start,)), bisect_left(calls, (self.end,))
         for call in calls[first:end]:
             low, high = bisect_left(addresses, call.start), bisect_left(addresses, call.end)
             # The calls of discarded code lie anywhere. Code without a line has been moved.
@@ -251,7 +243,8 @@ class _Sequence(NamedTuple):
                 own = [
                     at for at in range(low, high) if self.lines[at] and self._has_instruction(at)
                 ]
-                for at in islice(chain(filter(self._starts, own), own), 1):
+                if own:
+                    at = next(filter(self._starts, own), own[0])
                     yield Row(addresses[at], paths[call.file], call.line, self._starts(at))
 
     def _has_instruction(self, at: int) -> bool:
@@ -260,11 +253,12 @@ class _Sequence(NamedTuple):
         return address < self.end and address not in self.addresses[at + 1 : at + 2]
 
     def _starts(self, at: int) -> bool:
+        """Whether this row, or an earlier one at its address, starts a statement on its line."""
         first = bisect_left(self.addresses, self.addresses[at], 0, at)
         return abs(self.lines[at]) in self.lines[first : at + 1]
 
 
-def _files_4(header: Reader) -> tuple[list[bytes], list[tuple[bytes, int, int]]]:
+def _folders_and_files_4(header: Reader) -> tuple[list[bytes], list[tuple[bytes, int, int]]]:
     folders, files = [b"", *iter(header.string, b"")], [(b"", 0, 0)]
     for name in iter(header.string, b""):
         folder, _time, _size = header.leb128(), header.leb128(), header.leb128()

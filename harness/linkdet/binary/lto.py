@@ -33,10 +33,10 @@ def lto_in(blob: Blob) -> Iterator[Lto]:
                 yield Lto.BITCODE
             elif head.startswith(elf.MAGIC) and _may_have_sections(each, head):
                 if (file := elf.ElfFile(each)).relocatable:
-                    yield from _kinds(file.names())
+                    yield from _kind(file.names())
             elif head.startswith(_COFF_MACHINES) and _GCC_SECTIONS in _coff_strings(each, head):
                 coff = PeFile(each)
-                yield from _kinds(coff.name(section["Name"]) for section in coff.sections)
+                yield from _kind(coff.name(section["Name"]) for section in coff.sections)
 
 
 def _objects(blob: Blob) -> Iterator[Blob]:
@@ -53,7 +53,8 @@ def _objects(blob: Blob) -> Iterator[Blob]:
                 yield file.window(body.start, body.stop - body.start)
 
 
-def _kinds(names: Iterator[bytes]) -> Iterator[Lto]:
+def _kind(names: Iterator[bytes]) -> Iterator[Lto]:
+    """Yield the kind of the first section that has such code, if there is one."""
     for name in names:
         if name.startswith(_GCC_SECTIONS) or name == _LLVM_SECTION:
             yield Lto.LLVM_SECTION if name == _LLVM_SECTION else Lto.GCC_SECTIONS
@@ -61,16 +62,15 @@ def _kinds(names: Iterator[bytes]) -> Iterator[Lto]:
 
 
 def _may_have_sections(blob: Blob, head: bytes) -> bool:
-    """A look at the table of names spares nearly every object its parsing."""
+    """Whether an ELF file may have LTO sections. This is far cheaper than parsing it."""
     if len(head) < 64 or head[4] not in _ELF_FIELDS:
         return False
     (start, header, section), order = _ELF_FIELDS[head[4]], ">" if head[5] == 2 else "<"
     table, entry_size, index = struct.unpack_from(order + header, head, start)
     if index == elf.EXTENDED:
         return True
-    names = blob.read(
-        *struct.unpack_from(order + section, blob.read(table + index * entry_size, 40))
-    )
+    offset, size = struct.unpack_from(order + section, blob.read(table + index * entry_size, 40))
+    names = blob.read(offset, size)
     return _GCC_SECTIONS in names or _LLVM_SECTION in names
 
 

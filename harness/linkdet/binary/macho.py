@@ -81,8 +81,8 @@ class MachOFile:
             raise Malformed("it is not a Mach-O file")
         self.blob = blob
         self.wide, self.order = _MAGICS[blob.read(0, 4)]
-        self.header_record = self.record(_HEADER + " reserved:I" * self.wide)
-        self.section_record = self.record(_SECTION + " reserved3:I" * self.wide)
+        self.header_record = self.record(f"{_HEADER} reserved:I" if self.wide else _HEADER)
+        self.section_record = self.record(f"{_SECTION} reserved3:I" if self.wide else _SECTION)
         self.symbol = self.record("n_strx:I n_type:B n_sect:B~ n_desc:H n_value:W~")
 
     def record(self, fields: str) -> Record:

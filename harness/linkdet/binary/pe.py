@@ -14,12 +14,12 @@ _FOLLOWS_LAYOUT = re.compile("Size|Address|Pointer|Base|Number")
 
 @cache
 def record_of(name: str) -> Record:
-    """pefile knows each structure's fields. Its parser would hold the whole file in memory."""
+    """A structure as pefile defines it. Its parser would hold the whole file in memory."""
     import pefile
 
     fields = (field.split(",") for field in getattr(pefile.PE, f"__IMAGE_{name}_format__")[1])
     words = (f"{names[-1].removeprefix('Misc_')}:{code}" for code, *names in fields)
-    return Record(" ".join(word + "~" * bool(_FOLLOWS_LAYOUT.search(word)) for word in words))
+    return Record(" ".join(f"{word}~" if _FOLLOWS_LAYOUT.search(word) else word for word in words))
 
 
 class PeFile:
@@ -29,10 +29,8 @@ class PeFile:
         self.start = blob.number(0x3C, 4) + 4 if self.is_image else 0
         if self.is_image and blob.read(self.start - 4, 4) != b"PE\0\0":
             raise Malformed("it has no PE signature")
-        self.file_record, self.section_record = (
-            record_of("FILE_HEADER"),
-            record_of("SECTION_HEADER"),
-        )
+        self.file_record = record_of("FILE_HEADER")
+        self.section_record = record_of("SECTION_HEADER")
         self.file = file = self.file_record.read(blob, self.start)
         self.sections_at = self.start + self.file_record.size + file["SizeOfOptionalHeader"]
         self.sections = [
@@ -46,13 +44,14 @@ class PeFile:
         self.strings = Strings(blob.window(self.strings_at, self.strings_size))
 
     def name(self, field: bytes) -> bytes:
+        """The name in a symbol's or a section's eight bytes. A long one is in the string table."""
         if field.startswith(b"\0\0\0\0"):
             return self.strings(int.from_bytes(field[4:], "little")) if any(field) else b""
         name = field.rstrip(b"\0")
         return self.strings(int(name[1:])) if name[:1] == b"/" and name[1:].isdigit() else name
 
     def symbols(self) -> Iterator[tuple[int, Row]]:
-        """Those that name a place in a section."""
+        """The index and the row of each symbol that names a place in a section."""
         auxiliary = 0
         for index, row in enumerate(SYMBOL.rows(self.table)):
             if auxiliary:

@@ -20,7 +20,7 @@ def stubs_for(elf: ElfFile, names: re.Pattern[bytes]) -> set[int]:
     found = set()
     for index in filter(None, map(elf.named, (b".plt", b".plt.sec"))):
         start, code = elf.sections[index].address, elf.data(index)
-        for jump in _JUMP_THROUGH_SLOT.finditer(code.read(0, code.size)):
+        for jump in _JUMP_THROUGH_SLOT.finditer(code[:]):
             if start + jump.end() + struct.unpack("<i", jump[1])[0] in slots:
                 found.add(start + jump.start() // _STUB_SIZE * _STUB_SIZE)
     return found

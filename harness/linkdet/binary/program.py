@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from linkdet.binary.blob import Blob, Malformed, opened
-from linkdet.binary.elf import EXECUTE, MAGIC, PT_LOAD, ElfFile
+from linkdet.binary.blob import Blob, opened
+from linkdet.binary.elf import EXECUTE, ElfFile
 
-EM_X86_64 = 62
 _PT_GNU_EH_FRAME, _PF_X = 0x6474E550, 1
 # Version 1, and four-byte fields relative to the table: what every linker writes.
 _USUAL_UNWIND_INDEX = b"\x01\x1b\x03\x3b"
@@ -16,10 +15,8 @@ _USUAL_UNWIND_INDEX = b"\x01\x1b\x03\x3b"
 
 class Program:
     def __init__(self, blob: Blob) -> None:
-        if blob.read(0, 4) != MAGIC:
-            raise Malformed("it is not an ELF file")
         self.elf = ElfFile(blob)
-        self._loads = [segment for segment in self.elf.segments if segment["p_type"] == PT_LOAD]
+        self._loads = self.elf.loads
 
     def at(self, address: int) -> Blob:
         """The file's bytes from an address to the end of its segment."""

@@ -15,7 +15,11 @@ _BATCH = 2048
 
 
 class Record:
-    """Made from words like `st_name:I st_value:Q~`. A `~` marks a field that follows the layout."""
+    """A C structure, described by names and `struct` codes: `st_name:I st_value:Q~`.
+
+    A `~` marks an address, offset or size, which changes with the file's layout.
+    `fixed` has the indexes of the other fields.
+    """
 
     def __init__(self, fields: str, order: str = "<") -> None:
         words = [word.split(":") for word in fields.split()]
@@ -58,6 +62,11 @@ class Record:
         """A field's offset and size."""
         index = self.names.index(name)
         return self._starts[index], self._starts[index + 1] - self._starts[index]
+
+
+def aligned(size: int, alignment: int) -> int:
+    """The size, rounded up to a multiple of the alignment."""
+    return size + -size % alignment
 
 
 @cache

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkdet.binary.blob import Malformed, opened
-from linkdet.binary.debug_files import unpacked_section
 from linkdet.binary.elf import ElfFile
+from linkdet.binary.unpack import unpacked_section
 
 
 class SplitFile(NamedTuple):
     path: str
-    # A file that is left from another build has another.
+    # Tells the file from one that is left from another build.
     id: bytes
 
     def is_found(self, module: str) -> bool:

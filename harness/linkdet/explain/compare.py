@@ -1,4 +1,4 @@
-"""Two files in, one explanation out: read both, count, diagnose, blame, describe."""
+"""Two files in, one explanation out: read both, count, diagnose, find the cause, describe."""
 
 from collections import Counter
 from functools import partial
@@ -6,23 +6,23 @@ from functools import partial
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.explain.describe import describe
 from linkdet.explain.diagnose.diagnosis import Diagnosis
-from linkdet.explain.diagnose.echoes import Excuse, blame
+from linkdet.explain.diagnose.echoes import Reason, causes_and_echoes
 from linkdet.explain.diagnose.examine import Examination
-from linkdet.explain.formats import RAW, format_of, raw_layout, text
+from linkdet.explain.formats import UNSTRUCTURED, format_of, raw_layout, text
 from linkdet.explain.origins import Origins
 from linkdet.explain.pair.byte_counts import ByteCounts
 from linkdet.explain.pair.bytediff import first_difference
-from linkdet.explain.picture import State, draw
+from linkdet.explain.picture import draw
 from linkdet.explain.places.keys import key_of, structures
 from linkdet.explain.places.listing import listed
 from linkdet.explain.places.search import Search
-from linkdet.explain.structure.layout import Layout, Part, Purpose
+from linkdet.explain.structure.layout import Layout, Purpose
 from linkdet.report.explanation import Echo, Explanation
 from linkdet.system.text import one_line, plural
 
 _DEEPEST = 4
 _MOST_ECHOES = 40
-_MOVED = Excuse("the same content, at another offset", inferred=False)
+_MOVED = Reason("the same content, at another offset", inferred=False)
 
 
 def compare(
@@ -76,16 +76,16 @@ def _explain(
     examined = Examination(
         a, b, counted, partial(compare, origins=Origins(), depth=depth + 1, brief=True)
     )
-    own, excused = blame(examined.diagnoses, examined.matched)
+    own, reasons = causes_and_echoes(examined.diagnoses, examined.matched)
     first, search = own[0], Search(examined, own)
-    # What checking found among the echoes. Sections that share one new order stay echoes here.
+    # The search may find a fault in what passed for an echo. A shared new order stays an echo.
     for found in search.places:
-        if found.part in excused and found.change != "reordered" and found.part is not first.part:
-            del excused[found.part]
+        if found.part in reasons and found.change != "reordered" and found.part is not first.part:
+            del reasons[found.part]
             own.append(found)
     cause = describe(first, origins)
     counts = Counter(counted.counts)
-    if first.change == "resized" or a.format in (RAW, "text"):
+    if first.change == "resized" or a.format in UNSTRUCTURED:
         counts.update({first.part: counts.pop(a.end, 0)})
     cause.bytes = sum(counts.pop(part, 0) for part in first.parts or [first.part])
     echoes: list[Echo] = []
@@ -97,18 +97,10 @@ def _explain(
         what = structures(found)[0] if found.parts else found.part.title
         echoes.append(Echo(what=what, bytes=size, why=why, independent=True))
     for part, size in counts.items():
-        why, inferred = excused.get(part, _MOVED)
+        why, inferred = reasons.get(part, _MOVED)
         what = "padding" if part.purpose is Purpose.PADDING else part.title
         if size:
             echoes.append(Echo(what=what, bytes=size, why=why, inferred=inferred))
-
-    states: dict[Part, State] = dict.fromkeys(counted.counts, "echo")
-    for found in reversed(own):
-        for part in found.parts or [found.part]:
-            states[part] = "cause" if found is first else "independent"
-    states |= {examined.matched[p]: state for p, state in states.items() if p in examined.matched}
-    at = cause.offset or 0
-    other_at = at - first.part.offset if first.other_at is None else first.other_at
     inner_notes = first.inner.notes if first.inner else []
     unchecked = [part.structure for part in search.unchecked]
     unchecked += [name for found in own if found.inner for name in found.inner.unchecked]
@@ -121,9 +113,7 @@ def _explain(
         notes=[one_line(note) for note in [*inner_notes, *examined.notes][:2]],
         key=key_of(a.format, first),
         changed=list(dict.fromkeys(name for found in own for name in structures(found))),
-        picture=None
-        if brief
-        else draw((a, b), states, (at, first.pair.b.part.offset + other_at), counted.ranges),
+        picture=None if brief else draw(examined, counted, own, cause.offset or 0),
         differing_bytes=counted.counts.total(),
         places=listed(a.format, search.places, examined.matched, {first: cause}, origins),
         unchecked=list(dict.fromkeys(unchecked))[:_MOST_ECHOES],

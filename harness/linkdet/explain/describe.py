@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from linkdet.binary.blob import Blob
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
-from linkdet.explain.formats import RAW
+from linkdet.explain.formats import UNSTRUCTURED
 from linkdet.explain.origins import Origins
 from linkdet.explain.structure.layout import Purpose
 from linkdet.explain.structure.names import demangled
@@ -17,9 +17,8 @@ _WIDTH = 84
 
 def describe(found: Diagnosis, origins: Origins) -> Cause:
     part = found.part
-    offset = part.offset + (
-        min(found.at, part.size) if found.packed_at is None else found.packed_at
-    )
+    at = min(found.at, part.size) if found.packed_at is None else found.packed_at
+    offset = part.offset + at
     if found.inner and found.inner.cause:
         return within(found, found.inner.cause, offset)
     ours, theirs = found.orders() if found.orders else ([], [])
@@ -28,6 +27,7 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
     # Only code and data come from one input; a table's entry does through what it is about.
     origin = subject or Item("", address if part.purpose <= Purpose.DATA else None)
     source, *sources = origins.of([origin, *ours, *theirs])
+    our_sources, their_sources = sources[: len(ours)], sources[len(ours) :]
     details = list(found.details)
     if found.show_bytes:
         other_at = found.at if found.other_at is None else found.other_at
@@ -36,7 +36,7 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
         details += both(*(_listing([item.label for item in items]) for items in (ours, theirs)))
         files = [
             [name for name, _ in groupby(filter(None, names))]
-            for names in (sources[: len(ours)], sources[len(ours) :])
+            for names in (our_sources, their_sources)
         ]
         if all(files) and files[0] != files[1]:
             details += ["  by input file:", *both(*map(_listing, files))]
@@ -48,14 +48,10 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
     ]
     if any(facts):
         details.append("  " + ", ".join(fact for fact in facts if fact))
-    moved = [
-        name
-        for pair in zip(sources, sources[len(ours) :], strict=False)
-        if pair[0] != pair[1]
-        for name in pair
-    ]
+    pairs = zip(our_sources, their_sources, strict=False)
+    moved = [name for pair in pairs if pair[0] != pair[1] for name in pair]
     inputs = list(dict.fromkeys(filter(None, [source, *(moved or sources[:1])])))
-    unnamed = part.purpose is Purpose.PADDING or found.pair.a.layout.format in (RAW, "text")
+    unnamed = part.purpose is Purpose.PADDING or found.pair.a.layout.format in UNSTRUCTURED
     where = "(not stored in the file)" if part.memory_size else f"at {offset:#x}"
     return Cause(
         change=found.change,
@@ -74,6 +70,7 @@ def describe(found: Diagnosis, origins: Origins) -> Cause:
 
 
 def within(found: Diagnosis, inner: Cause, offset: int) -> Cause:
+    """Restate the cause in a nested file, such as an archive's member, for the outer file."""
     name = found.part.title
     if found.packed_at is None:
         path = f"{name} > " + inner.summary.replace(

@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from linkdet.binary.blob import opened
+from linkdet.explain import first_difference
 from linkdet.explain.compare import compare, merged
 from linkdet.explain.diagnose.diagnosis import both
 from linkdet.explain.formats.poclbin import VOLATILE
 from linkdet.explain.origins import Origins
-from linkdet.explain.pair.bytediff import first_difference
 from linkdet.report.explanation import Cause, Echo, Explanation, Place
 from linkdet.system.text import one_line, plural
 
@@ -28,7 +28,7 @@ def compare_folders(a: Path, b: Path) -> Explanation:
         name
         for name in sorted(ours.keys() | theirs.keys())
         if ours.get(name) != theirs.get(name)
-        or (isinstance(ours[name], int) and not _equal(a / name, b / name))
+        or (isinstance(ours[name], int) and first_difference(a / name, b / name) is not None)
     ]
     if not differing:
         return Explanation(identical=True, sizes=sizes)
@@ -78,7 +78,7 @@ def _in_file(cause: Cause, path: str, shown: str) -> Cause:
 
 
 def _entries(folder: Path) -> dict[str, Entry]:
-    """Links are compared by their targets and never followed."""
+    """Everything below a folder. A symbolic link counts by its target, and is never followed."""
     entries: dict[str, Entry] = {}
     waiting = [""]
     while waiting:
@@ -99,11 +99,6 @@ def _entries(folder: Path) -> dict[str, Entry]:
 
 def _size(entries: dict[str, Entry]) -> int:
     return sum(entry for entry in entries.values() if isinstance(entry, int))
-
-
-def _equal(a: Path, b: Path) -> bool:
-    with opened(a) as left, opened(b) as right:
-        return first_difference(left, right) is None
 
 
 def _unmatched(ours: Entry | None, theirs: Entry | None) -> Explanation:

@@ -3,7 +3,9 @@
 import re
 from typing import Literal
 
-from linkdet.binary.blob import Span
+from linkdet.explain.diagnose.diagnosis import Diagnosis
+from linkdet.explain.diagnose.examine import Examination
+from linkdet.explain.pair.byte_counts import ByteCounts
 from linkdet.explain.structure.layout import Layout, Part, Purpose
 from linkdet.report.explanation import Band, Picture, Side
 
@@ -13,12 +15,16 @@ _MOST_BANDS = 32
 _WINDOW = 128
 
 
-def draw(
-    layouts: tuple[Layout, Layout],
-    states: dict[Part, State],
-    offsets: tuple[int, int],
-    ranges: list[Span],
-) -> Picture:
+def draw(examined: Examination, counted: ByteCounts, own: list[Diagnosis], at: int) -> Picture:
+    """`own` has what differs in its own right, the cause first. `at` is the cause's offset."""
+    cause, matched = own[0], examined.matched
+    states: dict[Part, State] = dict.fromkeys(counted.counts, "echo")
+    for found in reversed(own):
+        for part in found.parts or [found.part]:
+            states[part] = "cause" if found is cause else "independent"
+    states |= {matched[part]: state for part, state in states.items() if part in matched}
+    other_at = at - cause.part.offset if cause.other_at is None else cause.other_at
+    offsets = at, cause.pair.b.part.offset + other_at
     # Both windows start equally far before the cause, so that they compare byte by byte.
     lead = min(offsets[0] % 16 + 32, *offsets)
     return Picture(
@@ -28,9 +34,9 @@ def draw(
                 window_offset=offset - lead,
                 window_hex=layout.blob.read(offset - lead, _WINDOW).hex(),
             )
-            for layout, offset in zip(layouts, offsets, strict=True)
+            for layout, offset in zip((examined.a, examined.b), offsets, strict=True)
         ],
-        ranges=[(start, end - start) for start, end in ranges],
+        ranges=[(start, end - start) for start, end in counted.ranges],
     )
 
 

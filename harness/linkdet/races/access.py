@@ -14,12 +14,12 @@ from linkdet.native.schedules import Point, Schedule
 from linkdet.races.shrink import first_where
 from linkdet.races.trials import Trials
 from linkdet.report.model import Frame
-from linkdet.source.frames import Address, frames
-from linkdet.source.libraries import is_library_file, is_library_module
+from linkdet.source.frames import Address, frames, own_instructions
+from linkdet.source.libraries import is_library_file
 from linkdet.source.symbolizer import lines_at
 
 MOST_STEPS = 8192
-_LEAPS = (1, 16, 128, 1024, MOST_STEPS)
+_STRIDES = (1, 16, 128, 1024, MOST_STEPS)
 _MOST_ACCESSES, _ENOUGH_ACCESSES = 16, 4
 _THREAD_POOL = re.compile(r"/rayon|/tbb/(?:parallel_|task|partitioner)|/Parallel\.|/ThreadPool\.")
 
@@ -27,7 +27,7 @@ _THREAD_POOL = re.compile(r"/rayon|/tbb/(?:parallel_|task|partitioner)|/Parallel
 def racing_access(
     trials: Trials, schedule: Schedule, point: Point
 ) -> tuple[Point, list[Frame]] | None:
-    """The pause that is returned shows the fault in place of `point`."""
+    """A pause just before the racing instruction, to take the place of `point`, and its frames."""
     found = []
     for moved in _accesses(trials, schedule, point):
         stack = trials.stack_at(moved_pause(schedule, moved), moved)
@@ -45,11 +45,14 @@ def racing_access(
 
 
 def moved_pause(schedule: Schedule, moved: Point) -> Schedule:
+    """The schedule, with `moved` in place of the same pause without steps."""
     unmoved = replace(moved, steps=0)
     return replace(schedule, points=tuple(moved if p == unmoved else p for p in schedule.points))
 
 
 def _accesses(trials: Trials, schedule: Schedule, point: Point) -> Iterator[Point]:
+    """Yield a pause before each instruction across which the output changes."""
+
     def after(steps: int) -> Schedule:
         return moved_pause(schedule, replace(point, steps=steps))
 
@@ -60,7 +63,7 @@ def _accesses(trials: Trials, schedule: Schedule, point: Point) -> Iterator[Poin
     # The latest access, and the output of a pause before it.
     latest, before = None, None
     for _ in range(_MOST_ACCESSES):
-        end = next((start + leap for leap in _LEAPS if has_changed(start + leap)), None)
+        end = next((start + stride for stride in _STRIDES if has_changed(start + stride)), None)
         if end is None or not (latest or trials.shows(after(start))):
             break
         passed, start = after(start), first_where(has_changed, start, end)
@@ -70,20 +73,19 @@ def _accesses(trials: Trials, schedule: Schedule, point: Point) -> Iterator[Poin
         if latest and trials.output(after(start)) == before:
             latest = None
             continue
-        yield from [latest] if latest else []
+        if latest:
+            yield latest
         if not trials.shows(passed):
             return
         latest, before = replace(point, steps=start - 1), trials.output(passed)
-    yield from [latest] if latest else []
+    if latest:
+        yield latest
 
 
 def _hands_out_work(stack: Sequence[Address]) -> bool:
     """Whether the linker's innermost frame calls its thread pool, which races by design."""
     called = ""
-    for depth, (module, address) in enumerate(stack):
-        if is_library_module(module):
-            continue
-        at = address - (depth > 0)
+    for module, at in own_instructions(stack):
         for line in lines_at(module, [at]).get(at, ()):
             if line.file and not is_library_file(line.file):
                 return bool(_THREAD_POOL.search(called))

@@ -24,6 +24,8 @@ from linkdet.verdict.observation import CallPurpose, MixKey, Observation, mix_ke
 
 
 class Kind(NamedTuple):
+    """A kind of schedule. `survey.Places` says which places are usual and which are unusual."""
+
     # How many of the usual places get a pause.
     usual: int = 0
     unusual: bool = False
@@ -34,7 +36,7 @@ _FEW, _MANY, _SEED = Kind(30), Kind(100, unusual=True), Kind(seeded=True)
 TO_DETECT = (_MANY, _SEED, Kind(150, unusual=True), _FEW, _MANY, Kind(100, True, seeded=True))
 # For a race that is known. Few pauses are sooner cut down to one.
 TO_BLAME = (_FEW, _FEW, _MANY, _FEW, _SEED, _FEW, _FEW, _MANY)
-# For one that those have not shown. Some races need a thread to start or wake out of turn.
+# For a race that TO_BLAME has not shown. Some need a thread to start or wake out of turn.
 TO_BLAME_BY_SEED = (_SEED, _FEW, _SEED, _MANY)
 # Which hit of a place pauses. Each earlier one costs about as much as a pause.
 _HITS = (1, 1, 1, 2, 2, 3, 5, 9)
@@ -63,7 +65,7 @@ class Explorer:
         self.favoured: Collection[Address] = ()
         # Places that the schedules with many pauses go through, until each has paused a thread.
         self.owed: list[Address] = []
-        # Beside those that the survey finds.
+        # Unusual places, beside those that the survey finds.
         self.unusual: list[Address] = []
         self._only: tuple[Point, ...] = ()
 
@@ -100,7 +102,10 @@ class Explorer:
 
     @contextmanager
     def pausing_only_at(self, places: list[Address]) -> Iterator[None]:
-        """Up to its first pause, such a link goes as the survey did. So that pause is certain."""
+        """Give the links just these pauses.
+
+        Up to its first pause, such a link goes as the survey did, so that pause is certain.
+        """
         self._only = tuple(Point(*place) for place in dict.fromkeys(places))
         try:
             yield
@@ -125,7 +130,7 @@ class Explorer:
         return tuple(points.values())
 
     def _unusual(self, places: list[Address]) -> list[Address]:
-        """These are free until they pause a thread. Of those that have, the rarest stay."""
+        """All places that never paused a thread, which cost nothing, and the rarest that did."""
         paused = [place for place in places if place in self._paused]
         paused.sort(key=lambda place: self._paused[place] + self._random.random())
         return [place for place in places if place not in self._paused] + paused[:_MOST_UNUSUAL]

@@ -4,26 +4,20 @@ Where the last of several threads to store wins, a pause anywhere before a threa
 the fault. That store may be millions of instructions on, so breakpoints serve as a coarser clock.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from linkdet.binary.blob import Malformed
-from linkdet.binary.functions import function_entries
-from linkdet.binary.program import opened_program
 from linkdet.native.schedules import Point, Probe, Schedule, Trace
 from linkdet.races.access import MOST_STEPS, moved_pause
 from linkdet.races.shrink import first_where
-from linkdet.races.sites import instructions
+from linkdet.races.sites import stores_around
 from linkdet.races.trials import Trials
 from linkdet.source.frames import Address
 
-_STORE = re.compile(r"v?mov\w* [^,]*\[(?!rsp)[^,]*,")
-_LONGEST_FUNCTION, _MOST_FRAMES = 1 << 16, 4
+_MOST_FRAMES = 4
+# How many passes of the breakpoints a leap follows.
 _FAR_PASSES, _NEAR_PASSES = 20_000, 100_000
 _LOOKS_AHEAD, _LONGEST_LOOK = (256, 64, 16, 8, 5, 4, 3, 2), 256
 
@@ -40,7 +34,8 @@ def leap(trials: Trials, schedule: Schedule, point: Point, is_far: bool) -> tupl
     else:
         stack = trials.stack_at(moved_pause(schedule, further), further)
         own = [frame for frame in stack if frame[0] in survey.modules()][:_MOST_FRAMES]
-        ticks, passes = [store for frame in own for store in _stores_around(frame)], _NEAR_PASSES
+        ticks = [(module, store) for module, at in own for store in stores_around(module, at)]
+        passes = _NEAR_PASSES
     later = [point, *_later_pauses(trials, schedule, point, ticks, passes)]
 
     def with_pause(at: int) -> Schedule:
@@ -66,6 +61,7 @@ def _ahead_of(at: int, end: int) -> Iterator[int]:
 def _later_pauses(
     trials: Trials, schedule: Schedule, point: Point, ticks: list[Address], passes: int
 ) -> Iterator[Point]:
+    """A pause for each time that the paused thread passes one of `ticks` after `point`."""
     watched = defaultdict(list)
     for module, address in {*ticks, (point.module, point.address)}:
         watched[module].append(address)
@@ -81,14 +77,3 @@ def _later_pauses(
             yield here
         elif here == point:
             thread = visit.thread
-
-
-def _stores_around(frame: Address) -> Iterator[Address]:
-    module, functions = frame[0], function_entries(frame[0])
-    if (index := functions.index_at(frame[1])) is None:
-        return
-    entry, size = functions.addresses[index], min(functions.sizes[index], _LONGEST_FUNCTION)
-    with suppress(Malformed, OSError), opened_program(Path(module)) as program:
-        for address, name, operands in instructions(program.at(entry).read(0, size), entry):
-            if _STORE.match(f"{name} {operands}"):
-                yield module, address

@@ -37,13 +37,14 @@ def trace_order(history: RealHistory, fault: Fault) -> Race | None:
         pairs = _Pairs(history, fault, mix, first)
         field = "addresses" if follows == "addresses" else "random_bytes"
         twins = (replace(first, **{field: seed}) for seed in seeds)
-        if twin := next(filter(pairs.parts, twins), None):
+        if twin := next(filter(pairs.shows, twins), None):
             race = Race(history.relinker.fixed(mix, first), first, follows=follows, twin=twin)
             return race if pairs.is_exact(twin) else None
     return None
 
 
 def _suspects(history: RealHistory, fault: Fault) -> Iterator[tuple[Drawn, Mix]]:
+    """What the fault may follow, each with the mix in which to try that."""
     trigger = fault.trigger
     serial = history.usable(without(as_relink(trigger.mix), *RACE_CONDITIONS))
     # Code that only a condition runs may differ from the reference every time, but never alike.
@@ -60,7 +61,7 @@ def _suspects(history: RealHistory, fault: Fault) -> Iterator[tuple[Drawn, Mix]]
 
 
 class _Pairs:
-    """Holds links against that of the first schedule."""
+    """Compares the links of other schedules with that of the first."""
 
     def __init__(self, history: RealHistory, fault: Fault, mix: Mix, first: Schedule) -> None:
         self._history, self._site, self._mix = history, fault.site, mix
@@ -77,8 +78,8 @@ class _Pairs:
             self._seen[schedule] = self._link(schedule)
         return self._seen[schedule]
 
-    def parts(self, twin: Schedule) -> bool:
-        """Whether it shows the fault although the threads, if there are any, had the same turns."""
+    def shows(self, twin: Schedule) -> bool:
+        """Whether the two links differ at the fault, although any threads had the same turns."""
         first = self._once(self._first)
         if gave_up(first):
             return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from linkdet.conditions.base import Mix, cores, without
 from linkdet.conditions.schedule import EXPLORED, TEAM, Scheduling
@@ -34,14 +35,14 @@ _LINKS_TO_LEAP = 150
 class Race:
     """A schedule under which every link shows a fault."""
 
-    # It stands for the schedule, and has the other conditions.
+    # The link's conditions, with a value that stands for `schedule`.
     mix: Mix
     schedule: Schedule
     # The pause, or the number of the decision, without which the output is the reference's.
     decisive: Point | int | None = None
     frames: list[Frame] = field(default_factory=list)
-    # If no thread is to blame: what the twin differs in. The two never give the same bytes, but
-    # either may give the reference's.
+    # If no thread is to blame, `twin` is a schedule that differs only in what `follows` names.
+    # The two schedules never give the same bytes, but either may give the reference's.
     follows: Drawn | None = None
     twin: Schedule | None = None
 
@@ -92,7 +93,7 @@ def _races(trials: Trials, fault: Fault) -> Iterator[Race]:
         if trials.is_exact(plain):
             yield Race(trials.mix_with(plain), plain)
         return
-    for _, seen in zip(range(_MOST_SHRUNK), _hits(trials, fault), strict=False):
+    for seen in islice(_hits(trials, fault), _MOST_SHRUNK):
         assert seen.schedule and seen.trace
         schedule = smallest_schedule(trials, seen.schedule, seen.trace.decisions)
         if trials.is_exact(schedule):
@@ -102,7 +103,10 @@ def _races(trials: Trials, fault: Fault) -> Iterator[Race]:
 
 
 def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
-    """Pauses come first: a decision of the seed is often made far from the code that races."""
+    """Scheduled links that show the fault: known ones, and those that a search finds.
+
+    Those with a seed come last, as its decisions are often made far from the code that races.
+    """
     known = [hit.observation for hit in fault.hits if hit.observation.mix == trials.mix]
     known = [seen for seen in known if seen.schedule and seen.trace and not seen.trace.inexact]
     seeded = [seen for seen in known if seen.schedule and seen.schedule.seed]
@@ -121,6 +125,7 @@ def _hits(trials: Trials, fault: Fault) -> Iterator[Observation]:
 
 
 def _named(trials: Trials, schedule: Schedule) -> Race:
+    """The race of an exact schedule, with the frames of the racing code if they can be found."""
     focus = decisive(trials, schedule)
     stack = [] if focus is None else frames(trials.stack_at(schedule, focus))
     if isinstance(focus, Point):

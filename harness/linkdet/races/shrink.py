@@ -10,7 +10,7 @@ from linkdet.system.shrink import shrink
 
 
 def first_where(holds: Callable[[int], bool], fails_at: int, holds_at: int) -> int:
-    """Find a number at which it holds, next to one at which it does not."""
+    """Bisect to a number for which `holds` is true, next to one for which it is false."""
     while abs(holds_at - fails_at) > 1:
         middle = (fails_at + holds_at) // 2
         fails_at, holds_at = (fails_at, middle) if holds(middle) else (middle, holds_at)
@@ -18,7 +18,7 @@ def first_where(holds: Callable[[int], bool], fails_at: int, holds_at: int) -> i
 
 
 def smallest_schedule(trials: Trials, schedule: Schedule, decisions: int) -> Schedule:
-    """`schedule` shows the fault, and its link made so many decisions."""
+    """Shrink a schedule that shows the fault. `decisions` is how many its link made."""
     if schedule.seed and trials.shows(unseeded := replace(schedule, seed=0, decides=(0, 0))):
         schedule = unseeded
     schedule = _fewest_points(trials, schedule)

@@ -18,6 +18,7 @@ from linkdet.binary.program import opened_program
 
 _LONGEST_FUNCTION = 1 << 16
 _MEMORY = re.compile(r"(?<![fg]s:)\[(?!rsp)[^]]*\]")
+_STORE = re.compile(r"v?mov\w* [^,]*\[(?!rsp)[^,]*,")
 _LOCKING = re.compile(rb"pthread_(mutex_(try)?|rwlock_(rd|wr)|spin_)lock|mtx_lock|sem_wait")
 # Stores this soon after a conditional jump count as depending on it.
 _SOON = 3
@@ -43,7 +44,19 @@ def race_sites(path: str, entries: Collection[int]) -> set[int]:
     return {site for entry in entries for site in known[entry]}
 
 
-def instructions(code: bytes, start: int) -> Iterator[tuple[int, str, str]]:
+def stores_around(path: str, address: int) -> Iterator[int]:
+    """Every store, other than to the stack, of the function that holds the address."""
+    functions = function_entries(path)
+    if (index := functions.index_at(address)) is None:
+        return
+    entry, size = functions.addresses[index], min(functions.sizes[index], _LONGEST_FUNCTION)
+    with suppress(Malformed, OSError), opened_program(Path(path)) as program:
+        for at, name, operands in _instructions(program.at(entry).read(0, size), entry):
+            if _STORE.match(f"{name} {operands}"):
+                yield at
+
+
+def _instructions(code: bytes, start: int) -> Iterator[tuple[int, str, str]]:
     """Decode up to the first doubt: a breakpoint inside an instruction would change the program."""
     import capstone
 
@@ -55,16 +68,18 @@ def instructions(code: bytes, start: int) -> Iterator[tuple[int, str, str]]:
 
 
 def sites_in(code: bytes, start: int, locks: Collection[int] = ()) -> Iterator[int]:
-    """`locks` are the addresses whose call takes a lock."""
-    decoded = list(instructions(code, start))
+    """The sites in one function's code. A call of an address in `locks` takes a lock."""
+    decoded = list(_instructions(code, start))
     read = set()
     stores = []
     after_jump = {start}
     for index, (address, name, operands) in enumerate(decoded):
         memory = _MEMORY.search(operands) if "[" in operands else None
         if name.startswith("j") and name != "jmp":
-            after_jump |= {following for following, _, _ in decoded[index + 1 : index + 2]}
-            after_jump |= {int(operands, 16)} if operands.startswith("0x") else set()
+            if index + 1 < len(decoded):
+                after_jump.add(decoded[index + 1][0])
+            if operands.startswith("0x"):
+                after_jump.add(int(operands, 16))
         elif name == "call" and operands.startswith("0x") and int(operands, 16) in locks:
             yield address
         elif not memory or name in ("lea", "nop"):

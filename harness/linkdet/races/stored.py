@@ -31,21 +31,21 @@ class StoredPoint(Struct, kw_only=True):
     name: CodeName
     hit: int = 1
     rank: int = 0
-    # Of its module. The address holds only in a file with this SHA-256.
+    # The SHA-256 of its module. The address holds only in that file.
     digest: str
     in_program: bool = True
 
 
 class StoredSchedule(Struct, kw_only=True):
-    # The other conditions.
+    # The link's conditions, apart from the schedule.
     mix: Mix
-    # Without its points.
+    # Its points are kept in `points`, where they have names.
     schedule: Schedule
     points: list[StoredPoint] = []
     # The decisive pause, as its index and its steps; or else the decisive decision.
     decisive_point: tuple[int, int] | None = None
     decisive_decision: int | None = None
-    # It shows the fault if the reference happens to be like the schedule's link.
+    # A second schedule, which shows the fault if `schedule` gives the reference's bytes.
     twin: Schedule | None = None
 
 
@@ -81,7 +81,10 @@ def store(history: RealHistory, race: Race) -> StoredSchedule:
 
 
 def restore(history: RealHistory, stored: StoredSchedule) -> Restored | None:
-    """Also make the history's explorer favour those places. None without the scheduler."""
+    """Find the schedule's places in the history's linker, and make its explorer favour them.
+
+    None without the scheduler.
+    """
     if not history.can_schedule():
         return None
     modules = history.explorer.survey().modules() if stored.points else []
@@ -97,7 +100,8 @@ def restore(history: RealHistory, stored: StoredSchedule) -> Restored | None:
             addresses, nearby = _in_another_build(point.name, module)
         points += [Point(module, address, point.hit, point.rank) for address in addresses]
         if addresses and stored.decisive_point and stored.decisive_point[0] == index:
-            decisive = replace(points[-len(addresses)], steps=stored.decisive_point[1] * is_same)
+            steps = stored.decisive_point[1] if is_same else 0
+            decisive = replace(points[-len(addresses)], steps=steps)
         favoured |= {(module, address) for address in nearby}
     history.explorer.favoured = favoured
     schedule = replace(stored.schedule, points=tuple(points))
@@ -112,19 +116,25 @@ def replay_in(old: RealHistory, new: RealHistory, fault: Fault) -> None:
     )
     for seen in itertools.islice(scheduled, _SCHEDULES_TO_REPLAY):
         assert seen.schedule
-        if restored := restore(old, store(new, Race(seen.mix, seen.schedule))):
-            mix = old.relinker.fixed({**family_of(seen.mix), **restored.mix}, restored.schedule)
-            if all(old.shows(fault.site.place, old.relink(mix)) for _ in range(REPLAYS)):
-                return
+        mix = _carried_over(Race(seen.mix, seen.schedule), new, old)
+        if mix and all(old.shows(fault.site.place, old.relink(mix)) for _ in range(REPLAYS)):
+            return
 
 
 def try_same_pauses(new: RealHistory, old: RealHistory, site: Site, race: Race) -> None:
     """Give another build the pauses that show a race, and then others in the same functions."""
-    if restored := restore(old, store(new, race)):
-        fixed = old.relinker.fixed({**family_of(race.mix), **restored.mix}, restored.schedule)
+    if fixed := _carried_over(race, new, old):
         for mix in [fixed, *[unfixed(fixed)] * _SCHEDULES_NEARBY]:
             if old.shows(site.place, old.relink(mix)):
                 break
+
+
+def _carried_over(race: Race, new: RealHistory, old: RealHistory) -> Mix | None:
+    """The mix that gives the old build the schedule of the new build's race."""
+    restored = restore(old, store(new, race))
+    if not restored:
+        return None
+    return old.relinker.fixed({**family_of(race.mix), **restored.mix}, restored.schedule)
 
 
 def _in_another_build(name: CodeName, module: str) -> tuple[list[int], list[int]]:

@@ -3,18 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from linkdet.binary.functions import Functions, function_entries
+from linkdet.binary.functions import function_entries
 from linkdet.conditions.base import Mix
 from linkdet.conditions.schedule import EXPLORED, TEAM, Scheduling
 from linkdet.native.schedules import MOST_MODULES, Probe, Trace
 from linkdet.races.sites import race_sites
 from linkdet.relink.relinker import Relinker
 from linkdet.source.frames import Address
-from linkdet.source.libraries import (
-    is_library_function,
-    is_library_module,
-    is_linker_library,
-)
+from linkdet.source.libraries import is_library_function, is_library_module, is_linker_library
 from linkdet.verdict.observation import OK
 
 _FUNCTIONS_OF_A_STUB = 100
@@ -24,7 +20,7 @@ _FUNCTIONS_OF_A_STUB = 100
 class Places:
     """Where threads can be paused, within the functions that ran beside another thread."""
 
-    # Those that a link comes by without any pause, in that order.
+    # The places that a link reaches without any pause, in that order.
     usual: list[Address] = field(default_factory=list)
     # The rest. They cost nothing until an unusual order of threads leads there.
     unusual: list[Address] = field(default_factory=list)
@@ -40,17 +36,11 @@ def own_modules(loaded: Sequence[str]) -> list[str]:
     return [*loaded[:1], *own][:MOST_MODULES]
 
 
-def _is_of_c_library(functions: Functions, address: int) -> bool:
-    """A static linker holds these. A pause in their caller does as much."""
-    index = functions.index_at(address)
-    return index is not None and is_library_function(functions.symbol(index).decode("latin-1"))
-
-
 class Survey:
     def __init__(self, relinker: Relinker, rest: Mix, usable: Callable[[Mix], Mix]) -> None:
         """`rest` has the conditions of the links, but for the schedule. Threads default to TEAM."""
         self._relinker, self._rest, self._usable = relinker, rest, usable
-        # Of a link that watched the entries of functions. Measuring reach gives one.
+        # The trace of a link that watched the entries of functions. Measuring reach gives one.
         self.functions: Trace | None = None
         self._places: Places | None = None
 
@@ -66,8 +56,9 @@ class Survey:
             watched: dict[str, list[int]] = {}
             for module in dict.fromkeys(visit.module for visit in entries):
                 ran = [visit.address for visit in entries if visit.module == module]
-                functions = function_entries(module)
-                ran = [address for address in ran if not _is_of_c_library(functions, address)]
+                symbol_at = function_entries(module).symbol_at
+                # A static linker holds the C library too. A pause in its caller does as much.
+                ran = [at for at in ran if not is_library_function(symbol_at(at).decode("latin-1"))]
                 watched[module] = sorted({*ran, *race_sites(module, ran)})
             visits = self.watch(watched).visits if watched else ()
             usual = [(visit.module, visit.address) for visit in visits if visit.beside]

@@ -15,12 +15,14 @@ _FEWEST_TO_CONFIRM, _MOST_TO_CONFIRM = 5, 20
 
 
 def links_to_confirm(history: RealHistory) -> int:
-    """A fault that comes by chance, whatever the schedule, must not pass for one of a schedule."""
+    """How many links must agree, so that a fault that comes by chance is not put on a schedule."""
     affordable = round(_MOST_TO_CONFIRM / history.log.facts.cost)
     return min(max(affordable, _FEWEST_TO_CONFIRM), _MOST_TO_CONFIRM)
 
 
 class Trials:
+    """Links that differ only in their schedule. Each schedule is linked once, unless confirmed."""
+
     def __init__(self, history: RealHistory, site: Site, mix: Mix, until: int) -> None:
         """`mix` has the other conditions. No schedule is tried after call `until`."""
         self.history, self.site, self.mix, self.until = history, site, mix, until
@@ -60,7 +62,7 @@ class Trials:
         return bool(seen) and not any(hit.site.output in (self.site.output, CRASH) for hit in hits)
 
     def is_exact(self, schedule: Schedule) -> bool:
-        """Whether every link under it shows the fault, all with the same turns."""
+        """Whether every link under the schedule shows the fault, all with the same turns."""
         turns = set()
         for seen in self._again_and_again(schedule):
             if not (seen and seen.trace and self.history.shows(self.site, seen)):
@@ -73,4 +75,4 @@ class Trials:
     def stack_at(self, schedule: Schedule, focus: Point | int) -> list[Address]:
         seen = self.history.relinker.probe(self.mix_with(schedule), schedule, Probe(focus=focus))
         snapshots = read_snapshots((seen.trace or Trace()).snapshot)
-        return unwind(snapshots[0]) if snapshots else []
+        return [address for address, _ in unwind(snapshots[0])] if snapshots else []

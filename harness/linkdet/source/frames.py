@@ -19,18 +19,13 @@ from linkdet.system.text import one_line
 # A module's path, and an address as that file gives it: without the load bias.
 Address = tuple[str, int]
 
-MOST_FRAMES = 12
+_MOST_FRAMES = 12
 _UNNAMED = "(unnamed)"
 
 
 def frames(stack: Sequence[Address]) -> list[Frame]:
-    """`stack` has an instruction and then return addresses. The result is innermost first."""
-    # A return address belongs to the instruction after the call, which may be on another line.
-    own = [
-        (module, address - (depth > 0))
-        for depth, (module, address) in enumerate(stack)
-        if not is_library_module(module)
-    ]
+    """The linker's own frames, innermost first, from an instruction and then return addresses."""
+    own = own_instructions(stack)
     known = {
         module: _lines(module, tuple(address for path, address in own if path == module))
         for module in {module for module, _ in own}
@@ -41,12 +36,22 @@ def frames(stack: Sequence[Address]) -> list[Frame]:
         for line in known[module].get(address) or [_from_symbols(module, address)]
         if not is_dependency(line.file or "", module) or is_library_file(line.file or "")
     ]
-    return own_frames(lines)[:MOST_FRAMES]
+    return own_frames(lines)[:_MOST_FRAMES]
+
+
+def own_instructions(stack: Sequence[Address]) -> list[Address]:
+    """For each frame outside the shared libraries, an address within its current instruction."""
+    # A return address belongs to the instruction after the call, which may be on another line.
+    return [
+        (module, address - 1 if depth else address)
+        for depth, (module, address) in enumerate(stack)
+        if not is_library_module(module)
+    ]
 
 
 @lru_cache(maxsize=256)
 def _lines(module: str, addresses: tuple[int, ...]) -> dict[int, list[Line]]:
-    """One fault often shows in many cases, with the same stack."""
+    """Cached, because one fault often shows in many cases, with the same stack."""
     return lines_at(module, addresses)
 
 
@@ -63,8 +68,7 @@ def own_frames(lines: Sequence[Line]) -> list[Frame]:
 
 def _without_libraries(lines: Sequence[Line]) -> Iterator[Frame]:
     for depth, line in enumerate(lines):
-        text = names.demangled(line.function)
-        if _own_name(text) is None or is_library_file(line.file or ""):
+        if _is_of_library(line):
             # The body of a loop is often inlined into the library's template that runs it.
             if owner := _closure_owner(line):
                 yield Frame(function=one_line(owner))
@@ -86,15 +90,20 @@ def innermost_name(lines: Sequence[Line]) -> str:
     return _name_of_closure(lines)
 
 
+def _is_of_library(line: Line) -> bool:
+    return _own_name(names.demangled(line.function)) is None or is_library_file(line.file or "")
+
+
 def _own_name(text: str) -> str | None:
+    """The short name of a demangled function, or None if it is a library's."""
     name = names.short_name(text)
     if not is_library_function(name):
         return name
     # The linker's own trait, implemented for a library's type.
     trait = names.implemented_trait(text)
-    return (
-        f"{trait}::{name.rpartition('::')[2]}" if trait and not is_library_function(trait) else None
-    )
+    if trait and not is_library_function(trait):
+        return f"{trait}::{name.rpartition('::')[2]}"
+    return None
 
 
 def _closure_owner(line: Line) -> str | None:
@@ -104,16 +113,14 @@ def _closure_owner(line: Line) -> str | None:
 
 def _name_of_closure(lines: Sequence[Line]) -> str:
     """With line tables only, an inlined closure has no scope. Whoever calls it may name it."""
-    for line in lines[1:]:
-        text = names.demangled(line.function)
-        name = _own_name(text)
-        if name is None or is_library_file(line.file or ""):
+    closure, *callers = lines
+    for line in callers:
+        name = _own_name(names.demangled(line.function))
+        if _is_of_library(line):
             if owner := _closure_owner(line):
                 return owner
-        elif name not in ("", names.CALL_OPERATOR):
-            written_in_it = line.file == lines[0].file and line.function_line <= (
-                lines[0].line or 0
-            )
+        elif name and name != names.CALL_OPERATOR:
+            written_in_it = line.file == closure.file and line.function_line <= (closure.line or 0)
             return name if written_in_it else "(closure)"
     return "(closure)"
 
@@ -124,7 +131,5 @@ def symbol_name(address: Address) -> str:
 
 
 def _from_symbols(module: str, address: int) -> Line:
-    functions = function_entries(module)
-    index = functions.index_at(address)
-    symbol = b"" if index is None else functions.symbol(index)
+    symbol = function_entries(module).symbol_at(address)
     return Line(symbol.decode(errors="replace") or f"{PurePath(module).name}+{address:#x}")

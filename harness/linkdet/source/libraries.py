@@ -32,6 +32,7 @@ _FUNCTIONS = re.compile(
     r"|p?writev?(?:64)?|new_do_write|f(?:write|puts|putc|flush|close|seek|printf)|v?s?n?printf"
     r"|qsort(?:_r)?|msort_with_tmp|exit|execute_native_thread_routine)$"
 )
+_DOWNLOADED_CRATE = re.compile(r"/(?:registry/src/[^/]+|git/checkouts)/([^/]+?)-(?:\d+\.|\w{16}/)")
 _ALLOCATOR = re.compile(
     r"(?:__libc_|_int_|__GI___libc_)?(?:malloc|free|memalign|posix_memalign|aligned_alloc)$"
     r"|(?:alloc|free)_perturb$|_?mi_(?:\w+_)?(?:malloc|free)"
@@ -54,19 +55,14 @@ def is_library_file(file: str) -> bool:
     return bool(_FILES.search(file))
 
 
-def crate_of(file: str) -> str | None:
-    """The crate that holds a file, if cargo has downloaded it."""
-    downloaded = re.search(
-        r"/(?:registry/src/[^/]+|git/checkouts)/([^/]+?)-(?:\d+\.|\w{16}/)", file
-    )
-    return downloaded[1] if downloaded else None
-
-
 def is_dependency(file: str, module: str) -> bool:
-    """`cargo install` builds the linker itself from a download, in a crate that has its name."""
-    crate = crate_of(file)
-    program = PurePath(module).name.removeprefix("ld.")
-    return bool(crate) and not {program, f"lib{program}"} & {crate, *str(crate).split("-")}
+    """Whether the file is in a crate that cargo has downloaded for the linker."""
+    downloaded = _DOWNLOADED_CRATE.search(file)
+    if not downloaded:
+        return False
+    crate, program = downloaded[1], PurePath(module).name.removeprefix("ld.")
+    # `cargo install` builds the linker itself from a download, in a crate that has its name.
+    return not {program, f"lib{program}"} & {crate, *crate.split("-")}
 
 
 def is_library_function(short_name: str) -> bool:

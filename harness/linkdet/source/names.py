@@ -8,9 +8,11 @@ import multi_demangle
 
 from linkdet.source.libraries import is_library_function
 
-# All the name that an inlined C++ closure has in line tables.
+# The only name that line tables give to an inlined C++ closure.
 CALL_OPERATOR = "operator()"
 _LONGEST_SYMBOL = 20_000
+# "module+0x1234" stands for a function without a symbol.
+_ADDRESS = re.compile(r"\+0x[0-9a-f]+$")
 _WITHOUT_RETURN_TYPE = multi_demangle.DemangleOptions(return_type=False, parameters=False)
 # What compilers add to a copy of a function: .cold, .isra.0, .llvm.123.
 _COPY_SUFFIX = re.compile(r"\.(?:cold|part|isra|constprop|lto_priv|llvm|localalias|\d).*")
@@ -28,14 +30,10 @@ _HIDE_BRACKETS = str.maketrans("<>()[]", "\1\2\3\4\5\6")
 _SHOW_BRACKETS = {hidden: bracket for bracket, hidden in _HIDE_BRACKETS.items()}
 
 
-def is_address(name: str) -> bool:
-    """Whether it is the "module+0x1234" that stands for a function without a symbol."""
-    return bool(re.search(r"\+0x[0-9a-f]+$", name))
-
-
 @lru_cache(maxsize=4096)
 def demangled(symbol: str) -> str:
-    if is_address(symbol):
+    """The demangled name, with the brackets of operators hidden until `short_name`."""
+    if _ADDRESS.search(symbol):
         return symbol
     symbol = _COPY_SUFFIX.sub("", symbol[:_LONGEST_SYMBOL])
     text: str = multi_demangle.demangle_symbol(symbol, _WITHOUT_RETURN_TYPE)
@@ -56,7 +54,7 @@ def _crate_with_code(symbol: str, text: str) -> str:
 
 
 def short_name(text: str) -> str:
-    """Of a demangled name. A closure goes by the function that it is written in."""
+    """A demangled name without arguments. A closure goes by the function that it is written in."""
     parts = []
     for index, part in enumerate(split_outside_brackets(text, "::")):
         if _CLOSURE.match(f"::{part}"):

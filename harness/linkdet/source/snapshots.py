@@ -35,7 +35,7 @@ class Snapshot:
 
 
 def read_snapshots(data: bytes) -> list[Snapshot]:
-    """All that are whole."""
+    """The snapshots that were written in full."""
     snapshots, at = [], 0
     while at + _HEADER.size <= len(data):
         stack_size, maps_size, *values = _HEADER.unpack_from(data, at)

@@ -50,7 +50,7 @@ class _Answer(msgspec.Struct, rename="pascal"):
 
 @cache
 def symbolizer() -> str | None:
-    """The newest one, as it reads the most DWARF. Distributions name them llvm-symbolizer-NN."""
+    """The newest llvm-symbolizer, as it reads the most DWARF. Distributions add -NN to its name."""
     versions = {
         int(numbered[1]): str(path)
         for folder in os.get_exec_path()
@@ -71,7 +71,8 @@ def lines_at(module: str, addresses: Iterable[int]) -> dict[int, list[Line]]:
 
 def _ask(module: str, addresses: Iterable[int], names: str) -> Iterator[tuple[int, list[Line]]]:
     question = "".join(f"{address:#x}\n" for address in addresses)
-    tool, debug_file = symbolizer(), question and file_with_lines(Path(module))
+    tool = symbolizer()
+    debug_file = file_with_lines(Path(module)) if question else None
     if not tool or not debug_file:
         return
     # A package of split DWARF is named after the program, and not after its debug file.
@@ -97,6 +98,5 @@ def _line(symbol: _Symbol) -> Line:
     # LLVM 14 cannot read the file of a declaration in GCC's DWARF 5.
     same_file = symbol.start_file_name in ("", symbol.file_name)
     starts_here = same_file and symbol.start_line <= symbol.line
-    return Line(
-        sys.intern(symbol.function_name), file, symbol.line or None, symbol.start_line * starts_here
-    )
+    function_line = symbol.start_line if starts_here else 0
+    return Line(sys.intern(symbol.function_name), file, symbol.line or None, function_line)

@@ -45,12 +45,8 @@ class _Place(NamedTuple):
     address: int
 
 
-def unwind(snapshot: Snapshot) -> list[Address]:
-    """The instruction, and then the return addresses, as far as they are certain."""
-    return [address for address, _ in with_stack_pointers(snapshot)]
-
-
-def with_stack_pointers(snapshot: Snapshot) -> list[tuple[Address, int]]:
+def unwind(snapshot: Snapshot) -> list[tuple[Address, int]]:
+    """The instruction, and then each return address that is certain, with its stack pointer."""
     registers: Registers | None = {
         number: snapshot.registers[name] for number, name in enumerate(_DWARF_REGISTERS.split())
     }
@@ -87,7 +83,9 @@ class _Unwinder:
         return None if own is None else _Place(module, own)
 
     def caller(self, place: _Place, registers: Registers, *, innermost: bool) -> Registers | None:
-        address, functions = place.address - (not innermost), place.module.functions
+        # A return address may lie just past the end of the function that made the call.
+        address = place.address if innermost else place.address - 1
+        functions = place.module.functions
         if (index := functions.index_at(address)) is None:
             return None
         entry = functions.addresses[index]
@@ -109,6 +107,7 @@ class _Unwinder:
         return registers | restored | {_RSP: top} if _RIP in restored else None
 
     def _by_search(self, function: _Place, address: int, bottom: int) -> Registers | None:
+        """Find the return address of a function that has no unwind table, from `bottom` up."""
         code = function.module.program.at(function.address).read(0, address - function.address)
         pushed_from = bottom + _room_for_locals(code)
         near = range(bottom, pushed_from + 8 * _MOST_PUSHED_WORDS, 8)
@@ -136,6 +135,7 @@ def _room_for_locals(code: bytes) -> int:
 
 
 def _calls(after: _Place, function: _Place) -> bool:
+    """Whether the instruction before `after` is a direct call of the function."""
     call = after.module.program.at(after.address - 5).read(0, 5)
     target = after.address + int.from_bytes(call[1:], "little", signed=True)
     return call[:1] == b"\xe8" and after.module is function.module and target == function.address

@@ -15,7 +15,7 @@ from linkdet.report.model import Frame, Source
 from linkdet.source.frames import Address, frames, symbol_name
 from linkdet.source.libraries import is_allocator, is_library_function, is_library_module
 from linkdet.source.snapshots import Snapshot, read_snapshots
-from linkdet.source.unwind import with_stack_pointers
+from linkdet.source.unwind import unwind
 
 # Links once under a watch. None if that link's output is not like the one that is asked about.
 WatchedLink = Callable[[Watch], Provenance | None]
@@ -32,7 +32,10 @@ _Answer = list[Frame] | Literal["unwritten"]
 
 
 def find_writer(link: WatchedLink, offset: int, *, moved: bool = False) -> Source | None:
-    """`moved` says that only the bytes' place is wrong, so that whoever placed them counts."""
+    """The code that wrote the byte at `offset`; or, if none did, the code that wrote just before.
+
+    `moved` says that only the bytes' place is wrong, so that whoever placed them counts.
+    """
     answer = _writer_of(link, offset, moved)
     if answer != "unwritten":
         return Source(wrote=answer) if answer else None
@@ -53,7 +56,7 @@ class _Write:
 
     @cached_property
     def _unwound(self) -> list[tuple[Address, int]]:
-        return with_stack_pointers(self.snapshot) if self.snapshot else []
+        return unwind(self.snapshot) if self.snapshot else []
 
     @cached_property
     def stack(self) -> list[Address]:
@@ -62,25 +65,29 @@ class _Write:
     def frames(self) -> list[Frame]:
         # A watchpoint stops the thread after the instruction, unless that is still repeating.
         ended = self.step.kind == Kind.BY_INSTRUCTION and not self.step.string_instruction
-        return frames([(path, at - (ended and not n)) for n, (path, at) in enumerate(self.stack)])
+        if ended and self.stack:
+            (module, address), *callers = self.stack
+            return frames([(module, address - 1), *callers])
+        return frames(self.stack)
 
-    def in_library(self, depth: int) -> bool:
-        return any(
-            is_library_module(address[0]) or is_library_function(symbol_name(address))
-            for address in self.stack[depth : depth + 1]
-        )
+    def _in_library(self) -> bool:
+        if not self.stack:
+            return False
+        innermost = self.stack[0]
+        return is_library_module(innermost[0]) or is_library_function(symbol_name(innermost))
 
     def only_passes_on(self, moved: bool) -> bool:
+        """Whether it merely copied the byte, so that the writer of its source counts."""
         step = self.step
         if step.kind == Kind.BY_WRITE_CALL:
             return True
         copies = step.string_instruction or (
-            self.in_library(0) and step.equal_bytes >= _SHORTEST_COPY
+            self._in_library() and step.equal_bytes >= _SHORTEST_COPY
         )
         if not (copies and step.source):
             return False
-        for_a_stream = self.in_library(0) and self.stack[1:] and _is_c_library(self.stack[1])
-        return step.equal_bytes >= _BULK_COPY or bool(for_a_stream and not moved)
+        for_a_stream = self._in_library() and len(self.stack) > 1 and _is_c_library(self.stack[1])
+        return step.equal_bytes >= _BULK_COPY or (for_a_stream and not moved)
 
     def is_left_over(self, reader: "_Write") -> bool:
         """Whether it served an earlier user of the memory: the allocator, or a call that ended."""
@@ -133,6 +140,7 @@ def _writer_of(link: WatchedLink, offset: int, moved: bool) -> _Answer:
 
 
 def _is_unbroken(provenance: Provenance, watch: Watch) -> bool:
+    """Whether the byte passed through each watched source in turn, with one value throughout."""
     steps = provenance.steps[: len(watch.sources) + 1]
     values = {provenance.value, *(step.value for step in steps)} - {UNSEEN}
     return (

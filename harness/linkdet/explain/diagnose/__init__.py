@@ -1,1 +1,1 @@
-"""Saying how one part differs from its counterpart. `blame` then decides which is the cause."""
+"""Saying how one part differs from its counterpart. echoes.py then decides which is the cause."""

@@ -2,7 +2,7 @@
 
 from linkdet.explain.diagnose import shuffles
 from linkdet.explain.diagnose.diagnosis import Diagnosis, longer
-from linkdet.explain.diagnose.fills import fill_of, fill_text
+from linkdet.explain.diagnose.fills import SURE_FILL, fill_of, is_surely_unwritten
 from linkdet.explain.diagnose.symbols import diagnose_symbols, item_of
 from linkdet.explain.diagnose.timestamps import guessed_time
 from linkdet.explain.formats import RAW
@@ -13,37 +13,35 @@ from linkdet.explain.structure.names import demangled
 from linkdet.explain.structure.pieces import Piece, Pieces
 
 _WIDEST_ALIGNMENT = 64
-# So many bytes do not equal our fill by chance.
-_SURE_FILL = 4
 
 
 def diagnose_padding(pair: Pair) -> Diagnosis:
     if fill := fill_of(pair):
-        extra = (
-            f"{longer(pair.growth)}, and those bytes"
-            if pair.growth
-            else "bytes outside every structure"
-        )
-        text = f"{extra} were never written: {fill_text(fill[0])}"
+        what = "bytes outside every structure"
+        if pair.growth:
+            what = f"{longer(pair.growth)}, and those bytes"
+        text = f"{what} were never written: {fill.text}"
         return Diagnosis(pair, "padding", text, pair.first, show_bytes=True, unwritten=True)
     if pair.growth:
         text = longer(pair.growth)
-        return Diagnosis(pair, "resized", text, pair.first, excuse="addresses", moves=True)
+        return Diagnosis(pair, "resized", text, pair.first, echo_of="addresses", moves=True)
     text = "bytes outside every structure differ"
     return Diagnosis(pair, "padding", text, pair.first, show_bytes=True)
 
 
 def diagnose_content(pair: Pair, with_symbols: bool) -> Diagnosis:
     # Sizes and names that are read from bytes which nobody wrote mean nothing.
-    is_unwritten = not pair.growth and (fill_of(pair) or (0, 0))[1] >= _SURE_FILL
+    is_unwritten = not pair.growth and is_surely_unwritten(pair)
     if with_symbols and not is_unwritten and (found := diagnose_symbols(pair)):
         # Between the symbols of a stripped file, unnamed functions may have changed places.
-        return (None if found.subject else _shuffle(pair)) or found
+        if not found.subject and (shuffle := _shuffle(pair)):
+            return shuffle
+        return found
     return diagnose_bytes(pair, pair.a.layout.pieces(pair.a.part) if with_symbols else None)
 
 
 def diagnose_bytes(pair: Pair, pieces: Pieces | None) -> Diagnosis:
-    """The pieces only serve to name the place."""
+    """Diagnose a part by its bytes. The pieces only serve to name the place."""
     piece = pieces.before(pair.first) if pieces else None
     diagnosis = _unwritten(pair, pieces, piece) or guessed_time(pair)
     diagnosis = diagnosis or _shuffle(pair, piece) or _changed(pair)
@@ -68,15 +66,15 @@ def diagnose_bytes(pair: Pair, pieces: Pieces | None) -> Diagnosis:
 def _unwritten(pair: Pair, pieces: Pieces | None, piece: Piece | None) -> Diagnosis | None:
     fill = fill_of(pair)
     inside = piece is not None and pair.first < piece.offset + piece.size
-    if fill and (fill[1] >= _SURE_FILL or (not inside and (fill[1] > 1 or _ends_aligned(pair)))):
+    if fill and (fill.size >= SURE_FILL or (not inside and (fill.size > 1 or _ends_aligned(pair)))):
         what = "bytes were" if inside else "padding was"
-        text = f"{what} never written: {fill_text(fill[0])}"
-    elif pieces and piece and not inside and not pair.growth and is_gap(pair, pieces, piece):
+        text = f"{what} never written: {fill.text}"
+    elif pieces and piece and not inside and not pair.growth and is_alignment(pair, pieces, piece):
         text = "padding between symbols differs"
-        text += f": {fill_text(fill[0])}" if fill else ""
+        text += f": {fill.text}" if fill else ""
     else:
         return None
-    certain = fill and fill[1] > 1 and not inside
+    certain = fill and fill.size > 1 and not inside
     found = Diagnosis(pair, "padding", text, pair.first, inferred=not certain, show_bytes=True)
     found.unwritten = bool(fill)
     return found
@@ -86,13 +84,14 @@ def _ends_aligned(pair: Pair) -> bool:
     return (pair.first + 1) % 4 == 0 and pair.a.layout.format != RAW
 
 
-def is_gap(pair: Pair, pieces: Pieces, piece: Piece) -> bool:
+def is_alignment(pair: Pair, pieces: Pieces, piece: Piece) -> bool:
     """Whether the space after a symbol is just what aligning the next one needs."""
     start, end = piece.offset + piece.size, pieces.next_start(pair.first)
     if not piece.size or end is None:
         return False
     address = (pair.a.part.address or 0) + end
-    if end - start >= min(address & -address, _WIDEST_ALIGNMENT):
+    alignment = address & -address  # the lowest bit that is set
+    if end - start >= min(alignment, _WIDEST_ALIGNMENT):
         return False
     # Code is padded with no-ops of many lengths; between data there may be unnamed constants.
     uniform = any(len(set(view.data.read(start, end - start))) == 1 for view in (pair.a, pair.b))
@@ -108,7 +107,7 @@ def _shuffle(pair: Pair, piece: Piece | None = None) -> Diagnosis | None:
     found = Diagnosis(pair, "reordered", "", pair.first, inferred=True, show_bytes=True, moves=True)
     long_run = shuffles.first_long_run(a, b, pair.first)
     if long_run is None and part.holds_addresses:
-        found.excuse = "addresses"
+        found.echo_of = "addresses"
     what = "code, with functions" if is_code else "data, with items"
     if size >= 4 and shuffles.permuted(
         a.window(pair.first, size), b.window(pair.first, b.size - tail - pair.first)
@@ -137,7 +136,7 @@ def _changed(pair: Pair) -> Diagnosis:
     if pair.a.layout.format == RAW:
         found.change, found.text = "unknown", "no known structure explains it"
     if long_run is None and pair.a.part.holds_addresses:
-        found.excuse = "addresses"
+        found.echo_of = "addresses"
     if fill := fill_of(pair):
-        found.details = [f"  {fill_text(fill[0])}, so it may never have been written"]
+        found.details = [f"  {fill.text}, so it may never have been written"]
     return found

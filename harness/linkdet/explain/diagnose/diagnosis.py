@@ -8,6 +8,7 @@ from msgspec import Struct
 from linkdet.explain.pair.matching import Pair
 from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.report.explanation import Change, Explanation
+from linkdet.system.text import plural
 
 
 class Item(NamedTuple):
@@ -33,13 +34,13 @@ class Diagnosis(Struct, eq=False):
     subject: Item | None = None
     field: str | None = None
     inferred: bool = False
-    # Items from where the orders part, in each file. Late, because only the cause shows them.
+    # Each file's items, from where their orders first differ. A function, as few are ever shown.
     orders: Callable[[], tuple[list[Item], list[Item]]] | None = None
     show_bytes: bool = False
 
-    # What would explain it away: any shift of addresses, or any renumbering of a table.
-    excuse: Literal["addresses", "indexes"] | None = None
-    # Whether it holds our fill, which nothing explains away.
+    # What it could be an echo of: any shift of addresses, or any renumbering of a table.
+    echo_of: Literal["addresses", "indexes"] | None = None
+    # Whether it holds the bytes that linkdet fills memory and old outputs with. That is no echo.
     unwritten: bool = False
     # Whether it changes the address or offset of something.
     moves: bool = False
@@ -63,17 +64,17 @@ class Diagnosis(Struct, eq=False):
     @property
     def shuffles(self) -> bool:
         """Whether pieces of the inputs changed places, which changes nearly all that follows."""
-        from_inputs = self.part.purpose <= Purpose.DATA and not self.excuse
+        from_inputs = self.part.purpose <= Purpose.DATA and not self.echo_of
         return self.change == "reordered" and self.moves and bool(self.parts or from_inputs)
 
     def reaches(self, part: Part) -> bool:
-        """What is not loaded cannot move what is."""
+        """Whether this could move the part. What is not loaded cannot move what is."""
         return bool(self.parts) or self.part.address is not None or part.address is None
 
 
 def longer(growth: int) -> str:
-    unit = "byte" if abs(growth) == 1 else "bytes"
-    return f"{abs(growth):,} {unit} {'longer' if growth > 0 else 'shorter'} in the divergent file"
+    direction = "longer" if growth > 0 else "shorter"
+    return f"{plural(abs(growth), 'byte')} {direction} in the divergent file"
 
 
 def both(reference: str, divergent: str) -> list[str]:

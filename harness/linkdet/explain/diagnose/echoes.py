@@ -7,38 +7,40 @@ from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.pair.bytediff import runs
 from linkdet.explain.structure.layout import Part, Purpose
 
-SHIFTED = "addresses, offsets and order follow the cause"
-COMPUTED = "computed from the other bytes"
 
+class Reason(NamedTuple):
+    """Why a part differs as an echo."""
 
-class Excuse(NamedTuple):
     why: str
     inferred: bool = True
 
 
-def blame(
+_SHIFTED = Reason("addresses, offsets and order follow the cause")
+
+
+def causes_and_echoes(
     diagnoses: list[Diagnosis], matched: dict[Part, Part]
-) -> tuple[list[Diagnosis], dict[Part, Excuse]]:
+) -> tuple[list[Diagnosis], dict[Part, Reason]]:
     """What differs in its own right, the cause first; and why each other part differs."""
     own: list[Diagnosis] = []
     structural: list[Diagnosis] = []
-    excused: dict[Part, Excuse] = {}
+    reasons: dict[Part, Reason] = {}
     reindexed: set[str] = set()
     for found in sorted(diagnoses, key=_rank):
-        excuse = _excuse(found, own, structural, reindexed, matched)
-        if excuse:
-            excused[found.part] = excuse
+        reason = _reason(found, own, structural, reindexed, matched)
+        if reason:
+            reasons[found.part] = reason
         else:
             own.append(found)
         # An echo that grows still shifts what comes after it.
-        shifts = found.pair.growth if excuse else found.moves or found.reindexes
+        shifts = found.pair.growth if reason else found.moves or found.reindexes
         if shifts and len(structural) < 32:
             structural.append(found)
         if found.reindexes:
             reindexed.add(found.part.name)
-    # What a volatile part shifts has been excused by now, but it is the last thing to report.
+    # A volatile part ranks early, to explain what it shifts, but it is the last thing to report.
     own.sort(key=lambda found: found.part.purpose is Purpose.VOLATILE)
-    return own, excused
+    return own, reasons
 
 
 def _rank(found: Diagnosis) -> tuple[int, ...]:
@@ -51,7 +53,7 @@ def _rank(found: Diagnosis) -> tuple[int, ...]:
     elif purpose is Purpose.VOLATILE and found.moves:
         tier = 2
     elif purpose <= Purpose.DATA and found.change == "reordered":
-        tier = 3 if found.excuse else 1
+        tier = 3 if found.echo_of else 1
     elif purpose <= Purpose.TABLE and (found.change == "resized" or found.inner):
         tier = 2
     elif purpose <= Purpose.TABLE and (found.moves or found.reindexes):
@@ -59,39 +61,39 @@ def _rank(found: Diagnosis) -> tuple[int, ...]:
     elif found.moves or found.reindexes:
         tier = 5
     else:
-        tier = 7 if found.excuse and found.change != "padding" and purpose > Purpose.DATA else 6
+        tier = 7 if found.echo_of and found.change != "padding" and purpose > Purpose.DATA else 6
     part = found.part
     purpose, unloaded, synthetic, offset = part.precedence
-    return tier, purpose, bool(part.follows), unloaded, bool(found.excuse), synthetic, offset
+    return tier, purpose, bool(part.follows), unloaded, bool(found.echo_of), synthetic, offset
 
 
-def _excuse(
+def _reason(
     found: Diagnosis,
     own: list[Diagnosis],
     structural: list[Diagnosis],
     reindexed: set[str],
     matched: dict[Part, Part],
-) -> Excuse | None:
+) -> Reason | None:
     part = found.part
     if not own or found.parts or found.change == "timestamp":
         return None
     if part.purpose is Purpose.DIGEST:
-        return Excuse(COMPUTED, inferred=False)
+        return Reason("computed from the other bytes", inferred=False)
     movers = [other for other in structural if other.moves and other.reaches(part)]
     if found.change == "padding":
         # Between shifted sections, code's trap bytes take the place of zeros.
-        return Excuse(SHIFTED) if movers and not found.unwritten else None
+        return _SHIFTED if movers and not found.unwritten else None
     source = next((name for name in part.follows if name in reindexed), None)
-    if source and (part.purpose is Purpose.INDEX or found.excuse or found.change != "content"):
-        return Excuse(f"built from {source}")
+    if source and (part.purpose is Purpose.INDEX or found.echo_of or found.change != "content"):
+        return Reason(f"built from {source}")
     # A string table that is ordered by hashes gives other offsets when one name changes.
     renamed = any(other.part.separator and part.name in other.part.follows for other in own)
-    if found.excuse == "indexes" and (structural or renamed):
-        return Excuse("the same references, renumbered", inferred=False)
+    if found.echo_of == "indexes" and (structural or renamed):
+        return Reason("the same references, renumbered", inferred=False)
     derived = part.purpose is Purpose.INDEX and part.holds_addresses
     derived = derived or (part.purpose is Purpose.HEADER and found.change != "content")
-    if movers and (derived or (found.excuse == "addresses" and _fits(found, movers, matched))):
-        return Excuse(SHIFTED)
+    if movers and (derived or (found.echo_of == "addresses" and _fits(found, movers, matched))):
+        return _SHIFTED
     return None
 
 

@@ -23,6 +23,8 @@ _MOST_WITH_SYMBOLS = 16
 
 
 class Examination:
+    """The diagnoses of two files' parts. `nested` explains a part that is a file of its own."""
+
     def __init__(
         self, a: Layout, b: Layout, counted: ByteCounts, nested: Callable[[Blob, Blob], Explanation]
     ) -> None:
@@ -40,16 +42,18 @@ class Examination:
             return
         self.diagnoses += diagnose_placement(a, b, self.matched)
         differing = self._examine(
-            [
-                pair_of(a, ours, b, theirs)
-                for ours, theirs in self.matched.items()
-                if ours in counted.counts or _extent(ours) != _extent(theirs)
-            ]
+            self.pair(ours)
+            for ours, theirs in self.matched.items()
+            if ours in counted.counts or _extent(ours) != _extent(theirs)
         )
         self._look_for_silent_renames(differing)
         self._look_for_silent_moves(differing)
 
+    def pair(self, part: Part) -> Pair:
+        return pair_of(self.a, part, self.b, self.matched[part])
+
     def _in_place(self, part: Part) -> Pair:
+        """Pair a part with the bytes at the same offsets of the divergent file."""
         twin = self.matched.get(part)
         same = twin and _extent(twin) == _extent(part)
         theirs = View(self.b, twin if twin and same else part, self.a.content(part, self.b.blob))
@@ -62,7 +66,7 @@ class Examination:
         )
 
     def _examine(self, pairs: Iterable[Pair]) -> set[Part]:
-        """Returns the parts that differ."""
+        """Diagnose the pairs that differ, and return their parts in the reference."""
         differing = set()
         for pair in sorted(pairs, key=lambda pair: pair.a.part.precedence):
             first = first_difference(pair.a.data, pair.b.data)
@@ -118,10 +122,10 @@ class Examination:
         if is_table(pair):
             return diagnose_table(pair)
         byte, filled = fill_of(pair) or (0, 0)
-        # One of our fill bytes is the letter Z.
+        # One of linkdet's fill bytes is the letter Z, which text may hold by chance.
         if part.separator and filled < (8 if byte == ord("Z") else 2):
             found = diagnose_strings(pair, part.separator)
-            return (found.change != "reordered" and guessed_time(pair)) or found
+            return found if found.change == "reordered" else guessed_time(pair) or found
         self._symbol_passes += bool(part.pieces)
         return diagnose_content(pair, self._symbol_passes <= _MOST_WITH_SYMBOLS)
 
@@ -150,31 +154,27 @@ class Examination:
         quiet = [part for part in self.matched if part.name in users and part not in differing]
         quiet = [part for part in quiet if part.table]
         for part in quiet[:_MOST_WITH_SYMBOLS]:
-            pair = pair_of(self.a, part, self.b, self.matched[part])
+            pair = self.pair(part)
             if is_table(pair) and (found := self._guarded(pair)).change == "reordered":
                 self.diagnoses.append(found)
 
     def _look_for_silent_moves(self, differing: set[Part]) -> None:
         """Symbols of .bss and slots of a GOT can change places without a byte there changing."""
-        moved = [found for found in self.diagnoses if found.moves]
-        if any(found.part.purpose <= Purpose.DATA for found in moved):
+        if any(found.moves and found.part.purpose <= Purpose.DATA for found in self.diagnoses):
             return
         if not any(
-            found.part.purpose is Purpose.TABLE and (found.moves or found.excuse == "addresses")
+            found.part.purpose is Purpose.TABLE and (found.moves or found.echo_of == "addresses")
             for found in self.diagnoses
         ):
             return
         quiet = [part for part in self.matched if part.pieces and part not in differing]
-        quiet = sorted(
-            (part for part in quiet if part.purpose <= Purpose.DATA),
-            key=lambda part: part.precedence,
-        )
-        for part in quiet[:_MOST_WITH_SYMBOLS]:
-            found = diagnose_symbols(pair_of(self.a, part, self.b, self.matched[part]))
+        quiet = [part for part in quiet if part.purpose <= Purpose.DATA]
+        for part in sorted(quiet, key=lambda part: part.precedence)[:_MOST_WITH_SYMBOLS]:
+            found = diagnose_symbols(self.pair(part))
             if found and found.change == "reordered":
                 for other in self.diagnoses:
                     if other.change == "reordered" and other.moves:
-                        other.excuse = "addresses"
+                        other.echo_of = "addresses"
                 self.diagnoses.append(found)
                 return
 
@@ -185,4 +185,4 @@ def _extent(part: Part) -> tuple[int, int, int | None]:
 
 def _unexamined(pair: Pair) -> Diagnosis:
     text = longer(pair.growth) if pair.growth else "the content differs"
-    return Diagnosis(pair, "content", text, pair.first, excuse="addresses", show_bytes=True)
+    return Diagnosis(pair, "content", text, pair.first, echo_of="addresses", show_bytes=True)

@@ -62,11 +62,7 @@ def _unmatched(a: Layout, b: Layout, matched: dict[Part, Part]) -> Diagnosis | N
 
 
 def _matters(part: Part) -> bool:
-    return (
-        part.purpose is not Purpose.PADDING
-        and not part.field
-        and (bool(part.kind) or part.size > 0)
-    )
+    return part.purpose is not Purpose.PADDING and not part.field and bool(part.kind or part.size)
 
 
 def _numbered(part: Part, parts: list[Part]) -> str:

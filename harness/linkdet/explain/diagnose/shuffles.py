@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from typing import NamedTuple
 
 from linkdet.binary.blob import Blob
@@ -12,6 +12,7 @@ from linkdet.explain.pair.bytediff import masks
 # A changed address never makes this many bytes in a row differ.
 _LONG_RUN = b"\1" * 12
 _ONES = b"\0" + b"\1" * 255
+# Permutations of the byte values. Other bytes may have the same sum, but hardly under all of them.
 _SCRAMBLES = [None, *(bytes(pow(base, n, 257) - 1 for n in range(256)) for base in (3, 5, 7))]
 _PROBE = 12
 _MOST_PROBES = 1 << 14
@@ -65,7 +66,10 @@ def overtaken(a: Blob, b: Blob, start: int) -> Block | None:
 
 
 def _anchor(data: bytes) -> bytes:
-    """The commonest start of a probe that does not give too many. It moves with the content."""
+    """The commonest bytes that are rare enough to start a probe at each place that has them.
+
+    Unlike probes at fixed offsets, these find the same stretches wherever they have moved.
+    """
     if len(data) <= _MOST_PROBES:
         return b""
     step = len(data) // _MOST_PROBES | 1
@@ -76,8 +80,7 @@ def _anchor(data: bytes) -> bytes:
 def _probes(data: bytes, anchor: bytes) -> dict[bytes, int]:
     """The stretches that start with the anchor and occur once, with their offsets."""
     offsets: dict[bytes, int] = {}
-    matches = re.finditer(re.escape(anchor), data)
-    for _, match in zip(range(4 * _MOST_PROBES), matches, strict=False):
+    for match in islice(re.finditer(re.escape(anchor), data), 4 * _MOST_PROBES):
         probe = data[match.start() : match.start() + _PROBE]
         offsets[probe] = -1 if probe in offsets else match.start()
     return {probe: at for probe, at in offsets.items() if at >= 0 and len(set(probe)) > 4}

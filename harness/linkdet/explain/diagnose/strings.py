@@ -36,6 +36,7 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
     if is_long and (texts := differing_text(windows[0], windows[1], separator)):
         windows, is_long = [Blob.of(text) for text in texts], False
 
+    # Ways to split the text into items, the strictest first. Any may show a new order.
     readings: dict[str, Callable[[bytes], list[bytes]]] = {
         "lines" if is_text else "strings": lambda text: text.split(separator)
     }
@@ -77,21 +78,15 @@ def diagnose_strings(pair: Pair, separator: bytes) -> Diagnosis:
             text = f"only spacing or line endings differ, from line {number:,}"
             return Diagnosis(pair, "content", text, pair.first, show_bytes=True)
 
-    if (
-        is_text
-        and not is_long
-        and windows[0].size > 32
-        and lengths[0][0] > 1
-        and shuffles.permuted(*windows)
-    ):
+    details = both(*(_around(blob, pair.first, separator) for blob in (a, b)))
+    is_several_lines = is_text and windows[0].size > 32 and lengths[0][0] > 1
+    if is_several_lines and not is_long and shuffles.permuted(*windows):
         text = f"the same characters in another order, from line {number:,}, as when threads print"
-        details = both(*(_around(blob, pair.first, separator) for blob in (a, b)))
         return Diagnosis(
             pair, "reordered", text, pair.first, details=details, inferred=True, exact=True
         )
-    shown = [_around(blob, pair.first, separator) for blob in (a, b)]
     place = f"line {number:,}" if is_text else f"string {number:,}"
-    diagnosis = Diagnosis(pair, "content", f"{place} differs", pair.first, details=both(*shown))
+    diagnosis = Diagnosis(pair, "content", f"{place} differs", pair.first, details=details)
     if pair.a.part.purpose is Purpose.INDEX:
         name = a.read(start, _REACH).partition(separator)[0]
         diagnosis.subject = Item(demangled(name), symbol=name)

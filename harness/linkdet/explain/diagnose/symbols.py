@@ -18,14 +18,14 @@ def item_of(view: View, piece: Piece) -> Item:
     return Item(short(piece.name), address, piece.name, piece.source)
 
 
-class _Places:
+class _Positions:
     """A section's distinct symbol addresses, in order."""
 
     def __init__(self, view: View, pieces: Pieces) -> None:
         self.view, self.pieces = view, pieces
-        self.names, self.indexes = pieces.places()
+        self.names, self.indexes = pieces.by_offset()
 
-    def only(self, names: set[int]) -> "_Places":
+    def only(self, names: set[int]) -> "_Positions":
         kept = [name in names for name in self.names]
         other = copy(self)
         other.names = array("q", compress(self.names, kept))
@@ -46,13 +46,13 @@ class _Places:
 
 
 def diagnose_symbols(pair: Pair) -> Diagnosis | None:
-    """None if the symbols stand as they did, or are too few or too many to tell."""
+    """Find a new order or size. None if the symbols are unchanged, or too few or many to tell."""
     sides = []
     for view in (pair.a, pair.b):
         pieces = view.layout.pieces(view.part)
         if not pieces or not pieces.load(pair.first).complete or not pieces.offsets:
             return None
-        sides.append(_Places(view, pieces))
+        sides.append(_Positions(view, pieces))
     a, b = sides
     names = sequences.compare(a.names, b.names)
     if names.permuted:
@@ -86,7 +86,7 @@ def diagnose_symbols(pair: Pair) -> Diagnosis | None:
     return Diagnosis(pair, "resized", text, at, subject=subject, moves=True, shifts=shifts)
 
 
-def _reordered(pair: Pair, a: _Places, b: _Places, names: sequences.Comparison) -> Diagnosis:
+def _reordered(pair: Pair, a: _Positions, b: _Positions, names: sequences.Comparison) -> Diagnosis:
     first = names.first or 0
     spare = next(compress(count(), map(ne, reversed(a.names), reversed(b.names))))
     places = sequences.sample(first, len(a.names) - spare)
@@ -108,8 +108,8 @@ def _reordered(pair: Pair, a: _Places, b: _Places, names: sequences.Comparison) 
     )
 
 
-def _replaced(pair: Pair, a: _Places, b: _Places, place: int) -> Diagnosis | None:
-    """The two have other symbols. That only counts if it moves something."""
+def _replaced(pair: Pair, a: _Positions, b: _Positions, place: int) -> Diagnosis | None:
+    """Diagnose symbols that only one file has. They count only if the part changes its size."""
     if not pair.growth:
         return None
     ours, theirs = set(a.names), set(b.names)

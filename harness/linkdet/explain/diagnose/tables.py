@@ -7,7 +7,7 @@ from linkdet.binary.blob import Blob
 from linkdet.binary.records import Row
 from linkdet.explain.diagnose import sequences
 from linkdet.explain.diagnose.diagnosis import Diagnosis, Item, both
-from linkdet.explain.diagnose.fills import fill_of, fill_text
+from linkdet.explain.diagnose.fills import fill_of
 from linkdet.explain.pair.bytediff import common_suffix, first_difference
 from linkdet.explain.pair.matching import Pair, View
 from linkdet.explain.structure.layout import Purpose
@@ -27,6 +27,7 @@ def diagnose_table(pair: Pair) -> Diagnosis:
     table, size = _table(pair.a), _table(pair.a).record.size
     a, b = pair.a.data, pair.b.data
     start = pair.first // size
+    # The rows before `start`, and the last `spare` ones, are stored alike.
     spare = common_suffix(a, b, min(a.size, b.size) - start * size) // size
 
     def window(view: View) -> Blob:
@@ -38,6 +39,7 @@ def diagnose_table(pair: Pair) -> Diagnosis:
 
     def identities(view: View) -> Iterable[object]:
         fixed = table.record.fixed
+        # Without a fixed field all rows are alike, and `len` gives one value for all.
         return map(itemgetter(*fixed) if fixed else len, resolved(view))
 
     if not pair.growth:
@@ -53,7 +55,7 @@ def diagnose_table(pair: Pair) -> Diagnosis:
                 return _reordered(pair, start, spare, whole, moves=table.slots, exact=True)
             if whole.first is None:
                 diagnosis = diagnose_entry(pair, pair.first // size)
-                diagnosis.excuse, diagnosis.exact = "indexes", True
+                diagnosis.echo_of, diagnosis.exact = "indexes", True
                 return diagnosis
     named = sequences.compare(identities(pair.a), identities(pair.b))
     if named.permuted:
@@ -63,7 +65,7 @@ def diagnose_table(pair: Pair) -> Diagnosis:
     if named.first is not None:
         return diagnose_entry(pair, start + named.first)
     diagnosis = diagnose_entry(pair, pair.first // size)
-    diagnosis.excuse = "addresses"
+    diagnosis.echo_of = "addresses"
     return diagnosis
 
 
@@ -146,15 +148,15 @@ def diagnose_entry(pair: Pair, index: int, other_index: int | None = None) -> Di
         field=field,
         reindexes=any(isinstance(rows[0][column], bytes) for column in _differing(*rows)),
     )
-    # A number that follows the layout may equal our fill by chance, but only in one byte.
+    # A number that follows the layout may equal linkdet's fill by chance, but only in one byte.
     offset, width = record.span(field)
     fields = [view.data.read(n * record.size + offset, width) for view, n in sides]
     by_chance = columns[0] not in record.fixed and sum(map(ne, *fields)) < 2
-    if (fill := fill_of(pair)) and fill[1] > 1 and not by_chance:
+    if (fill := fill_of(pair)) and fill.size > 1 and not by_chance:
         diagnosis.change, diagnosis.unwritten = "padding", True
-        diagnosis.text = f"{place} was never written: {fill_text(fill[0])}"
+        diagnosis.text = f"{place} was never written: {fill.text}"
     elif fill:
-        diagnosis.details.append(f"  {fill_text(fill[0])}, so it may never have been written")
+        diagnosis.details.append(f"  {fill.text}, so it may never have been written")
     return diagnosis
 
 
@@ -183,12 +185,12 @@ def _item(view: View, index: int) -> Item:
         return Item(short(name) or numbers, symbol=symbol)
     address = table.target(row)
     found = view.layout.piece_at(address)
-    if not found:
-        place = short(name) if table.symbolic else f"{address:#x}"
-        return Item(place if table.symbolic else _joined(place, name), address, symbol)
-    piece, within = found
     if table.symbolic:
-        return Item(short(name), address, symbol, piece.source if not within else b"")
+        source = found[0].source if found and not found[1] else b""
+        return Item(short(name), address, symbol, source)
+    if not found:
+        return Item(_joined(f"{address:#x}", name), address)
+    piece, within = found
     place = short(piece.name) + (f"+{within:#x}" if within else "")
     return Item(_joined(place, name), address, piece.name, piece.source)
 

@@ -1,11 +1,12 @@
 """One module per file format, found by being here. Helpers' names start with an underscore.
 
-A format has `NAME`, `recognises(head: bytes) -> bool` and `parts(blob: Blob) -> list[Part]`.
+Each has what `Format` lists. One for object files may add `defined_names(blob)`, by which a
+symbol is traced to its input.
 """
 
 import importlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -13,6 +14,8 @@ from linkdet.binary.blob import Blob
 from linkdet.explain.structure.layout import Layout, Part
 
 RAW = "raw"
+# The formats in which the whole file is one part.
+UNSTRUCTURED = (RAW, "text")
 
 
 class Format(Protocol):
@@ -20,7 +23,7 @@ class Format(Protocol):
 
     def recognises(self, head: bytes) -> bool: ...
 
-    def parts(self, blob: Blob) -> list[Part]: ...
+    def parts(self, blob: Blob) -> Iterable[Part]: ...
 
 
 def _formats() -> Iterator[Format]:

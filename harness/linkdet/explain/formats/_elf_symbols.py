@@ -8,15 +8,17 @@ from functools import cached_property, lru_cache, partial
 from itertools import islice
 from operator import itemgetter
 
-from linkdet.binary import elf as elf
+from linkdet.binary import elf
 from linkdet.binary.blob import Blob
 from linkdet.binary.elf_symbols import FILE, FUNC, NOTYPE, SECTION, TLS, SymbolTable
 from linkdet.binary.records import Record, Row
-from linkdet.explain.structure.pieces import Piece, Pieces
+from linkdet.explain.structure.pieces import Piece, PieceRow, Pieces
 from linkdet.explain.structure.table import Table
 
 _RESERVED = 0xFF00
 _MOST_LOADED = 4 << 20
+# These name nothing: $x and $d mark code and data, and the rest lie wherever something else does.
+_MARKERS = (b"$", b"__start_", b"__stop_", b"__bss_start", b"_edata", b"__init_array_")
 _VERDEF = "vd_version:H vd_flags:H vd_ndx:H vd_cnt:H vd_hash:I vd_aux:I vd_next:I"
 _VERNEED = "vn_version:H vn_cnt:H vn_file:I vn_aux:I vn_next:I"
 _VERNAUX = "vna_hash:I vna_flags:H vna_other:H vna_name:I vna_next:I"
@@ -76,11 +78,12 @@ class Symbols(SymbolTable):
             lambda reference: self._source(reference >> 32),
         )
 
-    def _within(self, index: int) -> Iterator[tuple[int, int, int]]:
+    def _within(self, index: int) -> Iterator[PieceRow]:
+        """A row's number holds the symbol's index and, in 32 low bits, the offset of its name."""
         file, section = self.file, self.file.sections[index]
         base = 0 if file.relocatable else section.address
         tls = next((s["p_vaddr"] for s in file.segments if s["p_type"] == elf.PT_TLS), 0)
-        thumb = file.machine == elf.EM_ARM
+        is_arm = file.machine == elf.EM_ARM
         numbers = self._by_section.get(index, ())
         rows = map(self.fields, self.record.rows_at(self.data, numbers))
         end = base + section.size
@@ -88,9 +91,9 @@ class Symbols(SymbolTable):
             kind = info & 15
             if kind == TLS:
                 value += tls
-            elif kind == FUNC:
-                value -= thumb and value & 1
-            # $x and $d mark code and data, and __start_* lies wherever something else does.
+            elif kind == FUNC and is_arm:
+                # The low bit marks Thumb code.
+                value &= ~1
             elif kind == NOTYPE and not size and self.strings(name).startswith(_MARKERS):
                 continue
             if name and kind != SECTION and base <= value < end:
@@ -105,7 +108,7 @@ class Symbols(SymbolTable):
 
     @cached_property
     def _by_section(self) -> dict[int, "array[int]"]:
-        """The numbers of each section's symbols. An object may have tens of thousands of those."""
+        """The numbers of each section's symbols, in one pass: there may be very many sections."""
         file, count = self.file, len(self.file.sections)
         found: dict[int, array[int]] = defaultdict(partial(array, "I"))
         for number, index in enumerate(self._column("st_shndx")):
@@ -124,7 +127,7 @@ class Symbols(SymbolTable):
         return [(number, row[0]) for number, row in zip(numbers, rows, strict=True)]
 
     def _source(self, number: int) -> bytes:
-        """A local symbol follows the file symbol of its source."""
+        """The source file of a local symbol: the name of the last file symbol before it."""
         if number >= self.file.sections[self.index].info:
             return b""
         row = self.record.row(self.data, number * self.record.size)
@@ -132,9 +135,6 @@ class Symbols(SymbolTable):
         # A hidden global is made local, and then follows whichever file came last.
         hidden = row[self.record.names.index("st_other")] & 3
         return self.strings(self._files[place][1]) if place >= 0 and not hidden else b""
-
-
-_MARKERS = (b"$", b"__start_", b"__stop_", b"__bss_start", b"_edata", b"__init_array_")
 
 
 def version_records(file: elf.ElfFile, type: int) -> Iterator[tuple[int, Piece]]:

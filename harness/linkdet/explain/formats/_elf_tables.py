@@ -6,15 +6,15 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from linkdet.binary import elf as elf
-from linkdet.binary import elf_dynamic
+from linkdet.binary import elf, elf_dynamic
 from linkdet.binary.blob import Blob
-from linkdet.binary.records import Record, Row
+from linkdet.binary.records import Row
 from linkdet.explain.formats._elf_symbols import Symbols
 from linkdet.explain.structure.layout import Part, Purpose
-from linkdet.explain.structure.pieces import Piece, Pieces
+from linkdet.explain.structure.pieces import Piece, PieceRow, Pieces
 from linkdet.explain.structure.table import Table
 
+# By e_machine: how pyelftools calls its list of relocation types.
 _RELOCATION_NAMES = {3: "i386", 8: "MIPS", 20: "PPC", 21: "PPC64", 22: "S390X", 40: "ARM"}
 _RELOCATION_NAMES |= {62: "x64", 183: "AARCH64", 247: "BPF", 258: "LOONGARCH"}
 # DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH, DT_AUXILIARY and DT_FILTER
@@ -29,18 +29,14 @@ def _enumeration(name: str) -> dict[int, str]:
     return {value: word for word, value in entries if isinstance(value, int)}
 
 
-@cache
-def _relocation_record(wide: bool, order: str, mips: bool, addend: bool) -> Record:
-    info = ["r_type:I", "r_sym:I"] if wide else ["r_type:B", "r_sym:3s"]
-    if order == ">" or (mips and wide):
-        info.reverse()
-    fields = ["r_offset:Q~" if wide else "r_offset:I~", *info]
-    return Record(" ".join(fields + ["r_addend:q~" if wide else "r_addend:i~"] * addend), order)
-
-
 def relocations(file: elf.ElfFile, section: elf.Section, symbols: Symbols, slots: bool) -> Table:
-    mips, addend = file.machine == elf.EM_MIPS, section.type == elf.RELA
-    record = _relocation_record(file.wide, file.order, mips, addend)
+    info = ["r_type:I", "r_sym:I"] if file.wide else ["r_type:B", "r_sym:3s"]
+    if file.order == ">" or (file.machine == elf.EM_MIPS and file.wide):
+        info.reverse()
+    fields = ["r_offset:W~", *info]
+    if section.type == elf.RELA:
+        fields.append("r_addend:q~" if file.wide else "r_addend:i~")
+    record = file.record(" ".join(fields))
     column = record.names.index("r_sym")
 
     def resolve(row: Row) -> Row:
@@ -74,7 +70,7 @@ def slots(file: elf.ElfFile, section: elf.Section, tables: list[tuple[Blob, Tabl
                 if 0 <= row[0] - section.address < section.size:
                     name = table.label(0, table.resolve(row))
                     name = name or (b"%#x" % row[3] if row[3:] else b"(local)")
-                    yield Piece(row[0] - section.address, 8 if file.wide else 4, name)
+                    yield Piece(row[0] - section.address, file.word_size, name)
 
     return Pieces.listed("slots", walk)
 
@@ -123,7 +119,7 @@ def unwind_records(file: elf.ElfFile, index: int, symbols: Symbols) -> Pieces:
     code = [n for n, section in enumerate(file.sections) if section.flags & elf.EXECUTE][:8]
     functions = {file.sections[n]: symbols.pieces(n) for n in code if not file.relocatable}
 
-    def rows() -> Iterator[tuple[int, int, int]]:
+    def rows() -> Iterator[PieceRow]:
         at = 0
         while at + fde.size <= data.size and (length := data.number(at, 4, file.order)):
             yield at, length + 4, at

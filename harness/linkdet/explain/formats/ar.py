@@ -1,12 +1,11 @@
 """Archives: GNU, BSD, Windows and thin."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from linkdet.binary import ar
 from linkdet.binary.blob import Blob
 from linkdet.binary.records import Record
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
+from linkdet.explain.structure.layout import Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 
 NAME = "ar"
@@ -16,11 +15,7 @@ def recognises(head: bytes) -> bool:
     return head.startswith((ar.MAGIC, ar.THIN_MAGIC))
 
 
-def parts(blob: Blob) -> list[Part]:
-    return list(islice(_parts(blob), MOST_PARTS + 1))
-
-
-def _parts(blob: Blob) -> Iterator[Part]:
+def parts(blob: Blob) -> Iterator[Part]:
     yield header("archive magic", 0, Record("magic:8s"))
     for entry, name, content in ar.named_entries(blob):
         if inline := content.start - entry.body.start:
@@ -37,12 +32,8 @@ def _parts(blob: Blob) -> Iterator[Part]:
         if name == ar.LONG_NAMES:
             part.name = "long names"
         elif entry.is_member and not name.startswith(b"__.SYMDEF"):
-            part.name, part.purpose, part.kind, part.is_file = (
-                decoded(name),
-                Purpose.DATA,
-                "member",
-                True,
-            )
+            part.name, part.purpose = decoded(name), Purpose.DATA
+            part.kind, part.is_file = "member", True
         described = header("member header", entry.offset, ar.HEADER)
         stamp = described.mark("ar_date", Purpose.TIME)
         described.tag = stamp.tag = part.name

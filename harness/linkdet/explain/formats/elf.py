@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from linkdet.binary import elf as elf
+from linkdet.binary import elf
 from linkdet.binary.blob import Blob, Malformed
-from linkdet.binary.unpack import unzlib, unzstd
+from linkdet.binary.unpack import unpack_compressed, unpack_zdebug
 from linkdet.explain.formats import _elf_tables as tables
 from linkdet.explain.formats._elf_symbols import Symbols, version_records
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header, table_part
 from linkdet.explain.structure.names import decoded
 from linkdet.explain.structure.pieces import Pieces
 from linkdet.explain.structure.table import Table
@@ -31,11 +31,11 @@ def recognises(head: bytes) -> bool:
     return head.startswith(elf.MAGIC)
 
 
-def parts(blob: Blob) -> list[Part]:
+def parts(blob: Blob) -> Iterator[Part]:
     file = elf.ElfFile(blob)
     if len(file.sections) > MOST_PARTS:
         raise Malformed(f"it has more than {MOST_PARTS:,} sections")
-    return list(_Reader(file).parts())
+    return _Reader(file).parts()
 
 
 def defined_names(blob: Blob) -> Iterator[bytes]:
@@ -56,8 +56,9 @@ class _Reader:
         self._relocation_tables: dict[tuple[int, int, bool], Table] = {}
         self.symbols = self._symbols(file.find(elf.SYMTAB) or file.find(elf.DYNSYM))
         self._dynamic_relocations: list[tuple[Blob, Table]] = []
-        self._loads = [s for s in file.segments if s["p_type"] == elf.PT_LOAD][:64]
+        self._loads = file.loads[:64]
         self._words = Table(record=file.record("word:I~"))
+        # By section index: the signature of its group, and the tables that take names from it.
         self._tags: dict[int, str] = {}
         self._users: dict[int, tuple[str, ...]] = {}
         for index, section in enumerate(file.sections):
@@ -66,10 +67,8 @@ class _Reader:
                 members = [row[0] for row in self._words.record.rows(file.data(index))][1:]
                 self._tags |= dict.fromkeys([index, *members], signature)
             elif section.type in (elf.SYMTAB, elf.DYNSYM, elf.DYNAMIC, elf.VERDEF, elf.VERNEED):
-                self._users[section.link] = (
-                    *self._users.get(section.link, ())[:8],
-                    self.names[index],
-                )
+                earlier = self._users.get(section.link, ())[:8]
+                self._users[section.link] = (*earlier, self.names[index])
 
     def _symbols(self, index: int) -> Symbols:
         if index not in self._symbol_tables:
@@ -81,29 +80,26 @@ class _Reader:
         if len(file.sections) < 2:
             yield from self._segments()
         yield header("ELF header", 0, file.header_record)
-        if file.segments:
-            programs = header("program headers", file.header["e_phoff"], file.segment_record)
-            programs.size *= len(file.segments)
-            programs.table = Table(
+        if count := len(file.segments):
+            table = Table(
                 record=file.segment_record,
                 label=lambda _, row: tables.segment_type(row[0]).encode(),
             )
-            yield programs
-        if file.sections:
-            headers = header(_SECTION_HEADERS, file.header["e_shoff"], file.section_record)
-            headers.size *= len(file.sections)
-            headers.table = Table(
+            at = file.header["e_phoff"]
+            yield table_part("program headers", at, count, table, Purpose.HEADER)
+        if count := len(file.sections):
+            table = Table(
                 record=file.section_record,
                 resolve=lambda row: (_steady(file.section_name(row[0])), *row[1:]),
                 label=lambda _, row: row[0] or b"null",
             )
-            yield headers
+            yield table_part(_SECTION_HEADERS, file.header["e_shoff"], count, table, Purpose.HEADER)
         for index, section in enumerate(file.sections):
             if index and section.type:
                 yield from self._section(index, section)
 
     def _segments(self) -> Iterator[Part]:
-        """All there is to go by once the section headers are stripped."""
+        """The segments as parts, for a file whose section headers are stripped."""
         for number, segment in enumerate(self.file.segments):
             kind = segment["p_type"]
             part = Part(
@@ -133,9 +129,9 @@ class _Reader:
             part.offset = min(section.offset, file.blob.size)
             part.size, part.memory_size = 0, section.size
         if section.flags & elf.COMPRESSED:
-            part.unpack = self._unpack
+            part.unpack = partial(unpack_compressed, file)
         elif name.startswith(".zdebug"):
-            part.unpack = lambda data: unzlib(data.window(12))
+            part.unpack = unpack_zdebug
 
         if section.type == elf.NOTE:
             return [part, *tables.notes(file, part, section.alignment)]
@@ -151,16 +147,18 @@ class _Reader:
         return [part]
 
     def _as_table(self, part: Part, index: int, section: elf.Section) -> bool:
+        """Describe a section whose type makes it a table or an index. False for any other."""
         file, kind = self.file, section.type
         linked = tuple(self.names[section.link : section.link + 1])
         purpose = Purpose.TABLE
         if kind in (elf.SYMTAB, elf.DYNSYM):
             part.table = self._symbols(index).table()
         elif kind in (elf.REL, elf.RELA):
-            key = (kind, section.link, part.name.endswith(".plt"))
+            for_plt = part.name.endswith(".plt")
+            key = (kind, section.link, for_plt)
             if key not in self._relocation_tables:
                 symbols = self._symbols(section.link)
-                self._relocation_tables[key] = tables.relocations(file, section, symbols, key[2])
+                self._relocation_tables[key] = tables.relocations(file, section, symbols, for_plt)
             part.table, part.follows = self._relocation_tables[key], linked
             if part.address is not None:
                 self._dynamic_relocations.append((file.data(index), part.table))
@@ -183,9 +181,9 @@ class _Reader:
             purpose, part.table = Purpose.INDEX, Table(record=file.record("word:W~"))
         elif kind == elf.STRTAB:
             purpose, part.separator, part.holds_addresses = Purpose.INDEX, b"\0", False
-            part.follows = self._users.get(index, ()) + (_SECTION_HEADERS,) * (
-                index == file.names_index
-            )
+            part.follows = self._users.get(index, ())
+            if index == file.names_index:
+                part.follows += (_SECTION_HEADERS,)
         else:
             return False
         part.purpose = purpose
@@ -211,10 +209,6 @@ class _Reader:
             part.pieces = partial(self.symbols.pieces, index)
             if section.flags & elf.EXECUTE:
                 part.purpose = Purpose.CODE
-
-    def _unpack(self, data: Blob) -> Blob:
-        method = data.number(0, 4, self.file.order)
-        return (unzstd if method == 2 else unzlib)(data.window(24 if self.file.wide else 12))
 
     def _segment_of(self, address: int) -> str | None:
         for number, segment in enumerate(self._loads):

@@ -1,12 +1,12 @@
 """CUDA fat binaries: containers of cubins, PTX and LTO IR, alone or in a host file's section."""
 
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import count
 
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.records import Record
 from linkdet.binary.unpack import unzstd
-from linkdet.explain.structure.layout import MOST_PARTS, Part, header
+from linkdet.explain.structure.layout import Part, header
 
 NAME = "fatbin"
 
@@ -24,11 +24,7 @@ def recognises(head: bytes) -> bool:
     return head.startswith(_MAGIC)
 
 
-def parts(blob: Blob) -> list[Part]:
-    return list(islice(_parts(blob), MOST_PARTS + 1))
-
-
-def _parts(blob: Blob) -> Iterator[Part]:
+def parts(blob: Blob) -> Iterator[Part]:
     numbers, at = count(1), 0
     while at < blob.size:
         if blob.read(at, 4) != _MAGIC:

@@ -8,9 +8,9 @@ from typing import Any
 from linkdet.binary import macho
 from linkdet.binary.blob import Blob, Strings
 from linkdet.binary.records import Row
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
+from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header, table_part
 from linkdet.explain.structure.names import decoded
-from linkdet.explain.structure.pieces import Pieces
+from linkdet.explain.structure.pieces import PieceRow, Pieces
 from linkdet.explain.structure.table import Table
 
 NAME = "macho"
@@ -26,12 +26,13 @@ def recognises(head: bytes) -> bool:
     return macho.is_universal(head) or macho.is_macho(head)
 
 
-def parts(blob: Blob) -> list[Part]:
-    return list(_slices(blob) if macho.is_universal(blob.read(0, 8)) else _Reader(blob).parts())
+def parts(blob: Blob) -> Iterator[Part]:
+    return _slices(blob) if macho.is_universal(blob.read(0, 8)) else _Reader(blob).parts()
 
 
 def defined_names(blob: Blob) -> Iterator[bytes]:
     reader = _Reader(blob)
+    # Walking the load commands finds the symbol table.
     list(reader.parts())
     return (reader.strings(row[0]) for row in reader.defined())
 
@@ -70,12 +71,12 @@ class _Reader(macho.MachOFile):
                 yield from self._contents(part, values)
 
     def _segment(self, command: Part, count: int) -> Iterator[Part]:
-        record = self.section_record
-        table = header("section headers", command.offset + command.size, record)
-        table.size, table.tag = record.size * count, command.tag
-        table.table = Table(record=record, label=lambda _, row: row[0].rstrip(b"\0"))
-        yield table
-        for row in record.rows(self.blob.window(table.offset, min(count, 255) * record.size)):
+        record, at = self.section_record, command.offset + command.size
+        table = Table(record=record, label=lambda _, row: row[0].rstrip(b"\0"))
+        headers = table_part("section headers", at, count, table, Purpose.HEADER)
+        headers.tag = command.tag
+        yield headers
+        for row in record.rows(self.blob.window(at, min(count, 255) * record.size)):
             self._sections += 1
             yield from self._section(dict(zip(record.names, row, strict=True)))
 
@@ -98,13 +99,11 @@ class _Reader(macho.MachOFile):
                 self._pieces, self._sections, section["addr"], section["size"], noun
             )
         yield part
-        relocations = self.record("r_address:I~ r_info:I~")
-        yield _table(
-            f"{name} relocations", section["reloff"], section["nreloc"], Table(record=relocations)
-        )
+        relocations = Table(record=self.record("r_address:I~ r_info:I~"))
+        yield _table(f"{name} relocations", section["reloff"], section["nreloc"], relocations)
 
     def _pieces(self, number: int, address: int, size: int, noun: str) -> Pieces:
-        def rows() -> Iterator[tuple[int, int, int]]:
+        def rows() -> Iterator[PieceRow]:
             for name, _, section, _, value in self.defined():
                 if section == number and 0 <= value - address < size:
                     yield value - address, 0, name
@@ -155,8 +154,8 @@ def _name(field: bytes) -> str:
 
 
 def _table(name: str, offset: int, count: int, table: Table) -> Part:
-    part = Part(name=name, offset=offset, size=count * table.record.size, table=table)
-    part.purpose, part.follows = Purpose.TABLE, () if name == _SYMBOLS else (_SYMBOLS,)
+    part = table_part(name, offset, count, table, Purpose.TABLE)
+    part.follows = () if name == _SYMBOLS else (_SYMBOLS,)
     return part
 
 

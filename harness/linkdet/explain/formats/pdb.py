@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, islice
+from math import ceil
 
 from linkdet.binary.blob import Blob, Malformed
-from linkdet.binary.records import Record
+from linkdet.binary.records import Record, aligned
 from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 
@@ -34,8 +35,8 @@ def recognises(head: bytes) -> bool:
     return head.startswith(b"Microsoft C/C++ MSF 7.00\r\n")
 
 
-def parts(blob: Blob) -> list[Part]:
-    return list(islice(_Reader(blob).parts(), MOST_PARTS + 1))
+def parts(blob: Blob) -> Iterator[Part]:
+    return _Reader(blob).parts()
 
 
 class _Reader:
@@ -44,11 +45,12 @@ class _Reader:
         _, self.block, _, _, size, _, self.map_block = _SUPERBLOCK.row(blob)
         if self.block < 512 or size > _MOST_READ // 4:
             raise Malformed("its block size or directory size is out of range")
-        listed = blob.window(self.map_block * self.block, 4 * -(-size // self.block))
+        listed = blob.window(self.map_block * self.block, 4 * ceil(size / self.block))
         self.directory = (size, [word for (word,) in _WORD.rows(listed)])
         words = (word for (word,) in _WORD.rows(self._read(*self.directory)))
-        sizes = [size % _ABSENT for size in islice(words, min(next(words, 0), MOST_PARTS))]
-        self.streams = [(size, list(islice(words, -(-size // self.block)))) for size in sizes]
+        count = min(next(words, 0), MOST_PARTS)
+        sizes = [0 if size == _ABSENT else size for size in islice(words, count)]
+        self.streams = [(size, list(islice(words, ceil(size / self.block)))) for size in sizes]
 
     def _read(self, size: int, blocks: list[int]) -> Blob:
         wanted = blocks[: _MOST_READ // self.block]
@@ -77,7 +79,7 @@ class _Reader:
         while at < end:
             name, owner, *_ = [*data.read(at + 64, 4096).split(b"\0", 2), b""]
             yield data.number(at + 34, 2), decoded(name.replace(b"\\", b"/").rpartition(b"/")[2])
-            at += -(-(66 + len(name) + len(owner)) // 4) * 4
+            at += aligned(66 + len(name) + len(owner), 4)
 
     def _runs(self, name: str, purpose: Purpose, size: int, blocks: list[int]) -> Iterator[Part]:
         """One part for each run of neighbouring blocks."""
@@ -89,6 +91,5 @@ class _Reader:
                 part.family = name.partition(" ")[0]
             yield part
             if name == _FIXED[1] and not index and length >= _INFO.size:
-                yield from (
-                    part.mark(f, Purpose.DIGEST, record=_INFO) for f in ("Signature", "Guid")
-                )
+                yield part.mark("Signature", Purpose.DIGEST, record=_INFO)
+                yield part.mark("Guid", Purpose.DIGEST, record=_INFO)

@@ -7,7 +7,7 @@ from typing import Any
 from linkdet.binary.blob import Blob
 from linkdet.binary.pe import SYMBOL, PeFile, record_of
 from linkdet.binary.records import Record, Row
-from linkdet.explain.structure.layout import Part, Purpose, header
+from linkdet.explain.structure.layout import Part, Purpose, header, table_part
 from linkdet.explain.structure.names import decoded
 from linkdet.explain.structure.pieces import Pieces
 from linkdet.explain.structure.table import Table
@@ -15,7 +15,7 @@ from linkdet.explain.structure.table import Table
 NAME = "pe"
 
 _I386, _AMD64, _ARM, _ARM64, _ARM64EC = 0x14C, 0x8664, 0x1C4, 0xAA64, 0xA641
-_CODE, _UNINITIALISED = 0x20, 0x80
+_CODE = 0x20
 _EXPORTS, _CERTIFICATES, _DEBUG = 0, 4, 6
 _CODEVIEW, _REPRO = 2, 16
 _DIRECTORIES = (
@@ -33,8 +33,8 @@ def recognises(head: bytes) -> bool:
     return is_object or (head.startswith(b"MZ") and b"\0" in head)
 
 
-def parts(blob: Blob) -> list[Part]:
-    return list(_Reader(blob).parts())
+def parts(blob: Blob) -> Iterator[Part]:
+    return _Reader(blob).parts()
 
 
 def defined_names(blob: Blob) -> Iterator[bytes]:
@@ -55,27 +55,19 @@ class _Reader(PeFile):
 
     def parts(self) -> Iterator[Part]:
         coff = header("COFF header", self.start, self.file_record)
-        table = header("section headers", self.sections_at, self.section_record)
-        table.size *= len(self.sections)
-        table.table = Table(
-            record=self.section_record, resolve=self._resolved, label=lambda _, row: row[0]
-        )
         stamp = coff.mark("TimeDateStamp", Purpose.TIME)
-        yield from (coff, stamp, table)
+        yield from (coff, stamp)
+        rows = Table(record=self.section_record, resolve=self._resolved, label=lambda _, r: r[0])
+        count = len(self.sections)
+        yield table_part("section headers", self.sections_at, count, rows, Purpose.HEADER)
         for number, section in enumerate(self.sections, 1):
             yield from self._section(number, section)
         if self.strings_size:
             symbols = Table(
                 record=SYMBOL, resolve=self._resolved, label=lambda _, row: row[0], symbolic=True
             )
-            at = self.file["PointerToSymbolTable"]
-            yield Part(
-                name="symbol table",
-                offset=at,
-                size=self.table.size,
-                purpose=Purpose.TABLE,
-                table=symbols,
-            )
+            at, count = self.file["PointerToSymbolTable"], self.file["NumberOfSymbols"]
+            yield table_part("symbol table", at, count, symbols, Purpose.TABLE)
             yield Part(
                 name="string table",
                 offset=self.strings_at,
@@ -93,10 +85,8 @@ class _Reader(PeFile):
         part.kind, part.purpose = "section", Purpose.CODE if flags & _CODE else Purpose.DATA
         part.pieces = partial(self._pieces, number, "functions" if flags & _CODE else "symbols")
         if self.is_image:
-            part.address, part.size = (
-                section["VirtualAddress"],
-                min(part.size, section["VirtualSize"]),
-            )
+            part.address = section["VirtualAddress"]
+            part.size = min(part.size, section["VirtualSize"])
         if not part.offset:
             part.size, part.memory_size = 0, section["VirtualSize"] or part.size
         if name == ".pdata" and self.is_image:
@@ -110,48 +100,36 @@ class _Reader(PeFile):
             part.purpose = Purpose.INDEX
         yield part
         if count := section["NumberOfRelocations"]:
-            yield Part(
-                name=f"{name} relocations",
-                offset=section["PointerToRelocations"],
-                size=count * _RELOCATION.size,
-                purpose=Purpose.TABLE,
-                follows=("symbol table",),
-                table=Table(record=_RELOCATION),
-            )
+            at, table = section["PointerToRelocations"], Table(record=_RELOCATION)
+            relocations = table_part(f"{name} relocations", at, count, table, Purpose.TABLE)
+            relocations.follows = ("symbol table",)
+            yield relocations
 
     def _image(self, stamp: Part) -> Iterator[Part]:
         dos = header("DOS header", 0, record_of("DOS_HEADER"))
         yield dos
-        yield Part(
-            name="DOS stub",
-            offset=dos.size,
-            size=max(self.start - dos.size, 0),
-            purpose=Purpose.HEADER,
-        )
+        stub_size = max(self.start - dos.size, 0)
+        yield Part(name="DOS stub", offset=dos.size, size=stub_size, purpose=Purpose.HEADER)
         at = self.start + self.file_record.size
-        record = record_of(
-            "OPTIONAL_HEADER64" if self.blob.number(at, 2) == 0x20B else "OPTIONAL_HEADER"
-        )
+        is_wide = self.blob.number(at, 2) == 0x20B
+        record = record_of("OPTIONAL_HEADER64" if is_wide else "OPTIONAL_HEADER")
         optional = header("optional header", at, record)
         yield from (optional, optional.mark("CheckSum", Purpose.DIGEST))
 
         entry, names = record_of("DATA_DIRECTORY"), _DIRECTORIES.encode().split()
-        table = header("data directories", at + record.size, entry)
-        table.size *= min(record.read(self.blob, at)["NumberOfRvaAndSizes"], len(names))
-        table.table = Table(record=entry, label=lambda index, _: names[index])
+        count = min(record.read(self.blob, at)["NumberOfRvaAndSizes"], len(names))
+        rows = Table(record=entry, label=lambda index, _: names[index])
+        table = table_part("data directories", at + record.size, count, rows, Purpose.HEADER)
         yield table
-        directories = dict(enumerate(entry.rows(self.blob.window(table.offset, table.size))))
-        present = {index: row for index, row in directories.items() if all(row)}
+        directories = entry.rows(self.blob.window(table.offset, table.size))
+        present = {index: row for index, row in enumerate(directories) if all(row)}
         if _CERTIFICATES in present:
             offset, size = present[_CERTIFICATES]
             yield Part(name="certificates", offset=offset, size=size, purpose=Purpose.DIGEST)
         found = list(self._debug(*present[_DEBUG])) if _DEBUG in present else []
         if _EXPORTS in present:
-            exports = header(
-                "export directory",
-                self.offset_of(present[_EXPORTS][0]),
-                record_of("EXPORT_DIRECTORY"),
-            )
+            offset = self.offset_of(present[_EXPORTS][0])
+            exports = header("export directory", offset, record_of("EXPORT_DIRECTORY"))
             found += [exports, exports.mark("TimeDateStamp", Purpose.TIME)]
         # Under /Brepro the stamps hold a hash of the file.
         hashed = any(part.name == "repro hash" for part in found)

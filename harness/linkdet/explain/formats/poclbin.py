@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 from linkdet.binary.blob import Blob, Malformed
 from linkdet.binary.records import Record
-from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
+from linkdet.explain.structure.layout import Part, Purpose, header
 from linkdet.explain.structure.names import decoded
 
 NAME = "poclbin"
@@ -29,11 +28,7 @@ def members(data: bytes) -> dict[str, bytes]:
     return {part.name: blob.exactly(part.offset, part.size) for part in parts(blob) if part.is_file}
 
 
-def parts(blob: Blob) -> list[Part]:
-    return list(islice(_parts(blob), MOST_PARTS + 1))
-
-
-def _parts(blob: Blob) -> Iterator[Part]:
+def parts(blob: Blob) -> Iterator[Part]:
     record = Record(_HEADER)
     if record.read(blob)["flags"] & _HAS_PROGRAM_SCOPE_SIZE:
         record = Record(_HEADER + " program_scope_size:Q")

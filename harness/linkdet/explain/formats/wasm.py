@@ -1,6 +1,6 @@
 """WebAssembly modules, objects and components."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
@@ -8,7 +8,7 @@ from linkdet.binary import wasm
 from linkdet.binary.blob import Blob
 from linkdet.explain.structure.layout import MOST_PARTS, Part, Purpose, header
 from linkdet.explain.structure.names import decoded
-from linkdet.explain.structure.pieces import MOST_PIECES, Piece, Pieces
+from linkdet.explain.structure.pieces import MOST_PIECES, Piece, PieceRow, Pieces
 
 NAME = "wasm"
 
@@ -33,9 +33,7 @@ def parts(blob: Blob) -> list[Part]:
         elif name == "CODE":
             part.purpose, part.pieces = Purpose.CODE, partial(_functions, sections)
         elif name in ("IMPORT", "EXPORT"):
-            entries = partial(_entries, sections[name], name == "IMPORT")
-            part.purpose = Purpose.TABLE
-            part.pieces = partial(Pieces.listed, f"{name.lower()}s", partial(_named, entries))
+            part.purpose, part.pieces = Purpose.TABLE, partial(_listed, name, section.data)
         elif name == "build_id":
             part.purpose = Purpose.DIGEST
         elif name == ".debug_str":
@@ -44,19 +42,16 @@ def parts(blob: Blob) -> list[Part]:
             part.purpose, part.follows = Purpose.INDEX, ("CODE", "IMPORT")
         elif name not in ("DATA", "producers") and not name.startswith("."):
             part.purpose = Purpose.TABLE
-        frame = Part(
-            name="section header",
-            tag=name,
-            offset=section.offset,
-            size=section.start - section.offset,
-        )
+        size = section.start - section.offset
+        frame = Part(name="section header", tag=name, offset=section.offset, size=size)
         frame.purpose = Purpose.HEADER
         found += [frame, part]
     return found
 
 
-def _named(entries: Callable[[], Iterator[tuple[int, Piece]]]) -> Iterator[Piece]:
-    return (piece for _, piece in entries())
+def _listed(name: str, section: Blob) -> Pieces:
+    entries = partial(_entries, section, name == "IMPORT")
+    return Pieces.listed(f"{name.lower()}s", lambda: (piece for _, piece in entries()))
 
 
 def _entries(section: Blob, imports: bool) -> Iterator[tuple[int, Piece]]:
@@ -76,7 +71,7 @@ def _entries(section: Blob, imports: bool) -> Iterator[tuple[int, Piece]]:
 
 
 def _functions(sections: dict[str, Blob]) -> Pieces:
-    """Imported functions are numbered first, and the name section names them by number."""
+    """The functions of the code section. The name section numbers them after the imported ones."""
     imports = _entries(sections["IMPORT"], True) if "IMPORT" in sections else ()
     imported = sum(kind == _FUNCTION for kind, _ in imports)
     names = sections.get("name", Blob.of(b""))
@@ -91,7 +86,7 @@ def _functions(sections: dict[str, Blob]) -> Pieces:
             cursor.name()
         cursor.at = end
 
-    def rows() -> Iterator[tuple[int, int, int]]:
+    def rows() -> Iterator[PieceRow]:
         code = wasm.Cursor(sections["CODE"])
         for index in range(code.number()):
             start, size = code.at, code.number()
@@ -99,8 +94,8 @@ def _functions(sections: dict[str, Blob]) -> Pieces:
             yield start, code.at - start, imported + index
 
     def name(index: int) -> bytes:
-        return (
-            wasm.Cursor(names, places[index]).name() if index in places else b"function %d" % index
-        )
+        if index not in places:
+            return b"function %d" % index
+        return wasm.Cursor(names, places[index]).name()
 
     return Pieces("functions", rows, partial(map, name))

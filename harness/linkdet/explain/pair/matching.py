@@ -1,6 +1,5 @@
 """Matching each part of one file with its counterpart in the other."""
 
-import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import groupby
@@ -37,17 +36,17 @@ def pair_of(a: Layout, left: Part, b: Layout, right: Part) -> Pair:
 
 
 def counterparts(a: Layout, b: Layout) -> dict[Part, Part]:
-    """By name. Parts that share a name are matched by content first, then in order."""
+    """Match parts by name. Those that share a name are matched by content first, then in order."""
     theirs: dict[tuple[str, str, str, bool], list[Part]] = defaultdict(list)
     for part in b.parts:
         theirs[_identity(part)].append(part)
     matched: dict[Part, Part] = {}
     for identity, group in groupby(sorted(a.parts, key=_identity), _identity):
         left, right = list(group), theirs.pop(identity, [])
-        by_content = len(left) > 1 and left[0].kind
-        matched.update(
-            _by_content(a, left, b, right) if by_content else zip(left, right, strict=False)
-        )
+        if len(left) > 1 and left[0].kind:
+            matched.update(_by_content(a, left, b, right))
+        else:
+            matched.update(zip(left, right, strict=False))
     return matched
 
 
@@ -81,7 +80,4 @@ def _by_content(
 
 
 def _checksum(blob: Blob) -> tuple[int, int]:
-    checksum = 0
-    for chunk in blob.chunks():
-        checksum = zlib.crc32(chunk, checksum)
-    return blob.size, checksum
+    return blob.size, blob.crc32()

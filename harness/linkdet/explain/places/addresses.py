@@ -32,6 +32,7 @@ class Symbols(NamedTuple):
     # Sorted by offset. A name that several symbols share is left out, if they may have moved.
     both: list[Symbol]
     offsets: list[int]
+    # Whether every symbol has the same offset and size in both files.
     still: bool = True
     complete: bool = True
 
@@ -51,9 +52,9 @@ class Addresses:
         sections = (
             Section(
                 ours.address,
-                ours.address + (ours.memory_size or ours.size),
+                ours.address + ours.loaded_size,
                 theirs.address,
-                theirs.address + (theirs.memory_size or theirs.size),
+                theirs.address + theirs.loaded_size,
                 ours,
             )
             for ours, theirs in movement.matched.items()
@@ -143,7 +144,7 @@ class Addresses:
 
 
 def _match(ours: Pieces | None, theirs: Pieces | None, reordered: bool) -> Symbols:
-    if not ours or not theirs or ours.noun not in ("functions", "symbols"):
+    if not ours or not theirs or not ours.are_symbols:
         return Symbols([], [])
     if not all(
         side.load().complete and len(side.offsets) <= _MOST_SYMBOLS for side in (ours, theirs)

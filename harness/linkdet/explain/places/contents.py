@@ -11,14 +11,14 @@ from linkdet.explain.diagnose.symbols import diagnose_symbols, item_of
 from linkdet.explain.pair.bytediff import mask, runs
 from linkdet.explain.pair.matching import Pair
 from linkdet.explain.places.addresses import LARGEST, Addresses, Symbol
-from linkdet.explain.places.grouping import MOST_SYMBOLS, Change, Groups
+from linkdet.explain.places.grouping import MOST_SYMBOLS, Groups, Stretch
 from linkdet.explain.places.movement import Movement, made_by_linker
 from linkdet.explain.places.padding import IN_CODE, between_functions
 from linkdet.explain.places.relocations import Relocations, TooManyFields
 from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.explain.structure.names import demangled
 
-# Each costs a pass over the symbol table.
+# Each section costs a pass over the symbol table.
 _MOST_SECTIONS = 48
 _MOST_CHANGES = 20_000
 # Unnamed things that changed places differ in more bytes than this.
@@ -36,12 +36,14 @@ class Contents:
         self._relocations = movement.elf and Relocations(movement.elf, movement, addresses)
 
     def places(self, found: Diagnosis, own: bool) -> list[Diagnosis]:
+        """The places in one section. `own` is false if it has passed for an echo so far."""
         movement, pair, part = self._movement, found.pair, found.part
+        kept = [found] if own else []
         if not movement.addresses and not found.moves and not pair.growth:
             return self._in_place(found, own)
         if not movement.elf:
             self._unchecked.append(part)
-            return [found] if own else []
+            return kept
         moved = found if found.moves else None
         symbols = self._addresses.symbols(part)
         if not moved and not (symbols.still and symbols.complete):
@@ -61,7 +63,7 @@ class Contents:
             or max(pair.a.data.size, pair.b.data.size) > LARGEST
         ):
             self._unchecked.append(part)
-            return places or [found] * own
+            return places or kept
         data = pair.a.data[:], pair.b.data[:]
         try:
             _add(groups, self._in_symbols(pair, data, symbols.both))
@@ -72,7 +74,7 @@ class Contents:
                 places += self._between_symbols(pair, data, symbols.both, groups)
         except TooManyFields:
             self._unchecked.append(part)
-        if len(places) + groups.symbols > MOST_SYMBOLS:
+        if len(places) + groups.symbol_count > MOST_SYMBOLS:
             for place in places:
                 place.narrowed_to = b""
         return [*places, *groups.places()]
@@ -84,7 +86,7 @@ class Contents:
         self._sections += 1
         groups = Groups(pair, pieces)
         changes = (
-            Change(start, end - start, start)
+            Stretch(start, end - start, start)
             for start, end in runs(pair.a.data, pair.b.data, pair.first)
         )
         if not _add(groups, changes):
@@ -107,8 +109,9 @@ class Contents:
         return places
 
     def _changes(
-        self, pair: Pair, data: tuple[bytes, bytes], stretch: Change, named: bool
-    ) -> Iterator[Change]:
+        self, pair: Pair, data: tuple[bytes, bytes], stretch: Stretch, named: bool
+    ) -> Iterator[Stretch]:
+        """The runs of differing bytes in a stretch that no relocation explains."""
         offset, size, other = stretch
         ours, theirs = data[0][offset : offset + size], data[1][other : other + size]
         if ours == theirs or len(ours) != len(theirs):
@@ -119,20 +122,20 @@ class Contents:
         for low, high in self._relocations.unexplained(pair.a.part, ours, theirs, sites, named):
             if low > end:
                 if end:
-                    yield Change(offset + start, end - start, other + start)
+                    yield Stretch(offset + start, end - start, other + start)
                 start = low
             end = high
         if end:
-            yield Change(offset + start, end - start, other + start)
+            yield Stretch(offset + start, end - start, other + start)
 
     def _in_symbols(
         self, pair: Pair, data: tuple[bytes, bytes], symbols: list[Symbol]
-    ) -> Iterator[Change]:
+    ) -> Iterator[Stretch]:
         pieces, done = pair.a.layout.pieces(pair.a.part), 0
         for offset, size, other, other_size, number in symbols:
             if size and size == other_size and offset + size > done:
                 done = offset + size
-                changes = list(self._changes(pair, data, Change(offset, size, other), True))
+                changes = list(self._changes(pair, data, Stretch(offset, size, other), True))
                 if changes and pieces and not made_by_linker(pieces[number].name):
                     yield from changes
 
@@ -144,12 +147,12 @@ class Contents:
         changes = [
             change
             for start, end in _unnamed(symbols, part.size)
-            for change in self._changes(pair, data, Change(start, end - start, start), False)
+            for change in self._changes(pair, data, Stretch(start, end - start, start), False)
         ]
         lost, gained = (
             sorted(b"".join(side[at : at + size] for at, size, _ in changes)) for side in data
         )
-        if part.synthetic and reordered and changes and (len(lost) > 1):
+        if part.synthetic and reordered and len(lost) > 1:
             # Its slots follow the order in which the code asks for them.
             self._unchecked.append(part)
             return []
@@ -165,8 +168,11 @@ class Contents:
 
     def _in_moved_unnamed(
         self, pair: Pair, data: tuple[bytes, bytes], symbols: list[Symbol]
-    ) -> Iterator[Change]:
-        """Without a size there is no telling what belongs together, so only a near match counts."""
+    ) -> Iterator[Stretch]:
+        """The changes in bytes that no sized symbol covers, in a section where things have moved.
+
+        Without a size there is no telling what belongs together, so only a near match counts.
+        """
         padding = _ALIGNMENT if pair.a.part.purpose is Purpose.CODE else 0
         if any(end - start > padding for start, end in _unnamed(symbols, pair.a.part.size)):
             self._unchecked.append(pair.a.part)
@@ -184,9 +190,10 @@ class Contents:
             size = min(extent, other_extent) - symbol.size
             if size <= 0 or symbol.size != symbol.other_size:
                 continue
-            stretch = Change(symbol.offset + symbol.size, size, symbol.other_offset + symbol.size)
+            stretch = Stretch(symbol.offset + symbol.size, size, symbol.other_offset + symbol.size)
             changes = list(islice(self._changes(pair, data, stretch, False), 2))
-            if len(changes) != 1 or changes[0].size > min(4, max(size // 4, is_label)):
+            most = max(size // 4, 1) if is_label else size // 4
+            if len(changes) != 1 or changes[0].size > min(4, most):
                 continue
             old, new = data[0][changes[0].offset], data[1][changes[0].other_offset]
             if pair.a.part.purpose is Purpose.CODE:
@@ -199,16 +206,17 @@ class Contents:
                 yield changes[0]
 
 
-def _add(groups: Groups, changes: Iterable[Change]) -> bool:
-    """Takes them by rising offset, and returns whether there was room for all."""
+def _add(groups: Groups, changes: Iterable[Stretch]) -> bool:
+    """Add changes, which must come by rising offset. Return whether there was room for all."""
     done, rest = 0, iter(changes)
     for offset, size, other in islice(rest, _MOST_CHANGES):
         while (start := max(offset, done)) < offset + size:
-            done = groups.add(Change(start, offset + size - start, other + start - offset))
+            done = groups.add(Stretch(start, offset + size - start, other + start - offset))
     return next(rest, None) is None
 
 
 def _unnamed(symbols: list[Symbol], size: int) -> list[tuple[int, int]]:
+    """The spans of a section that no sized symbol covers."""
     spans, done = [], 0
     for symbol in [*(symbol for symbol in symbols if symbol.size), Symbol(size, 0, 0, 0, 0)]:
         if symbol.offset > done:
@@ -222,7 +230,7 @@ def _strings(data: bytes) -> dict[bytes, int]:
     return {data[text.start() : text.end() - 1]: text.start() for text in texts if text[1]}
 
 
-def _in_strings(data: tuple[bytes, bytes]) -> Iterator[Change]:
+def _in_strings(data: tuple[bytes, bytes]) -> Iterator[Stretch]:
     """Strings that each file alone has, and that are nearly the same."""
     ours, theirs = map(_strings, data)
     # The byte before a string belongs to its neighbour, and may be printable by chance.
@@ -233,11 +241,8 @@ def _in_strings(data: tuple[bytes, bytes]) -> Iterator[Change]:
     for text in sorted(lost, key=ours.__getitem__):
         for other in gained:
             bits = mask(text, other)
-            if (
-                len(text) == len(other)
-                and len(bits) - bits.count(0) <= len(text) // 4
-                and not bits[0]
-            ):
+            differing = len(bits) - bits.count(0)
+            if len(text) == len(other) and differing <= len(text) // 4 and not bits[0]:
                 at = len(bits) - len(bits.lstrip(b"\0"))
-                yield Change(ours[text] + at, len(bits.rstrip(b"\0")) - at, theirs[other] + at)
+                yield Stretch(ours[text] + at, len(bits.rstrip(b"\0")) - at, theirs[other] + at)
                 break

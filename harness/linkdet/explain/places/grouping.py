@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from linkdet.binary.blob import Blob
-from linkdet.explain.diagnose.content import diagnose_bytes, is_gap
+from linkdet.explain.diagnose.content import diagnose_bytes, is_alignment
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.diagnose.fills import FILLS
 from linkdet.explain.pair.matching import Pair, View
@@ -17,8 +17,8 @@ _NEAR = 24
 _MOST_CLUSTERS = 4
 
 
-class Change(NamedTuple):
-    """Changed bytes, by their offsets in the part of each file."""
+class Stretch(NamedTuple):
+    """A run of bytes, by its offset in the part of each file."""
 
     offset: int
     size: int
@@ -28,18 +28,19 @@ class Change(NamedTuple):
 class Groups:
     def __init__(self, pair: Pair, pieces: Pieces | None) -> None:
         self._pair, self._pieces = pair, pieces
-        self._symbols: dict[bytes, list[Change]] = {}
-        self._padding: list[Change] = []
-        self._lone_fills: list[Change] = []
-        self._others: list[Change] = []
+        self._symbols: dict[bytes, list[Stretch]] = {}
+        self._padding: list[Stretch] = []
+        # Single bytes that equal a fill. They count as padding only if there is other padding.
+        self._lone_fills: list[Stretch] = []
+        self._others: list[Stretch] = []
 
-    def add(self, change: Change) -> int:
-        """Returns the offset up to which further changes would tell nothing new."""
+    def add(self, change: Stretch) -> int:
+        """Put a change in its group. Return the offset up to which more would tell nothing new."""
         pair, pieces = self._pair, self._pieces
         piece = pieces.before(change.offset) if pieces else None
         end = change.offset + change.size
         if pieces and piece and change.offset < piece.offset + piece.size:
-            if pieces.noun in ("functions", "symbols"):
+            if pieces.are_symbols:
                 end = min(end, piece.offset + piece.size)
                 changes = self._symbols.setdefault(pieces.first_alias(piece), [])
                 changes.append(change._replace(size=end - change.offset))
@@ -54,20 +55,22 @@ class Groups:
         change = change._replace(size=end - change.offset)
         if (fill and change.size > 1) or self._in_gap(change, piece):
             self._padding.append(change)
+        elif fill and end % 2 == 0:
+            self._lone_fills.append(change)
         else:
-            (self._lone_fills if fill and end % 2 == 0 else self._others).append(change)
+            self._others.append(change)
         return end
 
-    def _in_gap(self, change: Change, piece: Piece | None) -> bool:
+    def _in_gap(self, change: Stretch, piece: Piece | None) -> bool:
         pair = Pair(self._pair.a, self._pair.b, change.offset)
-        return bool(self._pieces and piece and is_gap(pair, self._pieces, piece))
+        return bool(self._pieces and piece and is_alignment(pair, self._pieces, piece))
 
     @property
-    def symbols(self) -> int:
+    def symbol_count(self) -> int:
         return len(self._symbols)
 
     def places(self, whole: Diagnosis | None = None) -> Iterator[Diagnosis]:
-        """`whole` is the diagnosis of all the changes together, if that is known."""
+        """Diagnose each group. `whole` is the diagnosis of all the changes, if that is known."""
         (self._padding if self._padding else self._others).extend(self._lone_fills)
         groups = [*self._symbols.items(), (b"", self._padding), (b"", self._others)]
         groups = [(name, sorted(changes)) for name, changes in groups if changes]
@@ -81,7 +84,8 @@ class Groups:
             else:
                 yield found
 
-    def _stamps_apart(self, changes: list[Change]) -> list[Diagnosis]:
+    def _stamps_apart(self, changes: list[Stretch]) -> list[Diagnosis]:
+        """Diagnose each cluster of changes alone, if that shows one of them to be a timestamp."""
         clusters = [[changes[0]]]
         for change in changes[1:]:
             if change.offset - clusters[-1][-1].offset - clusters[-1][-1].size > _NEAR:
@@ -92,7 +96,7 @@ class Groups:
         found = [self._alone(cluster) for cluster in clusters]
         return found if any(each.change == "timestamp" for each in found) else []
 
-    def _alone(self, changes: list[Change]) -> Diagnosis:
+    def _alone(self, changes: list[Stretch]) -> Diagnosis:
         """Diagnose the reference against itself with only these changes made."""
         ours, theirs = self._pair.a, self._pair.b
         offsets = [change.offset for change in changes]

@@ -3,7 +3,7 @@
 import re
 
 from linkdet.explain.diagnose.diagnosis import Diagnosis
-from linkdet.explain.formats import RAW
+from linkdet.explain.formats import UNSTRUCTURED
 from linkdet.explain.structure.layout import END, Purpose
 from linkdet.system.text import one_line
 
@@ -21,13 +21,14 @@ def structures(found: Diagnosis) -> list[str]:
 
 def key_of(format: str, found: Diagnosis) -> str:
     part, place, change = found.part, structures(found)[0], str(found.change)
-    # Which of two rivals wins decides whether a size changes too; a guessed order is luck.
+    # One fault must keep one key. Whether a size changes too depends on which definition wins,
+    # and whether an index looks reordered is luck.
     guessed = part.purpose is Purpose.INDEX and not part.separator and not found.parts
     if change in ("resized", "unknown") or (change == "reordered" and guessed):
         change = "content"
     if found.inner:
         place, change = part.structure, found.inner.key
-    elif format in (RAW, "text") or place == change:
+    elif format in UNSTRUCTURED or place == change:
         place = ""
     elif change == "reordered" and not found.parts and part.purpose <= Purpose.DATA:
         # Two inputs that swap show in .text, or in .data if only that is where both have something.

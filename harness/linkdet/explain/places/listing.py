@@ -38,7 +38,7 @@ def listed(
 
 
 def _keep(places: dict[str, Place], place: Place) -> None:
-    """The first of each key. If another lies elsewhere, the place is not in one piece."""
+    """Keep the first place of each key. If another lies elsewhere, it is not in one piece."""
     kept = places.setdefault(place.key, place)
     if kept.spans != place.spans:
         kept.spans = []

@@ -47,13 +47,13 @@ class Movement:
         # Whether anything that is loaded has another address.
         self.addresses = bool(in_memory) or shifted
         self.reordered = any(found.change == "reordered" for found in in_memory)
+        whole_parts = [found for found in own if found.parts]
         # Whether symbols and relocations may have come or gone with some content.
-        self.resized = any(found.change == "resized" for found in in_memory) or any(
-            found.parts and found.change == "resized" for found in own
-        )
+        self.resized = any(found.change == "resized" for found in in_memory + whole_parts)
         self.code = any(found.part.purpose is Purpose.CODE for found in in_memory)
         self.debug = any(is_debug(found.part) and not found.parts for found in movers)
-        self.section_numbers = any(found.parts for found in own)
+        # Whether sections have other numbers, as some came, went or changed places.
+        self.section_numbers = bool(whole_parts)
         self.table_grew = any(
             ours.purpose is Purpose.TABLE and ours.size != theirs.size
             for ours, theirs in matched.items()

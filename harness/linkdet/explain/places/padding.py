@@ -20,7 +20,7 @@ _FUNCTION_ALIGNMENT = 16
 
 
 def padding_places(pair: Pair) -> list[Diagnosis]:
-    """A gap may grow, shrink or move with a cause, but it still holds what gaps hold."""
+    """Find odd bytes in a gap. A cause may resize or move a gap, but not change what fills it."""
     a, b = pair.a, pair.b
     sides = [view.data.read(0, 16 * CHUNK) for view in (a, b)]
     if sides[0] == sides[1]:
@@ -38,7 +38,7 @@ def padding_places(pair: Pair) -> list[Diagnosis]:
 
 
 def between_functions(pair: Pair, data: tuple[bytes, bytes]) -> list[Diagnosis]:
-    """Gaps that moved cannot be paired, but a byte that fills none in the other file stands out."""
+    """Find a byte that pads functions in only one file. Gaps that have moved cannot be paired."""
     ours, theirs = (
         dict(_odd_bytes(side, view.layout.pieces(view.part)))
         for side, view in zip(data, (pair.a, pair.b), strict=True)
@@ -55,7 +55,7 @@ def _odd_bytes(data: bytes, pieces: Pieces | None) -> Iterator[tuple[int, int]]:
     for offset, size in zip(pieces.offsets, pieces.sizes, strict=True) if pieces else ():
         if end and 0 < offset - end < _FUNCTION_ALIGNMENT:
             odd = data[end:offset].translate(None, IN_CODE)
-            # More than that is a short function without a name. 0xc3 alone is one too.
+            # Several odd bytes are a short function without a name, and so is a lone `ret`.
             if (len(odd) == 1 and odd != b"\xc3") or (odd and set(odd) <= FILLS.keys()):
                 yield odd[0], data.index(odd[0], end)
         end = max(end, offset + size) if size or offset < end else 0

@@ -11,20 +11,20 @@ from typing import Literal
 
 from linkdet.binary import elf
 from linkdet.binary.blob import Span
+from linkdet.binary.elf import EM_386, EM_AARCH64, EM_X86_64
 from linkdet.explain.pair.bytediff import mask
 from linkdet.explain.places.addresses import Addresses
 from linkdet.explain.places.movement import Movement
 from linkdet.explain.structure.layout import Part, Purpose
 
-# Each takes some microseconds.
+# Each field takes some microseconds to check.
 _MOST_FIELDS = 100_000
 _CHANGED = re.compile(rb"[^\0]")
-_I386, _X86_64, _AARCH64 = 3, 62, 183
 # Below this, a number is more often a number than an address.
 _LOWEST_ADDRESS = 1 << 16
 # For the alignment of thread-local storage, and the block that comes before it.
 _SLACK = 256
-# The bits that make an instruction one that a relocation fills in, and the bits that it fills.
+# Instructions that a relocation fills in: a mask, the opcode under it, and the bits to fill.
 _AARCH64_FIELDS = (
     (0x7C000000, 0x14000000, 0x03FFFFFF),  # B, BL
     (0x1F000000, 0x10000000, 0xE0FFFFE0),  # ADR, ADRP
@@ -44,12 +44,12 @@ class TooManyFields(Exception):
 
 class Relocations:
     def __init__(self, file: elf.ElfFile, movement: Movement, addresses: Addresses) -> None:
-        self._machine, self._word = file.machine, 8 if file.wide else 4
+        self._machine, self._word = file.machine, file.word_size
         self._order: Literal["little", "big"] = "little" if file.order == "<" else "big"
         self._movement, self._addresses = movement, addresses
         self._left = _MOST_FIELDS
         self._gots = [s for s in addresses.sections if s.part.name in (".got", ".got.plt")]
-        self._in_place = movement.relocatable and bool(file.find(elf.REL))
+        self._addends_in_place = bool(file.find(elf.REL))
 
     def _is_tls_offset(self, old: int, new: int) -> bool:
         size, shifts = self._tls
@@ -62,7 +62,7 @@ class Relocations:
         shifts: set[int] | None = set()
         for ours, theirs in movement.matched.items():
             if ours.name in (".tdata", ".tbss") and ours.kind:
-                sizes = [side.memory_size or side.size for side in (ours, theirs)]
+                sizes = ours.loaded_size, theirs.loaded_size
                 size += max(sizes) + _SLACK
                 symbols = self._addresses.symbols(ours).both
                 named = sum(symbol.size for symbol in symbols) * 2 >= sizes[0]
@@ -74,8 +74,8 @@ class Relocations:
 
     def can_check(self, part: Part) -> bool:
         if self._movement.relocatable:
-            return not self._in_place
-        return part.purpose is not Purpose.CODE or self._machine in (_I386, _X86_64, _AARCH64)
+            return not self._addends_in_place
+        return part.purpose is not Purpose.CODE or self._machine in (EM_386, EM_X86_64, EM_AARCH64)
 
     def unexplained(
         self, part: Part, ours: bytes, theirs: bytes, sites: tuple[int, int], named: bool
@@ -100,7 +100,7 @@ class Relocations:
     ) -> int:
         """The end of the relocated field that holds `at`, or 0."""
         is_code = part.purpose is Purpose.CODE
-        if is_code and self._machine == _AARCH64:
+        if is_code and self._machine == EM_AARCH64:
             start = at - (sites[0] + at) % 4
             words = (int.from_bytes(side[start : start + 4], "little") for side in (ours, theirs))
             if start >= 0 and _is_aarch64_field(*words):
@@ -112,7 +112,7 @@ class Relocations:
                     for side in (ours, theirs)
                 )
                 site = sites[0] + start, sites[1] + start
-                if is_code and size == 4 and self._machine != _AARCH64:
+                if is_code and size == 4 and self._machine != EM_AARCH64:
                     found = self._is_x86_field(ours[max(start - 2, 0) : start], old, new, site)
                 else:
                     found = self._is_data_field(part, size, old, new, site, named)
@@ -131,7 +131,7 @@ class Relocations:
         if self._is_tls_offset(old, new):
             return True
         # i386 code finds its data through a register that holds the GOT's address, or its own.
-        if self._machine == _I386 and (0x80 in (first & 0xC0, last & 0xC0) or last & 7 == 5):
+        if self._machine == EM_386 and (0x80 in (first & 0xC0, last & 0xC0) or last & 7 == 5):
             return self._moved(site[0] + old, site[1] + new, True) or self._from_got(old, new)
         return False
 
@@ -164,10 +164,14 @@ class Relocations:
         return any(
             self._moved(got.start + old, got.other_start + new, True, strict=False)
             for got in self._gots
-            if abs(old) >= 256 or self._machine == _I386
+            if abs(old) >= 256 or self._machine == EM_386
         )
 
     def _moved(self, old: int, new: int, plausible: bool, strict: bool = True) -> bool:
+        """Whether the address `old` went to `new`.
+
+        Where no symbol proves it, the field must be `plausible` as one that a relocation fills.
+        """
         addresses = self._addresses
         section = addresses.section_at(old)
         if not section:

@@ -1,15 +1,15 @@
-"""Going through every part that differs, whether it was blamed or excused."""
+"""Searching every part that differs for places: the `own` ones, and those that pass for echoes."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from linkdet.explain.diagnose.diagnosis import Diagnosis
 from linkdet.explain.diagnose.examine import Examination
-from linkdet.explain.diagnose.fills import fill_of
+from linkdet.explain.diagnose.fills import is_surely_unwritten
 from linkdet.explain.diagnose.symbols import diagnose_symbols
 from linkdet.explain.diagnose.tables import is_table
 from linkdet.explain.pair.bytediff import first_difference
-from linkdet.explain.pair.matching import Pair, View, pair_of
+from linkdet.explain.pair.matching import Pair, View
 from linkdet.explain.places.addresses import Addresses
 from linkdet.explain.places.contents import Contents
 from linkdet.explain.places.movement import Movement, is_debug
@@ -19,6 +19,7 @@ from linkdet.explain.places.tables import Tables
 from linkdet.explain.structure.layout import Part, Purpose
 
 _MOST_CHECKED = 2000
+_NOTHING_TO_SEARCH = (Purpose.TIME, Purpose.DIGEST, Purpose.VOLATILE)
 
 
 class Search:
@@ -43,26 +44,23 @@ class Search:
             key=lambda found: (found.part.purpose > Purpose.DATA, found.part.size),
         )
         checked = {found: self._guarded(found, n) for n, found in enumerate(waiting)}
-        self.places = [
-            place for found in dict.fromkeys([*own, *waiting]) for place in checked[found]
-        ]
-        self.places = [renamed.get(place, place) for place in self.places]
-        self.places = [*self.places, *self._in_new_gaps()] or own[:1]
+        in_order = dict.fromkeys([*own, *waiting])
+        places = [renamed.get(place, place) for found in in_order for place in checked[found]]
+        self.places = [*places, *self._in_new_gaps()] or own[:1]
 
     def _moved_alike(self) -> Iterator[Diagnosis]:
         """Symbols can change places where all bytes are alike, as in .bss or unfilled pointers."""
         examined = self._examined
         if self._movement.elf and self._movement.addresses:
             seen = {found.part for found in examined.diagnoses}
-            for ours, theirs in examined.matched.items():
-                is_data = (
-                    ours.purpose is Purpose.DATA and ours.address is not None and not ours.synthetic
-                )
-                if (is_data or ours.memory_size) and ours.pieces and ours not in seen:
-                    yield Diagnosis(pair_of(examined.a, ours, examined.b, theirs), "content", "", 0)
+            for part in examined.matched:
+                is_loaded_data = part.purpose is Purpose.DATA and part.address is not None
+                may_move = (is_loaded_data and not part.synthetic) or part.memory_size
+                if may_move and part.pieces and part not in seen:
+                    yield Diagnosis(examined.pair(part), "content", "", 0)
 
     def _in_new_gaps(self) -> Iterator[Diagnosis]:
-        """A gap that only one file has was compared with nothing."""
+        """Check the gaps that only one file has, which have been compared with nothing so far."""
         a, b, matched = self._examined.a, self._examined.b, self._examined.matched
         if not any(found.moves for found in self._own):
             return
@@ -84,25 +82,22 @@ class Search:
                 # The files are untrusted. What cannot be followed is not known to be an echo.
                 return [found]
         self.unchecked.append(found.part)
-        return [found] * own
+        return [found] if own else []
 
     def _check(self, found: Diagnosis, own: bool) -> list[Diagnosis]:
         part, pair, movement = found.part, found.pair, self._movement
-        if (
-            found.parts
-            or found.inner
-            or part.purpose in (Purpose.TIME, Purpose.DIGEST, Purpose.VOLATILE)
-        ):
-            return [found] * own
+        kept = [found] if own else []
+        if found.parts or found.inner or part.purpose in _NOTHING_TO_SEARCH:
+            return kept
         if part.purpose is Purpose.PADDING:
-            return [found] if own else padding_places(pair)
+            return kept or padding_places(pair)
         if movement.rewrites(part) and not part.separator:
             if own and (found is self._cause or not (movement.code or is_debug(part))):
-                return [found]
+                return kept
             self.unchecked.append(part)
-            # An offset or two may equal our fill by chance.
-            unwritten = found.unwritten and (fill_of(pair) or (0, 0))[1] >= 4
-            return [found] * (own and (unwritten or found.change == "timestamp"))
+            # An offset or two may equal linkdet's fill by chance.
+            unwritten = found.unwritten and is_surely_unwritten(pair)
+            return kept if unwritten or found.change == "timestamp" else []
         if part.unpack and found.packed_at is None:
             if not movement.addresses and not movement.debug:
                 return [found]
@@ -113,12 +108,13 @@ class Search:
         elif part.purpose <= Purpose.DATA and not part.is_file and not part.unpack:
             return self._contents.places(found, own)
         elif not own and not movement.addresses and not self._is_rebuilt(part):
-            return [found] * (first_difference(pair.a.data, pair.b.data) is not None)
+            return [] if first_difference(pair.a.data, pair.b.data) is None else [found]
         if not own:
             self.unchecked.append(part)
-        return [found] * own
+        return kept
 
     def _is_rebuilt(self, part: Part) -> bool:
+        """Whether the part is built from something that has changed."""
         return any(
             (found.moves or found.reindexes) and (found.parts or found.part.name in part.follows)
             for found in self._own
@@ -129,9 +125,9 @@ def _reordered_slots(examined: Examination, own: list[Diagnosis]) -> Iterator[Di
     """Where a GOT follows the order of the symbols, only the code shows that its slots moved."""
     renumbered = any(found.reindexes for found in own) and not any(found.moves for found in own)
     if renumbered and any(found.part.purpose is Purpose.CODE for found in own):
-        for ours, theirs in examined.matched.items():
-            if ours.synthetic and ours.purpose is Purpose.DATA:
-                found = diagnose_symbols(pair_of(examined.a, ours, examined.b, theirs))
+        for part in examined.matched:
+            if part.synthetic and part.purpose is Purpose.DATA:
+                found = diagnose_symbols(examined.pair(part))
                 if found and found.change == "reordered":
                     yield found
 

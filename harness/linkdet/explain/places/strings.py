@@ -1,5 +1,6 @@
 """The places in text and in tables of strings: what changed, apart from the order."""
 
+from linkdet.binary.blob import Blob
 from linkdet.explain.diagnose.diagnosis import Diagnosis, both
 from linkdet.explain.diagnose.sequences import lost_and_gained, order_differs
 from linkdet.explain.diagnose.strings import differing_text
@@ -7,10 +8,13 @@ from linkdet.explain.places.movement import Movement, made_by_linker
 from linkdet.explain.structure.layout import Part, Purpose
 from linkdet.system.text import one_line
 
+_MOST_SEARCHED = 16 << 20
+
 
 def string_places(
     found: Diagnosis, own: bool, movement: Movement, unchecked: list[Part]
 ) -> list[Diagnosis]:
+    """The places in one part. `own` is false if it has passed for an echo so far."""
     pair, separator = found.pair, found.part.separator or b"\0"
     kept = [found] if own else []
     if found.exact:
@@ -44,18 +48,18 @@ def string_places(
         return []
     else:
         # Whether two names share their end, or one copy, may depend on their order.
-        lost, gained = (
-            [name for name in names if not made_by_linker(name) and name + separator not in whole]
-            for names, whole in ((lost[:1000], _whole(found, 1)), (gained[:1000], _whole(found, 0)))
-        )
+        lost = _missing_from(pair.b.data, lost, separator)
+        gained = _missing_from(pair.a.data, gained, separator)
     if not lost and not gained:
         return kept
-    at = _whole(found, 0).find(lost[0] + separator) if lost else pair.first
+    at = pair.a.data[:_MOST_SEARCHED].find(lost[0] + separator) if lost else pair.first
     shown = both(*(one_line(side[0], 90) if side else "(none)" for side in (lost, gained)))
     noun = "a name" if found.part.purpose is Purpose.INDEX else "a line" if own else "a string"
     text = f"besides the order, {noun} differs"
     return [*kept, Diagnosis(pair, "content", text, max(at, pair.first), details=shown)]
 
 
-def _whole(found: Diagnosis, side: int) -> bytes:
-    return (found.pair.a, found.pair.b)[side].data.read(0, 16 << 20)
+def _missing_from(table: Blob, names: list[bytes], separator: bytes) -> list[bytes]:
+    whole = table[:_MOST_SEARCHED]
+    names = [name for name in names[:1000] if not made_by_linker(name)]
+    return [name for name in names if name + separator not in whole]

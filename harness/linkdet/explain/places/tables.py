@@ -21,7 +21,8 @@ _ABSOLUTE = 0xFFF1
 _SECTION_NUMBERS = ("e_shnum", "e_shstrndx", "e_phnum", "sh_link")
 # These say where the parts are, so a wrong one shows as a difference in a part.
 _EXTENTS = ("sh_offset", "sh_size", "e_shoff", "e_phoff")
-# Their words change places with the dynamic symbols. The low bit ends a chain of .gnu.hash.
+# Sections whose words change places with the dynamic symbols, and how many low bits to ignore.
+# In .gnu.hash, the lowest ends a chain.
 _PERMUTED_WORDS = {".hash": 0, ".gnu.hash": 1, ".gnu.version": 0}
 
 
@@ -30,21 +31,18 @@ class Tables:
         self._movement, self._addresses, self._unchecked = movement, addresses, unchecked
 
     def places(self, found: Diagnosis, own: bool) -> list[Diagnosis]:
-        pair, part = found.pair, found.part
+        """The places in one table. `own` is false if it has passed for an echo so far."""
+        pair, part, movement = found.pair, found.part, self._movement
         assert part.table
         kept = [found] if own else []
         if found.exact:
             return kept
         too_large = max(pair.a.data.size, pair.b.data.size) > _MOST_ROWS * part.table.record.size
-        # Those that --emit-relocs keeps follow the code, and what relaxation made of it.
-        movement = self._movement
+        # The relocations that --emit-relocs keeps follow the code, and what relaxation made of it.
         kept_relocations = part.name.startswith(".rel") and part.address is None
         rewritten = kept_relocations and movement.addresses and not movement.relocatable
-        if (
-            too_large
-            or rewritten
-            or (part.purpose is Purpose.INDEX and (own or part.name not in _PERMUTED_WORDS))
-        ):
+        opaque = part.purpose is Purpose.INDEX and (own or part.name not in _PERMUTED_WORDS)
+        if too_large or rewritten or opaque:
             self._unchecked.append(part)
             return kept
         if part.purpose is Purpose.INDEX:
@@ -52,15 +50,16 @@ class Tables:
         ours, theirs = _rows(pair.a), _rows(pair.b)
         changed = next(self._changed(pair, ours, theirs, own), None)
         if own and found.change == "reordered":
-            return [found, *([diagnose_entry(pair, *changed)] if changed else [])]
-        if not own or (not changed and self._movement.addresses and found.change != "padding"):
+            return [found, diagnose_entry(pair, *changed)] if changed else [found]
+        if not own or (not changed and movement.addresses and found.change != "padding"):
             return [diagnose_entry(pair, *changed)] if changed else []
-        if not self._movement.addresses and order_differs(ours, theirs):
+        if not movement.addresses and order_differs(ours, theirs):
             text = "the other entries are in another order"
             return [found, Diagnosis(pair, "reordered", text, pair.first)]
         return kept
 
     def _in_words(self, pair: Pair) -> list[Diagnosis]:
+        """Find a word that only one file has, in a section whose words may change places."""
         movement = self._movement
         sources = [
             (each, twin)
@@ -95,26 +94,33 @@ class Tables:
                     extra[row] -= 1
                     kinds[tuple(row[n] for n in table.record.fixed)][side].append(index)
         shuffled = movement.reordered and pair.a.part.purpose is not Purpose.HEADER
-        odd: tuple[list[int], list[int]] = ([], [])
+        # The entries that only the reference has, and those that only the divergent file has.
+        only_ours: list[int] = []
+        only_theirs: list[int] = []
         for left, right in kinds.values():
             if len(left) != len(right):
                 row = ours[left[0]] if left else theirs[right[0]]
                 name = next((value for value in row if isinstance(value, bytes)), b"")
                 made_up = movement.addresses and made_by_linker(name) and (name or pair.growth)
-                if not made_up:
-                    odd[len(right) > len(left)].append(max(left, right, key=len)[0])
+                if made_up:
+                    continue
+                if len(left) > len(right):
+                    only_ours.append(left[0])
+                else:
+                    only_theirs.append(right[0])
             elif len(left) > 1 and movement.addresses and (shuffled or left != right):
                 self._unchecked.append(pair.a.part)
             else:
                 for index, other in zip(left, right, strict=True):
                     if not self._follows(pair.a.part, ours[index], theirs[other]):
                         yield index, other
-        if any(odd) and (own or not movement.resized or not (pair.growth or movement.reordered)):
-            index, other = (min(side or odd[not n]) for n, side in enumerate(odd))
-            if ours and theirs:
-                yield min(index, len(ours) - 1), min(other, len(theirs) - 1)
+        may_come_and_go = not own and movement.resized and (pair.growth or movement.reordered)
+        if (only_ours or only_theirs) and not may_come_and_go and ours and theirs:
+            index, other = min(only_ours or only_theirs), min(only_theirs or only_ours)
+            yield min(index, len(ours) - 1), min(other, len(theirs) - 1)
 
     def _follows(self, part: Part, ours: Row, theirs: Row) -> bool:
+        """Whether what has moved explains every field in which two rows differ."""
         assert part.table
         if not self._movement.elf:
             return self._movement.addresses

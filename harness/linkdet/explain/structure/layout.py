@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from itertools import islice
 
 from msgspec import Struct
 
@@ -49,7 +50,7 @@ class Part(Struct, kw_only=True, eq=False):
     offset: int
     size: int
     purpose: Purpose = Purpose.DATA
-    # Set for "section" or "member": things that a file lists, in an order that may change.
+    # Such as "section" or "member", for things that a file lists, in an order that may change.
     kind: str = ""
     # Set where parts have no names of their own, and are known by their place.
     number: int | None = None
@@ -57,7 +58,7 @@ class Part(Struct, kw_only=True, eq=False):
     unordered: bool = False
     # Tells parts of one name apart, as a COMDAT group's signature does.
     tag: str = ""
-    # Stands for the name in keys, where the name says which of many this one is.
+    # Replaces the name in keys, where that only says which of many this is: "stream 7".
     family: str = ""
     # Set if this is one field of the structure called `name`.
     field: str | None = None
@@ -91,6 +92,10 @@ class Part(Struct, kw_only=True, eq=False):
     def is_gap(self) -> bool:
         """A gap takes the name of the part before it."""
         return self.purpose is Purpose.PADDING and not self.kind
+
+    @property
+    def loaded_size(self) -> int:
+        return self.memory_size or self.size
 
     @property
     def title(self) -> str:
@@ -134,15 +139,20 @@ class Part(Struct, kw_only=True, eq=False):
         )
 
 
+def table_part(name: str, offset: int, count: int, table: Table, purpose: Purpose) -> Part:
+    size = count * table.record.size
+    return Part(name=name, offset=offset, size=size, purpose=purpose, table=table)
+
+
 def header(name: str, offset: int, record: Record) -> Part:
-    table = Table(record=record)
-    return Part(name=name, offset=offset, size=record.size, purpose=Purpose.HEADER, table=table)
+    return table_part(name, offset, 1, Table(record=record), Purpose.HEADER)
 
 
 class Layout:
     """A file's parts, with padding wherever there is none, so that each byte has one owner."""
 
-    def __init__(self, format: str, blob: Blob, parts: list[Part]) -> None:
+    def __init__(self, format: str, blob: Blob, parts: Iterable[Part]) -> None:
+        parts = list(islice(parts, MOST_PARTS + 1))
         if len(parts) > MOST_PARTS:
             raise Malformed(f"it has more than {MOST_PARTS:,} parts")
         for part in parts:
@@ -165,6 +175,7 @@ class Layout:
                 self._holes[part].append((covered, part.offset + part.size))
 
     def _tile(self) -> Iterator[tuple[int, int, Part]]:
+        """The start, end and owner of each stretch of the file. The innermost part owns it."""
         end = Part(name=END, offset=self.blob.size, size=0)
         open_parts: list[Part] = []
         at, last = 0, end
@@ -198,7 +209,7 @@ class Layout:
         """The symbol at an address, and how far into it the address lies."""
         for part in self.parts:
             offset = -1 if part.address is None else address - part.address
-            if 0 <= offset < (part.memory_size or part.size) and (pieces := self.pieces(part)):
+            if 0 <= offset < part.loaded_size and (pieces := self.pieces(part)):
                 piece = pieces.before(offset)
                 if piece and (not piece.size or offset < piece.offset + piece.size):
                     return piece, offset - piece.offset

@@ -13,7 +13,7 @@ def decoded(name: bytes) -> str:
 
 
 def demangled(name: bytes, limit: int = 160, *, signature: bool = True) -> str:
-    """C++ (Itanium and MSVC) and Rust. A suffix such as `@VERSION` is kept."""
+    """Demangle C++ (Itanium and MSVC) and Rust. A suffix such as `@VERSION` is kept."""
     text = name.decode(errors="replace")
     base, at, version = (text, "", "") if text.startswith("?") else text.partition("@")
     options = multi_demangle.DemangleOptions(return_type=False, parameters=signature)
@@ -21,6 +21,6 @@ def demangled(name: bytes, limit: int = 160, *, signature: bool = True) -> str:
 
 
 def short(name: bytes) -> str:
-    """For a list of several."""
+    """A demangled name that is short enough to stand in a list."""
     whole = demangled(name)
     return whole if len(whole) <= 40 else demangled(name, 60, signature=False)

@@ -13,7 +13,7 @@ from linkdet.binary.records import Record
 MOST_PIECES = 300_000
 
 # The offset in the part, the size (0 if unknown), and a number for the format's callbacks.
-Row = tuple[int, int, int]
+PieceRow = tuple[int, int, int]
 
 
 class Piece(NamedTuple):
@@ -25,12 +25,15 @@ class Piece(NamedTuple):
 
 
 class Pieces:
-    """Sorted when first needed, into arrays: a large link has hundreds of thousands."""
+    """A part's pieces, sorted into arrays on first use: a large link has hundreds of thousands.
+
+    `names`, `source` and `record` look up the numbers that `rows` gives.
+    """
 
     def __init__(
         self,
         noun: str,
-        rows: Callable[[], Iterable[Row]],
+        rows: Callable[[], Iterable[PieceRow]],
         names: Callable[[Iterable[int]], Iterable[bytes]],
         source: Callable[[int], bytes] = lambda _: b"",
         record: Callable[[int], Record | None] = lambda _: None,
@@ -44,10 +47,10 @@ class Pieces:
 
     @classmethod
     def listed(cls, noun: str, walk: Callable[[], Iterable[Piece]]) -> "Pieces":
-        """For the few that a short walk finds."""
+        """Make it from whole `Piece` objects, for a part that has few."""
         found: list[Piece] = []
 
-        def rows() -> list[Row]:
+        def rows() -> list[PieceRow]:
             found.extend(islice(walk(), MOST_PIECES // 3))
             return [(piece.offset, piece.size, index) for index, piece in enumerate(found)]
 
@@ -56,8 +59,12 @@ class Pieces:
 
         return cls(noun, rows, names, record=lambda n: found[n].record)
 
+    @property
+    def are_symbols(self) -> bool:
+        return self.noun in ("functions", "symbols")
+
     def load(self, near: int = 0) -> "Pieces":
-        """Past the limit, only those near one offset are kept."""
+        """Read the rows, once. If there are too many, only those near one offset are kept."""
         if not self._loaded:
             self._loaded = True
             rows = list(islice(self._rows(), MOST_PIECES + 1))
@@ -101,9 +108,10 @@ class Pieces:
         index = bisect_left(self.load(offset).offsets, offset)
         return self.offsets[index] if index < len(self.offsets) else None
 
-    def places(self) -> tuple["array[int]", "array[int]"]:
+    def by_offset(self) -> tuple["array[int]", "array[int]"]:
         """For each distinct offset: a hash of the names there, and the largest piece's index."""
         is_last = list(map(ne, self.offsets, chain(self.offsets[1:], [None])))
+        # A sum does not depend on the order of the aliases. It is cut to fit the array.
         totals = [0, *compress(accumulate(self.name_hashes()), is_last)]
         hashes = map(((1 << 62) - 1).__and__, map(sub, totals[1:], totals))
         return array("q", hashes), array("Q", compress(count(), is_last))

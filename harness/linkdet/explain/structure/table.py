@@ -9,7 +9,7 @@ from linkdet.binary.records import Record, Row
 
 
 class Table(Struct, kw_only=True):
-    """A header is a table of one."""
+    """A part's record, and how to name and compare its rows. A header is a table of one row."""
 
     record: Record
     # Replaces indexes into other tables by what they refer to, so that rows of two files compare.
