@@ -7,47 +7,31 @@ Only the chosen command's module is imported, and it imports the rest inside `ma
 import argparse
 import importlib
 import io
+import keyword
 import signal
 import sys
 from collections.abc import Callable
 
-from linkdet.system.errors import (
-    discard_if_closed,
-    error_text,
-    interrupt,
-    stop_signals,
-)
+from linkdet.system.errors import discard_if_closed, error_text, interrupt, stop_signals
 from linkdet.system.text import printable
 from linkdet.system.version import VERSION
 
-# name: (module, summary)
 COMMANDS = {
-    "run": ("run", "relink cases under changing conditions and report each difference"),
-    "init": (
-        "init",
-        "write a linkdet.toml and a workflow that pass today and fail for anything new",
-    ),
-    "list": ("list", "show the cases, and what each is for"),
-    "explain": ("explain", "say why two files differ"),
-    "capture": ("capture", "run a build and save each of its links as a case"),
-    "import": ("import_", "make a case from an lld, mold or wild reproducer"),
-    "replay": ("replay", "show a finding again, or show that another linker fixes it"),
-    "reduce": ("reduce", "shrink a finding to a small regression case"),
-    "hunt": ("hunt", "look for new findings with random inputs"),
-    "publish": ("publish", "post reports as a GitHub check run"),
-    "doctor": ("doctor", "show what this machine can test, and how to get the rest"),
+    "run": "relink cases under changing conditions and report each difference",
+    "init": "write a linkdet.toml and a workflow that pass today and fail for anything new",
+    "list": "show the cases, and what each is for",
+    "explain": "say why two files differ",
+    "capture": "run a build and save each of its links as a case",
+    "import": "make a case from an lld, mold or wild reproducer",
+    "replay": "show a finding again, or show that another linker fixes it",
+    "reduce": "shrink a finding to a small regression case",
+    "hunt": "look for new findings with random inputs",
+    "publish": "post reports as a GitHub check run",
+    "doctor": "show what this machine can test, and how to get the rest",
 }
 
-
-_MAY_START_WITH_DASH = [
-    "--vary",
-    "--linker",
-    "--baseline",
-    "--fixtures",
-    "--only",
-    "--out",
-    "--config",
-]
+# The options whose value may start with a dash.
+_TAKE_DASHES = ("--vary", "--linker", "--baseline", "--fixtures", "--only", "--out", "--config")
 
 
 def build_parser(command: str | None) -> argparse.ArgumentParser:
@@ -59,9 +43,10 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"linkdet {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (module_name, summary) in COMMANDS.items():
+    for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if name == command:
+            module_name = f"{name}_" if keyword.iskeyword(name) else name
             module = importlib.import_module(f"linkdet.cli.{module_name}")
             module.add_arguments(subparser)
             subparser.set_defaults(main=module.main)
@@ -69,12 +54,12 @@ def build_parser(command: str | None) -> argparse.ArgumentParser:
 
 
 def _attach_dashed_values(words: list[str]) -> list[str]:
-    """argparse takes `--vary -clock` or `--out -x` for two options."""
+    """Turn `--vary -clock`, which argparse would take for two options, into `--vary=-clock`."""
     joined: list[str] = []
     for at, word in enumerate(words):
         if word == "--":
             return joined + words[at:]
-        if joined and joined[-1] in _MAY_START_WITH_DASH and word[:1] == "-" and word[:2] != "--":
+        if joined and joined[-1] in _TAKE_DASHES and word[:1] == "-" and word[:2] != "--":
             joined[-1] += f"={word}"
         else:
             joined.append(word)
@@ -90,7 +75,7 @@ def print_error(error: BaseException | str) -> None:
 
 
 def guarded(command: Callable[[], int]) -> int:
-    """Python ends with status 1 after any error, and here that would mean a finding."""
+    """Run `command`, and turn any error into status 2. Python's own 1 would mean a finding."""
     try:
         return command()
     except SystemExit:

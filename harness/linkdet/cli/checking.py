@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linkdet.cli import print_error, values
+from linkdet.system.errors import Interrupted, LinkdetError
+from linkdet.system.text import printable
 
 if TYPE_CHECKING:
     from linkdet.cases.case import Case
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from linkdet.run.session import Session
 
 
-def add_arguments(parser: ArgumentParser, seed: str) -> None:
+def add_arguments(parser: ArgumentParser, seed_help: str) -> None:
     add = parser.add_argument
     add("--linker", required=True, metavar="PATH", help="the linker under test")
     add(
@@ -37,7 +39,7 @@ def add_arguments(parser: ArgumentParser, seed: str) -> None:
         metavar="DIR",
         help="for reports and bundles; they replace an earlier run's (default: linkdet-out)",
     )
-    add("--seed", type=int, default=0, metavar="N", help=f"{seed} (default: 0)")
+    add("--seed", type=int, default=0, metavar="N", help=f"{seed_help} (default: 0)")
     add(
         "--jobs",
         type=values.positive,
@@ -112,27 +114,36 @@ def add_case_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def chosen_cases(args: Namespace, session: "Session") -> tuple[list["Case"], list[str]]:
-    """Return the cases, and any warnings. This runs the linker's own tests, if they are given."""
-    from linkdet.cases.discover import bundled_folder, discover
-    from linkdet.cases.saved.from_tests import record_tests
-    from linkdet.system.errors import LinkdetError
+def case_folders(args: Namespace) -> list[Path]:
+    from linkdet.cases.discover import bundled_folder
 
-    folders = [*args.fixtures, *[bundled_folder()] * args.bundled]
+    return [*args.fixtures, bundled_folder()] if args.bundled else [*args.fixtures]
+
+
+def begin(args: Namespace, session: "Session") -> tuple[list["Case"], "Report"]:
+    """Return the cases, and a report for them. This runs the linker's own tests, if given."""
+    from linkdet.cases.discover import discover
+    from linkdet.cases.saved.from_tests import record_tests
+    from linkdet.run.reporting import new_report
+
+    folders = case_folders(args)
     if args.tests:
         folders.append(session.scratch / "recorded")
         if record_tests(args.tests, args.linker, folders[-1]).interrupted:
             raise LinkdetError("the tests were interrupted")
         # The tests may have rebuilt it.
         session.linker = session.identify(args.linker)
-    return discover(folders, args.only)
+    cases, warnings = discover(folders, args.only)
+    report = new_report(session)
+    report.warnings = warnings
+    return cases, report
 
 
 @contextlib.contextmanager
 def session(
     args: Namespace, config: "Config | None" = None, **more: Any
 ) -> Iterator[tuple["Session", "OutFolder"]]:
-    """From here on, `--out` holds a valid report whatever happens."""
+    """Open the session and the out folder, which from here on holds a valid report."""
     from linkdet.config import load_config
     from linkdet.report.load import error_report
     from linkdet.run.deadline import Deadline
@@ -140,8 +151,6 @@ def session(
     from linkdet.run.reporting import UNFINISHED
     from linkdet.run.session import Options, open_session
     from linkdet.system.cache import trim
-    from linkdet.system.errors import Interrupted, LinkdetError
-    from linkdet.system.text import printable
 
     deadline = Deadline(args.deadline) if getattr(args, "deadline", None) else None
     with open_out(args.out, keep_bundles=True) as out:
@@ -170,8 +179,8 @@ def session(
                 deadline.stop_alarm()
 
 
-def shown(out: Path) -> str:
-    """Spell the folder so that a command can take it."""
+def as_argument(out: Path) -> str:
+    """Spell the folder so that no command takes it for an option."""
     return f"./{out}" if str(out).startswith("-") else str(out)
 
 

@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
     import msgspec
 
     from linkdet.explain import explain
-    from linkdet.report.explanation_text import explanation_rows, sizes_text
+    from linkdet.report.explanation_text import explanation_rows, labelled, sizes_text
 
     for path in filter(None, [args.reference, args.divergent, args.map, *args.inputs]):
         if not path.exists():
@@ -52,7 +52,7 @@ def main(args: argparse.Namespace) -> int:
         rows = explanation_rows(found.cause, found.echoes, found.notes)
         rows += [("key", found.key)] if found.key else []
         if (keys := [place.key for place in found.places]) and keys != [found.key]:
-            rows += [("" if n else "places", key) for n, key in enumerate(keys[:_MOST_PLACES])]
+            rows += labelled("places", keys[:_MOST_PLACES])
             rows += [("", f"and {len(rest)} more")] if (rest := keys[_MOST_PLACES:]) else []
         lines += [f"  {label:<6} {one_line(text, 600)}" for label, text in rows]
         sys.stdout.buffer.write("\n".join([*lines, ""]).encode())

@@ -6,7 +6,7 @@ from linkdet.cli import checking, values
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    checking.add_arguments(parser, seed="seeds the choice of inputs, flags and delays")
+    checking.add_arguments(parser, "seeds the choice of inputs, flags and delays")
     checking.add_baseline(parser)
     parser.add_argument(
         "--budget",
@@ -26,7 +26,7 @@ def main(args: Namespace) -> int:
     with checking.session(args, baseline=args.baseline) as (session, out), Terminal() as terminal:
         report, linker = new_report(session), session.linker
         terminal.print([(f"{linker.version} ({linker.kind}): hunting, seed {args.seed}", "bold")])
-        lines = RunLines(checking.shown(args.out))
+        lines = RunLines(checking.as_argument(args.out))
         hunter = Hunter(
             session,
             out,

@@ -1,19 +1,25 @@
 """`linkdet init`"""
 
+import os
+import shlex
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkdet.cli import checking, print_error
-from linkdet.init.workflow import DEFAULT_ACTION, WORKFLOW_PATH
+from linkdet.init.builds import find_build, in_repository
+from linkdet.init.workflow import DEFAULT_ACTION, WORKFLOW_PATH, default_branches, workflow_text
+from linkdet.report.terminal import Line, Terminal
+from linkdet.system.errors import LinkdetError
+from linkdet.system.text import plural
 
 if TYPE_CHECKING:
     from linkdet.report.model import Report
-    from linkdet.report.terminal import Line
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    checking.add_arguments(parser, seed="the first round's seed; each later round takes the next")
+    checking.add_arguments(parser, "the first round's seed; each later round takes the next")
     checking.add_case_arguments(parser)
     parser.add_argument(
         "--action",
@@ -37,22 +43,16 @@ def main(args: Namespace) -> int:
     from linkdet.init.config_text import save, starting_point
     from linkdet.init.progress import Progress
     from linkdet.init.rounds import find_known
-    from linkdet.report.ending import THREAD_FLAG_ADVICE, lacks_thread_flag
     from linkdet.report.losses import LossKind
     from linkdet.report.run_lines import RunLines
-    from linkdet.report.terminal import Terminal
-    from linkdet.run.reporting import new_report
-    from linkdet.system.errors import LinkdetError
     from linkdet.system.owned import fingerprint
-    from linkdet.system.text import plural
 
     config = starting_point(args.config, args.update, args.force)[1]
     workflow = fingerprint(WORKFLOW_PATH.resolve())
     options = {"only": args.only, "relinks": args.relinks, "is_for_init": True}
     with checking.session(args, config, **options) as (session, out), Terminal() as terminal:
-        cases, warnings = checking.chosen_cases(args, session)
-        report, folder = new_report(session), checking.shown(args.out)
-        report.warnings = warnings
+        cases, report = checking.begin(args, session)
+        folder = checking.as_argument(args.out)
         out.write_json(report)
         terminal.print([(f"{session.linker.version} ({session.linker.kind})", "bold")])
         progress = Progress(terminal, RunLines(folder).of_problems)
@@ -69,12 +69,9 @@ def main(args: Namespace) -> int:
         terminal.print(
             [
                 ("", ""),
-                *((f"! {warning}", "yellow") for warning in report.warnings),
-                *[(f"! {THREAD_FLAG_ADVICE}", "yellow")] * lacks_thread_flag(report),
-                *_missing_tools(report),
-                *_missing_lines(session.linker.path),
+                *((f"! {text}", "yellow") for text in _warnings(report, session.linker.path)),
                 (f"wrote {DEFAULT_PATH}: {added}", "bold green"),
-                *_write_workflow(args, workflow),
+                _write_workflow(args, workflow),
                 (f"report: {folder}/report.html", ""),
             ]
         )
@@ -83,38 +80,30 @@ def main(args: Namespace) -> int:
     return 2 if errors else 0
 
 
-def _missing_lines(linker: str) -> list["Line"]:
+def _warnings(report: "Report", linker: str) -> Iterator[str]:
     from linkdet.binary.debug_files import file_with_lines
     from linkdet.reach.summary import BUILD_FLAGS
+    from linkdet.report.ending import THREAD_FLAG_ADVICE, lacks_thread_flag, lacks_tools
 
-    if file_with_lines(Path(linker).resolve()):
-        return []
-    return [
-        (f"! the linker has no line tables, so no finding gets a line: {BUILD_FLAGS}", "yellow")
-    ]
-
-
-def _missing_tools(report: "Report") -> list["Line"]:
-    from linkdet.report.losses import TOOLS
-
-    if not any(loss.kind in TOOLS for case in report.cases for loss in case.losses):
-        return []
-    advice = "the Action's image may run them, and find more; `linkdet doctor` says what to install"
-    return [(f"! some cases were skipped for a missing tool: {advice}", "yellow")]
+    yield from report.warnings
+    if lacks_thread_flag(report):
+        yield THREAD_FLAG_ADVICE
+    if lacks_tools(report):
+        yield (
+            "some cases were skipped for a missing tool: the Action's image may run them,"
+            " and find more; `linkdet doctor` says what to install"
+        )
+    if not file_with_lines(Path(linker).resolve()):
+        yield f"the linker has no line tables, so no finding gets a line: {BUILD_FLAGS}"
 
 
-def _write_workflow(args: Namespace, at_start: str) -> list["Line"]:
-    """`at_start` is the fingerprint that the file had. --force covers no later edit."""
-    import os
-    import shlex
-
-    from linkdet.init.builds import find_build, in_repository
-    from linkdet.init.workflow import default_branches, workflow_text
+def _write_workflow(args: Namespace, at_start: str) -> Line:
+    """Return the line to print. `at_start` is the file's fingerprint: --force spares new edits."""
     from linkdet.linkers.identify import command_words
     from linkdet.system.owned import NotOurs, fingerprint, write_file
 
     if os.path.lexists(WORKFLOW_PATH) and not args.force:
-        return [(f"kept {WORKFLOW_PATH}; --force replaces it", "")]
+        return f"kept {WORKFLOW_PATH}; --force replaces it", ""
 
     def from_repository(command: str) -> list[str]:
         program, *rest = command_words(command)
@@ -140,7 +129,7 @@ def _write_workflow(args: Namespace, at_start: str) -> list["Line"]:
     try:
         write_file(WORKFLOW_PATH.resolve(), data, lambda path: fingerprint(path) == at_start)
     except NotOurs:
-        return [(f"kept {WORKFLOW_PATH}, which changed while init ran", "yellow")]
+        return f"kept {WORKFLOW_PATH}, which changed while init ran", "yellow"
     advice = "check its steps that build" if build else "add the steps that build or install"
-    others = ", and add those for the other builds" * bool(args.other_builds)
-    return [(f"wrote {WORKFLOW_PATH}: {advice} the linker{others}", "bold green")]
+    others = ", and add those for the other builds" if args.other_builds else ""
+    return f"wrote {WORKFLOW_PATH}: {advice} the linker{others}", "bold green"

@@ -17,12 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    from linkdet.cases.discover import bundled_folder, discover
+    from linkdet.cases.discover import discover
     from linkdet.config import load_config
     from linkdet.linkers.identify import identify
     from linkdet.report.terminal import Terminal
 
-    cases, warnings = discover([*args.fixtures, *[bundled_folder()] * args.bundled], args.only)
+    cases, warnings = discover(checking.case_folders(args), args.only)
     linker = identify(args.linker, load_config(args.config).linker) if args.linker else None
     width = max(len(case.name) for case in cases)
     with Terminal() as terminal:

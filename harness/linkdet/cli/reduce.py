@@ -4,13 +4,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from linkdet.cli import values
+from linkdet.cli.replay import add_bundle_arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    add_bundle_arguments(parser)
     add = parser.add_argument
-    add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
-    add("--linker", metavar="PATH", help="the linker (default: the one that showed the finding)")
-    add("--other-build", metavar="COMMAND", help="the other build, if the finding needs one")
     add("--out", type=Path, metavar="DIR", help="the new case (default: FINDING_DIR/reduced)")
     add(
         "--budget",

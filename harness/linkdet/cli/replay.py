@@ -4,7 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from linkdet.cli import print_error, values
-from linkdet.system.errors import CANNOT_TEST
+from linkdet.system.errors import CANNOT_TEST, LinkdetError
+
+
+def add_bundle_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
+    add("--linker", metavar="PATH", help="the linker (default: the one that showed the finding)")
+    add("--other-build", metavar="COMMAND", help="the other build, if the finding needs one")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,10 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         f"Exit status, as git bisect run wants it: 0 it does not show, 1 it shows, {CANNOT_TEST} "
         "this linker cannot be tested. A bundle that cannot be read gives 2."
     )
+    add_bundle_arguments(parser)
     add = parser.add_argument
-    add("bundle", type=Path, metavar="FINDING_DIR", help="a folder from findings/ in a run's --out")
-    add("--linker", metavar="PATH", help="the linker (default: the one that showed the finding)")
-    add("--other-build", metavar="COMMAND", help="the other build, if the finding needs one")
     add(
         "--relinks",
         type=values.positive,
@@ -44,7 +49,6 @@ def main(args: Namespace) -> int:
     from linkdet.report.terminal import Terminal
     from linkdet.report.wording import tallies
     from linkdet.system import process
-    from linkdet.system.errors import LinkdetError
 
     record, case = read_bundle(args.bundle)
     process.contain()

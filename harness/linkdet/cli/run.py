@@ -7,7 +7,7 @@ from linkdet.cli import checking, values
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    checking.add_arguments(parser, seed="seeds the choice of conditions and delays")
+    checking.add_arguments(parser, "seeds the choice of conditions and delays")
     checking.add_case_arguments(parser)
     add = parser.add_argument
     add(
@@ -50,29 +50,25 @@ def main(args: Namespace) -> int:
     from linkdet.cases.discover import take_shard
     from linkdet.report.run_lines import RunLines
     from linkdet.report.terminal import Terminal
-    from linkdet.run.reporting import new_report
     from linkdet.run.whole_run import run_cases
     from linkdet.system.errors import LinkdetError
     from linkdet.system.text import plural
 
     names = ("baseline", "only", "relinks", "budget", "gpu", "sanitize", "suppressions")
-    options = {name: getattr(args, name) for name in names}
-    options |= {"reach": True, "diff": args.diff, "require_reach": args.require_reach}
-    with checking.session(args, **options) as (session, out), Terminal() as terminal:
+    options = {name: getattr(args, name) for name in (*names, "diff", "require_reach")}
+    with checking.session(args, reach=True, **options) as (session, out), Terminal() as terminal:
         if args.require_reach and not args.diff:
             raise LinkdetError("--require-reach needs --diff FILE, which says what must be reached")
-        # A diff that cannot be read should not cost a whole run.
+        # This reads the diff now, so that one which cannot be read does not cost a whole run.
         _ = session.reach
-        cases, warnings = checking.chosen_cases(args, session)
-        report, linker = new_report(session), session.linker
-        report.warnings = warnings
+        cases, report = checking.begin(args, session)
         if args.shard:
             cases, report.shard = take_shard(cases, *args.shard)
         out.write_json(report)
         if not args.quiet:
-            heading = f"{linker.version} ({linker.kind}): {plural(len(cases), 'case')}"
-            terminal.print([(heading, "bold")])
-        lines = RunLines(checking.shown(args.out), args.quiet, args.verbose)
+            linker = f"{session.linker.version} ({session.linker.kind})"
+            terminal.print([(f"{linker}: {plural(len(cases), 'case')}", "bold")])
+        lines = RunLines(checking.as_argument(args.out), args.quiet, args.verbose)
         run_cases(
             session,
             cases,

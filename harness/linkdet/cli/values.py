@@ -1,4 +1,4 @@
-"""Reading the values of options that several commands share."""
+"""The types of option values: each function reads one for argparse."""
 
 import re
 from argparse import ArgumentTypeError

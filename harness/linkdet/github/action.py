@@ -31,6 +31,8 @@ _KILLED = 128 + signal.SIGKILL
 
 
 class _Log:
+    """Prints what linkdet writes, and keeps the end of it for an error message."""
+
     def __init__(self) -> None:
         self._last: deque[str] = deque(maxlen=3)
 
@@ -43,7 +45,7 @@ class _Log:
 
 
 def retry_step(inputs: Inputs) -> int:
-    """If this attempt never gets to upload its report, the earlier attempt's must not count."""
+    """Leave an error report, so that the earlier attempt's cannot count if this one breaks off."""
     out = out_folder.prepare("")
     unfinished = f"attempt {names.attempt()} at shard {inputs.text('shard')} did not finish"
     _hand_over(inputs, _saved_error(unfinished, out), Origin(), out)
@@ -76,6 +78,7 @@ def _saved_error(error: str, out: Path) -> Report:
 
 
 def _hand_over(inputs: Inputs, report: Report, origin: Origin, out: Path) -> None:
+    """Save the origin and set the outputs, for the steps that upload and publish."""
     artifact = names.artifact_name(inputs)
     replace(
         origin,
@@ -107,7 +110,7 @@ def _run(inputs: Inputs, out: Path) -> tuple[Report, Origin]:
 
 
 def _for_hunting(inputs: Inputs) -> Inputs:
-    """A hunt makes its own cases, and has no change to reach."""
+    """Drop the inputs that a hunt ignores: it makes its own cases, and has no change to reach."""
     unused = [name for name in RUN_ONLY if inputs.text(name) not in ("", "false")]
     if unused:
         runner.annotate("notice", f"`mode: hunt` ignores {', '.join(unused)}", title="linkdet")
@@ -119,6 +122,7 @@ def _for_hunting(inputs: Inputs) -> Inputs:
 def _with_change(
     inputs: Inputs, checkouts: list[Checkout], event: Event, file: Path
 ) -> tuple[Inputs, Change | None]:
+    """Write the event's change to `file`, and make that the input `diff`."""
     change = None
     try:
         if event.base and not checkouts and inputs.flag("require-reach"):

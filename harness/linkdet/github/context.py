@@ -26,10 +26,10 @@ class Context:
     workspace: PurePosixPath
     workflow_file: str
     run_url: str | None
-    origins: Sequence[Origin] = ()
+    origins: Sequence[Origin]
 
     @classmethod
-    def from_environment(cls, origins: Sequence[Origin] = ()) -> "Context":
+    def from_environment(cls, origins: Sequence[Origin]) -> "Context":
         env, event = os.environ, Event.from_environment()
         repository = env.get("GITHUB_REPOSITORY", "")
         own_workflow = env.get("GITHUB_WORKFLOW_REF", "").removeprefix(f"{repository}/")

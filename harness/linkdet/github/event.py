@@ -47,5 +47,5 @@ class Event:
 
 
 def checks_out_base() -> bool:
-    """Under this event the default checkout is the base branch, though the check is the head's."""
+    """Whether the default checkout is the base branch, although the check run is the head's."""
     return os.environ.get("GITHUB_EVENT_NAME") == "pull_request_target"

@@ -11,20 +11,19 @@ from linkdet.system.errors import LinkdetError
 # Not the runner's own INPUT_: composite steps never get those, though some emulators set them.
 PREFIX = "LINKDET_INPUT_"
 
-# Inputs that become the option of `linkdet run` with the same name.
-# `linkdet hunt` has only the first.
-HUNT_OPTIONS = ("linker", "baseline", "config", "seed", "budget", "jobs", "vary")
+# Inputs that become the option of the same name: of both `run` and `hunt`, and of `run` alone.
+_SHARED_OPTIONS = ("linker", "baseline", "config", "seed", "budget", "jobs", "vary")
 _RUN_OPTIONS = ("relinks", "deadline", "shard", "gpu", "sanitize", "suppressions", "diff")
-SINGLE_OPTIONS = (*HUNT_OPTIONS, *_RUN_OPTIONS)
+SINGLE_OPTIONS = (*_SHARED_OPTIONS, *_RUN_OPTIONS)
 REPEATED_OPTIONS = ("fixtures", "only")
 # Each line is an --other-build, in every mode.
 OTHER_BUILDS = "other-builds"
 FLAG_OPTIONS = ("bundled", "quiet", "verbose", "require-reach")
 RUN_ONLY = (*_RUN_OPTIONS, *REPEATED_OPTIONS, *FLAG_OPTIONS, "tests", "gpus")
-# Those of them that name files to read.
+# The options that name a program to start, and those that name files to read.
 COMMAND_OPTIONS = ("linker", "baseline")
-PATH_OPTIONS = (*COMMAND_OPTIONS, "config", "suppressions", "fixtures", "diff")
-_PATH_INPUTS = (*PATH_OPTIONS, OTHER_BUILDS, "mounts", "out", "reports")
+FILE_OPTIONS = ("config", "suppressions", "fixtures", "diff")
+_PATH_INPUTS = (*COMMAND_OPTIONS, *FILE_OPTIONS, OTHER_BUILDS, "mounts", "out", "reports")
 
 
 def variable(name: str) -> str:

@@ -33,7 +33,8 @@ def artifact_name(inputs: Inputs) -> str:
     if name and (shard := re.sub(r"[^0-9/]", "", inputs.text("shard"))):
         name += "-" + shard.replace("/", "-of-")
         # An earlier attempt's artifact can outlive `overwrite`, and be the one that is downloaded.
-        name += f"-attempt-{attempt()}" * (attempt() > 1)
+        if attempt() > 1:
+            name += f"-attempt-{attempt()}"
     return name
 
 
@@ -60,6 +61,6 @@ def _values(value: object) -> Iterator[str]:
 
 
 def _short(text: str, spelt: str | None = None) -> str:
-    """Where something is lost, a digest keeps two legs apart."""
+    """Cut `text`, or its spelling `spelt`. If anything is lost, a digest keeps two legs apart."""
     kept = (spelt or text)[:_LONGEST_LEG]
     return kept if kept == text else f"{kept}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"

@@ -2,20 +2,19 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from linkdet.github import MAX_WAIT, TIMEOUT, runner
 from linkdet.github.context import Context
 from linkdet.github.publishing.checks import Delivery
-from linkdet.github.publishing.gather import Part, gather
+from linkdet.github.publishing.gather import gather
 from linkdet.github.publishing.links import links_markdown
 from linkdet.github.publishing.retry import Undelivered
 from linkdet.report.markdown import title
 from linkdet.report.merge import save
-from linkdet.report.model import EXIT_STATUS, Report
-from linkdet.report.plain import LEVELS, Problem, condensed, problems
+from linkdet.report.model import EXIT_STATUS, LEVELS
+from linkdet.report.plain import Problem, condensed, problems
 from linkdet.system.text import one_line, printable
 
 # A forged report must not be able to spend the repository's whole rate limit.
@@ -33,13 +32,6 @@ def publish_folders(
     report, parts = gather(folders)
     if out:
         save(report, out)
-    publish(report, check_name, timeout, wait, parts)
-    return EXIT_STATUS[report.verdict]
-
-
-def publish(
-    report: Report, check_name: str, timeout: int, wait: float, parts: Sequence[Part] = ()
-) -> None:
     context = Context.from_environment([part.origin for part in parts])
     links = links_markdown(context, parts)
     found, remarks = problems(report), []
@@ -64,6 +56,7 @@ def publish(
         if report.error:
             print(f"linkdet: error: {printable(report.error)}", file=sys.stderr, flush=True)
         print(title(report), one_line(url))
+    return EXIT_STATUS[report.verdict]
 
 
 def _token(context: Context) -> str:
@@ -92,7 +85,7 @@ def _at_most(found: list[Problem], room: int, elsewhere: str) -> list[Problem]:
 def _annotate_in_log(found: list[Problem], context: Context) -> None:
     for level in LEVELS:
         # The warning that explains the fallback has taken one place.
-        room = runner.ANNOTATIONS_PER_LEVEL - (level == "warning")
+        room = runner.ANNOTATIONS_PER_LEVEL - (1 if level == "warning" else 0)
         alike = [problem for problem in found if problem.level == level]
         for problem in _at_most(alike, room, "the job summary and report.json"):
             path, line = context.anchor(problem.locations)

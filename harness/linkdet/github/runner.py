@@ -8,8 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from linkdet.report.markdown import render_markdown
-from linkdet.report.model import Level, Report
-from linkdet.report.plain import LEVELS
+from linkdet.report.model import LEVELS, Level, Report
 from linkdet.system import folders
 from linkdet.system.text import one_line, printable
 
@@ -42,7 +41,7 @@ def annotate(level: Level, message: str, **properties: object) -> None:
 
 
 def scratch_folder() -> AbstractContextManager[Path]:
-    """Among the job's temporary files, which an engine beside the runner sees too."""
+    """A folder among the job's temporary files, which a Docker engine beside the runner sees."""
     temporary = os.environ.get("RUNNER_TEMP")
     return folders.scratch_folder(Path(temporary) if temporary else None)
 
@@ -69,7 +68,7 @@ def result_outputs(report: Report) -> dict[str, object]:
     return {
         "verdict": report.verdict,
         "cases": len(report.cases),
-        "failed-cases": sum(case.status in ("failed", "error") for case in report.cases),
+        "failed-cases": sum(case.is_broken for case in report.cases),
         **{f"{level}s": levels[level] for level in LEVELS},
     }
 

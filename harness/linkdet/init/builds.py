@@ -1,4 +1,4 @@
-"""How a hosted runner builds the linker with line tables, told by what lies around it."""
+"""The commands that build the linker with line tables in CI, guessed from its build tree."""
 
 import os
 import re
@@ -46,7 +46,7 @@ def find_build(linker: Path) -> Build | None:
     if Path("Makefile").is_file():
         # CFLAGS on the command line would replace the Makefile's own.
         make = f'make -j {_JOBS} CC="cc -g1" CXX="c++ -g1"'
-        return Build(["./configure"] * Path("config.status").is_file() + [make], ".")
+        return Build(["./configure", make] if Path("config.status").is_file() else [make], ".")
     return None
 
 
@@ -56,12 +56,13 @@ def _cargo(linker: Path) -> Build:
     words += {"dev": [], "release": ["--release"]}.get(profile, ["--profile", profile])
     if len(linker.parts) == 4 and re.fullmatch(r"\w+(-\w+){2,3}", triple := linker.parts[1]):
         words, tools = [*words, "--target", triple], [f"run: rustup target add {triple}"]
-    words += ["--locked"] * Path("Cargo.lock").is_file()
+    if Path("Cargo.lock").is_file():
+        words.append("--locked")
     prefix = "CARGO_PROFILE_" + re.sub(r"\W", "_", profile.upper(), flags=re.ASCII)
     env = {f"{prefix}_DEBUG": "line-tables-only", f"{prefix}_STRIP": "none"}
     commands = [shlex.join(words)]
     if linker.is_symlink():
-        # Cargo makes no links, such as ld.wild for wild.
+        # Cargo makes no symlinks, such as ld.wild for wild.
         commands.append(shlex.join(["cp", in_repository(linker.resolve()), str(linker)]))
     return Build(commands, str(linker), tools, env, is_tree=False)
 

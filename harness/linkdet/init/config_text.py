@@ -21,6 +21,7 @@ _HEADINGS = {
     "expect": "# What cannot be tested today. Any other skip, or lost ability, is a failure.\n",
 }
 _SUITE_HEADING = "# What linkdet adds later gives only notices, until `linkdet init --update`.\n"
+# For each list of tables, the key that tells its entries apart.
 _NAMED_BY = {"linker": "kind", "condition": "name"}
 _WIDTH = 100
 _FIELD_ORDER = (
@@ -38,14 +39,14 @@ _FIELD_ORDER = (
 
 
 def with_entries(text: str, allow: list[Allowance], expect: list[Expectation]) -> str:
-    """Append to `text`, so that its comments and its order stay."""
+    """Append the entries to `text`, whose comments and order stay."""
     parts = [text.rstrip() + "\n"] if text.strip() else []
     for table, entries in (("allow", allow), ("expect", expect)):
         for number, entry in enumerate(entries):
             fields = msgspec.structs.asdict(entry)
-            given = {name: fields[name] for name in _FIELD_ORDER if _is_given(name, fields)}
+            given = (name for name in _FIELD_ORDER if _is_given(name, fields))
             heading = "" if number or _HEADINGS[table] in text else _HEADINGS[table]
-            lines = (_assignment(name, value) for name, value in given.items())
+            lines = (_assignment(name, fields[name]) for name in given)
             parts.append(f"{heading}[[{table}]]\n{''.join(lines)}")
     return "\n".join(parts)
 
@@ -65,7 +66,7 @@ def with_suite(text: str) -> str:
 
 
 def _assignment(name: str, value: object) -> str:
-    """A short list goes on one line."""
+    """`name = value` in TOML. A short list goes on one line, which tomli_w never does."""
     text = tomli_w.dumps({name: value})
     joined = text.replace("[\n    ", "[").replace(",\n    ", ", ").replace(",\n]", "]")
     return joined if len(joined) <= _WIDTH else text
@@ -82,8 +83,9 @@ def starting_point(source: Path | None, update: bool, force: bool) -> tuple[str,
         raise LinkdetError(f"--update adds to {DEFAULT_PATH}; leave out --config")
     config, path = load_config(source), source or DEFAULT_PATH
     text = _text_of(path)
-    is_second = DEFAULT_PATH.exists() and path.resolve() != DEFAULT_PATH.resolve()
-    if force and (config.allow or config.expect or is_second):
+    has_two_files = DEFAULT_PATH.exists() and path.resolve() != DEFAULT_PATH.resolve()
+    if force and (config.allow or config.expect or has_two_files):
+        # This reports what is wrong with linkdet.toml, before its text is used.
         load_config(None)
         settings = _merged(tomli.loads(_text_of(DEFAULT_PATH)), tomli.loads(text))
         return tomli_w.dumps(settings), msgspec.convert(settings, Config)

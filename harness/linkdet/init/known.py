@@ -21,6 +21,8 @@ _MOST_DETAILS, _DOUBT = 3, 0.05
 
 
 class _Scope(NamedTuple):
+    """Where a fault shows. An empty string stands for any."""
+
     case: str
     output: str
     trigger: str
@@ -82,7 +84,7 @@ class Known:
             self._applied |= case.coverage.applied
 
     def _refusals(self) -> list[Expectation]:
-        """What no case could use is the linker's own lack, and so holds for later cases too."""
+        """Entries for refused conditions. One that no case could use covers later cases too."""
         subjects: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
         for subject, names in sorted(self._refused.items()):
             cases = map(_literal, sorted(names)) if subject in self._applied else ["*"]
@@ -127,7 +129,6 @@ class Known:
         listed += [
             Expectation(status="partial", reason=_REJECTED, cases=names, left_out=[*parts])
             for parts, names in lacking.items()
-            if parts
         ]
         if not any(each.status == "skipped" for each in (*listed, *self._config.expect)):
             listed.append(Expectation(status="skipped", reason="no case is skipped", cases=[]))
@@ -143,9 +144,10 @@ def _scopes(case: str, findings: list[Finding]) -> Iterator[tuple[Finding, _Scop
 
 
 def _trigger(finding: Finding) -> str:
-    """Any other trigger says more than that threads were running."""
-    others = [name for name in finding.causes if name not in RACE_CONDITIONS]
-    return others[0] if others else _RACE * bool(finding.triggers)
+    """The trigger to allow. Any other one is narrower than a race condition."""
+    if others := [name for name in finding.causes if name not in RACE_CONDITIONS]:
+        return others[0]
+    return _RACE if finding.triggers else ""
 
 
 def _reason(finding: Finding) -> str:
@@ -161,7 +163,7 @@ def _names_a_section(key: str) -> bool:
 
 
 def _key(keys: list[str]) -> str:
-    """A fault that strikes many symbols or sections may strike any."""
+    """One key for all of these. A fault that strikes many symbols or sections may strike any."""
     details = Counter(map(kind_of, set(keys)))
     whole = {kind for kind, count in details.items() if kind in keys or count > _MOST_DETAILS}
     needed = {kind_of(key) if kind_of(key) in whole else key for key in keys}
@@ -169,12 +171,12 @@ def _key(keys: list[str]) -> str:
 
 
 def _rate(frequency: Count) -> float:
-    """On the high side, so that luck in the rounds makes no later run red."""
+    """The rate to allow: on the high side, so that luck in the rounds makes no later run red."""
     return float(f"{highest_rate(frequency, _DOUBT):.2g}")
 
 
 def _outputs(output: str) -> list[str]:
-    """A `*` stands for a random word, so it must not cover every name.
+    """The patterns for an output. A `*` in it is a random word, and must not cover every name.
 
     By chance such a word may be all in one letter case, and is then told only by its length.
     """
@@ -189,5 +191,5 @@ def _one_or_all(names: Iterable[str]) -> Strings:
 
 
 def _literal(name: str) -> str:
-    """A pattern always matches itself, so brackets can stay as they are."""
+    """A pattern for just this name. A pattern always matches itself, so brackets can stay."""
     return glob.escape(name) if "?" in name else name

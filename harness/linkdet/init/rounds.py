@@ -28,7 +28,7 @@ def find_known(
     on_result: Callable[[CaseResult], None],
     on_wait: Callable[[list[Case]], None],
 ) -> Known:
-    """`report` gets the first round, and each later finding that was new."""
+    """Run the rounds. `report` gets the first one, and each later finding that was new."""
     options, known = session.options, Known(session.options.config)
     # Only skips that are there today are expected, so none of them is a failure here.
     config = structs.replace(options.config, expect=[], suite=SUITE)
@@ -36,6 +36,7 @@ def find_known(
     first: dict[str, CaseResult] = {}
 
     def add(result: CaseResult) -> None:
+        # A later round that was cut short does not take back the first one's status.
         if result.name in first and any(loss.kind is LossKind.UNFINISHED for loss in result.losses):
             result = structs.replace(result, status=first[result.name].status, losses=[])
         new = known.add(result)
@@ -43,9 +44,10 @@ def find_known(
         may_race = bool(result.coverage and result.coverage.concurrent)
         left = rounds_left.get(result.name, 1) - 1
         rounds_left[result.name] = QUIET_ROUNDS if new or (is_first and may_race) else left
+        only_new = structs.replace(result, findings=new)
         if not is_first:
-            _add_later_round(first[result.name], structs.replace(result, findings=new))
-        on_result(structs.replace(result, findings=new))
+            _add_later_round(first[result.name], only_new)
+        on_result(only_new)
 
     for number in range(MOST_ROUNDS):
         if not (due := [case for case in cases if rounds_left[case.name] > 0]):
@@ -57,11 +59,11 @@ def find_known(
             break
         on_round(number + 1, due)
         so_far = structs.replace(config, allow=[*config.allow, *known.allowances(with_rates=False)])
-        this = replace(options, seed=options.seed + number, config=so_far)
+        seed = options.seed + number
+        round_options = replace(options, seed=seed, config=so_far)
         # Later rounds would write the same bundles again.
-        round_session = replace(
-            session, options=this, seed=this.seed, out=None if number else session.out
-        )
+        out = None if number else session.out
+        round_session = replace(session, options=round_options, seed=seed, out=out)
         round_report = new_report(round_session) if number else report
         run_cases(round_session, due, round_report, add, on_wait)
         if number:
@@ -79,7 +81,7 @@ def find_known(
 def _add_later_round(first: CaseResult, later: CaseResult) -> None:
     first.links += later.links
     first.findings += later.findings
-    if later.status in ("failed", "error"):
+    if later.is_broken:
         first.status, first.reason = later.status, later.reason
     elif any(finding.level == "failure" for finding in later.findings):
         first.status = "divergent"

@@ -51,15 +51,14 @@ def workflow_text(
 
 
 def default_branches() -> list[str]:
-    """The one that `origin` names. Failing that, the usual ones that exist, or the current one."""
+    """The default branch of `origin`; else the usual ones that exist; else the current one."""
 
     def git(*arguments: str) -> list[str]:
         try:
-            return os.fsdecode(
-                subprocess.run(["git", *arguments], capture_output=True).stdout
-            ).split()
+            done = subprocess.run(["git", *arguments], capture_output=True)
         except OSError:
             return []
+        return os.fsdecode(done.stdout).split()
 
     return (
         git("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
@@ -70,7 +69,7 @@ def default_branches() -> list[str]:
 
 
 def _baseline(linker: Sequence[str]) -> str:
-    """Each word that names a file of the repository names the base's copy instead."""
+    """The input `baseline`: the linker's command, with the base's copy of each of its files."""
     words = []
     for at, word in enumerate(linker):
         is_file = not at or (not os.path.isabs(word) and os.path.isfile(word))
@@ -95,12 +94,12 @@ def _is_one_line(text: str) -> bool:
 
 
 def _inert(text: str) -> str:
-    """GitHub evaluates ${{ }} in any value."""
+    """Escape `${{`, which GitHub evaluates in any value."""
     return text.replace("${{", "${{ '${{' }}")
 
 
 def _scalar(text: str, expression: str = "") -> str:
-    """Plain where YAML is sure to read it as this text. Otherwise as JSON, which YAML includes.
+    """A YAML scalar: plain where YAML is sure to read it as this text, and otherwise as JSON.
 
     `expression` goes in front, and is left for GitHub to evaluate.
     """

@@ -25,7 +25,7 @@ def concluded(report: Report) -> Report:
 
 
 def _why_untested(report: Report) -> str | None:
-    """Green means tested."""
+    """Why the run must not pass although no case failed: it did not test what it had to."""
     ran, reach = [case for case in report.cases if case.status != "skipped"], report.reach
     if not ran and not any(report.findings()):
         return NOTHING_TESTED
@@ -43,7 +43,7 @@ def _why_untested(report: Report) -> str | None:
 def verdict_of(
     cases: list[CaseResult], error: str | None = None, reach: Reach | None = None
 ) -> Verdict:
-    """A real finding outranks another case's error, and a run that did not finish both."""
+    """The run's own `error` outranks a finding, and a finding outranks another case's error."""
     statuses = {case.status for case in cases}
     if error:
         return "error"

@@ -17,7 +17,7 @@ def some_names(names: list[str], most: int = _NAMED) -> str:
 
 
 def is_clean(case: CaseResult) -> bool:
-    """Only such a case says anything about races that did not show."""
+    """Whether the case passed with no finding. Only then do its relinks vouch for the linker."""
     return case.status == "deterministic" and not case.findings
 
 
@@ -60,7 +60,10 @@ def _with_cases(
     entries: Callable[[Coverage], Iterable[str]],
     together: bool = False,
 ) -> list[str]:
-    """Each entry once, with its cases unless it has all. `together` joins those with the same."""
+    """A line for each entry, which names its cases unless all have it.
+
+    With `together`, entries that have the same cases share a line.
+    """
     cases: defaultdict[str, list[str]] = defaultdict(list)
     for name, coverage in tested.items():
         for entry in dict.fromkeys(entries(coverage)):

@@ -1,6 +1,6 @@
 """What a run comes to, in a few rows: what was tested, what was not, and what to do next.
 
-They hold foreign text: escape them on output.
+The rows hold untrusted text: escape them on output.
 """
 
 from collections import Counter
@@ -22,27 +22,27 @@ THREAD_FLAG_ADVICE = "give the linker's flag for threads in a [[linker]] table o
 
 
 def ending_rows(report: Report, out: str = "") -> list[tuple[str, str]]:
-    """`out` is the out folder, if the reader has it."""
+    """(label, text) rows. `out` is the out folder, if the reader has it."""
     tested = [case.coverage for case in report.cases if case.coverage]
     varied = dict.fromkeys(name for coverage in tested for name in coverage.conditions)
-    asked = not_varied(tested)
+    asked, to_name = not_varied(tested)
     rows = {
         "varied": [", ".join(whole_conditions(varied))] if varied else [],
         "reach": reach_sentences(report.reach),
         "untested": [
             *_skips(report.cases),
-            *_not_run(report.cases),
-            *_parts(tested),
+            *_programs_not_run(report.cases),
+            *_partly_tested(tested),
             *_unvaried(tested, {*varied}),
         ],
-        "asked": [f"and not varied: {some_names(*asked)}"] if asked[0] else [],
-        "next": [*_steps(report, out), *([f"the report is {out}/report.html"] if out else [])],
+        "asked": [f"and not varied: {some_names(asked, to_name)}"] if asked else [],
+        "next": [*_next_steps(report, out)],
     }
     return [(label, "; ".join(parts)) for label, parts in rows.items() if parts]
 
 
 def _skips(cases: list[CaseResult]) -> Iterator[str]:
-    """A missing tool comes first, since the user can mend that."""
+    """The skipped cases, by reason. A missing tool comes first, since the user can mend that."""
     tools: Counter[str] = Counter()
     not_taken = others = 0
     for case in (case for case in cases if case.status == "skipped"):
@@ -62,7 +62,7 @@ def _skips(cases: list[CaseResult]) -> Iterator[str]:
         yield plural(others, "other skipped case" if tools or not_taken else "skipped case")
 
 
-def _not_run(cases: list[CaseResult]) -> Iterator[str]:
+def _programs_not_run(cases: list[CaseResult]) -> Iterator[str]:
     losses = (loss for case in cases for loss in case.losses if loss.kind is LossKind.NOT_RUN)
     for step, count in Counter(loss.subject for loss in losses).items():
         yield f"{'running' if step == 'run' else f'{step} on'} {plural(count, 'GPU program')}"
@@ -81,14 +81,14 @@ def _unvaried(tested: list[Coverage], varied: set[str]) -> Iterator[str]:
             varied = varied.union(never)
 
 
-def _parts(tested: list[Coverage]) -> Iterator[str]:
+def _partly_tested(tested: list[Coverage]) -> Iterator[str]:
     if count := sum(bool(each.masks or each.left_out) for each in tested):
         yield f"some options or outputs of {plural(count, 'case')}"
 
 
-def _steps(report: Report, out: str) -> Iterator[str]:
+def _next_steps(report: Report, out: str) -> Iterator[str]:
     failures = [group for group in grouped(report) if group.level == "failure"]
-    broken = [case.name for case in report.cases if case.status in ("failed", "error")]
+    broken = [case.name for case in report.cases if case.is_broken]
     if failures:
         yield _how_to_fix(failures, out)
     elif broken:
@@ -101,8 +101,14 @@ def _steps(report: Report, out: str) -> Iterator[str]:
         yield THREAD_FLAG_ADVICE
     if report.warnings:
         yield f"read {plural(len(report.warnings), 'warning')} about the run"
-    if any(loss.kind in TOOLS for case in report.cases for loss in case.losses):
+    if lacks_tools(report):
         yield "`linkdet doctor` says what to install"
+    if out:
+        yield f"the report is {out}/report.html"
+
+
+def lacks_tools(report: Report) -> bool:
+    return any(loss.kind in TOOLS for case in report.cases for loss in case.losses)
 
 
 def lacks_thread_flag(report: Report) -> bool:

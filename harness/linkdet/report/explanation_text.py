@@ -14,27 +14,31 @@ def sizes_text(sizes: tuple[int, int]) -> str:
     return f"{first:,} bytes both" if first == second else f"{first:,} and {second:,} bytes"
 
 
+def labelled(label: str, lines: list[str]) -> list[tuple[str, str]]:
+    """(label, text) rows for several lines under one label."""
+    return [("" if index else label, line) for index, line in enumerate(lines)]
+
+
 def explanation_rows(
     cause: Cause | None, echoes: list[Echo], notes: list[str]
 ) -> list[tuple[str, str]]:
     """(label, text) rows; an empty label continues the row above."""
     rows = []
     if cause:
-        rows.append(("cause", cause.summary + _inferred(cause.inferred)))
-        rows += [("", line) for line in cause.details]
+        rows += labelled("cause", [cause.summary + _inferred(cause.inferred), *cause.details])
     if others := [echo for echo in echoes if echo.independent]:
         rows.append(("also", _listing(others, reasons=True)))
     lines = []
     following = [echo for echo in echoes if not echo.independent]
     for (why, inferred), group in groupby(following, lambda echo: (echo.why, echo.inferred)):
         lines.append(_listing(list(group)) + (f": {why}" if why else "") + _inferred(inferred))
+    if len(lines) > _ECHO_ROWS:
+        lines[_ECHO_ROWS - 1 :] = ["; ".join(lines[_ECHO_ROWS - 1 :])]
     if lines:
-        lines[_ECHO_ROWS - 1 :] = filter(None, ["; ".join(lines[_ECHO_ROWS - 1 :])])
         lines[-1] += "; every other byte is equal"
     elif cause and cause.bytes and not others:
         lines.append(f"none; {plural(cause.bytes, 'differing byte')} in all")
-    rows += [("" if index else "echo", line) for index, line in enumerate(lines)]
-    return rows + [("note", note) for note in notes]
+    return rows + labelled("echo", lines) + [("note", note) for note in notes]
 
 
 def _inferred(inferred: bool) -> str:

@@ -26,11 +26,12 @@ _KIND = re.compile(rf".*?:(?:{'|'.join(get_args(Change))})(?=@|\Z)", re.DOTALL)
 
 
 def whole_conditions(names: Iterable[str]) -> list[str]:
+    """Each name once, with `machine` in place of any of its parts."""
     return [*dict.fromkeys(MACHINE if name in MACHINE_PARTS else name for name in names)]
 
 
 def question_name(part: str, question: str) -> str:
-    """As `[[allow]]` takes it: `system:kernel`."""
+    """The name of a question as `[[allow]]` takes it, such as `system:kernel`."""
     return f"{part}:{question}"
 
 

@@ -1,4 +1,4 @@
-"""The three files of a report, and the proof that one of that name is linkdet's own."""
+"""Writing the three files of a report, and telling them from a user's files of the same names."""
 
 import hashlib
 import re
@@ -25,6 +25,7 @@ _UNSEALED = re.compile(
 
 
 def _seal(content: bytes) -> bytes:
+    """The last line of an HTML or XML file. It shows that linkdet wrote all that comes before."""
     return f"<!-- linkdet sha256:{hashlib.sha256(content).hexdigest()} -->\n".encode()
 
 
@@ -74,7 +75,9 @@ def own_paths(folder: Path) -> list[Path]:
         for name, is_ours in PROOFS.items()
         if (path := folder / name).exists() and owned.is_replaceable(path, is_ours)
     ]
-    return ours and [*ours, *(path.parent for path in folder.glob(f"{FINDINGS}/*/finding.json"))]
+    if not ours:
+        return []
+    return ours + [path.parent for path in folder.glob(f"{FINDINGS}/*/finding.json")]
 
 
 def _without_surrogates(value: object) -> object:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from linkdet.report.faults import RACE_CONDITIONS, key_of_kinds, place_keys, same_fault
-from linkdet.report.model import CaseResult, Finding, Level, Report
+from linkdet.report.model import LEVELS, CaseResult, Finding, Level, Report
 
 # Keeps the work linear, whatever a report holds.
 _MOST_COMPARED = 50
@@ -18,6 +18,7 @@ class Member(NamedTuple):
 
     @property
     def vagueness(self) -> tuple[bool, ...]:
+        """A sort key: first a finding that was traced to its source, then one with a bundle."""
         finding = self.finding
         is_traced = _raced(finding) or (finding.source and finding.source.follows)
         return not is_traced, not finding.bundle
@@ -25,7 +26,25 @@ class Member(NamedTuple):
 
 @dataclass
 class Group:
-    members: list[Member]
+    members: list[Member] = field(default_factory=list)
+    # The function in which its findings race, once one of them names it.
+    raced: str | None = None
+    by_case: dict[str, list[Finding]] = field(default_factory=dict)
+
+    def takes(self, case: CaseResult, finding: Finding) -> bool:
+        raced = _raced(finding)
+        if raced and self.raced and raced != self.raced:
+            return False
+        # Within a case the symbols are the same, and one output has one finding for each fault.
+        return all(
+            other.output != finding.output and same_fault(other.key, finding.key)
+            for other in self.by_case.get(case.name, [])[-_MOST_COMPARED:]
+        )
+
+    def add(self, case: CaseResult, finding: Finding) -> None:
+        self.members.append(Member(case, finding))
+        self.by_case.setdefault(case.name, []).append(finding)
+        self.raced = _raced(finding) or self.raced
 
     @property
     def level(self) -> Level:
@@ -43,9 +62,6 @@ class Groups:
     def __init__(self) -> None:
         self.all: list[Group] = []
         self._by_kind: defaultdict[Hashable, list[Group]] = defaultdict(list)
-        # By a group's id: where it raced, and the findings that it holds of each case.
-        self._raced: dict[int, str] = {}
-        self._of_case: defaultdict[tuple[int, str], list[Finding]] = defaultdict(list)
 
     def add(self, case: CaseResult, finding: Finding) -> Group:
         """Return the finding's group. It is a new one if the finding is its only member."""
@@ -53,34 +69,21 @@ class Groups:
         slots = [self._by_kind[traits, kind] for kind in place_keys(key_of_kinds(finding.key))]
         # Only a group's first finding says which kinds it takes, so that groups do not chain.
         known = (group for slot in slots for group in slot[-_MOST_COMPARED:])
-        group = next((each for each in known if self._fits(each, case, finding)), None)
+        group = next((each for each in known if each.takes(case, finding)), None)
         if not group:
-            group = Group([])
+            group = Group()
             for groups in (self.all, *slots):
                 groups.append(group)
-        group.members.append(Member(case, finding))
-        self._of_case[id(group), case.name].append(finding)
-        if raced := _raced(finding):
-            self._raced[id(group)] = raced
+        group.add(case, finding)
         return group
-
-    def _fits(self, group: Group, case: CaseResult, finding: Finding) -> bool:
-        ours, theirs = _raced(finding), self._raced.get(id(group))
-        if ours and theirs and ours != theirs:
-            return False
-        # Within a case the symbols are the same, and one output has one finding for each fault.
-        return all(
-            other.output != finding.output and same_fault(other.key, finding.key)
-            for other in self._of_case.get((id(group), case.name), [])[-_MOST_COMPARED:]
-        )
 
 
 def grouped(report: Report) -> list[Group]:
-    """Worst first, so that a cut list keeps what matters."""
+    """The report's groups, worst first, so that a cut list keeps what matters."""
     groups = Groups()
     for case, finding in report.findings():
         groups.add(case, finding)
-    return sorted(groups.all, key=lambda group: get_args(Level).index(group.level))
+    return sorted(groups.all, key=lambda group: LEVELS.index(group.level))
 
 
 def _traits(finding: Finding) -> Hashable:

@@ -10,15 +10,14 @@ from linkdet.report.ending import ending_rows
 from linkdet.report.explanation import Side
 from linkdet.report.faults import MACHINE, MACHINE_PARTS, whole_conditions
 from linkdet.report.groups import grouped
-from linkdet.report.model import CaseResult, Report
-from linkdet.report.plain import LEVELS
+from linkdet.report.model import LEVELS, CaseResult, Report
 from linkdet.system.text import printable
 
 MOST_CASES = 1000
 MOST_FINDINGS = 100
 MOST_PICTURES = 40
 _MOST_CONDITIONS = 24
-_ROW = 16
+_ROW_BYTES = 16
 _URGENCY = ("divergent", "failed", "error", "deterministic", "skipped")
 
 
@@ -79,11 +78,12 @@ def _conditions(cases: list[CaseResult]) -> list[str]:
 
 
 def _condition_of(entry: str) -> str:
-    """`not_applied` names a condition or one of its values, as in "backing=mmap"."""
+    """The condition that a key of `not_applied` is about: "backing" for "backing=mmap"."""
     return entry.replace("=", " ").replace(":", " ").partition(" ")[0]
 
 
 def _cell(case: CaseResult, condition: str) -> Cell:
+    """One cell of the table of cases and conditions."""
     relinks, hints = 0, []
     if coverage := case.coverage:
         names = {condition, *(MACHINE_PARTS if condition == MACHINE else ())}
@@ -112,6 +112,6 @@ def _hex_rows(side: Side, other: Side) -> list[HexRow]:
     ours, theirs = (bytes.fromhex(each.window_hex[:512]) for each in (side, other))
     cells = [(byte, byte != twin) for byte, twin in zip_longest(ours, theirs[: len(ours)])]
     return [
-        HexRow(side.window_offset + start, cells[start : start + _ROW])
-        for start in range(0, len(cells), _ROW)
+        HexRow(side.window_offset + start, cells[start : start + _ROW_BYTES])
+        for start in range(0, len(cells), _ROW_BYTES)
     ]

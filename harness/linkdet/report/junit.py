@@ -46,7 +46,7 @@ def render_junit(report: Report) -> str:
 
 
 def _finding_texts(report: Report) -> dict[int, str]:
-    """By a finding's id. Each of a fault's cases fails, and one of them has the whole text."""
+    """Each finding's text, by its id(). Of one fault's findings, only the best is told in full."""
     texts = {}
     for group in grouped(report):
         best = group.best

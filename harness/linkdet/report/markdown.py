@@ -1,6 +1,6 @@
 """The report as GitHub Markdown that fits a byte limit.
 
-Foreign text appears only inside code spans and fences. Escaping would not do: GitHub makes
+Untrusted text appears only inside code spans and fences. Escaping would not do: GitHub makes
 mentions, issue references and links from text that has no Markdown syntax in it at all.
 """
 
@@ -28,7 +28,7 @@ _CUT = "The rest does not fit here; `report.json` has all of it.\n"
 
 
 def title(report: Report) -> str:
-    """The verdict and the counts, with no foreign text."""
+    """The verdict and the counts, with no untrusted text."""
     verdict = _VERDICTS[verdict_text(report)]
     if report.verdict == "failed" and verdict_of(report.cases) == "deterministic":
         verdict = "Changed code was not reached"
@@ -71,7 +71,7 @@ def _problem(problem: Problem) -> str:
 
 
 def _closing(report: Report) -> Iterator[str]:
-    changed = report.reach.changed if report.reach else []
+    ran = [function_text(each) for each in report.changed_functions if each.reached]
     skipped = [f"{case.name}: {case.reason}" for case in report.cases if case.status == "skipped"]
     passed = [
         f"{case.name}: {relinks_text(case.coverage)}"
@@ -86,7 +86,7 @@ def _closing(report: Report) -> Iterator[str]:
         "Conditions not applied": not_applied(report.cases),
         "What the passes cover": passed,
         "Waived, and not reached": waiver_texts(report.reach),
-        "Changed functions that ran": [function_text(each) for each in changed if each.reached],
+        "Changed functions that ran": ran,
     }
     for heading, lines in lists.items():
         if lines:

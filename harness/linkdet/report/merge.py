@@ -18,7 +18,7 @@ from linkdet.system.errors import LinkdetError
 
 
 def merge_folders(folders: list[Path]) -> Report:
-    """An unusable folder becomes the result's `error`, and the others' findings are kept."""
+    """Merge the reports in these folders. An unusable one becomes the result's `error`."""
     reports = []
     for folder in (found for given in folders for found in report_folders(given)):
         try:

@@ -4,7 +4,7 @@ Fields beyond the documented contract have defaults, so that older reports keep 
 """
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -23,6 +23,8 @@ Drawn = Literal["hash-seed", "addresses"]
 # Why a changed line is the likeliest.
 Lead = Literal["raced", "wrote", "parted", "construct", "ran"]
 
+# Worst first.
+LEVELS: tuple[Level, ...] = get_args(Level)
 EXIT_STATUS: dict[Verdict, int] = {"deterministic": 0, "divergent": 1, "failed": 1, "error": 2}
 
 
@@ -112,9 +114,9 @@ class Finding(Struct, kw_only=True):
     source: Source | None = None
     # How often it showed in the planned relinks that have its trigger.
     frequency: Tally | None = None
-    # For the trigger `machine`: each of its parts that the fault needs, and the very question.
+    # For the trigger `machine`: each of its parts that the fault needs, and what the linker asked.
     questions: dict[str, str] = {}
-    # The same as `[[allow]]` names them. Each question of a part shows it without the others.
+    # Those questions as `[[allow]]` names them. Within a part, any one of them shows the fault.
     question_names: list[str] = []
 
     @property
@@ -177,6 +179,11 @@ class CaseResult(Struct, kw_only=True):
     # The relinks that the baseline did. `links` has only the calls of the linker under test.
     baseline_links: int = 0
 
+    @property
+    def is_broken(self) -> bool:
+        """Whether the case failed, or could not be tested."""
+        return self.status in ("failed", "error")
+
 
 class LinkerInfo(Struct, kw_only=True):
     kind: str
@@ -207,7 +214,7 @@ class ChangedFunction(Struct, kw_only=True):
     # Whether it did not run, and need not.
     waived: bool = False
     waiver: str | None = None
-    # Those that ran beside another thread, and those at which such a link paused none.
+    # The lines that ran beside another thread, and those of them at which some link paused none.
     concurrent_lines: list[int] = []
     unpaused_lines: list[int] = []
 
@@ -263,8 +270,12 @@ class Report(Struct, kw_only=True):
 
     @property
     def fixed(self) -> list[str]:
-        """One shard cannot tell, since another may show the fault."""
+        """The allowances whose faults are gone. One shard cannot tell: another may show them."""
         return [] if self.shard else self.unused_allowances
+
+    @property
+    def changed_functions(self) -> list[ChangedFunction]:
+        return self.reach.changed if self.reach else []
 
     def findings(self) -> Iterator[tuple[CaseResult, Finding]]:
         for case in self.cases:

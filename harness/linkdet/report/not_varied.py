@@ -1,4 +1,4 @@
-"""What a pass says of the questions that no condition varied."""
+"""The questions that the linker asked of the machine, and whose answers no condition varied."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -25,6 +25,7 @@ def not_varied(tested: Iterable[Coverage]) -> tuple[list[str], int]:
     """Give the questions, and how many to name. Those that the manual does not list come first."""
     asked = [item for each in tested for item in each.asked.items()]
     names = sorted({name for name, _ in asked} - {name for name, by in asked if by})
+    # Variables with one prefix, such as RUST_*, are named together.
     usual = {
         name: glob if glob.endswith("_*") else name
         for glob in USUAL

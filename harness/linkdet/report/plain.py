@@ -4,12 +4,12 @@ import bisect
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from linkdet.report.groups import Group, Member, grouped
-from linkdet.report.model import Finding, Level, Location, Report, Source
+from linkdet.report.model import LEVELS, Finding, Level, Location, Report, Source
 from linkdet.report.reach import UNREACHED_ADVICE, unreached_code
 from linkdet.report.wording import (
     finding_rows,
@@ -21,7 +21,6 @@ from linkdet.report.wording import (
 )
 from linkdet.system.text import one_line, plural, printable
 
-LEVELS: tuple[Level, ...] = get_args(Level)
 _ROW_LIMIT = 1000
 _TEXT_LIMIT = 8000
 # The smallest place that shows a list is a workflow command, of 4,096 characters.
@@ -75,10 +74,10 @@ def problems(report: Report) -> list[Problem]:
 
     Each finding is named in exactly one of them.
     """
-    faults = [_fault(group) for group in grouped(report)]
+    faults = [_problems_of(group) for group in grouped(report)]
     found = [
         *(first for first, *_ in faults),
-        *_untested(report),
+        *_broken_cases(report),
         *unreached_problems(report),
         *(each for _, *further in faults for each in further),
     ]
@@ -101,7 +100,7 @@ def condensed(
     return keeping(max(fitting, 1))
 
 
-def _fault(group: Group) -> list[Problem]:
+def _problems_of(group: Group) -> list[Problem]:
     """The finding that tells the most, and then as many lists as the fault's other outputs need."""
     best = group.best
     case, finding = best
@@ -139,6 +138,7 @@ def _mention(member: Member, shown: Member) -> Mention:
 
 
 def _lists(title: str, mentions: Iterable[Mention]) -> Iterator[Problem]:
+    """Pack the mentions into pages, each of one level."""
     for level, alike in itertools.groupby(mentions, lambda mention: mention.level):
         pages: list[list[Mention]] = []
         room = 0
@@ -154,9 +154,9 @@ def _lists(title: str, mentions: Iterable[Mention]) -> Iterator[Problem]:
             yield Problem(level, f"{title} ({number} of {len(pages)})", text, places, tuple(page))
 
 
-def _untested(report: Report) -> Iterator[Problem]:
+def _broken_cases(report: Report) -> Iterator[Problem]:
     for case in report.cases:
-        if case.status in ("failed", "error"):
+        if case.is_broken:
             what = "failed" if case.status == "failed" else "could not be tested"
             title = f"{one_line(case.name, 100)}: {what}"
             places = (case.location,) if case.location else ()

@@ -1,9 +1,7 @@
 """How much of the linker a run reached: in words, and added up over shards."""
 
 import base64
-import functools
 import itertools
-import operator
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -45,13 +43,20 @@ def _unpack(text: str) -> int:
     return int.from_bytes(bitmap, "little")
 
 
+def _union(packed_sets: Iterable[str]) -> int:
+    bits = 0
+    for text in packed_sets:
+        bits |= _unpack(text)
+    return bits
+
+
 def merged_reach(parts: list[Reach]) -> Reach | None:
     """A function is reached if any shard reached it."""
     if not parts:
         return None
-    reached = functools.reduce(operator.or_, (_unpack(part.reached_set) for part in parts))
-    concurrent = functools.reduce(operator.or_, (_unpack(part.concurrent_set) for part in parts))
-    paused = functools.reduce(operator.or_, (_unpack(part.paused_set) for part in parts))
+    reached = _union(part.reached_set for part in parts)
+    concurrent = _union(part.concurrent_set for part in parts)
+    paused = _union(part.paused_set for part in parts)
     return replace(
         max(parts, key=lambda part: part.functions),
         # A shard that gives only counts still proves that many.
@@ -70,7 +75,7 @@ def merged_reach(parts: list[Reach]) -> Reach | None:
 
 
 def merged_functions(functions: Iterable[ChangedFunction]) -> list[ChangedFunction]:
-    """From the accounts that several shards, or several modules, give of the same functions."""
+    """One entry for each function, from those that several shards or modules have for it."""
     accounts = defaultdict(list)
     for each in functions:
         accounts[each.file, each.line, each.function].append(each)
@@ -81,6 +86,7 @@ def _merged_function(parts: list[ChangedFunction]) -> ChangedFunction:
     def union(field: str) -> set[int]:
         return {line for part in parts for line in getattr(part, field)}
 
+    # A line is left unless a part has code for it, and ran it.
     left = union("unreached_lines") | union("waived_lines")
     for part in parts:
         left -= (_code_lines(part) or left) - {*part.unreached_lines, *part.waived_lines}
@@ -117,22 +123,24 @@ class Unreached(NamedTuple):
 
 
 def unreached_code(report: Report) -> list[Unreached]:
-    """The functions come first, since only they can fail a run."""
-    changed = report.reach.changed if report.reach else []
+    """The changed code that never ran. Whole functions come first: only they can fail a run."""
+    if not (reach := report.reach):
+        return []
+    # Another shard may have reached what this one did not.
+    level: Level = "failure" if reach.required and not report.shard else "notice"
     whole = [
-        Unreached(each, each.line, max([each.line, *each.unreached_lines]), unreached_level(report))
-        for each in changed
-        if not (each.reached or each.waived)
+        Unreached(each, each.line, max([each.line, *each.unreached_lines]), level)
+        for each in reach.unreached
     ]
     return whole + [
         Unreached(each, first, last)
-        for each in changed
+        for each in reach.changed
         if each.reached or each.waived
-        for first, last in stretches(each, each.unreached_lines)
+        for first, last in _stretches(each, each.unreached_lines)
     ]
 
 
-def stretches(function: ChangedFunction, lines: list[int]) -> Iterator[tuple[int, int]]:
+def _stretches(function: ChangedFunction, lines: list[int]) -> Iterator[tuple[int, int]]:
     """The first and the last of each run of these lines that no other code interrupts."""
     before = {b: a for group in function.code_lines for a, b in itertools.pairwise(group)}
     starts = [line for line in lines if before.get(line, line - 1) not in lines]
@@ -140,17 +148,12 @@ def stretches(function: ChangedFunction, lines: list[int]) -> Iterator[tuple[int
         yield first, lines[lines.index(following) - 1 if following else -1]
 
 
-def unreached_level(report: Report) -> Level:
-    """Another shard may have reached what this one did not."""
-    return "failure" if report.reach and report.reach.required and not report.shard else "notice"
-
-
 def function_text(function: ChangedFunction) -> str:
     return f"{function.function}  {function.file}:{function.line}"
 
 
 def _place(function: ChangedFunction, first: int, last: int) -> str:
-    return f"{function.file}:{first}" + f"-{last}" * (last > first)
+    return f"{function.file}:{first}-{last}" if last > first else f"{function.file}:{first}"
 
 
 def waiver_texts(reach: Reach | None) -> list[str]:
@@ -158,7 +161,7 @@ def waiver_texts(reach: Reach | None) -> list[str]:
         f"{Unreached(each, first, last).text} ({each.waiver})"
         for each in (reach.changed if reach else [])
         if each.waiver
-        for first, last in [*stretches(each, each.waived_lines)] or [(each.line, each.line)]
+        for first, last in [*_stretches(each, each.waived_lines)] or [(each.line, each.line)]
     ]
 
 
@@ -179,8 +182,9 @@ def _what_ran(changed: list[ChangedFunction]) -> Iterator[str]:
     left = {(each.file, n) for each in changed for n in (*each.unreached_lines, *each.waived_lines)}
     if changed:
         ran = sum(each.reached for each in changed)
-        of_lines = f", and {len(lines - left):,} of {plural(len(lines), 'changed line')} with code"
-        yield f"{ran:,} of {plural(len(changed), 'changed function')} ran{of_lines * bool(lines)}"
+        functions = f"{ran:,} of {plural(len(changed), 'changed function')} ran"
+        of_lines = f"{len(lines - left):,} of {plural(len(lines), 'changed line')} with code"
+        yield f"{functions}, and {of_lines}" if lines else functions
 
 
 def _what_was_paused(reach: Reach) -> Iterator[str]:
@@ -196,7 +200,7 @@ def _what_was_paused(reach: Reach) -> Iterator[str]:
         places = [
             _place(each, *stretch)
             for each in reach.changed
-            for stretch in stretches(each, each.unpaused_lines)
+            for stretch in _stretches(each, each.unpaused_lines)
         ]
         if places:
             yield f"not in every such link: {some_names(places)}"

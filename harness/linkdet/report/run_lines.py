@@ -44,11 +44,11 @@ class RunLines:
             tested = relinks_text(case.coverage) if case.coverage else ""
             lines.append((f"✓ {case.name}  {tested}", "green"))
         notes = (part for note in case.notes for part in note.split("\n"))
-        return lines and [*lines, *((f"  note     {part}", "dim") for part in notes)]
+        return [*lines, *((f"  note     {part}", "dim") for part in notes)] if lines else []
 
     def of_problems(self, case: CaseResult) -> list[Line]:
         lines = [line for finding in case.findings for line in self._of_finding(case, finding)]
-        if case.status in ("failed", "error"):
+        if case.is_broken:
             first, *rest = (case.reason or "").split("\n")
             lines.append(_marked("failure", f"{case.name}  {case.status}: {first}"))
             lines += [(f"  | {line}", "") for line in rest]
@@ -68,29 +68,33 @@ class RunLines:
         return [_marked(finding.level, f"{case.name}  {text}: the same fault as {name}")]
 
     def of_ending(self, report: Report) -> list[Line]:
-        remarks = [*_losses(report)] if self._verbose else []
-        for lines in _remarks(report):
-            shown = [line for line in lines if not self._quiet or line[1] == "red"]
-            remarks += shown[:_MOST_LISTED]
+        lines = [*_losses(report)] if self._verbose else []
+        for remarks in _remarks(report):
+            shown = [
+                _marked(level, text)
+                for level, text in remarks
+                if level == "failure" or not self._quiet
+            ]
+            lines += shown[:_MOST_LISTED]
             if rest := shown[_MOST_LISTED:]:
-                remarks.append((f"  and {len(rest):,} more, which report.json lists", rest[0][1]))
+                lines.append((f"  and {len(rest):,} more, which report.json lists", rest[0][1]))
+        passed = report.verdict == "deterministic"
+        if not (passed and self._quiet):
+            lines.append(("", ""))
         counts = ", ".join(wording.finding_counts(report))
-        totals = wording.totals(report) + ", with a baseline" * bool(report.baseline)
+        totals = wording.totals(report) + (", with a baseline" if report.baseline else "")
         facts = "; ".join(filter(None, [totals, counts, f"{report.seconds:.1f} s"]))
-        style = "bold green" if report.verdict == "deterministic" else "bold red"
-        return [
-            *remarks,
-            *[("", "")] * (not self._quiet or report.verdict != "deterministic"),
-            (f"{wording.verdict_text(report)}: {facts}", style),
-            *((row, "") for row in rows_text(ending_rows(report, self._out))),
-        ]
+        style = "bold green" if passed else "bold red"
+        lines.append((f"{wording.verdict_text(report)}: {facts}", style))
+        return lines + [(row, "") for row in rows_text(ending_rows(report, self._out))]
 
 
-def _remarks(report: Report) -> Iterator[list[Line]]:
+def _remarks(report: Report) -> Iterator[list[tuple[Level, str]]]:
+    """The lists that stand above the ending. Each is cut short by itself."""
     unreached = (each for problem in unreached_problems(report) for each in problem.mentions)
-    yield [_marked(each.level, each.text) for each in unreached]
-    yield [_marked("warning", warning) for warning in report.warnings]
-    yield [_marked("warning", f"fixed, so take it out of linkdet.toml: {n}") for n in report.fixed]
+    yield [(each.level, each.text) for each in unreached]
+    yield [("warning", warning) for warning in report.warnings]
+    yield [("warning", f"fixed, so take it out of linkdet.toml: {name}") for name in report.fixed]
 
 
 def _losses(report: Report) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""Printing lines that hold foreign text, on a terminal or in a CI log."""
+"""Printing lines that hold untrusted text, on a terminal or in a CI log."""
 
 import sys
 from collections.abc import Iterable
@@ -35,7 +35,8 @@ class Terminal:
         for raw, style in lines:
             # A CI runner obeys "##[" anywhere in a line, and "::" at its start.
             text = one_line(raw, 4000).replace("##[", "## [")
-            text = text.replace("::", "| ::", 1) if text.lstrip().startswith("::") else text
+            if text.lstrip().startswith("::"):
+                text = text.replace("::", "| ::", 1)
             with discard_if_closed(sys.stdout):
                 if self._live:
                     self._live.console.print(

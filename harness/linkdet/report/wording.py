@@ -1,10 +1,10 @@
-"""The plain sentences that every renderer uses. They hold foreign text: escape them on output."""
+"""The sentences that every renderer uses. They hold untrusted text: escape them on output."""
 
 import shlex
 from collections import Counter
 
 from linkdet.report.coverage_text import some_names
-from linkdet.report.explanation_text import explanation_rows, sizes_text
+from linkdet.report.explanation_text import explanation_rows, labelled, sizes_text
 from linkdet.report.faults import MACHINE, key_of_kinds
 from linkdet.report.groups import Group, Member, grouped
 from linkdet.report.model import (
@@ -49,7 +49,7 @@ def headline(finding: Finding) -> str:
     return f"{tool}{finding.output} differs at {finding.offset:#x} ({sizes_text(finding.sizes)})"
 
 
-def tallies(evidence: list[Tally], kind: Kind = "output") -> str:
+def tallies(evidence: list[Tally], kind: Kind) -> str:
     verb = "fail" if kind == "crash" else "differ"
     parts = [f"{tally.hits} of {tally.links} with {tally.mix}" for tally in evidence]
     return ", ".join(parts).replace(" with ", f" links {verb} with ", 1)
@@ -57,24 +57,24 @@ def tallies(evidence: list[Tally], kind: Kind = "output") -> str:
 
 def finding_rows(finding: Finding, out: str = "") -> list[tuple[str, str]]:
     """The (label, text) rows below a finding's headline; an empty label continues a row."""
-    rows: list[tuple[str, str]] = []
     message = (finding.message or "").splitlines()
-    rows += [("", line) for line in (message if finding.offset is not None else message[1:])]
+    # Without an offset, the headline has the message's first line.
+    rows = labelled("", message[1:] if finding.offset is None else message)
     if finding.triggers:
         counts = tallies(finding.evidence, finding.kind)
         parts = f" ({', '.join(finding.questions)})" if finding.questions else ""
-        names = " + ".join(name + parts * (name == MACHINE) for name in finding.triggers)
+        names = " + ".join(name + parts if name == MACHINE else name for name in finding.triggers)
         rows.append(("trigger", names + (f": {counts}" if counts else "")))
     rows += explanation_rows(finding.cause, finding.echoes, finding.notes)
     rows += _source_rows(finding.source) if finding.source else []
-    labelled = {
+    optional = {
         "inputs": some_names(finding.inputs, _MOST_INPUTS),
         "link": command_text(finding.command),
         "advice": finding.advice,
         "known": finding.excused,
         "key": finding.key,
     }
-    rows += [(label, text) for label, text in labelled.items() if text]
+    rows += [(label, text) for label, text in optional.items() if text]
     if finding.bundle:
         exact = "     (exact)" if finding.exact else ""
         rows.append(("replay", replay_command(finding, out) + exact))
@@ -105,7 +105,8 @@ def lead_of(source: Source) -> Frame | None:
     if not source.changed:
         return None
     lead = source.changed[0]
-    for raced in source.raced[:1]:
+    if source.raced:
+        raced = source.raced[0]
         is_same = raced.line == lead.line and (raced.file or "").endswith(lead.file or "")
         if is_same or source.lead == "ran":
             return None
@@ -125,7 +126,7 @@ def _frame_text(frame: Frame) -> str:
 
 
 def command_text(words: list[str]) -> str:
-    """Quoted for a shell. A long one keeps its two ends, which have most of the options."""
+    """The command, quoted for a shell. A long one keeps its two ends, which have most options."""
     quoted = list(map(shlex.quote, words))
     if len(whole := " ".join(quoted)) <= _COMMAND_WIDTH:
         return whole
@@ -155,8 +156,7 @@ def group_rows(group: Group) -> list[tuple[str, str]]:
     lines = [f"{each.case.name}: {member_text(each, best)}" for each in others[:_MOST_MEMBERS]]
     if rest := others[_MOST_MEMBERS:]:
         lines.append(f"{len(rest):,} more are in report.json")
-    listing = [("" if index else "also in", line) for index, line in enumerate(lines)]
-    return finding_rows(best.finding) + listing
+    return finding_rows(best.finding) + labelled("also in", lines)
 
 
 def member_text(member: Member, shown: Member) -> str:
@@ -175,7 +175,7 @@ def standing(case: CaseResult) -> str:
 
 
 def verdict_text(report: Report) -> str:
-    """A pass with known findings is not called deterministic."""
+    """The verdict, except that a pass with known findings is not called deterministic."""
     known = any(finding.level == "notice" for _, finding in report.findings())
     return "nothing new" if report.verdict == "deterministic" and known else report.verdict
 

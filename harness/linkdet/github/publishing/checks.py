@@ -25,7 +25,7 @@ _SUMMARY_BYTES = 65_535
 
 
 class Delivery:
-    """`url` and `delivered` say how far it got, also after `Undelivered`."""
+    """Sends one check run. `url` and `delivered` say how far it got, also after `Undelivered`."""
 
     def __init__(self, context: Context, token: str, name: str, timeout: int, wait: float) -> None:
         self.url = ""
@@ -45,9 +45,7 @@ class Delivery:
         )
         self._repository = client.get_repo(context.repository)
 
-    def send(
-        self, report: Report, problems: list[Problem], remarks: list[str], links: str = ""
-    ) -> None:
+    def send(self, report: Report, problems: list[Problem], remarks: list[str], links: str) -> None:
         output = {
             "title": title(report),
             "summary": summary_markdown(report, _SUMMARY_BYTES, remarks, links),
@@ -111,7 +109,7 @@ class Delivery:
         return {
             "path": path,
             "start_line": line,
-            "end_line": line + problem.more_lines * (path != self._context.workflow_file),
+            "end_line": line if path == self._context.workflow_file else line + problem.more_lines,
             "annotation_level": problem.level,
             "title": problem.title,
             "message": problem.text,

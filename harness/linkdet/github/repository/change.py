@@ -46,15 +46,18 @@ class Change:
 
 
 def _text(checkout: Checkout, old: str, new: str, folder: str, may_fetch: bool) -> str | None:
-    """With the lines that git leaves out: those of submodules, and of sources marked `-diff`.
+    """The diff, with the lines that git leaves out: of submodules, and of sources marked `-diff`.
 
     An entry whose lines cannot be had stays as it is. The run then tells if it is of the linker.
     """
 
     def diff(*paths: str) -> str | None:
         options = [f"--src-prefix=a/{folder}", f"--dst-prefix=b/{folder}", *_WHOLE_CHANGE]
-        # Git gives the names of a rename no prefix, so they would lack the submodule's folder.
-        options += ["--text"] * bool(paths) + ["--no-renames"] * bool(folder)
+        if paths:
+            options.append("--text")
+        if folder:
+            # Git gives the names of a rename no prefix, so they would lack the submodule's folder.
+            options.append("--no-renames")
         return checkout.git(*_DIFF, *options, old, new, "--", *paths)
 
     def hidden_lines(entry: str) -> str | None:
@@ -111,7 +114,7 @@ def find_change(checkout: Checkout, event: Event, may_fetch: bool = True) -> Cha
 
 def hunks(checkout: Checkout, old: str, new: str, path: str) -> list[Hunk]:
     def lines(start: str, count: str) -> range:
-        first = int(start) + (count == "0")
+        first = int(start) + 1 if count == "0" else int(start)
         return range(first, first + int(count or 1))
 
     text = checkout.git(*_DIFF, "--unified=0", "--inter-hunk-context=0", old, new, "--", path)
@@ -124,7 +127,7 @@ def moved_line(line: int, changes: list[Hunk]) -> int:
     shift = 0
     for old, new in changes:
         if line in old:
-            return max(new.start - (not new), 1)
+            return max(new.start if new else new.start - 1, 1)
         if old.stop <= line:
             shift = new.stop - old.stop
     return line + shift
@@ -143,13 +146,14 @@ def _merge_base(checkout: Checkout, event: Event, may_fetch: bool) -> str:
     for depth in _DEPTHS if may_fetch else ():
         if found or not _fetch(checkout, [event.base, event.head], depth):
             break
-        # The first of the two.
+        # FETCH_HEAD is the first of what was fetched: the base.
         found = look("FETCH_HEAD")
     return found
 
 
 def _fetch(checkout: Checkout, names: list[str], depth: int) -> bool:
     """A public repository needs no token, and has the commits of its forks' pull requests."""
-    shallow = checkout.git("rev-parse", "--is-shallow-repository") == "true\n"
-    options = ["--quiet", "--no-tags", "--no-recurse-submodules", *[f"--depth={depth}"] * shallow]
+    options = ["--quiet", "--no-tags", "--no-recurse-submodules"]
+    if checkout.git("rev-parse", "--is-shallow-repository") == "true\n":
+        options.append(f"--depth={depth}")
     return checkout.git("fetch", *options, "--", "origin", *names) is not None

@@ -49,7 +49,7 @@ class Checkout:
         return self.commits[0] == commit or self.is_merge_of(commit)
 
     def is_of(self, repository: str) -> bool:
-        """A fork has another owner, but as a rule the same name."""
+        """Whether it is a clone of `repository` or of a fork, which as a rule has the same name."""
         url = (self.git("config", "remote.origin.url") or "").strip().rstrip("/")
         name = repository.rpartition("/")[2]
         return not url or url.removesuffix(".git").lower().endswith(name.lower())
@@ -65,12 +65,13 @@ def git_entries(folder: Path) -> list[Path]:
     ]
 
 
-def find_checkouts(workspace: Path, event: Event, linker: Path | None) -> list[Checkout]:
-    """Those of this repository, with the one that is under test first."""
+def find_checkouts(workspace: Path, event: Event, linker: Path) -> list[Checkout]:
+    """The checkouts of this repository, with the one that is under test first."""
     repository = os.environ.get("GITHUB_REPOSITORY", "")
     every = [Checkout(git.parent) for git in git_entries(workspace) if shutil.which("git")]
     own = [each for each in every if each.holds(event.head) or each.is_of(repository)]
-    around = [each for each in own if linker and linker.is_relative_to(each.folder)][-1:]
+    # The innermost checkout that holds the linker, if any does.
+    around = [each for each in own if linker.is_relative_to(each.folder)][-1:]
     # Where a wrong guess would vouch for untested code, only the linker's place counts.
     if around and checks_out_base():
         return sorted(own, key=lambda each: each not in around)

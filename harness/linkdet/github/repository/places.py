@@ -15,15 +15,15 @@ from linkdet.report.model import Frame, Location, Report
 
 # GitHub shows this many lines around a change.
 _CONTEXT = 3
-_IN_THE_CHANGE = 2
+_ELSEWHERE, _BESIDE_THE_CHANGE, _IN_THE_CHANGE = 0, 1, 2
 _MOST_FILES = 200_000
 
 
 class RepositoryLine(Struct):
     path: str
     line: int
-    # For a line of the linker: 2 if the change has it, 1 if it is shown beside the change.
-    closeness: int = 0
+    # How near a line of the linker is to the change.
+    closeness: int = _ELSEWHERE
 
 
 def place_key(path: str, line: int) -> str:
@@ -33,10 +33,10 @@ def place_key(path: str, line: int) -> str:
 def find_places(
     report: Report, workspace: Path, checkouts: list[Checkout], head: str, change: Change | None
 ) -> dict[str, RepositoryLine]:
-    """By `place_key`. What is not in the repository is left out."""
+    """The line for each of the report's locations that is in the repository, by `place_key`."""
     tested = checkouts[0] if checkouts else None
     folder = tested.folder if tested else workspace
-    changed = report.reach.changed if report.reach else []
+    changed = report.changed_functions
     places = {
         place_key(each.file, line): RepositoryLine(each.file, line)
         for each in changed
@@ -57,11 +57,12 @@ def find_places(
         if frame.file and frame.line and (source := sources.get(frame.file)):
             if changes:
                 closeness = _closeness(frame.line, [hunk.new for hunk in changes(source)])
+            elif any(each.function == frame.function for each in changed):
+                closeness = _BESIDE_THE_CHANGE
             else:
-                closeness = any(each.function == frame.function for each in changed)
-            places[place_key(frame.file, frame.line)] = RepositoryLine(
-                source, frame.line, int(closeness)
-            )
+                closeness = _ELSEWHERE
+            place = RepositoryLine(source, frame.line, closeness)
+            places[place_key(frame.file, frame.line)] = place
 
     leads = (each.source.changed[:1] for _, each in report.findings() if each.source)
     for lead in chain.from_iterable(leads):
@@ -77,13 +78,15 @@ def find_places(
 
 
 def _closeness(line: int, changed: list[range]) -> int:
-    near = any(each.start - _CONTEXT <= line < each.stop + _CONTEXT for each in changed)
-    return near + any(line in each for each in changed)
+    if any(line in each for each in changed):
+        return _IN_THE_CHANGE
+    is_near = any(each.start - _CONTEXT <= line < each.stop + _CONTEXT for each in changed)
+    return _BESIDE_THE_CHANGE if is_near else _ELSEWHERE
 
 
 def _case_locations(report: Report) -> Iterator[Location]:
     for case in report.cases:
-        if case.findings or case.status in ("failed", "error"):
+        if case.findings or case.is_broken:
             yield from filter(None, [case.location, *(each.location for each in case.findings)])
 
 
@@ -94,7 +97,7 @@ def _frames(report: Report) -> Iterator[Frame]:
 
 
 def _files(checkout: Checkout | None, folder: Path) -> list[str]:
-    """Without git, actions/checkout downloads the files alone."""
+    """The repository's files. On a runner without git, actions/checkout makes no checkout."""
     if checkout and (tracked := checkout.git("ls-files", "-z")):
         return tracked.split("\0")[:-1]
     found = (f"{inside}/{name}" for inside, _, names in os.walk(folder) for name in names)

@@ -38,7 +38,7 @@ def own_repository() -> str:
     """Where the release pushes. Empty for `uses: ./`, and where the names are not github.com's."""
     action = os.environ.get("LINKDET_ACTION_REPOSITORY", "").lower()
     is_github = os.environ.get("GITHUB_SERVER_URL") == "https://github.com"
-    registry = os.environ.get("LINKDET_REGISTRY") or "ghcr.io" * is_github
+    registry = os.environ.get("LINKDET_REGISTRY") or ("ghcr.io" if is_github else "")
     return f"{registry}/{action}" if registry and action else ""
 
 
@@ -79,7 +79,7 @@ def released_name(repository: str, target: str) -> str:
 
 
 def _released(client: docker.DockerClient, repository: str, target: str, digest: str) -> str:
-    """Empty if there is none. Between releases, the version is the same and the digest is not."""
+    """The id of the released image, or "". Between releases only the sources' digest changes."""
     name = released_name(repository, target)
 
     def flaw(image: Image) -> str:
@@ -100,13 +100,13 @@ def _released(client: docker.DockerClient, repository: str, target: str, digest:
 
 
 def _other_machine(client: docker.DockerClient, image: Image) -> str:
-    """Docker pulls an image that has only one architecture onto any machine."""
+    """Why the image cannot run here, or "". Docker pulls a one-architecture image anywhere."""
     found, wanted = image.attrs["Architecture"], client.version()["Arch"]
     return f"is for {found}, and this runner is {wanted}" if found != wanted else ""
 
 
 def _newest(client: docker.DockerClient, name: str) -> Image:
-    """A tag can move. A digest cannot, and a local build has no registry to ask."""
+    """Pull a tag again, since it can move. A digest cannot, and a local build has no registry."""
     present = _present(client, name)
     if not present:
         return _pull(client, name)
@@ -137,7 +137,7 @@ def _pull(client: docker.DockerClient, name: str) -> Image:
 
 
 def _error_in(event: dict[str, Any]) -> str:
-    """Docker has deprecated `error`, and Podman may send only that."""
+    """The event's error, or "". Docker has deprecated `error`, and Podman may send only that."""
     detail = event.get("errorDetail") or {}
     return str(detail.get("message") or event.get("error") or detail or "")
 
@@ -147,7 +147,7 @@ def _reason(error: OSError) -> str:
 
 
 def _built(client: docker.DockerClient, source: Path, base: str, target: str) -> str:
-    """The tag is a digest of all that goes in, so an unchanged Action is never built twice."""
+    """Build the image, and return its tag: a digest of all that goes in, so it is built once."""
     tag = f"linkdet-action:{target}-{source_digest(source, base)}"
     if _present(client, tag):
         print(f"Reusing {tag}", flush=True)

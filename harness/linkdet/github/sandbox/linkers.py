@@ -24,7 +24,11 @@ _LINKER_NAMES = ("ld", "ld.*", "lld*", "mold*", "wild", "qld")
 
 
 class Linkers:
-    """`inputs` name them as the container does. `mounts` are place inside: path on the runner."""
+    """Works out what the container needs to start the linkers.
+
+    After `bring`, `inputs` names them as the container sees them, and `mounts` maps each place in
+    the container to a path on the runner.
+    """
 
     def __init__(self, inputs: Inputs, visible: list[Path], folder: Path) -> None:
         self.inputs = inputs
@@ -108,7 +112,7 @@ class Linkers:
         return shlex.join([str(program), *words[1:]]) if words[1:] else str(program)
 
     def _is_images(self, program: Path) -> bool:
-        """A linker that the system's package has, and the image too. `tests` ran the runner's."""
+        """Whether to take the image's copy of a packaged linker. Not if `tests` ran this one."""
         if not is_system(program) or program not in self._in_image or self.inputs.text("tests"):
             return False
         query = ["dpkg-query", "--search", str(program.resolve())]
@@ -151,7 +155,7 @@ class Linkers:
         (self._folder / LIBRARY_LIST).write_bytes(msgspec.json.encode(places))
 
     def _copy_mounts(self) -> None:
-        """The engine sees only the job's own folders."""
+        """Mount copies instead, for an engine that sees only the job's own folders."""
         (self._folder / "copies").mkdir()
         for number, (place, path) in enumerate(self.mounts.items()):
             if place != PREPARED:
@@ -161,6 +165,7 @@ class Linkers:
         return any(map(path.is_relative_to, self._visible))
 
     def _place(self, path: Path) -> None:
+        """Mount a file at its own path, unless the container has one there."""
         if not self._is_shown(path) and path not in self._in_image:
             self.mounts[path] = path.resolve()
 
@@ -171,6 +176,7 @@ class Linkers:
         return real
 
     def _place_aside(self, real: Path) -> Path:
+        """Return a file's place in the container, mounting it below RUNNER if it has none."""
         if self._is_shown(real) or real in self.mounts:
             return real
         if not any(folder in self.mounts for folder in _aside(real).parents):

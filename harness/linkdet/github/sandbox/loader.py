@@ -38,7 +38,7 @@ _CACHE_ENTRY = struct.Struct("<iII12x")
 
 
 def set_up() -> None:
-    """Does nothing unless the Action started this container."""
+    """Write the loader's copy and its cache, if the Action started this container."""
     if not (PREPARED / LIBRARY_LIST).exists():
         return
     libraries = msgspec.json.decode((PREPARED / LIBRARY_LIST).read_bytes(), type=dict[str, str])
@@ -50,7 +50,7 @@ def set_up() -> None:
     loader = Path(libraries.get(own.name, own)).read_bytes()
     if bytes(_USUAL_CACHE) not in loader:
         raise LinkdetError("the runner's loader is not glibc's usual one; set `container: false`")
-    # The mark of this machine's libraries.
+    # An entry's flags tell the processor. Take them from the first entry of the image's own cache.
     kind, _, _ = _CACHE_ENTRY.unpack_from(_USUAL_CACHE.read_bytes(), _CACHE_HEADER.size)
     _CACHE.write_bytes(library_cache(libraries, kind))
     copy = FOLDER / "ld.so"
@@ -85,6 +85,6 @@ def library_cache(libraries: Mapping[str, str], kind: int) -> bytes:
 
 
 def _loader_order(name: str) -> list[tuple[bool, int]]:
-    """The loader searches by halving. To it, a number is one character, above all others."""
+    """The sort key of the loader's binary search: a number is one character, above all others."""
     parts = re.findall(r"([0-9]+)|(.)", name)
     return [(bool(number), int(number) if number else ord(other)) for number, other in parts]

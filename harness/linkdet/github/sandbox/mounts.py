@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from linkdet.github.inputs import COMMAND_OPTIONS, PATH_OPTIONS, Inputs
+from linkdet.github.inputs import FILE_OPTIONS, Inputs
 from linkdet.github.repository.checkout import git_entries
 from linkdet.github.sandbox.engine import known_sockets
 from linkdet.system.errors import LinkdetError
@@ -25,8 +25,7 @@ def visible_paths(inputs: Inputs, workspace: Path) -> list[Path]:
     for path in paths("mounts"):
         if not path.exists():
             raise LinkdetError(f"input `mounts`: {path} does not exist")
-    options = [name for name in PATH_OPTIONS if name not in COMMAND_OPTIONS]
-    named = [path for name in options for path in paths(name) if not is_system(path)]
+    named = [path for name in FILE_OPTIONS for path in paths(name) if not is_system(path)]
     visible = [workspace]
     for path in sorted([*paths("mounts"), *filter(Path.exists, named)]):
         # Never a second mount within the workspace: a pull request can put a symlink there.
@@ -40,6 +39,7 @@ def visible_paths(inputs: Inputs, workspace: Path) -> list[Path]:
 
 
 def refuse_covering(paths: Iterable[Path]) -> None:
+    """Raise for the first of these mounts, if there is any."""
     for path in paths:
         raise LinkdetError(
             f"input `mounts`: {path} would cover files of the image. Leave it out, since the "

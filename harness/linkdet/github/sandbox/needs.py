@@ -75,7 +75,7 @@ class Needs:
             self._own_folders = slice(0)
 
     def add_program(self, program: Path, behind_link: bool = False) -> None:
-        """A program that is mounted in place of a link to it loses its $ORIGIN."""
+        """With `behind_link` it is mounted in place of a symlink to it, and loses its $ORIGIN."""
         real = program.resolve()
         if not is_program(real) or not self._is_new(real):
             return
@@ -202,6 +202,6 @@ def _is_elf(path: Path, target: bytes | None = None) -> bool:
 
 
 def _first(name: str, folders: Sequence[Path], target: bytes) -> Path | None:
-    # Joined to a folder, an absolute name stays itself.
-    paths = (folder / name for folder in [*folders, *[Path("/")] * name.startswith("/")])
+    """The first library of this name in the folders that is for the processor `target`."""
+    paths = [Path(name)] if name.startswith("/") else [folder / name for folder in folders]
     return next((path for path in paths if is_program(path) and _is_elf(path, target)), None)
