@@ -4,7 +4,7 @@ A link with a remedy is another link. It has a log of its own, which decides not
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.clock import SHIFTS, Clock
@@ -23,6 +23,8 @@ from linkdet.verdict.statistics import links_to_rule_out
 # A fault that needs more links than these to be ruled out is no matter of design.
 _LEAST_LINKS, _MOST_LINKS = 2, 24
 _DOUBT = 0.01
+# Whether a fault is gone from the link that has a remedy.
+_Test = Callable[[RealHistory], bool]
 
 
 class Adviser:
@@ -40,13 +42,14 @@ class Adviser:
         return self._advice.get((notice.output, notice.key))
 
     def try_for_faults(self, faults: Sequence[Fault]) -> None:
-        """They read as one, so a remedy must end them all."""
+        """Look for a remedy for the faults of one finding. It must end them all."""
         first = faults[0]
         if first.site.output != CRASH and not is_question(first.trigger.mix):
             keys = [each.site.key for each in faults]
             self._try(
                 identity(first),
-                self._fitting(keys, first.trigger.names),
+                keys,
+                first.trigger.names,
                 lambda trial: all(self._is_gone(each, faults, trial) for each in faults),
             )
 
@@ -61,22 +64,20 @@ class Adviser:
             faulty = (trial.log.facts.shown(each.site.output) for each in trial.faults)
             return notice.output not in {*faulty, *(each.output for each in mask_notices(trial))}
 
-        fitting = self._fitting([notice.key], notice.triggers)
-        self._try((notice.output, notice.key), fitting, is_gone)
+        self._try((notice.output, notice.key), [notice.key], notice.triggers, is_gone)
 
-    def _fitting(self, keys: list[str], triggers: list[str]) -> Iterator[Remedy]:
+    def _try(self, subject: object, keys: list[str], triggers: list[str], is_gone: _Test) -> None:
+        """Keep the advice of the first remedy that fits and works."""
+        if subject in self._advice:
+            return
         for remedy in remedies():
-            if any(remedy.fits(self._stage, key, triggers) for key in keys):
-                yield remedy
+            fits = any(remedy.fits(self._stage, key, triggers) for key in keys)
+            if fits and self._works(remedy, is_gone):
+                self._advice[subject] = remedy.advice(self._stage, self._profile)
+                return
+        self._advice[subject] = None
 
-    def _try(
-        self, subject: object, fitting: Iterator[Remedy], works: Callable[[RealHistory], bool]
-    ) -> None:
-        if subject not in self._advice:
-            found = next((each for each in fitting if self._works(each, works)), None)
-            self._advice[subject] = found.advice(self._stage, self._profile) if found else None
-
-    def _works(self, remedy: Remedy, works: Callable[[RealHistory], bool]) -> bool:
+    def _works(self, remedy: Remedy, is_gone: _Test) -> bool:
         try:
             with contextlib.suppress(CaseFailed, CaseSkipped, LinkdetError, OSError):
                 if remedy not in self._trials:
@@ -84,7 +85,7 @@ class Adviser:
                     self._trials[remedy] = self._start(remedy)
                 if trial := self._trials[remedy]:
                     trial.relinker.stage.restore()
-                    return works(trial)
+                    return is_gone(trial)
             return False
         finally:
             self._stage.restore()
@@ -99,7 +100,7 @@ class Adviser:
         return trial
 
     def _is_gone(self, fault: Fault, group: Sequence[Fault], trial: RealHistory) -> bool:
-        """Its output may still have the link's other faults, but no new one in their place."""
+        """Whether the fault is gone, and no new one has come. The link's other faults may stay."""
         mix = without(as_relink(fault.trigger.mix), Scheduling.name)
         if Clock.name in fault.trigger.names:
             mix.setdefault(Clock.name, next(iter(SHIFTS)))
@@ -129,6 +130,7 @@ class Adviser:
 
 
 def _has_linked(trial: RealHistory, mix: Mix, links: int) -> bool:
+    """Relink until the trial has so many links under `mix`. Return whether it got there."""
     while trial.links(mix) < links:
         if not trial.relink(mix):
             return False

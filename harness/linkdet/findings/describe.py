@@ -29,13 +29,16 @@ from linkdet.verdict.observation import CRASH, STREAMS, MixKey
 from linkdet.verdict.reading import Fault
 
 _LONGEST_COMMAND = 200
+# For the keys of faults that have no bytes to explain. Each takes the output's name.
+_MESSAGES = {
+    RUN_BIT: "the linker gives {} its run bit only sometimes",
+    LATE: "a child of the linker still writes {} after the linker has exited",
+    RENAMED: "the linker writes {} under another name each time",
+    EXTRA: "the linker writes {} only sometimes",
+}
 # mask: the key, the trigger and the excuse of its notice
 _MASK_NOTICES = {
-    TEMPORARY_NAMES: (
-        "file:temporary-names",
-        REPEAT,
-        "the compiler chose these names",
-    ),
+    TEMPORARY_NAMES: ("file:temporary-names", REPEAT, "the compiler chose these names"),
     INPUT_NAMES: (
         "file:input-names",
         InputNames.name,
@@ -81,13 +84,13 @@ def identity(fault: Fault) -> tuple[Site, MixKey]:
 
 
 def together(rulings: Sequence[Ruling]) -> list[list[Ruling]]:
-    """Group the faults that read as one. Each has been excused, or not, by itself."""
+    """Group the faults that make one finding. Each has been excused, or not, by itself."""
     outlines: dict[tuple[object, ...], list[list[Ruling]]] = {}
     groups: list[list[Ruling]] = []
     for ruling in rulings:
         fault = ruling.fault
         alike = outlines.setdefault((fault.site.output, *fault.trigger.names, ruling.level), [])
-        if home := next((group for group in alike if _read_as_one(group[0].fault, fault)), None):
+        if home := next((group for group in alike if _are_alike(group[0].fault, fault)), None):
             home.append(ruling)
         else:
             alike.append([ruling])
@@ -95,7 +98,7 @@ def together(rulings: Sequence[Ruling]) -> list[list[Ruling]]:
     return groups
 
 
-def _read_as_one(a: Fault, b: Fault) -> bool:
+def _are_alike(a: Fault, b: Fault) -> bool:
     kind = kind_of(a.site.key)
     same_reordering = kind == kind_of(b.site.key) and kind.endswith(":reordered")
     same_links = {hit.observation for hit in a.hits} == {hit.observation for hit in b.hits}
@@ -103,7 +106,7 @@ def _read_as_one(a: Fault, b: Fault) -> bool:
 
 
 def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> Explained:
-    """Make one finding of faults that read as one. This links nothing."""
+    """Make the finding for one of the groups of `together`. This links nothing."""
     ruling, faults = rulings[0], [each.fault for each in rulings]
     fault, relinker = ruling.fault, history.relinker
     site, example = fault.site, _clearest_hit(history, fault)
@@ -111,10 +114,8 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
     name = example.name if len(names) == 1 and site.key != RENAMED else site.output
     is_messages = relinker.comparer.is_messages(name)
     race = next(filter(None, (races.get(identity(each)) for each in faults)), None)
-    catalogue, (hits, links) = (
-        relinker.harness.catalogue,
-        max(map(history.reading.frequency, faults)),
-    )
+    catalogue = relinker.harness.catalogue
+    hits, links = max(map(history.reading.frequency, faults))
     finding = Finding(
         kind="crash" if name == CRASH else "messages" if is_messages else "output",
         level=ruling.level,
@@ -134,7 +135,7 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         finding.source = Source(raced=race.frames, follows=race.follows)
     reference, divergent = _sides_of(history, example)
     result = Explained(finding, faults, example, reference, divergent, race)
-    _describe(history, result)
+    _describe_difference(history, result)
     if finding.level == "warning" and not is_messages:
         finding.notes.append("it lies outside the case's folder, and no option names it")
     finding.notes += _notes_on_trigger(history, fault)
@@ -142,7 +143,8 @@ def describe(history: RealHistory, rulings: Sequence[Ruling], races: Races) -> E
         finding.notes.append(f"only with {build_id} added")
         if finding.kind == "crash" and finding.triggers == [REPEAT]:
             finding.triggers = [BuildId.name]
-    finding.notes += filter(None, [ruling.remark])
+    if ruling.remark:
+        finding.notes.append(ruling.remark)
     return result
 
 
@@ -188,20 +190,14 @@ def _sides_of(history: RealHistory, hit: Hit) -> list[Path | None]:
     return [contents.path(side) if side and side in contents else None for side in sides]
 
 
-def _describe(history: RealHistory, result: Explained) -> None:
+def _describe_difference(history: RealHistory, result: Explained) -> None:
     finding, hit, name = result.finding, result.example, result.finding.output
     if finding.kind == "crash":
         trace = hit.observation.trace
         ending = "deadlocks" if trace and trace.deadlocked else hit.observation.outcome.describe()
         finding.message = f"the link {ending}"
-    elif hit.site.key == RUN_BIT:
-        finding.message = f"the linker gives {name} its run bit only sometimes"
-    elif hit.site.key == LATE:
-        finding.message = f"a child of the linker still writes {name} after the linker has exited"
-    elif hit.site.key == RENAMED:
-        finding.message = f"the linker writes {name} under another name each time"
-    elif hit.site.key == EXTRA:
-        finding.message = f"the linker writes {name} only sometimes"
+    elif hit.site.key in _MESSAGES:
+        finding.message = _MESSAGES[hit.site.key].format(name)
     elif hit.site.key == MISSING:
         seen, usual = (each.outputs.get(hit.name) for each in (hit.observation, hit.reference))
         instead = (seen.instead or "a file") if seen else "nothing"
@@ -218,11 +214,11 @@ def _describe_bytes(history: RealHistory, result: Explained) -> None:
     finding, hit = result.finding, result.example
     seen = history.relinker.comparer.explained(hit.name, hit.reference, hit.observation)
     keys = [history.relinker.comparer.key(hit.name, place) for place in seen.places]
-    own = [at for at, key in enumerate(keys) if same_fault(key, finding.key)] or [0]
+    own = next((at for at, key in enumerate(keys) if same_fault(key, finding.key)), 0)
     finding.sizes, finding.notes = seen.sizes, [*seen.notes]
-    if own[0]:
+    if own > 0:
         # The file's first difference is another fault's, or is there by design.
-        finding.cause = seen.places[own[0]].cause
+        finding.cause = seen.places[own].cause
         finding.offset = finding.cause.offset
     else:
         finding.cause, finding.offset = seen.cause, seen.offset
@@ -235,7 +231,7 @@ def _describe_bytes(history: RealHistory, result: Explained) -> None:
 
 
 def _point_at(finding: Finding, hit: Hit, stretch: Stretch) -> None:
-    """Another fault may come first in the same place."""
+    """Move the offset to this fault's own bytes, if another fault comes first in the same place."""
     start = next(each[0] for each in hit.stretches if touches(each, stretch))
     skipped = max(start, stretch[0]) - hit.stretches[0][0]
     if skipped and (cause := finding.cause) and cause.offset is not None:
@@ -257,7 +253,7 @@ def _notes_on_trigger(history: RealHistory, fault: Fault) -> list[str]:
 
 
 def mask_notices(history: RealHistory) -> list[Finding]:
-    """These are no fault of the linker, but the file differs from build to build all the same."""
+    """Notices for masked differences: no fault of the linker, but the file does vary."""
     hits = {
         (hit.name, hit.mask): hit
         for hit in history.reading.masked

@@ -12,7 +12,10 @@ _MOST_CONTROLS = 3
 
 
 def evidence(reading: Reading, catalogue: Catalogue, fault: Fault, *more: Mix) -> list[Tally]:
+    """First the controls, which lack a condition of the trigger; then the mixes that show it."""
+
     def tally(mix: Mix, held: str = "") -> Tally:
+        # Without the condition `threads`, a link has one thread.
         shown = {**mix, held: "1"} if held == Threads.name else mix
         hits, links = reading.count(fault.site, mix)
         return Tally(mix=catalogue.describe(shown), hits=hits, links=links)

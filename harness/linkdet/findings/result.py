@@ -52,6 +52,7 @@ def coverage_of(readings: Sequence[Reading], losses: Sequence[Loss]) -> Coverage
     for reading in readings:
         relinks = [each for each in reading.compared() if each.purpose not in ("first", "control")]
         racing = Counter(_kind_of_race(each) for each in relinks if _is_concurrent(each))
+        # Keep the fewest of each kind that any link had, among the links that ran threads.
         if racing and (earlier := coverage.race_links):
             racing = Counter({kind: min(racing[kind], links) for kind, links in earlier.items()})
         coverage.race_links = dict(+racing) or coverage.race_links

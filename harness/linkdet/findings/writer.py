@@ -1,6 +1,6 @@
-"""Giving a finding the writer of its cause: which link to watch, and at which byte."""
+"""Finding the code that wrote a finding's cause: which link to watch, and at which byte."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -49,18 +49,16 @@ def writer_of(relinker: Relinker, explained: Explained) -> Source | None:
                 return provenance
         return None
 
-    def answers() -> Iterator[Source | None]:
-        # A faulty link may run code that the reference does not, and that code is of most interest.
-        if not moved:
-            faulty = partial(link, hit.observation.mix, _TRIES_TO_SHOW, usual.__ne__)
-            yield find_writer(faulty, offset)
-        yield find_writer(partial(link, hit.reference.mix, 1, lambda _: True), offset, moved=moved)
-
-    return next(filter(None, answers()), None)
+    # A faulty link may run code that the reference does not, and that code is of most interest.
+    if not moved:
+        faulty = partial(link, hit.observation.mix, _TRIES_TO_SHOW, lambda byte: byte != usual)
+        if found := find_writer(faulty, offset):
+            return found
+    return find_writer(partial(link, hit.reference.mix, 1, lambda _: True), offset, moved=moved)
 
 
 def _first_differing(reference: Path, divergent: Path, start: int, moved: bool) -> int:
-    """A cause may start with the field or the entry that holds the difference."""
+    """The first byte that differs. A cause may start earlier, with the field that holds it."""
     with mapped(reference) as ours, mapped(divergent) as theirs:
         end = start + (0 if moved else _LOOK_AHEAD)
         pairs = enumerate(zip(ours[start:end], theirs[start:end], strict=False), start)

@@ -39,7 +39,7 @@ class ChangedCode(Struct, kw_only=True):
 
     # As in the diff.
     file: str
-    # The first that is changed.
+    # Its first changed line.
     line: int
     function: str
     # The line on which it starts, or else its first with code.
@@ -50,7 +50,7 @@ class ChangedCode(Struct, kw_only=True):
     lines: dict[int, set[int]] = {}
     # Those of them that follow code which has not changed.
     after_gap: set[int] = set()
-    # The last that is changed, or that follows a removal.
+    # Its last line that is changed, or that follows a removal.
     last_line: int = 0
 
 
@@ -92,7 +92,7 @@ def module_changes(module: str, diff: Diff) -> ModuleChanges:
 
 
 def _has_own_lines(module: str) -> bool:
-    """A program that is built without debug information may still have that of its libraries."""
+    """Whether its own functions have lines. Those of static libraries may have them regardless."""
     entries = function_entries(module).addresses
     spread = entries[:: len(entries) // _SAMPLES_OF_A_MODULE + 1]
     own = [at for at in spread if not is_library_function(symbol_name((module, at)))]
@@ -118,6 +118,8 @@ def _seen(lines: Sequence[Line]) -> Seen:
 
 
 class _File:
+    """One changed file, as it was compiled into one module."""
+
     def __init__(self, module: str, name: str, changes: ChangedFile, code: FileCode) -> None:
         self.name = one_line(name, 1000)
         self._module, self._changes, self._code = module, changes, code

@@ -57,7 +57,7 @@ def read_diff(path: Path) -> Diff:
 
 
 def may_be_code(name: str, file: ChangedFile) -> bool:
-    """A guess from the name, for where no debug information can tell."""
+    """Guess from its name whether a file is compiled, for where no debug information can tell."""
     if file.is_gone:
         return False
     if _SOURCE.search(name):
@@ -66,7 +66,7 @@ def may_be_code(name: str, file: ChangedFile) -> bool:
 
 
 def parse_diff(data: bytes) -> Diff:
-    """Raise ValueError if a file or a line could have been missed."""
+    """The changed files by name. Raise ValueError if a file or a line could have been missed."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", errors="replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8)
@@ -124,7 +124,7 @@ class _Entry:
 
 
 class _Parser:
-    """Prose may stand around the entries, as in a patch mail or a log. A lost change may not."""
+    """Splits a diff into entries. It skips prose, as in a mail or a log, but never a change."""
 
     def __init__(self, data: bytes) -> None:
         self.entries: list[_Entry] = []
@@ -228,7 +228,7 @@ def _by_name(entries: list[_Entry]) -> Diff:
 
 
 def _named(entries: list[_Entry]) -> Iterator[tuple[_Entry, diff_names.Names]]:
-    """Only a file that is in both of two trees tells how much of a path names the tree."""
+    """Each entry with its names. Only a file that is in both trees shows what their prefix is."""
     found = [diff_names.without_prefixes(x.old, x.new, is_exact=bool(x.move)) for x in entries]
     trees = sorted({tree for names in found for tree in names.trees}, key=len, reverse=True)
 

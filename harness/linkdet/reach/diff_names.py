@@ -22,14 +22,14 @@ class Names(NamedTuple):
 
 
 def unquoted(name: bytes) -> str:
-    """Without the date that may follow it."""
+    """A name without its quotes, and without the date that may follow it."""
     if quoted := re.match(rb'"((?:[^"\\]|\\.)*)"', name):
         return os.fsdecode(quoted[1].decode("unicode_escape").encode("latin-1"))
     return os.fsdecode(name.partition(b"\t")[0])
 
 
 def pair(text: bytes, between: bytes) -> tuple[str, str]:
-    """A name may hold the separator too, so take the two that end most alike."""
+    """Split two names. A name may hold the separator too, so take the two that end most alike."""
     cuts = re.finditer(between, text[:_LONGEST_PAIR])
     halves = ((text[: cut.start()], text[cut.end() :]) for cut in cuts)
     old, new = max(halves, key=lambda two: _shared_end(*two), default=(text, text))

@@ -25,13 +25,13 @@ class Seen(NamedTuple):
 
 @dataclass(eq=False)
 class Function:
-    """With its closures, which are branches of it: many run only to word an error."""
+    """A function with its closures. They count as its branches: many only word an error."""
 
     start: int
     own_name: str
-    # Of its copies. Those that are inlined may lack the scope.
+    # The names of its copies. An inlined one may lack the scope.
     names: set[str] = field(default_factory=set)
-    # Those with code outside its closures, in order.
+    # The lines with code outside its closures, in order.
     lines: list[int] = field(default_factory=list)
 
     @property
@@ -61,6 +61,7 @@ def functions_by_line(seen: Mapping[int, Collection[Seen]]) -> dict[int, list[Fu
             function.lines.append(line)
         if here:
             found[line] = last = [*here]
+    # A line that only closures have goes to the nearest function around it.
     outer = sorted(found)
     for line in sorted(seen.keys() - found.keys()):
         closure, at = min(seen[line]), bisect_left(outer, line)

@@ -27,8 +27,9 @@ class FileCode:
         for row in rows:
             if row.statement or row.line not in with_statement:
                 self._addresses[row.line].append(row.address)
-        for line in () if run.has_calls else {row.line for row in rows}:
-            self.surroundings[line].append(run.addresses)
+        if not run.has_calls:
+            for line in {row.line for row in rows}:
+                self.surroundings[line].append(run.addresses)
 
     def of_line(self, line: int) -> Sequence[int]:
         return self._addresses.get(line, ())
@@ -40,7 +41,7 @@ class FileCode:
 
     @cached_property
     def lines(self) -> list[int]:
-        """Those that have instructions."""
+        """The lines that have instructions."""
         return sorted(self._addresses)
 
 
@@ -78,7 +79,7 @@ def _by_path(module: str, runs: Iterable[Run]) -> dict[str, FileCode]:
 
 
 def _as_symbolizer_spells(module: str, files: dict[str, FileCode]) -> dict[str, str]:
-    """Its versions differ in what they put before a relative path."""
+    """Each relative path as llvm-symbolizer gives it. Its versions put other folders in front."""
     samples = {
         path: code.of_line(code.lines[0])[0]
         for path, code in files.items()

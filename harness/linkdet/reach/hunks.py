@@ -20,7 +20,7 @@ _BY_WORDS = "as in a diff of words"
 
 
 class _Lines(Set[int]):
-    """Four bytes a line, where a set takes sixty: a diff may have millions."""
+    """A set of line numbers in four bytes each, not sixty: a diff may have millions."""
 
     def __init__(self, lines: "array[int]") -> None:
         is_sorted = all(map(lt, lines, lines[1:]))
@@ -110,6 +110,8 @@ class ChangedFile:
 
 
 class Hunks:
+    """Reads the hunks of one file, and gathers them into a `ChangedFile`."""
+
     def __init__(self) -> None:
         self.count, self.is_submodule = 0, False
         self._added, self._added_code, self._after_removal = array("I"), array("I"), array("I")
@@ -157,7 +159,7 @@ class Hunks:
         self.is_submodule |= new_count == 1 and line.startswith(b"+Subproject commit ")
 
     def _add(self, at: int, text: bytes) -> bool:
-        """Return whether it looks like code."""
+        """Note an added line. Return whether it looks like code."""
         is_code = not _NO_CODE.match(text)
         if is_code:
             self._added_code.append(at)
@@ -168,8 +170,9 @@ class Hunks:
 
 
 def first_line(hunk: re.Match[bytes]) -> int:
-    """A hunk with no new lines gives the number of the line before it."""
-    return int(hunk[3]) + (not int(hunk[4] or 1))
+    """Where the hunk starts in the new file. One with no new lines names the line before it."""
+    start, count = int(hunk[3]), int(hunk[4] or 1)
+    return start if count else start + 1
 
 
 def _with_line(checksum: int, line: bytes) -> int:

@@ -66,7 +66,7 @@ def _contact(record: ReachRecord, trace: Trace) -> Contact:
 
 def _under_conditions(record: ReachRecord, history: RealHistory) -> list[tuple[Mix, Trace]]:
     """Some changed code runs only with a flag that a condition adds, or over an old output."""
-    changed = {each.path: [*each.changed_at] for each in record.modules() if each.changed_at}
+    changed = record.changed_code()
     surveys: list[tuple[Mix, Trace]] = []
     for name in _CONDITIONS_THAT_CHOOSE_CODE if changed else ():
         values = history.link.values.get(name, [])

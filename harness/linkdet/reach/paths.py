@@ -39,6 +39,7 @@ class _Text(Enum):
     NEITHER = auto()
     # The new side, but the compiler's checksum is of another text.
     NOT_COMPILED = auto()
+    # The file cannot be read, or is not the one that was compiled.
     UNSEEN = auto()
 
 
@@ -68,11 +69,12 @@ def _doubt(change: ChangedFile, text: _Text) -> str:
         return f"the diff removes this file of the linker; {_REVERSED}"
     if change.unread:
         return change.unread
+    if text is _Text.UNSEEN and change.is_swapped:
+        return "the diff seems reversed; make it without `-R`"
     return {
         _Text.OLD: f"the source is the diff's old side; {_REVERSED}",
         _Text.NEITHER: "the source does not have the diff's new lines where the diff puts them",
         _Text.NOT_COMPILED: "the linker was built from another version of it",
-        _Text.UNSEEN: "the diff seems reversed; make it without `-R`" * change.is_swapped,
     }.get(text, "")
 
 
@@ -92,8 +94,8 @@ class _Sources:
     def take(self, name: str, change: ChangedFile) -> tuple[list[str], _Text]:
         """The compiled paths of a changed file. `src/lib.rs` also ends those of other crates."""
         texts = {path: self._text(path, change) for path in self._candidates(name, change)}
-        for is_it in self._ways_to_tell(name, change):
-            if found := [path for path, text in texts.items() if is_it(path, text)]:
+        for is_match in self._ways_to_tell(name, change):
+            if found := [path for path, text in texts.items() if is_match(path, text)]:
                 best = min(found, key=lambda path: (path[0] != "/", path.count("/"), path))
                 # A relative path may be another spelling of the same file.
                 paths = [path for path in found if path == best or path[0] != "/"]
@@ -122,7 +124,7 @@ class _Sources:
     def _ways_to_tell(
         self, name: str, change: ChangedFile
     ) -> Iterator[Callable[[str, _Text], bool]]:
-        """The surest first."""
+        """Tests of whether a compiled path is the changed file, the surest first."""
 
         def named(*texts: _Text) -> Callable[[str, _Text], bool]:
             return lambda path, text: text in texts and _may_match(name, path)
@@ -131,6 +133,9 @@ class _Sources:
             shown = {_Text.NEW: change.new, _Text.NOT_COMPILED: change.new, _Text.OLD: change.old}
             return bool(shown.get(text)) and not self._is_another_file(name, change, path)
 
+        def by_name_alone(path: str, _: _Text) -> bool:
+            return _may_match(name, path) and not self._is_another_file(name, change, path)
+
         if change.is_gone:
             yield named(_Text.OLD, _Text.UNSEEN)
             return
@@ -138,9 +143,7 @@ class _Sources:
         yield named(_Text.OLD)
         yield named(_Text.UNSEEN)
         yield by_text
-        yield (
-            lambda path, _: _may_match(name, path) and not self._is_another_file(name, change, path)
-        )
+        yield by_name_alone
 
     def _text(self, path: str, change: ChangedFile) -> _Text:
         source = None if change.unread else self._source(path)
@@ -166,7 +169,7 @@ class _Sources:
         return self._read(found) if found else None
 
     def _find(self, path: str) -> Path | None:
-        """A build may hide its folder. The linker is then often still in it, or in a checkout."""
+        """Find a source. If the build hid its folder, look around the linker, and in a checkout."""
         parts = Path(path).parts
         places = [folder / path for folder in self._folders]
         places += [x.joinpath(*parts[n:]) for n in range(1, len(parts)) for x in self._checkouts]
@@ -193,13 +196,13 @@ def _read(path: Path) -> bytes | None:
 
 
 def _may_match(changed: str, compiled: str) -> bool:
-    """A compiled path that is relative may lack the folders that a diff's path starts with."""
+    """Whether one path ends the other. A relative compiled path may lack the diff's folders."""
     changed, compiled = (re.sub(r"^(?:\.\./)+|^/?", "/", each) for each in (changed, compiled))
     return compiled.endswith(changed) or changed.endswith(compiled)
 
 
 def _is_inside(path: str, folder: str) -> bool:
-    """The folders that lead to the repository may have any name, also that of a submodule."""
+    """Whether `path` lies in the repository's `folder`. One above it may have that name too."""
     if f"/{folder}/" not in f"/{path}":
         return False
     roots = (

@@ -1,6 +1,7 @@
 """Seeing to it that a thread is paused in the code that runs beside another thread.
 
-Every link owes a pause to each such changed line. Other functions need one in any link of the run.
+Each link must pause at every such line that is changed. For other code, one pause in each function
+is enough for the whole run.
 """
 
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ class Pauses:
         self._explorer.unusual = sorted(set(self._lines_in_parallel_functions()) - changed)
 
     def _lines_in_parallel_functions(self) -> Iterator[Address]:
-        """Some run only when a thread loses a race, which it does not in the survey."""
+        """Changed lines in functions that ran beside a thread. Some run only after a lost race."""
         ran = {(module, module.functions.index_at(v.address)) for module, v in self._beside}
         for module in self._record.modules():
             for address in module.lines_at:
@@ -78,7 +79,7 @@ class Pauses:
         self._record.add_visits(self._made(), Mark.PAUSED_LATER)
 
     def _made(self) -> Iterator[Visit]:
-        """A pause counts only if its link was compared."""
+        """The pauses made so far. One counts only if its link was compared."""
         traces = (seen.trace for seen in self._history.reading.compared() if seen.trace)
         return (pause for trace in traces for pause in trace.pauses)
 

@@ -27,7 +27,8 @@ class Mark(IntEnum):
     RAN = 0
     # While another thread could run too.
     BESIDE = 1
-    # Later links go by this one, so they must not change it: the plan would depend on their order.
+    # A thread was paused here during the floor. Later links are planned from this mark, so they
+    # set one of their own: otherwise the plan would depend on their order.
     PAUSED_IN_FLOOR = 2
     PAUSED_LATER = 3
     # A link ran this line beside another thread, and paused no thread at it.
@@ -35,7 +36,10 @@ class Mark(IntEnum):
 
 
 class Module:
-    """Its code goes by indexes: first its functions, then the changed ones, then their lines."""
+    """The linker's program, or one of its libraries.
+
+    Marks go by index: first its functions, then the changed functions, then their changed lines.
+    """
 
     def __init__(self, path: str, changes: ModuleChanges, marks: Path) -> None:
         self.path, self.changes, self._marks_file = path, changes, marks
@@ -92,16 +96,11 @@ class _Stored(msgspec.Struct):
 
 class ReachRecord:
     def __init__(
-        self,
-        folder: Path,
-        diff: Diff | None = None,
-        waivers: Sequence[Waiver] = (),
-        *,
-        required: bool = False,
+        self, folder: Path, diff: Diff | None, waivers: Sequence[Waiver], *, required: bool
     ) -> None:
         self._folder, self.diff, self.waivers, self.required = folder, diff, waivers, required
         self._modules: dict[str, Module] = {}
-        # Only the main process knows these.
+        # The cases that were made at a larger size. Only the main process knows them.
         self.enlarged: list[str] = []
         folder.mkdir(exist_ok=True)
 
@@ -115,12 +114,18 @@ class ReachRecord:
     def add_visits(self, visits: Iterable[Visit], *marks: Mark) -> None:
         for module, visit in self.in_modules(visits):
             indexes = module.indexes_at(visit.address)
-            for mark in (Mark.RAN, *[Mark.BESIDE] * visit.beside, *marks):
+            for mark in (Mark.RAN, *marks):
                 module.mark(mark, indexes)
+            if visit.beside:
+                module.mark(Mark.BESIDE, indexes)
 
     def in_modules(self, visits: Iterable[Visit]) -> Iterator[tuple[Module, Visit]]:
         modules = {each.path: each for each in self.modules()}
         return ((modules[visit.module], visit) for visit in visits if visit.module in modules)
+
+    def changed_code(self) -> dict[str, list[int]]:
+        """For each module, the instructions that show whether a changed function ran."""
+        return {each.path: [*each.changed_at] for each in self.modules() if each.changed_at}
 
     def changed_lines(self) -> dict[str, list[int]]:
         """What a link has to watch for `ran_lines`."""
@@ -144,7 +149,7 @@ class ReachRecord:
         return path.read_text(encoding="utf-8").splitlines() if path.exists() else []
 
     def modules(self) -> list[Module]:
-        """Those of all workers."""
+        """The modules that any worker has seen."""
         known = {self._file(path, "changes") for path in self._modules}
         for stored in filter(None, map(_read, set(self._folder.glob("*.changes")) - known)):
             self._module(os.fsdecode(stored.path))

@@ -5,18 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from linkdet.binary.blob import opened
-from linkdet.reach.diff import ChangedFile
+from linkdet.reach.diff import MOST_BYTES, ChangedFile
 from linkdet.system.errors import LinkdetError
 
-_MOST_BYTES = 64 << 20
 _TYPE = re.compile(rb"(\s*)(?:pub\s*(?:\(.*?\))?\s*)?(?:struct|enum|union)\s+\w")
 
 
 def numbered_lines(module: str, compiled: str, name: str, change: ChangedFile) -> dict[int, bytes]:
-    """From where it was compiled, or a checkout. Without either, those that the diff shows."""
+    """A file's lines: from where it was compiled, from a checkout, or else as the diff has them."""
     for path in (Path(compiled), *(folder / name for folder in Path(module).parents), Path(name)):
         with suppress(OSError, LinkdetError), opened(path) as source:
-            return dict(enumerate(source.read(0, _MOST_BYTES).split(b"\n"), 1))
+            return dict(enumerate(source.read(0, MOST_BYTES).split(b"\n"), 1))
     return {
         number: line[1:]
         for first, hunk in change.texts

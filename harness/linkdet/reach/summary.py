@@ -49,7 +49,7 @@ def _count(reach: Reach, modules: list[Module]) -> None:
 
 
 def changed_functions(record: ReachRecord) -> list[ChangedFunction]:
-    """A header's function may be in several modules."""
+    """Each changed function once, although one from a header may be in several modules."""
     modules = (module for module in record.modules() if module.changed_at)
     return merged_functions(each for module in modules for each in _changed_in(record, module))
 
@@ -94,7 +94,8 @@ def _changed_in(record: ReachRecord, module: Module) -> Iterator[ChangedFunction
 
 def _why_unknown(diff: Diff, linker: list[Module], modules: list[Module]) -> str | None:
     if doubts := list(dict.fromkeys(why for each in modules for why in each.changes.doubts)):
-        return doubts[0] + f" (and {plural(len(doubts) - 1, 'other file')})" * (len(doubts) > 1)
+        first, *rest = doubts
+        return f"{first} (and {plural(len(rest), 'other file')})" if rest else first
     if not any(may_be_code(name, file) for name, file in diff.items()):
         return None
     if not linker:

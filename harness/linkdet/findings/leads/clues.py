@@ -11,12 +11,13 @@ from linkdet.report.groups import grouped
 from linkdet.report.model import Finding, Frame, Lead, Report, Source
 
 _MOST_LINES, _MOST_EXCERPTS = 100, 3
-# Less than this is no reason to give.
+# Clues that weigh less than this in all are not given as a reason.
 _LEAST_REASON = 2
 # The first hunk at which two links part is the likeliest: later ones may only take what it gave.
 _FIRST_TO_PART, _LATER_TO_PART, _REORDERS = 3, 1, 1
-# Of a stack's innermost frame. A frame that only shares its function counts half.
-_RACED, _WROTE, _WROTE_WHAT_MOVED, _OF_A_CALLER = 12, 8, 1.5, 0.25
+# The weight of a stack's innermost frame, and the share of it that a caller gets.
+_RACED, _WROTE, _WROTE_WHAT_MOVED = 12, 8, 1.5
+_OF_A_CALLER = 0.25
 
 
 class Clue(NamedTuple):
@@ -30,7 +31,9 @@ def parting_clues(passes: Mapping[Hunk, tuple[list[Pass], list[Pass]]]) -> Itera
     parted = {hunk: found for hunk, pair in passes.items() if (found := parting(*pair))}
     for hunk, found in parted.items():
         weight = _FIRST_TO_PART if found == min(parted.values()) else _LATER_TO_PART
-        yield Clue(weight + _REORDERS * any(reorderings(*passes[hunk])), "parted", hunk, found.line)
+        if any(reorderings(*passes[hunk])):
+            weight += _REORDERS
+        yield Clue(weight, "parted", hunk, found.line)
 
 
 def add_leads(finding: Finding, hunks: Sequence[Hunk], more: Sequence[Clue] = ()) -> None:
@@ -57,7 +60,7 @@ def add_leads(finding: Finding, hunks: Sequence[Hunk], more: Sequence[Clue] = ()
 
 
 def share_leads(report: Report) -> None:
-    """A fault is traced in one case. Its other findings put their own lines in that order."""
+    """A fault is traced in one case. Give its other findings' changed lines the same order."""
     for group in grouped(report):
         if not (traced := group.best.finding.source) or not traced.changed:
             continue
@@ -99,10 +102,12 @@ def _stack_clues(finding: Finding, source: Source, hunk: Hunk) -> Iterator[Clue]
             for depth, frame in enumerate(stack)
             if (share := _nearness(frame, hunk))
         )
+        # Only the heaviest frame of a stack counts.
         yield from sorted(clues, key=lambda clue: clue.weight)[-1:]
 
 
 def _nearness(frame: Frame, hunk: Hunk) -> float:
+    """From 1 for a changed line that ran, down to 0 for a frame in another function."""
     # Either path may lack folders that the other starts with.
     shorter, longer = sorted((f"/{hunk.file}", f"/{frame.file}".replace("../", "")), key=len)
     if frame.file and not longer.endswith(shorter):
@@ -111,4 +116,4 @@ def _nearness(frame: Frame, hunk: Hunk) -> float:
         return 1 if frame.line in hunk.ran else 0.75
     # With line tables only, an inlined function has no scope.
     names = {each.function.rpartition("::")[2] for each in hunk.ran.values()}
-    return 0.5 * (frame.function.rpartition("::")[2] in names)
+    return 0.5 if frame.function.rpartition("::")[2] in names else 0

@@ -51,7 +51,8 @@ def hunks_that_ran(
             for hunk in _hunks(name, file):
                 hunk.ran = {number: frames[number] for number in frames if number in hunk}
                 _add_lines_without_code(hunk, file, own)
-                hunks += [hunk] if hunk.ran else []
+                if hunk.ran:
+                    hunks.append(hunk)
     return hunks
 
 
@@ -59,7 +60,8 @@ def _add_lines_without_code(
     hunk: Hunk, file: ChangedFile, functions: Sequence[tuple[ChangedCode, bool]]
 ) -> None:
     """A removal has no instruction, nor has a type. They count if the function around them ran."""
-    numbers = sorted({line.number + at for line in hunk.lines for at in (0, line.mark == "-")})
+    after_removed = {line.number + 1 for line in hunk.lines if line.mark == "-"}
+    numbers = sorted({line.number for line in hunk.lines} | after_removed)
     silent = [number for number in numbers if number in file.after_removal]
     if not any(number in hunk for code, _ in functions for number in code.lines):
         silent = silent or [number for number in numbers if number in file.added_code][:1]
@@ -78,5 +80,7 @@ def _hunks(name: str, file: ChangedFile) -> Iterator[Hunk]:
         for row in rows:
             shown = row[1 : _WIDEST * 4].decode(errors="replace").expandtabs(4)
             lines.append(SourceLine(number, chr(row[0]), one_line(shown, _WIDEST)))
-            number += row[:1] != b"-"
-        yield from [Hunk(name, lines)] if lines else []
+            if not row.startswith(b"-"):
+                number += 1
+        if lines:
+            yield Hunk(name, lines)

@@ -25,8 +25,8 @@ class Traced(NamedTuple):
 
 
 def trace_change(record: ReachRecord, history: RealHistory, explained: Explained) -> Traced | None:
-    """The lines that a link runs depend on its mix, so the link's survey does not tell them."""
-    watched = {each.path: [*each.changed_at] for each in record.modules() if each.changed_at}
+    """Link again under the fault's mix, which may run other changed lines than the survey did."""
+    watched = record.changed_code()
     if history.relinker.stage.link.tool or not (watched and history.can_schedule()):
         return None
     race, plain = explained.race, history.relinker.plain

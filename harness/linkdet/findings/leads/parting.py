@@ -17,12 +17,12 @@ class Pass(NamedTuple):
 
 
 def parting(ours: Sequence[Pass], theirs: Sequence[Pass]) -> Pass | None:
-    """The passes are those of one hunk."""
+    """The first pass at which two links part, given the passes of each through one hunk."""
     return min([*_other_way(ours, theirs), *reorderings(ours, theirs)], default=None)
 
 
 def _other_way(ours: Sequence[Pass], theirs: Sequence[Pass]) -> Iterator[Pass]:
-    """The last pass that both share has the branch. Without one, the branch is before the hunk."""
+    """The first pass that differs. It gets the line of the one before, which has the branch."""
     for at, (one, other) in enumerate(zip_longest(ours, theirs)):
         if not (one and other and one.address == other.address):
             first = one or other
@@ -42,7 +42,8 @@ def reorderings(ours: Sequence[Pass], theirs: Sequence[Pass]) -> Iterator[Pass]:
                 moved = [each for each, a, b in zip(passes, mine, other, strict=True) if a != b]
                 # A register may hold the item of the pass before, and so never the last one.
                 own = (Counter(mine) - Counter(other)).total()
-                yield from moved[:1] if own <= 1 and len(moved) > 2 * own else ()
+                if own <= 1 and len(moved) > 2 * own:
+                    yield moved[0]
 
 
 def _by_address(passes: Sequence[Pass]) -> defaultdict[int, list[Pass]]:
