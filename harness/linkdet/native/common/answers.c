@@ -3,7 +3,6 @@
    A request of 1 or 2 chooses one of two machines. Every call that tells a fact tells the same. */
 #include "control.h"
 
-#include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -21,8 +20,9 @@ struct field {
 #define MODE STATUS(st_mode, 28, 2)
 #define MODIFIED STATUS(st_mtim.tv_sec, 112, 8)
 
-/* A file that the link has written is as the link made it, so some changes are only for OLD_FILE.
-   NO_INPUT is an old folder, or the linker itself: `mtime` leaves those out. */
+/* The kinds of record that a change applies to. An OLD_FILE was there before the link: what the
+   link has written stays as the link made it. NO_INPUT is an old folder or the linker itself,
+   whose times the condition `mtime` does not vary. */
 enum record { ANY_FILE = 1, OLD_FILE = 2, STREAM = 4, NO_INPUT = 8, FOLDER = 16, SYSTEM = 32, DISK = 64 };
 enum how { SET, ADD, FLIP, CLEAR, EIGHTHS, OTHER_USER, OTHER_GROUP };
 
@@ -108,7 +108,7 @@ static uint64_t number_at(const struct call *call, uint64_t record, struct field
 }
 
 static void change_record(const struct call *call, uint64_t record, int kinds) {
-  for (const struct change *each = changes; each < changes + sizeof changes / sizeof *changes; each++) {
+  for (const struct change *each = changes; each < changes + LENGTH(changes); each++) {
     if (!*each->request || !(each->record & kinds)) continue;
     uint64_t value = changed(each, number_at(call, record, each->field));
     struct field field = within(call, each->field);
@@ -150,7 +150,7 @@ void prepare_answers(void) {
   effects->first_moment = true_time(CLOCK_REALTIME_COARSE);
   effects->streams[0] = inode_of_open(0, STDERR_FILENO);
   if (request.terminal == BOTH_STREAMS) effects->streams[1] = inode_of_open(0, STDOUT_FILENO);
-  /* As make leaves its own open. */
+  /* Takes the lowest descriptors, as a parent such as make does when it leaves its own open. */
   for (int count = 0; count < 3 * request.descriptors; count++) KERNEL(openat, AT_FDCWD, "/dev/null");
 }
 
@@ -192,7 +192,7 @@ static void show_names(const struct call *call) {
                {request.host_name, offsetof(struct utsname, domainname), OTHER_DOMAIN},
                {request.kernel, offsetof(struct utsname, release), OTHER_RELEASE},
                {request.kernel, offsetof(struct utsname, version), OTHER_BUILD}};
-  for (size_t at = 0; at < sizeof names / sizeof *names; at++) {
+  for (size_t at = 0; at < LENGTH(names); at++) {
     char text[sizeof((struct utsname *)0)->release] = "";
     append(text, names[at].text);
     if (names[at].request) poke(call->thread, call->arguments[0] + names[at].offset, text, sizeof text);
@@ -203,7 +203,7 @@ static void show_ids(const struct call *call, uint32_t own) {
   for (int at = 0; at < 3; at++) poke(call->thread, call->arguments[at], &(uint32_t){other_id(own)}, 4);
 }
 
-/* Halfway down to the soft limit, which is real. */
+/* Shows the hard limit halfway down to the soft one, which stays real. */
 static void show_hard_limit(const struct call *call, uint64_t limits) {
   if (!request.hard_limits || !limits) return;
   uint64_t soft = peek(call->thread, limits), hard = peek(call->thread, limits + 8), most = 1ul << 40;
@@ -216,7 +216,7 @@ int has_other_answer(const struct call *call) {
   static const short numbers[] = {SYS_uname, SYS_sysinfo, SYS_getrlimit, SYS_prlimit64, SYS_statfs, SYS_fstatfs,
                                   SYS_getuid, SYS_geteuid, SYS_getresuid, SYS_getgid, SYS_getegid,
                                   SYS_getresgid, SYS_ioctl, SYS_getdents64};
-  for (size_t at = 0; at < sizeof numbers / sizeof *numbers; at++)
+  for (size_t at = 0; at < LENGTH(numbers); at++)
     if (numbers[at] == call->number) return 1;
   return file_status_of(call).record || open_flags(call) >= 0;
 }
@@ -233,7 +233,7 @@ void show_answer(struct call *call) {
   case SYS_prlimit64: show_hard_limit(call, call->arguments[3]); break;
   case SYS_statfs:
   case SYS_fstatfs:
-    /* /proc and its kin have no blocks, and are the same everywhere. */
+    /* /proc and other virtual file systems have no blocks, and are the same everywhere. */
     if (peek(call->thread, disk + offsetof(struct statfs, f_blocks))) change_record(call, disk, DISK);
     break;
   case SYS_getuid:

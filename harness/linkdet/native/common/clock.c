@@ -4,7 +4,6 @@
    deadline that has passed, and it starts to run for a linker that keeps on asking. */
 #include "control.h"
 
-#include <stddef.h>
 #include <sys/timex.h>
 
 #define READS_BEFORE_RUNNING 16
@@ -65,8 +64,8 @@ static void show_file_times(const struct call *call, uint64_t address, int count
   }
 }
 
-/* Files get their times from a clock that lags by up to a tick. A new one must not look older
-   than the link. */
+/* Files get their times from a clock that lags by up to a tick. This waits for it to catch up, so
+   that a new file does not look older than the link. */
 void before_open(int flags) {
   if (!clock_is_moved() || flags < 0 || (flags & O_ACCMODE) == O_RDONLY) return;
   for (int naps = 0; naps < 100 && true_time(CLOCK_REALTIME_COARSE) < effects->started; naps++)

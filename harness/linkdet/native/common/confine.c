@@ -16,7 +16,7 @@ static const char *next_line(const char *line) {
   return line;
 }
 
-/* What is left of `path` after the rule's own, or 0. */
+/* If `path` starts with the path in this line, what is left of it. Otherwise 0. */
 static const char *rest_after(const char *line, const char *path) {
   for (line++; *line && *line != '\n'; line++, path++)
     if (*line != *path) return 0;
@@ -52,14 +52,14 @@ static int is_same(const char *one, const char *other) {
   return *one == *other;
 }
 
-/* A pipe, or a file that has lost its name. */
+/* Whether a link in /proc leads to a pipe or a deleted file, which has no path to follow. */
 static int is_nameless(const char *link, const char *target, long size) {
   if (!is_under(link, "/proc") || is_same(link, "/proc/self") || is_same(link, "/proc/thread-self"))
     return 0;
   return *target != '/' || (size > 10 && is_same(target + size - 10, " (deleted)"));
 }
 
-/* Walks as the kernel would, but through folders that are not there too. */
+/* Resolves the path `rest` into `place` as the kernel would, but through missing folders too. */
 static int walk(pid_t thread, char *rest, int follows, char *place, viewer *view) {
   char *end = place, target[2 * PATH_MAX], *name = rest;
   for (int links = 0;;) {
@@ -99,7 +99,7 @@ int locate(pid_t thread, int folder, uint64_t name, int follows, char *place, vi
 
 static int is_writable(const char *place, enum use use, mode_t type) {
   if (under_rule(WRITABLE, place)) return 1;
-  /* Other programs are named so too, as ld.gold is beside ld. */
+  /* Other programs have such names too, as ld.gold has beside ld, so executables are protected. */
   if (under_rule(LINKERS_OWN, place)) return type != S_IFREG || KERNEL(faccessat, AT_FDCWD, place, X_OK);
   if (is_under(place, "/proc")) return place[5] && place[6] >= '0' && place[6] <= '9';
   return use == OPENS_TO_WRITE && type == S_IFCHR;
@@ -108,7 +108,7 @@ static int is_writable(const char *place, enum use use, mode_t type) {
 int changes_outside(const char *place, enum use use) {
   mode_t type = type_at(place);
   if (use == LOOKS || is_writable(place, use, type)) return 0;
-  /* These fail, and change nothing. */
+  /* Making a folder that exists, or altering a file that does not, fails and changes nothing. */
   return use == MAKES_FOLDER ? !type : use == ALTERS || use == SHARES ? !!type : 1;
 }
 

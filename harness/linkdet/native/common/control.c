@@ -1,12 +1,11 @@
 /* Reading the request, and the pieces of it that both helpers carry out alike. */
 #include "control.h"
 
-#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 struct request request;
-int only_confines;
+int beside_library;
 static struct effects unreported;
 struct effects *effects = &unreported;
 
@@ -50,7 +49,7 @@ void read_request(void) {
   prepare_answers();
 }
 
-void read_share_of_request(void) {
+void read_shared_request(void) {
   if (!number("LINKDET_SHARED")) return;
   TAKE(shared, SHARED) TAKE(clock_shift, CLOCK_SHIFT) TAKE(clock_at, CLOCK_AT) ANSWERS(TAKE)
   effects->started = true_time(CLOCK_REALTIME);
@@ -81,7 +80,7 @@ char byte_at(pid_t thread, uint64_t address) {
   return ((char *)&word)[address % sizeof word];
 }
 
-int holds(pid_t thread, uint64_t address, const char *text) {
+int has_text_at(pid_t thread, uint64_t address, const char *text) {
   while (byte_at(thread, address++) == *text)
     if (!*text++) return 1;
   return 0;
@@ -112,7 +111,7 @@ void finish_call(struct call *call) {
   if (open_flags(call) >= 0) after_using_file(call->thread);
   show_answer(call);
   if (call->result < 0) return;
-  int is_own_share = !request.shared || only_confines == !!file_status_of(call).record;
+  int is_own_share = !request.shared || beside_library == !!file_status_of(call).record;
   if (clock_is_moved() && is_own_share) show_clock(call);
   if (call->number == SYS_getdents64 && (request.inodes || request.entries)) show_listing(call);
   if (request.own_path) show_own_path(call);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* The questions that get another answer, each with its variable. conditions/machine.py describes them. */
+/* The facts about the machine that can be changed, each with its LINKDET_ variable.
+   conditions/machine.py describes them. */
 #define ANSWERS(X)                                                                            \
   X(host_name, HOST_NAME) X(user_id, USER_ID) X(inodes, INODES) X(entries, ENTRIES)           \
   X(kernel, KERNEL) X(memory, MEMORY) X(load, LOAD) X(huge_pages, HUGE_PAGES)                 \
@@ -32,7 +34,7 @@ struct request {
   long seed;        /* LINKDET_SEED */
   long survey;      /* LINKDET_SURVEY: the tracer looks for readings of the clock without libc */
   long own_path;    /* LINKDET_OWN_PATH: show another path in /proc/self/exe */
-  long libraries;   /* LINKDET_LIBRARIES: what to do as another library does, a bit for each */
+  long libraries;   /* LINKDET_LIBRARIES: a bit for each function that acts as in another C library */
   long listen;      /* LINKDET_LISTEN: note what the linker asks of its machine */
   long shared;      /* LINKDET_SHARED: the tracer gives ANSWERS and the times of files, and the library the rest */
 #define AS_FIELD(field, name) long field;
@@ -48,11 +50,15 @@ struct cpu_mask {
 /* Mapped from the file LINKDET_STATUS and shared by all of the linker's processes.
    The layout matches effects.py. */
 struct effects {
-  uint64_t reached, threads, allocations, beyond_preload, foreign, interrupted, journal_used;
+  uint64_t reached; /* the helpers that got to the linker */
+  uint64_t threads, allocations, beyond_preload; /* see `Effects` in effects.py */
+  uint64_t foreign;     /* programs for another architecture, such as 32-bit ones */
+  uint64_t interrupted; /* system calls that a pause may have failed with EINTR */
+  uint64_t journal_used;
   int64_t started;      /* the true time of day when the link began, if the clock is moved */
   uint64_t clock_reads; /* of a stopped clock */
   int64_t first_moment; /* a file that was changed before is not of the link's making */
-  uint64_t streams[2];  /* the inodes of those that are shown as a terminal */
+  uint64_t streams[2];  /* the inodes of the output streams that are shown as a terminal */
   uint64_t masks_used;
   char journal[JOURNAL_BYTES];
   struct cpu_mask masks[MOST_MASKS];
@@ -73,11 +79,13 @@ struct call {
 
 extern struct request request;
 extern struct effects *effects;
-/* Whether this is a tracer beside the library. */
-extern int only_confines;
+/* Whether this is `tracer --only-confine`, whose linker has the preload library too. */
+extern int beside_library;
 
 #define COUNT(field) __atomic_fetch_add(&effects->field, 1, __ATOMIC_RELAXED)
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define SECOND 1000000000L
+enum { PAGE = 4096 }; /* on x86-64; pages elsewhere may be larger */
 
 /* The linker's memory. Each helper has its own way there. */
 long peek(pid_t thread, uint64_t address);
@@ -85,13 +93,13 @@ void poke(pid_t thread, uint64_t address, const void *bytes, size_t size);
 
 /* control.c */
 char byte_at(pid_t thread, uint64_t address);
-int holds(pid_t thread, uint64_t address, const char *text);
+int has_text_at(pid_t thread, uint64_t address, const char *text);
 void read_request(void);
-/* For a tracer beside the library. */
-void read_share_of_request(void);
+/* For a tracer beside the library: takes only the part that LINKDET_SHARED gives to it. */
+void read_shared_request(void);
 /* A random number below `bound`. */
 uint64_t draw(uint64_t *state, uint64_t bound);
-/* They return the new end. The string functions of the C library may be a sanitizer's. */
+/* Both return the new end of the string. The C library's string functions may be a sanitizer's. */
 char *append(char *end, const char *text);
 char *append_number(char *end, uint64_t number);
 /* Changes what a call that has returned tells the linker, and notes what it did. */
@@ -107,7 +115,8 @@ struct file_status file_status_of(const struct call *call);
 /* cpus.c */
 void show_cpus(struct call *call);
 unsigned shown_cpu(pid_t thread, unsigned real);
-/* Masks go by number, and 0 is that of all CPUs. This gives 0 for a mask that has no CPU. */
+/* Stores an affinity mask and returns its number, or 0 if it has no CPU. A thread whose number is 0
+   may use all CPUs. `is_real` says that the kernel has accepted the mask. */
 uint32_t keep_mask(const struct cpu_mask *asked, int is_real);
 uint32_t mask_number_of(pid_t thread);
 /* Does nothing if the new thread has been pinned in the meantime. */
@@ -118,20 +127,20 @@ void after_fork(pid_t thread, int copies_memory);
 void before_wait(pid_t thread);
 void after_using_file(pid_t thread);
 
-/* orders.c: returns only in a fork, which then has the link's streams. */
+/* orders.c: forks for each order from linkdet. Returns only in a fork, which has the link's streams. */
 void serve(void *order, size_t size, pid_t (*fork_function)(void));
 
 /* answers.c */
 #define OTHER_HOST "another-host"
 #define OTHER_DOMAIN "another-domain"
-/* An old one, so that no linker counts on a call that the true kernel lacks. */
+/* An old release, so that no linker counts on a call that the true kernel lacks. */
 #define OTHER_RELEASE "4.18.0-553.el8"
 #define OTHER_BUILD "#1 SMP Fri May 24 13:05:10 UTC 2024"
 /* Not much more memory than there is, since a linker may reserve a share of it. */
 #define MEMORY_EIGHTHS {1, 16}
 #define UPTIME_ADDED {864017, 34560059}
 #define LOAD_ADDED {3 << 16, 40 << 16}
-/* Two files still have one number only if they are one file, and a small number stays small. */
+/* Inode numbers are XORed with this, so different ones stay different and small ones stay small. */
 #define INODE_FLIP INT32_MAX
 void prepare_answers(void);
 int changes_file_status(void);
@@ -140,15 +149,15 @@ void show_answer(struct call *call);
 /* Whether one of ANSWERS may change what the call tells. */
 int has_other_answer(const struct call *call);
 
-/* stand_ins.c */
-#define STAND_IN_NAME "machine"
-struct stand_in {
+/* fake_files.c */
+#define FAKE_FILE_NAME "machine"
+struct fake_file {
   int file;
   char path[40];
 };
-/* Returns whether the linker is to open the stand-in in place of `path`. */
-int make_stand_in_for(pid_t thread, uint64_t path, struct stand_in *stand_in);
-void close_stand_in(struct stand_in *stand_in);
+/* Returns whether the linker is to open the fake file in place of `path`. */
+int make_fake_file_for(pid_t thread, uint64_t path, struct fake_file *fake);
+void close_fake_file(struct fake_file *fake);
 uint64_t shown_memory(uint64_t amount);
 
 /* questions.c */
@@ -189,7 +198,7 @@ void show_clock(struct call *call);
 void before_open(int flags);
 
 /* waits.c */
-/* Where a call has a time limit. An itimerspec has it as its second member. */
+/* Which argument of a call points to a time limit, or -1. In an itimerspec it is member 1. */
 struct deadline {
   int argument, member;
 };
@@ -203,9 +212,9 @@ int may_be_cut_short(long number);
 extern int writes_files;
 void prepare_journal(void);
 int is_under(const char *path, const char *folder);
-/* Spells what a thread means by `name` in `folder`. With no name, that is the open file itself. */
+/* Writes a path to what a thread means by `name` in the open `folder`; with no name, to `folder`. */
 void spell_path(char path[64 + PATH_MAX], pid_t thread, int folder, uint64_t name);
-/* -1 for a call that opens no file. */
+/* Returns -1 for a call that opens no file. */
 int open_flags(const struct call *call);
 void journal_call(const struct call *call);
 
@@ -218,10 +227,10 @@ enum rule {
   OUTPUTS = 'o',     /* where stand-ins go. Without these two, a link is stopped instead */
   STATE = 's',
   STOP_MARK = 'm',   /* the folder to make when a link is stopped */
-  TRACED = 't',
-  BACKED_UP = 'b',   /* by Landlock */
+  TRACED = 't',      /* no path: the tracer confines the link, so the library need not */
+  HAS_LANDLOCK = 'b', /* no path: the kernel refuses whatever the helpers miss */
 };
-/* What a call does with a path. It SHARES the old name of a hard link. */
+/* What a call does with a path. SHARES is what making a hard link does with the old name. */
 enum use { LOOKS, OPENS_TO_WRITE, MAKES, MAKES_FOLDER, ALTERS, SHARES };
 /* Gives the path at which the link sees `place`. */
 typedef const char *viewer(const char *place);
@@ -232,7 +241,7 @@ extern const char *confinement;
 const char *under_rule(enum rule rule, const char *path);
 /* Copies the path of the first rule of this kind. Returns 0 if there is none. */
 char *rule_path(enum rule rule, char *path);
-/* 0 if nothing is there. */
+/* The S_IFMT bits of a file, or 0 if nothing is there. */
 mode_t type_at(const char *path);
 /* Fills `place` with an absolute path that has no symbolic link. Returns whether it could. */
 int locate(pid_t thread, int folder, uint64_t name, int follows, char *place, viewer *view);

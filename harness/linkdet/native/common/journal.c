@@ -24,7 +24,7 @@ void prepare_journal(void) {
   journal_is_on = 1;
 }
 
-/* Spells the link in /proc that leads to a thread's open file or working directory. */
+/* Writes the path of the link in /proc that leads to a thread's open file or working directory. */
 static char *proc_link(char *link, pid_t thread, int file) {
   char *end = append(link, "/proc/");
   end = thread ? append_number(end, thread) : append(end, "thread-self");
@@ -44,14 +44,14 @@ void spell_path(char path[64 + PATH_MAX], pid_t thread, int folder, uint64_t nam
 }
 
 static void note(char kind, const char *link) {
-  /* Such a link changes only stand-ins and the linker's own files. */
+  /* A confined link changes only stand-ins and the linker's own files. */
   if (confinement && kind != READ) return;
   char path[PATH_MAX];
   long size = KERNEL(readlinkat, AT_FDCWD, link, path, sizeof path - 1);
   if (size <= 0 || path[0] != '/') return;
   path[size] = 0;
   if (is_under(path, stage) || is_under(path, "/proc") || is_under(path, "/sys") ||
-      is_under(path, "/dev") || is_under(path, "/memfd:" STAND_IN_NAME " (deleted)"))
+      is_under(path, "/dev") || is_under(path, "/memfd:" FAKE_FILE_NAME " (deleted)"))
     return;
   uint64_t at = __atomic_fetch_add(&effects->journal_used, size + 2, __ATOMIC_RELAXED);
   if (at + size + 2 > JOURNAL_BYTES) return;

@@ -1,5 +1,5 @@
-/* A process that holds a linker forks once for each order from linkdet, and says how that ended.
-   relink/held.py is the other side. */
+/* The fork server: a linker that is held before its `main` forks once for each order from linkdet,
+   and reports how the fork ended. relink/held.py is the other side. */
 #include "control.h"
 
 #include <signal.h>

@@ -1,8 +1,6 @@
 /* Shows the linker another path to its own program. All that lies beside it is still found. */
 #include "control.h"
 
-#include <limits.h>
-
 void show_own_path(struct call *call) {
   int link = call->number == SYS_readlinkat;
 #ifdef SYS_readlink
@@ -10,7 +8,7 @@ void show_own_path(struct call *call) {
 #else
   if (!link) return;
 #endif
-  if (!holds(call->thread, call->arguments[link], OWN_PROGRAM)) return;
+  if (!has_text_at(call->thread, call->arguments[link], OWN_PROGRAM)) return;
   uint64_t buffer = call->arguments[link + 1], room = call->arguments[link + 2];
   char path[sizeof OTHER_ROOT + PATH_MAX];
   uint64_t size = sizeof OTHER_ROOT - 1;

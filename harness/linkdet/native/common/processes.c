@@ -18,6 +18,7 @@ struct reader {
   char bytes[1024];
 };
 
+/* Opens one of the thread's files in /proc. */
 static void open_about(struct reader *reader, pid_t thread, const char *name) {
   char path[64], *end = append(path, "/proc/");
   if (thread) end = append_number(append(append_number(end, thread), "/task/"), thread);
@@ -69,7 +70,7 @@ static int count_children(pid_t thread) {
   return count;
 }
 
-/* The library would not see the writes that the C library makes for a stream. */
+/* From /proc, since the preload library does not see the writes that stdio makes. */
 static long count_writes(pid_t thread) {
   struct reader reader;
   open_about(&reader, thread, "io");
@@ -98,6 +99,7 @@ void after_fork(pid_t thread, int copies_memory) {
   else *parent_of(thread) = (struct parent){thread, 1, count_writes(thread)};
 }
 
+/* Whether the thread has forked since this was last asked. */
 static int take_fork(pid_t thread) {
   struct parent *parent = parent_of(thread);
   if (!parent->has_forked || parent->thread != thread || effects->threads) return 0;

@@ -35,7 +35,7 @@ const short plain_work[] = {PLAIN_WORK(NUMBER)
 static const struct named_call {
   int number;
   const char *name;
-  /* The arguments with a path, and with what exactly is asked. Counted from 1. */
+  /* Which argument is a path, and which says what exactly is asked: counted from 1, or 0 for none. */
   int path, detail;
 } named_calls[] = {
 #define NAMED(name) {SYS_##name, #name, 0, 0}
@@ -70,7 +70,7 @@ void prepare_questions(void) {
   if (size) append(notes + size, ".asked");
 }
 
-/* FNV-1a. A thread that races with another may only note something twice. */
+/* Remembers notes by their FNV-1a hash. At worst, a race or a collision notes something twice. */
 static int is_new(const char *note) {
   static uint64_t seen[4096];
   uint64_t hash = 0xcbf29ce484222325;
@@ -132,7 +132,7 @@ void note_call(const struct call *call) {
   if (!*notes || call->result == -EFAULT || only_changes_something(call)) return;
   for (const short *number = plain_work; *number >= 0; number++)
     if (*number == call->number) return;
-  for (size_t at = 0; at < sizeof named_calls / sizeof *named_calls; at++) {
+  for (size_t at = 0; at < LENGTH(named_calls); at++) {
     const struct named_call *named = &named_calls[at];
     if (named->number != call->number) continue;
     if (*named->name) note_name(named->name, named->detail ? (uint32_t)call->arguments[named->detail - 1] : NO_DETAIL);

@@ -42,7 +42,7 @@ int true_deadline(const struct call *call, struct deadline where, struct timespe
   if (limit->tv_sec < shown_second / 2 || limit->tv_sec > LAST_SECOND) return 0;
   if (limit->tv_nsec < 0 || limit->tv_nsec >= SECOND) return 0;
   int64_t asked = limit->tv_sec * SECOND + limit->tv_nsec, shown = shown_time(call->clock, now);
-  /* This one comes from a reading of the clock that went past us. */
+  /* A deadline near the true time comes from a reading of the clock that we did not change. */
   if (labs(asked - now) < DAY && labs(shown - now) > 2 * DAY) return 0;
   int64_t meant = asked - shown + now;
   call->clock->shown_deadline = asked, call->clock->true_deadline = meant;
@@ -61,7 +61,7 @@ int may_be_cut_short(long number) {
       SYS_read, SYS_readv, SYS_write, SYS_writev, SYS_sendfile, SYS_getrandom,
       SYS_accept, SYS_accept4, SYS_connect, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
       SYS_sendto, SYS_sendmsg, SYS_sendmmsg};
-  for (size_t at = 0; at < sizeof calls / sizeof *calls; at++)
+  for (size_t at = 0; at < LENGTH(calls); at++)
     if (calls[at] == number) return 1;
   return 0;
 }

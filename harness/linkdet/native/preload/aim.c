@@ -7,7 +7,7 @@
 #include "preload.h"
 
 #ifdef __x86_64__
-enum { LOOK_AHEAD = 40, PAGE = 4096, SURE_PAUSES = 16 };
+enum { LOOK_AHEAD = 40, SURE_PAUSES = 16 };
 
 /* mov %reg or $constant, (%reg), other than to the stack. */
 static int is_store(const unsigned char *code) {

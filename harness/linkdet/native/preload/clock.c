@@ -3,8 +3,8 @@
 
 WRAP(clock_gettime) {
   /* Allocators read the clock while they start, when dlsym may not allocate yet. */
-  long result = ready ? (int)PASS_ON(clock_gettime) : KERNEL(clock_gettime, a, b);
-  if (result < 0 && !ready) errno = -result, result = -1;
+  long result = is_ready ? (int)PASS_ON(clock_gettime) : KERNEL(clock_gettime, a, b);
+  if (result < 0 && !is_ready) errno = -result, result = -1;
   return finished(&CALL(SYS_clock_gettime, result, a, b));
 }
 
@@ -12,7 +12,7 @@ WRAP_AS(gettimeofday, gettimeofday, a) WRAP_AS(__gettimeofday, gettimeofday, a)
 WRAP_AS(adjtimex, adjtimex, a) WRAP_AS(__adjtimex, adjtimex, a) WRAP_AS(ntp_adjtime, adjtimex, a)
 WRAP_AS(clock_adjtime, clock_adjtime, a, b)
 
-/* Their result starts with a timeval, but does not tell whether that holds nanoseconds. */
+/* The result of ntp_gettime starts with a timeval, but does not say in which unit. So it is replaced. */
 static long with_shown_timeval(int state, long result) {
   if (state >= 0 && clock_is_moved()) wrap_gettimeofday(result, 0, 0, 0, 0, 0);
   return state;
@@ -39,7 +39,7 @@ WRAP(timespec_get) {
   return base;
 }
 
-/* Newer C libraries no longer declare it. */
+/* Newer C libraries no longer declare this struct. */
 struct timeb {
   time_t seconds;
   unsigned short milliseconds, zone, daylight_saving;

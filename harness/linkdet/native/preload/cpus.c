@@ -15,7 +15,7 @@ static pid_t id_of_pthread(pthread_t thread) {
   return REAL(pthread_getcpuclockid)(thread, &clock) ? -1 : ~(clock >> 3);
 }
 
-/* Returns an error's number. */
+/* Gets or sets a thread's mask. Returns 0 or an errno value. */
 static int affinity(long number, pid_t thread, size_t size, const cpu_set_t *mask) {
   long result = call_kernel(number, thread, size, (long)mask, 0, 0, 0);
   result = finished(&CALL(number, result, thread, size, (long)mask));

@@ -3,25 +3,25 @@
 
 #include <stdio.h>
 
-/* The stand-in lasts until the wrapper returns. */
-#define SHOW_PATH(folder, path, flags)                                     \
-  struct stand_in stand_in __attribute__((cleanup(close_stand_in))) = {0}; \
-  path = path_to_open(folder, path, flags, &stand_in)
+/* The fake file lasts until the wrapper returns. */
+#define SHOW_PATH(folder, path, flags)                                   \
+  struct fake_file fake __attribute__((cleanup(close_fake_file))) = {0}; \
+  path = path_to_open(folder, path, flags, &fake)
 
-static long path_to_open(int folder, long path, int flags, struct stand_in *stand_in) {
+static long path_to_open(int folder, long path, int flags, struct fake_file *fake) {
   if (path) guard(folder, path, use_of_open(flags), open_follows(flags));
   need_request();
   note_call(&CALL(SYS_openat, 0, folder, path, flags));
   before_open(flags);
-  return make_stand_in_for(0, path, stand_in) ? (long)stand_in->path : path;
+  return make_fake_file_for(0, path, fake) ? (long)fake->path : path;
 }
 
 static int opened(int file, int flags) { return finished(&CALL(SYS_openat, file, 0, 0, flags)); }
 
-#define OPENS(name, folder, path, flags)      \
-  WRAP(name) {                                \
-    SHOW_PATH(folder, path, flags);           \
-    return opened(PASS_ON(name), flags);      \
+#define OPENS(name, folder, path, flags) \
+  WRAP(name) {                           \
+    SHOW_PATH(folder, path, flags);      \
+    return opened(PASS_ON(name), flags); \
   }
 #define OPENS_HERE(name) OPENS(name, AT_FDCWD, a, b)
 #define OPENS_AT(name) OPENS(name, a, b, c)

@@ -10,7 +10,7 @@ static struct listing {
 } listings[16];
 
 #define EACH_LISTING(name) \
-  for (struct listing *name = listings; name < listings + sizeof listings / sizeof *listings; name++)
+  for (struct listing *name = listings; name < listings + LENGTH(listings); name++)
 
 static struct listing *listing_of(long folder) {
   EACH_LISTING(listing)
@@ -20,7 +20,7 @@ static struct listing *listing_of(long folder) {
 
 static long opened(long folder) {
   need_request(), note_name("getdents", NO_DETAIL);
-  /* Only there is the kernel's entry also the C library's. */
+  /* Only on 64-bit systems is the kernel's entry laid out as the C library's. */
   if (!folder || !(request.inodes || request.entries) || sizeof(long) != 8) return folder;
   EACH_LISTING(listing)
     if (__sync_bool_compare_and_swap(&listing->folder, 0, folder)) {

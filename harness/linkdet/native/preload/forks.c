@@ -1,6 +1,6 @@
 /* Holds a linker that is slow to load, and forks it for each link.
 
-   The place is where the program calls into the C library: its libraries have started, but its own
+   It is held where the program calls into the C library: its libraries have started, but its own
    constructors have not. So those run in each fork, with the link's arguments and environment. */
 #include "preload.h"
 
@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-enum { ORDER_BYTES = 128 << 10, PAGE = 4096, MOST_PAGES_SKIPPED = 1 << 14 };
+enum { ORDER_BYTES = 128 << 10, MOST_PAGES_SKIPPED = 1 << 14 };
 
 /* The strings are the working directory, the arguments, then the environment. */
 struct order {
@@ -17,7 +17,7 @@ struct order {
   char strings[ORDER_BYTES];
 };
 
-/* What a program that linkdet started now would have from it. */
+/* Takes on the CPUs, limits, folder and umask that a fresh start would get from linkdet. */
 static void inherit(const struct order *order) {
   uint64_t cpus[128], limit[2];
   long size = KERNEL(sched_getaffinity, order->linkdet, sizeof cpus, cpus);
@@ -29,7 +29,7 @@ static void inherit(const struct order *order) {
 }
 
 /* Forks share their code's addresses, but not those of what they allocate. */
-static void draw_again(void) {
+static void scatter_allocations(void) {
   uint32_t random[2] = {0};
   KERNEL(getrandom, REAL(getauxval)(AT_RANDOM), 16, 0);
   KERNEL(getrandom, random, sizeof random, 0);
@@ -39,7 +39,7 @@ static void draw_again(void) {
   sbrk(random[1] % MOST_PAGES_SKIPPED * PAGE);
 }
 
-/* As on a new stack: the arguments, the environment, then the auxiliary vector. */
+/* Fills `vector` like a new stack: the arguments, the environment, then the auxiliary vector. */
 static void lay_out(struct order *order, char **vector, char **auxiliary) {
   char *text = order->strings;
   for (uint32_t at = 0; at < order->argument_count + order->variable_count; at++) {
@@ -68,7 +68,7 @@ __attribute__((noinline)) static int start_in_forks(start_function *start, void 
   struct order order;
   serve(&order, sizeof order, REAL(fork));
   inherit(&order);
-  draw_again();
+  scatter_allocations();
   char *vector[order.argument_count + order.variable_count + MOST_AUXILIARY_WORDS];
   lay_out(&order, vector, auxiliary);
   read_request();
@@ -78,7 +78,7 @@ __attribute__((noinline)) static int start_in_forks(start_function *start, void 
 
 int __libc_start_main(void *main, int argc, char **argv, void *a, void *b, void *c, void *d) {
   start_function *start = find_next("__libc_start_main");
-  if (!ready || !getenv("LINKDET_HOLD")) return start(main, argc, argv, a, b, c, d);
+  if (!is_ready || !getenv("LINKDET_HOLD")) return start(main, argc, argv, a, b, c, d);
   /* With arguments, this is a script's interpreter. Another allocator, a sanitizer's too, has drawn
      its seeds and read its settings by now. */
   if (argc != 1 || has_asked_machine || !has_plain_allocator()) KERNEL(exit_group, 0);

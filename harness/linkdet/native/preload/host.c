@@ -1,8 +1,6 @@
 /* The functions that tell the host's name, the user's id and the program's own path. */
 #include "preload.h"
 
-#include <limits.h>
-
 WRAP_AS(uname, uname, a)
 WRAP_AS(getresuid, getresuid, a, b, c) WRAP_AS(getresgid, getresgid, a, b, c)
 WRAP_AS(readlinkat, readlinkat, a, b, c, d) WRAP_AS(__readlinkat_chk, readlinkat, a, b, c, d)
@@ -17,7 +15,7 @@ WRAP_AS(__readlink_chk, readlinkat, AT_FDCWD, a, b, c)
 
 static int is_own_program(const char *path) {
   const char *root = OTHER_ROOT "/";
-  if (holds(0, (long)path, OWN_PROGRAM)) return 1;
+  if (has_text_at(0, (long)path, OWN_PROGRAM)) return 1;
   while (*root && *root == *path) root++, path++;
   return !*root;
 }

@@ -30,8 +30,8 @@ static void arm(long microseconds) {
   set_timer(microseconds * 1000);
 }
 
-void rest(long longest) {
-  KERNEL(nanosleep, &(struct timespec){.tv_nsec = draw(&randomness, longest) * 1000});
+void nap_up_to(long microseconds) {
+  KERNEL(nanosleep, &(struct timespec){.tv_nsec = draw(&randomness, microseconds) * 1000});
 }
 
 static void pause_thread(int signal, siginfo_t *info, void *context) {
@@ -42,16 +42,16 @@ static void pause_thread(int signal, siginfo_t *info, void *context) {
     /* The thread was mostly asleep. Waking it often would only burn CPU. */
     arm(waited < request.delay * 5 ? waited * 2 : request.delay * 10);
   } else if (request.aim) {
-    if (worth_a_pause(context)) rest(request.aim);
-    else if (!draw(&randomness, 8)) rest(request.delay);
+    if (worth_a_pause(context)) nap_up_to(request.aim);
+    else if (!draw(&randomness, 8)) nap_up_to(request.delay);
     arm(20 + draw(&randomness, 40));
   } else {
-    rest(request.delay);
+    nap_up_to(request.delay);
     arm(request.delay * 3 / 20 + draw(&randomness, request.delay));
   }
 }
 
-/* Blocking the signal would not do: ppoll and its kin bring their own mask. */
+/* Blocking the signal would not do: ppoll and pselect bring their own mask. */
 long suspend_pauses(void) {
   if (is_suspended || !has_timer()) return 0;
   is_suspended = 1;
@@ -98,7 +98,7 @@ void start_pauses(void) {
   arm(10 + draw(&randomness, 100));
 }
 
-/* The linker's own handler must not get our signals. It has no window that could change size. */
+/* The linker may not replace our handler. It misses no real SIGWINCH, since it has no terminal. */
 WRAP(sigaction) {
   if ((int)a == PAUSE_SIGNAL && has_handler) b = 0;
   return PASS_ON(sigaction);

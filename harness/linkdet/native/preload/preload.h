@@ -35,22 +35,24 @@ typedef long any_function(long, long, long, long, long, long);
 #pragma GCC visibility push(hidden)
 
 /* start_up.c */
-extern int ready;
+/* Whether this library's constructor has run. Before that, dlsym may not be able to allocate. */
+extern int is_ready;
 /* Whether the program has called a function whose answer a request can change. */
 extern int has_asked_machine;
 extern PER_THREAD uint64_t randomness;
 extern PER_THREAD struct thread_clock thread_clock;
 void *find_next(const char *name);
-/* Other libraries' constructors run before ours, and may read the clock or count the CPUs. */
+/* Reads the request if that is still to do, and sets has_asked_machine. Other libraries'
+   constructors run before ours, and may read the clock or count the CPUs. */
 void need_request(void);
-/* The same, for a question whose answer stays true in a fork of a held linker. */
+/* Only reads the request: for a question whose answer stays true in a fork of a held linker. */
 void read_request_once(void);
 void begin_link(void);
-/* finish_call. Returns the call's result. */
+/* Notes a call that has returned, and applies the request to it. Returns the result to show. */
 long finished(struct call *call);
 
 /* cpus.c */
-/* Of the mask that a new thread starts with. */
+/* The number of the affinity mask that a new thread starts with. */
 uint32_t mask_number_for(const pthread_attr_t *attributes);
 
 /* system.c */
@@ -64,7 +66,7 @@ void start_pauses(void);
 /* Returns what to give to resume_pauses. */
 long suspend_pauses(void);
 void resume_pauses(long suspended);
-void rest(long longest);
+void nap_up_to(long microseconds);
 
 /* aim.c */
 int worth_a_pause(const ucontext_t *context);

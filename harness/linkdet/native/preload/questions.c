@@ -4,7 +4,7 @@
 #include <locale.h>
 #include <sys/auxv.h>
 
-/* Not the C library's: allocators ask while they start, when dlsym may not allocate yet. */
+/* Our own getenv, since allocators ask while they start, when dlsym may not allocate yet. */
 static char *variable(const char *name) {
   static const char ours[] = "LINKDET_";
   size_t same = 0;
@@ -49,11 +49,12 @@ WRAP(fpathconf) { return read_request_once(), note_name("pathconf", b), PASS_ON(
 ASKS(getlogin) ASKS(getlogin_r) ASKS(gethostid) ASKS(getifaddrs) ASKS(get_current_dir_name)
 
 /* These hand on what a system call inside the C library has told them. */
-#define HANDS_ON(name) \
+#define ASKS_PAST_LIBRARY(name) \
   WRAP(name) { return need_request(), note_name(PAST_LIBRARY, NO_DETAIL), PASS_ON(name); }
-#define HAND_ON(name, large_name) HANDS_ON(name) HANDS_ON(large_name)
-HAND_ON(ftw, ftw64) HAND_ON(nftw, nftw64) HAND_ON(fts_read, fts64_read) HAND_ON(readdir_r, readdir64_r)
-HAND_ON(scandirat, scandirat64) HAND_ON(getdirentries, getdirentries64)
-HANDS_ON(ftok) HANDS_ON(getloadavg) HANDS_ON(getdomainname) HANDS_ON(__getdomainname_chk)
+#define BOTH_ASK(name, name64) ASKS_PAST_LIBRARY(name) ASKS_PAST_LIBRARY(name64)
+BOTH_ASK(ftw, ftw64) BOTH_ASK(nftw, nftw64) BOTH_ASK(fts_read, fts64_read) BOTH_ASK(readdir_r, readdir64_r)
+BOTH_ASK(scandirat, scandirat64) BOTH_ASK(getdirentries, getdirentries64)
+ASKS_PAST_LIBRARY(ftok) ASKS_PAST_LIBRARY(getloadavg)
+ASKS_PAST_LIBRARY(getdomainname) ASKS_PAST_LIBRARY(__getdomainname_chk)
 
 int getpagesize(void) { return sysconf(_SC_PAGESIZE); }

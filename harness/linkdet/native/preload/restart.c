@@ -1,9 +1,9 @@
-/* Finishes a system call that our signal interrupted although waits.c stands guard, because the
-   linker made it without the C library. If that cannot be done, linkdet is told. */
+/* Finishes a system call that the signal of a pause interrupted. waits.c prevents that, except for
+   calls that bypass the C library. One that cannot be finished is counted for linkdet. */
 #include "preload.h"
 
 #ifdef __x86_64__
-enum { LOOK_BACK = 64, PAGE = 4096, MOVE_TO_EAX = 0xb8, MOVE_TO_RAX = 0xc0c748 };
+enum { LOOK_BACK = 64, MOVE_TO_EAX = 0xb8, MOVE_TO_RAX = 0xc0c748 };
 
 /* The result has overwritten the call's number, but the instruction that loaded it is close by. */
 static long number_before(const unsigned char *call) {

@@ -5,7 +5,7 @@
 
 enum { MAIN_STACK_FILLED = 128 << 10 };
 
-int ready, has_asked_machine;
+int is_ready, has_asked_machine;
 PER_THREAD uint64_t randomness;
 PER_THREAD struct thread_clock thread_clock;
 
@@ -42,7 +42,7 @@ static void *without_old_abi(void *function, const char *name) {
                   {"posix_spawnp", "GLIBC_2.2.5", "GLIBC_2.15"},
                   {"pthread_attr_getaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"},
                   {"pthread_attr_setaffinity_np", "GLIBC_2.3.3", "GLIBC_2.3.4"}};
-  for (size_t at = 0; dlvsym && at < sizeof versions / sizeof *versions; at++)
+  for (size_t at = 0; dlvsym && at < LENGTH(versions); at++)
     if (!strcmp(name, versions[at].name) && function == dlvsym(RTLD_NEXT, name, versions[at].old))
       return dlvsym(RTLD_NEXT, name, versions[at].current);
 #endif
@@ -56,7 +56,7 @@ void *find_next(const char *name) {
   if (function) function = without_old_abi(function, name);
   /* A plugin may have loaded these for itself alone. From 2.34 on, glibc holds the first two. */
   static const char *const libraries[] = {"libpthread.so.0", "librt.so.1", "libstdc++.so.6"};
-  for (int at = 0; ready && !function && at < 3; at++) {
+  for (int at = 0; is_ready && !function && at < 3; at++) {
     void *library = dlopen(libraries[at], RTLD_LAZY | RTLD_NOLOAD);
     if (library) function = dlsym(library, name);
   }
@@ -75,7 +75,7 @@ void read_request_once(void) {
 }
 
 void need_request(void) {
-  /* Not each time: all threads would fight over the variable. */
+  /* Stored only once, or all threads would fight over its cache line. */
   if (!has_asked_machine) has_asked_machine = 1;
   read_request_once();
 }
@@ -103,7 +103,7 @@ void begin_link(void) {
 
 __attribute__((constructor)) static void start_up(void) {
   read_request_once();
-  ready = 1;
+  is_ready = 1;
   if (is_compiler()) unsetenv("LD_PRELOAD");
   else begin_link();
 }

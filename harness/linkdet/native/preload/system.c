@@ -1,4 +1,5 @@
-/* The functions that tell the memory, the limits, the file system and the terminal. common/answers.c changes that. */
+/* The functions that tell the memory, the limits, the file system and the terminal.
+   common/answers.c changes their answers. */
 #include "preload.h"
 
 #include <sys/ioctl.h>

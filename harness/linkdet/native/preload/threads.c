@@ -1,7 +1,8 @@
 /* Counts the linker's threads, and starts each with its own randomness, pauses and CPUs. */
 #include "preload.h"
 
-/* Not allocated: a new thread may not call free before a sanitizer has set it up. */
+/* What a new thread starts with. It is not allocated, as the thread may not call free before a
+   sanitizer has set it up. */
 static struct start {
   void *(*routine)(void *), *argument;
   uint64_t serial;
@@ -21,7 +22,7 @@ static void *start_thread(void *slot) {
   release(start);
   if (request.delay) {
     /* A late start changes who wins even when the thread's whole job is shorter than a tick. */
-    if (draw(&randomness, 2)) rest(request.delay * 5);
+    if (draw(&randomness, 2)) nap_up_to(request.delay * 5);
     start_pauses();
   }
   if (request.heap) fill_stack(stack_filled);
@@ -38,9 +39,9 @@ static size_t stack_to_fill(const pthread_attr_t *attributes) {
 
 /* Puts start_thread in the place of the thread's routine, if there is anything for it to do. */
 static struct start *take_over(long *routine, long *argument, long attributes, uint32_t mask) {
-  uint64_t serial = ready ? COUNT(threads) + 1 : 0;
-  struct start *start = &starts[serial % (sizeof starts / sizeof *starts)];
-  if (!ready || !(request.delay || request.heap || mask)) return 0;
+  uint64_t serial = is_ready ? COUNT(threads) + 1 : 0;
+  struct start *start = &starts[serial % LENGTH(starts)];
+  if (!is_ready || !(request.delay || request.heap || mask)) return 0;
   if (__atomic_test_and_set(&start->in_use, __ATOMIC_ACQUIRE)) return 0;
   start->routine = (void *(*)(void *))*routine, start->argument = (void *)*argument;
   start->mask = mask, start->serial = serial;

@@ -54,7 +54,7 @@ int follow_call(struct thread *thread) {
 
 void follow_sleeper(struct thread *thread) {
   thread->sliding_from = 0;
-  if ((thread->followed = find(thread->id)->in_call)) return;
+  if ((thread->followed = task_of(thread->id)->in_call)) return;
   /* The kernel starts the call again, and then we see it. */
   thread->follows_next = 1;
   interrupt(thread);
@@ -67,7 +67,7 @@ void block(struct thread *thread) {
 }
 
 static void end_call(struct thread *thread) {
-  struct task *task = find(thread->id);
+  struct task *task = task_of(thread->id);
   forget_peeks();
   if (task->in_call) leave_call(task);
   if (thread->moved_deadline) set_argument(thread->id, 2, thread->moved_deadline);
@@ -87,7 +87,6 @@ static int has_returned(struct thread *thread) {
   return 1;
 }
 
-/* Returns one of the threads that it has made ready. */
 struct thread *notice_returns(void) {
   struct thread *first = 0;
   /* A reader that comes back can wake a writer. */
@@ -124,7 +123,7 @@ static void after_call(struct thread *thread, long result) {
   if (call == SYS_kill || call == SYS_tgkill || call == SYS_tkill) woken = notice_signals() ?: woken;
   turn.calls += result < 0 || (!result && waits_for_child(call)) ? WEIGHT_OF_FUTILE_CALL : 1;
   if (turn.calls > CALLS_A_TURN) give_way_spinning(thread);
-  /* Once the parent has ended or waits again, the calls are cheap again. */
+  /* A woken parent runs first: once it has ended or waits again, our calls need not be followed. */
   else if (woken && is_ancestor(woken->process, thread->process)) give_way(thread, READY);
   else after_waking(thread, woken ?: ready_in_another_process(thread->process));
 }

@@ -14,7 +14,7 @@ static uint64_t turn_digest;
 static void add_site(struct site site) {
   if (!schedule.module_count) exit(CANNOT_TRACE);
   struct module *module = &schedule.modules[site.module = schedule.module_count - 1];
-  if (!(module->count & (module->count - 1)))
+  if (!(module->count & (module->count - 1))) /* grows at each power of two */
     module->sites = reallocarray(module->sites, module->count * 2 + 1, sizeof site);
   site.original = BREAKPOINT;
   module->sites[module->count++] = site;
@@ -35,7 +35,8 @@ static int by_address_and_pauses_first(const void *one, const void *other) {
   return left->address != right->address ? (left->address > right->address) * 2 - 1 : left->watched - right->watched;
 }
 
-/* So many addresses follow the line, as they are in memory. They are the module's last. */
+/* `watch N` is followed by N addresses in binary. It ends a module, so the sites are then sorted,
+   and of two at one address the pause point is kept. */
 static int read_watched(const char *line, FILE *file) {
   size_t count, kept = 0;
   if (!schedule.module_count || sscanf(line, "watch %zu", &count) != 1) return 0;

@@ -12,7 +12,7 @@ int holding;
 #include <sys/prctl.h>
 #include <sys/time.h>
 
-/* With which the linker is about to start. A system call instruction is put there meanwhile. */
+/* The registers at the entry point. While the linker is held, a system call instruction is there. */
 static struct user_regs_struct at_entry;
 
 static long must_call(pid_t id, long number, const uint64_t arguments[6]) {

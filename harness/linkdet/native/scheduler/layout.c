@@ -5,7 +5,7 @@
    to fixed places and get a new stack and heap. Everything above them is then reserved, which makes
    the kernel hand out later mappings downwards from one fixed address.
 
-   A schedule with a seed for addresses moves each of these places (drawn.c). */
+   A schedule with a seed for addresses moves each of these places (scatter.c). */
 #include "scheduler.h"
 
 #ifdef __x86_64__
@@ -15,8 +15,8 @@
 #include <sys/wait.h>
 
 /* Below what the kernel picks with 32 random bits, and clear of AddressSanitizer's regions. */
-#define PROGRAM (0x554000000000UL + shift(1, 1 << 16) * PAGE)
-#define HEAP (0x554100000000UL + shift(2, 1 << 16) * PAGE)
+#define PROGRAM (0x554000000000UL + scatter_offset(1, 1 << 16) * PAGE)
+#define HEAP (0x554100000000UL + scatter_offset(2, 1 << 16) * PAGE)
 #define LOADER 0x6f0000000000UL
 #define STACK 0x6f0100000000UL
 #define STACK_SIZE (1UL << 30)
@@ -24,7 +24,8 @@ enum { MOST_RANGES = 64, USER_CODE_64 = 0x33, ROOM_FOR_VECTORS = 8 << 20 };
 
 struct range {
   uint64_t start, end;
-  int kernels, executable;
+  int is_special; /* the kernel's own, such as [stack] or [vdso] */
+  int executable;
 };
 
 struct layout {
@@ -59,7 +60,7 @@ static void read_ranges(struct layout *layout) {
   layout->range_count = 0;
   for (FILE *mappings = open_mappings(layout->process->id); next_mapping(mappings, &mapping);) {
     struct range range = {mapping.start, mapping.end, *mapping.path == '[', mapping.rights[2] == 'x'};
-    if (!strcmp(mapping.path, "[heap]")) range.kernels = 0; /* older kernels call the bss that */
+    if (!strcmp(mapping.path, "[heap]")) range.is_special = 0; /* older kernels call the bss that */
     if (!strcmp(mapping.path, "[stack]") && mapping.start != STACK) layout->stack = range;
     if (layout->range_count < MOST_RANGES) layout->ranges[layout->range_count++] = range;
   }
@@ -90,7 +91,7 @@ static void move_modules(struct layout *layout) {
   uint64_t program_distance = 0, loader_start = *loader;
   int program_seen = 0;
   for (struct range *range = layout->ranges; range < layout->ranges + layout->range_count; range++) {
-    if (range->kernels) continue;
+    if (range->is_special) continue;
     /* The loader lies above the program, unless that is linked to a high address. */
     int of_loader = loader_start && range->start >= loader_start;
     if (!of_loader && !program_seen++ && range->start >> 40) program_distance = PROGRAM - range->start;
@@ -146,7 +147,7 @@ static void rearrange(struct layout *layout) {
   if (!layout->failed)
     map_anonymous(layout, STACK, STACK_SIZE, PROT_READ | PROT_WRITE | layout->stack.executable * PROT_EXEC);
   if (!layout->failed) {
-    layout->registers.rsp = STACK + STACK_SIZE - ROOM_FOR_VECTORS - shift(3, 1 << 16) * 16;
+    layout->registers.rsp = STACK + STACK_SIZE - ROOM_FOR_VECTORS - scatter_offset(3, 1 << 16) * 16;
     move_modules(layout);
   }
   store(process, layout->registers.rsp, layout->words, layout->size);

@@ -1,7 +1,7 @@
 /* Breakpoints: those that list the code that runs, and those that pause a thread.
 
    A hit counts only while another thread could run. Otherwise the breakpoint is taken out, so that
-   serial code runs at full speed, and comes back when the thread has company. */
+   serial code runs at full speed, and comes back when another can run. */
 #include "scheduler.h"
 
 #ifdef __x86_64__
@@ -100,6 +100,7 @@ void replant_for_company(struct process *process) {
 
 static void replant_later(struct process *process, struct site *site) {
   size_t count = process->hit_alone_count++;
+  /* The array grows at each power of two. */
   if (!(count & (count - 1))) process->hit_alone = reallocarray(process->hit_alone, 2 * count + 1, sizeof site);
   process->hit_alone[count] = site;
 }

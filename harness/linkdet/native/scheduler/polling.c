@@ -4,7 +4,6 @@
 #include "scheduler.h"
 
 #ifdef __x86_64__
-#include <fcntl.h>
 
 enum { FIRST_GAP = 20000, POLLS_OF_A_SPIN = FIRST_GAP / 10, PAGES_AT_ONCE = 512 };
 #define LARGEST_MAPPING (64ull << 30)
@@ -23,30 +22,30 @@ void end_as_deadlocked(void) {
 
 void note_progress(void) { memset(&idling, 0, sizeof idling); }
 
-static uint64_t mix(uint64_t hash, const uint64_t *words, size_t count) {
+static uint64_t hash_words(uint64_t hash, const uint64_t *words, size_t count) {
   for (size_t i = 0; i < count; i++) hash = (hash ^ hash >> 32 ^ words[i]) * 0x9e3779b97f4a7c15;
   return hash;
 }
 
-/* Pages that were never touched are left so. Returns 0 if the mapping cannot be read. */
-static int mix_mapping(uint64_t *hash, struct process *process, int pagemap, const struct mapping *mapping) {
+/* Skips pages that were never touched. Returns 0 if the mapping cannot be read. */
+static int hash_mapping(uint64_t *hash, struct process *process, int pagemap, const struct mapping *mapping) {
   uint64_t flags[PAGES_AT_ONCE], page[PAGE / sizeof(uint64_t)];
   if (mapping->end - mapping->start > LARGEST_MAPPING) return 0;
   for (uint64_t at = mapping->start, i = 0; at < mapping->end; at += PAGE, i = (i + 1) % PAGES_AT_ONCE) {
     if (!i && pread(pagemap, flags, sizeof flags, at / PAGE * sizeof *flags) <= 0) return 0;
-    if (flags[i] & PRESENT_OR_SWAPPED && load(process, at, page, PAGE)) *hash = mix(*hash, page, PAGE / sizeof *page);
+    if (flags[i] & PRESENT_OR_SWAPPED && load(process, at, page, PAGE)) *hash = hash_words(*hash, page, PAGE / sizeof *page);
   }
   return 1;
 }
 
-static int mix_memory(uint64_t *hash, struct thread *thread) {
+static int hash_memory(uint64_t *hash, struct thread *thread) {
   char path[64];
   snprintf(path, sizeof path, "/proc/%d/pagemap", thread->id);
   int pagemap = open(path, O_RDONLY | O_CLOEXEC);
   FILE *mappings = open_mappings(thread->id);
   int is_read = pagemap >= 0 && mappings;
   for (struct mapping mapping; next_mapping(mappings, &mapping);)
-    if (is_read && mapping.rights[1] == 'w') is_read = mix_mapping(hash, thread->process, pagemap, &mapping);
+    if (is_read && mapping.rights[1] == 'w') is_read = hash_mapping(hash, thread->process, pagemap, &mapping);
   close(pagemap);
   return is_read;
 }
@@ -57,8 +56,8 @@ static uint64_t state_of_pollers(void) {
   int is_known = 1;
   EACH_THREAD(thread) {
     int is_stuck = thread->state == BLOCKED || thread->state == HELD || (thread->state == WAITING && !thread->deadline);
-    is_known = is_known && (is_stuck || (thread->polled_at && mix_memory(&hash, thread)));
-    hash = mix(hash, &thread->polled_at, 1);
+    is_known = is_known && (is_stuck || (thread->polled_at && hash_memory(&hash, thread)));
+    hash = hash_words(hash, &thread->polled_at, 1);
     thread->polled_at = 0;
   }
   return is_known ? hash : 0;
@@ -67,7 +66,7 @@ static uint64_t state_of_pollers(void) {
 static void count_polls(struct thread *thread, long count) {
   uint64_t registers[sizeof(struct user_regs_struct) / sizeof(uint64_t)];
   if (ptrace(PTRACE_GETREGS, thread->id, 0, registers)) return;
-  thread->polled_at = mix(1, registers, sizeof registers / sizeof *registers);
+  thread->polled_at = hash_words(1, registers, LENGTH(registers));
   idling.polls += count;
   if (idling.polls < FIRST_GAP + idling.next_look) return;
   idling.next_look = idling.polls;

@@ -7,7 +7,7 @@
 
 enum {
   MOST_TICKS_BETWEEN_LOOKS = 16,
-  /* For what is rare and in no hurry. */
+  /* Of what is rare and not urgent: a deadlock, or a thread that has no other waiting for it. */
   TICKS_BETWEEN_CHECKS = 25,
   LOOKS_AT_COMPILER = 8,
 };
@@ -36,11 +36,12 @@ int nap_until_stop(long nanoseconds) {
 
 static int has_compiler(void) {
   for (struct task *task = tasks; task < tasks + task_count; task++)
-    if (task->exempt) return 1;
+    if (task->in_compiler) return 1;
   return 0;
 }
 
-/* That is also so once the first thread is gone: nobody may wait for what is left behind. */
+/* Whether something that we do not schedule could end a wait. That counts as so once the first
+   thread (number 0) is gone too: nobody may wait for the processes that are left behind. */
 int depends_on_real_time(void) {
   EACH_THREAD(thread)
     if (thread->state == BLOCKED && thread->waits_for_outside) return 1;
@@ -52,7 +53,7 @@ int depends_on_real_time(void) {
 static int keeps_turn(struct thread *thread) {
   if (prints(thread)) return 1;
   for (struct task *task = tasks; task < tasks + task_count; task++)
-    if (task->exempt && read_state(task->id, 0) != 'S') return turn.looks_asleep = 0, 1;
+    if (task->in_compiler && read_state(task->id, 0) != 'S') return turn.looks_asleep = 0, 1;
   return has_compiler() && ++turn.looks_asleep < LOOKS_AT_COMPILER;
 }
 

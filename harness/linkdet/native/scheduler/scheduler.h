@@ -14,7 +14,7 @@
 #ifdef __x86_64__
 #include <sys/user.h>
 
-enum { PAGE = 4096, BREAKPOINT = 0xcc, SYSCALL_INSTRUCTION = 0x050f, MOST_MODULES = 32 };
+enum { BREAKPOINT = 0xcc, SYSCALL_INSTRUCTION = 0x050f, MOST_MODULES = 32 };
 enum { TICK = 2000000, SHORTEST_NAP = 50000 }; /* nanoseconds of real time */
 #define CLOCK_AT_START (1000 * SECOND)
 
@@ -22,13 +22,13 @@ enum { TICK = 2000000, SHORTEST_NAP = 50000 }; /* nanoseconds of real time */
 struct site {
   uint64_t address;   /* as in the ELF file */
   int hits_left;      /* until the pause */
-  int passes;         /* that were listed with their registers */
+  int passes;         /* the hits that were listed with their registers */
   int rank;           /* a pause outlasts those of lower rank */
   int steps;          /* from that hit to the pause */
   uint8_t module;
   uint8_t original;   /* the byte under the breakpoint; BREAKPOINT until it is known */
   uint8_t watched, focused, done;
-  uint8_t times_alone;
+  uint8_t times_alone; /* hits while no other thread could run */
 };
 
 struct module {
@@ -41,7 +41,7 @@ struct module {
 struct schedule {
   uint64_t seed;
   long first, end; /* the seed makes the decisions with these numbers */
-  uint64_t random_bytes, addresses; /* the seeds of these; 0 gives the usual ones */
+  uint64_t random_bytes, addresses; /* two more seeds; 0 gives the usual bytes or addresses */
   int follows; /* watched sites list their later hits too, about so many in all */
   long time_of_day;
   int time_was_used;
@@ -88,7 +88,7 @@ struct thread {
 
   /* The system call that the kernel answers. */
   int followed;     /* we will see it end */
-  int follows_next; /* whoever else there is */
+  int follows_next; /* follow its next call, even if no other thread needs that */
   struct call call;
   int waits_for_outside;
   uint64_t moved_deadline; /* the argument that we have replaced */
@@ -104,16 +104,17 @@ struct turn {
 
 struct process {
   pid_t id;
-  pid_t lender; /* the thread whose vfork it is */
+  pid_t vfork_parent; /* the thread whose vfork it is */
   struct process *parent;
-  int thread_count, ending, lateness;
+  int thread_count, ending;
+  int lateness; /* the rank of the pause with which it starts, or 0 */
   enum { SERIAL, HAS_THREADS, HAS_PROCESSES } parallel;
   int memory; /* /proc/ID/mem */
   uint64_t entry;
   uint8_t entry_byte;
-  uint64_t bias[MOST_MODULES];
+  uint64_t bias[MOST_MODULES]; /* what is added to the addresses of each ELF file */
   uint8_t loaded[MOST_MODULES];
-  /* The breakpoints that are out until the process has company. */
+  /* The breakpoints that are taken out until another thread can run. */
   struct site **hit_alone;
   size_t hit_alone_count;
   uint64_t entropy, first_entropy;
@@ -124,6 +125,7 @@ extern struct schedule schedule;
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int has_traced(void);
 void trace_turn(int thread);
+/* Notes in the trace that real time has decided something, so a replay may go differently. */
 void inexact(const char *reason);
 void reach_focus(struct thread *thread);
 
@@ -160,7 +162,7 @@ void go_on(struct thread *thread);
 void give_way(struct thread *thread, enum state state);
 void give_way_spinning(struct thread *thread);
 void after_forking(struct thread *parent, struct thread *child, int is_vfork);
-/* Once the new process no longer holds up its parent. */
+/* Makes a new process ready, or paused if it is to start late. */
 void let_start(struct thread *child);
 void after_waking(struct thread *thread, struct thread *woken);
 void next_turn(void);
@@ -179,13 +181,14 @@ struct thread *notice_signals(void);
 int follow_call(struct thread *thread);
 void follow_sleeper(struct thread *thread);
 void block(struct thread *thread);
-/* Whether a write could wake somebody. */
+/* Whether a write could wake a thread that is blocked in the kernel. */
 int may_be_heard(void);
+/* Makes ready the threads whose blocking call has returned, and returns one of them. */
 struct thread *notice_returns(void);
 int has_unnoticed_return(void);
 
 /* sleepers.c */
-/* Returns the letter of the state, and the CPU time in hundredths of a second. */
+/* Returns the letter of the thread's state in /proc. `cpu` gets its CPU time in hundredths of a second. */
 char read_state(pid_t id, long *cpu);
 /* Returns 0 for a thread that is on a CPU, or waits for one. */
 int read_call(const struct thread *thread, struct call *call);
@@ -205,8 +208,8 @@ void after_step(struct thread *thread);
 int at_breakpoint(struct thread *thread);
 void remove_breakpoints(struct process *process);
 
-/* drawn.c: how far the schedule moves one of the linker's places, below `bound`. */
-uint64_t shift(uint64_t place, uint64_t bound);
+/* scatter.c: how far the schedule moves one of the linker's places, below `bound`. */
+uint64_t scatter_offset(uint64_t place, uint64_t bound);
 
 /* layout.c: returns the entry point, or 0 for a program that is not for x86-64. */
 uint64_t fix_layout(struct process *process);

@@ -25,7 +25,8 @@ char read_state(pid_t id, long *cpu) {
   return state;
 }
 
-/* The state says 'S' while a thread still checks whether it has to sleep. This file does not. */
+/* The state is already 'S' while a thread checks whether it has to sleep. The file `syscall` names
+   a call only once it does sleep. */
 int read_call(const struct thread *thread, struct call *call) {
   char text[TEXT];
   unsigned long *words = (unsigned long *)call->arguments;
@@ -42,6 +43,7 @@ static int is_stream(const char *path) {
   return 0;
 }
 
+/* INNER files connect only the linker's own threads. A STREAM leads to linkdet. */
 enum file { INNER, STREAM, OUTER };
 
 static enum file kind_of_file(pid_t id, int number) {

@@ -37,14 +37,14 @@ static void created(struct thread *creator, pid_t id, int event) {
   thread->unborn = 1;
   enter_state(thread, READY);
   if (is_thread) return note_parallel(process, HAS_THREADS), after_waking(creator, thread);
-  if (event == PTRACE_EVENT_VFORK) thread->process->lender = creator->id;
+  if (event == PTRACE_EVENT_VFORK) thread->process->vfork_parent = creator->id;
   after_forking(creator, thread, event == PTRACE_EVENT_VFORK);
 }
 
-static void release_lender(struct process *process) {
-  struct thread *lender = thread_of(process->lender);
-  if (lender && lender->state == HELD) enter_state(lender, READY);
-  process->lender = 0;
+static void release_vfork_parent(struct process *process) {
+  struct thread *vfork_parent = thread_of(process->vfork_parent);
+  if (vfork_parent && vfork_parent->state == HELD) enter_state(vfork_parent, READY);
+  process->vfork_parent = 0;
 }
 
 /* Whichever thread called execve, it now has the id of the first. */
@@ -56,9 +56,9 @@ static void started_program(struct task *task, struct thread *thread) {
   }
   *thread = (struct thread){.id = thread->id, .number = thread->number, .process = process, .next = thread->next};
   running = thread;
-  release_lender(process);
+  release_vfork_parent(process);
   new_program(task);
-  if (task->exempt) {
+  if (task->in_compiler) {
     sched_setaffinity(task->id, sizeof allowed_cpus, &allowed_cpus);
     remove_thread(thread);
     resume(task->id, PTRACE_CONT, 0);
@@ -101,7 +101,6 @@ static int trapped(struct thread *thread, int may_have_stepped) {
   return 1;
 }
 
-/* Returns whether the stop is dealt with. If not, the caller lets the thread go on. */
 int scheduler_takes(struct task *task, int status) {
   int event = status >> 16, signal = WSTOPSIG(status);
   struct thread *thread = thread_of(task->id);
@@ -133,7 +132,7 @@ void scheduler_loses(pid_t id, int status) {
   struct process *process = thread->process;
   int is_last = process->thread_count == 1;
   process->ending |= WIFSIGNALED(status);
-  if (is_last) release_lender(process);
+  if (is_last) release_vfork_parent(process);
   /* The kernel has woken whoever joins the thread or wants its robust locks, but we hold their wait. */
   if (is_last || !process->ending) wake_shared(is_last ? 0 : process, 0);
   remove_thread(thread);

@@ -14,7 +14,7 @@ enum {
   IDLE_TURNS_A_PAUSE = 6,
   /* Threads that keep waking each other must not starve the one that they wait for. */
   FAIR_TURN = 1000,
-  /* Nor one that has come back from the kernel. */
+  /* They must not starve a thread that has come back from the kernel either. */
   CHOICES_BETWEEN_LOOKS = 64,
   MICROSECOND = 1000,
 };
@@ -26,7 +26,8 @@ struct turn turn;
 static long choices, idle_turns;
 static int idle_turns_left;
 
-/* Each decision depends on its number alone, so that any can be left out. */
+/* Numbers a decision, and returns whether the seed makes it. Its random `state` depends on the
+   number alone, so that any other decision can be left out. */
 static int is_seeded(struct thread *thread, uint64_t *state, int *one_in) {
   long number = decisions++;
   if (number == schedule.focused_decision && thread) reach_focus(thread);

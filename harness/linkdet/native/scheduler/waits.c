@@ -2,7 +2,6 @@
 #include "scheduler.h"
 
 #ifdef __x86_64__
-#include <limits.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
@@ -23,7 +22,7 @@ static const int answered[] = {
 /* As on an older kernel. With rseq a thread could read the number of its CPU from memory. */
 static const int unknown[] = {SYS_rseq, SYS_futex_waitv};
 
-enum { ANSWERED = sizeof answered / sizeof *answered, CALLS = ANSWERED + sizeof unknown / sizeof *unknown };
+enum { ANSWERED = LENGTH(answered), CALLS = ANSWERED + LENGTH(unknown) };
 
 static int nth_call(int i) { return i < ANSWERED ? answered[i] : unknown[i - ANSWERED]; }
 
@@ -50,7 +49,7 @@ int trap_scheduled_calls(void) {
          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){CALLS + 6, code});
 }
 
-/* What a clock shows, less the simulated time. */
+/* What must be added to the simulated time to get what a clock shows. */
 static long origin_of(clockid_t clock) {
   if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID) return -CLOCK_AT_START;
   if (!tells_time_of_day(clock)) return 0;

@@ -10,9 +10,9 @@
 static void redirect_open(struct task *task, int index, uint64_t stack_pointer) {
   uint64_t path = task->arguments[index];
   if (task->replaced) return;
-  if (!make_stand_in_for(task->id, path, &task->stand_in) && !make_random_file(task->id, path, &task->stand_in)) return;
-  const char *other = task->stand_in.path;
-  uint64_t address = (stack_pointer - 128 - sizeof task->stand_in.path) & -16;
+  if (!make_fake_file_for(task->id, path, &task->fake) && !make_random_file(task->id, path, &task->fake)) return;
+  const char *other = task->fake.path;
+  uint64_t address = (stack_pointer - 128 - sizeof task->fake.path) & -16;
   poke(task->id, address, other, strlen(other) + 1);
   set_argument(task->id, index, address);
   task->replaced |= 1 << index;
@@ -39,16 +39,16 @@ int enter_call(struct task *task) {
   struct __ptrace_syscall_info info = call_of(task->id);
   task->call = info.seccomp.nr;
   memcpy(task->arguments, info.seccomp.args, sizeof task->arguments);
-  if (task->ours && may_be_cut_short(task->call) && postpone_call(task->id)) {
+  if (task->is_interrupted && may_be_cut_short(task->call) && postpone_call(task->id)) {
     /* Our interruption may still be pending. It then arrives before the call starts again. */
-    task->ours = 0;
+    task->is_interrupted = 0;
     return 0;
   }
   if (start_trapping_cpuid(task)) return 0;
   struct call call = call_in(task);
-  if (request.listen && !task->exempt) hear_call(task, &call, info.instruction_pointer);
+  if (request.listen && !task->in_compiler) hear_call(task, &call, info.instruction_pointer);
   if (confinement) confine_call(task, &call, info.stack_pointer);
-  if (task->exempt || (only_confines && !request.shared)) return task->in_call = !!task->replaced;
+  if (task->in_compiler || (beside_library && !request.shared)) return task->in_call = !!task->replaced;
   if (task->call == SYS_mmap && scatters() && !task->arguments[0]) {
     set_argument(task->id, 0, scattered_address());
     task->replaced |= 1;
@@ -57,7 +57,7 @@ int enter_call(struct task *task) {
 #ifdef SYS_open
   if (task->call == SYS_open) redirect_open(task, 0, info.stack_pointer);
 #endif
-  if (only_confines) return task->in_call = 1;
+  if (beside_library) return task->in_call = 1;
   if (request.survey) survey_call(task, info.instruction_pointer);
   before_open(open_flags(&call));
   if (call.number == SYS_wait4 || call.number == SYS_waitid) before_wait(task->id);
@@ -71,9 +71,9 @@ void leave_call(struct task *task) {
   long result = call.result = call_of(task->id).exit.rval;
   for (int at = 0; at < 6; at++)
     if (task->replaced >> at & 1) set_argument(task->id, at, task->arguments[at]);
-  close_stand_in(&task->stand_in);
+  close_fake_file(&task->fake);
   if (task->only_seems_to_work) call.result = 0;
-  if (!task->exempt) finish_call(&call);
+  if (!task->in_compiler) finish_call(&call);
   /* The first argument and the result may share a register. */
   if (call.result != result || task->replaced & 1) set_result(task->id, call.result);
   task->in_call = task->replaced = task->only_seems_to_work = 0;
@@ -93,7 +93,7 @@ static void trap(int number) {
   RETURN(TRACE);
 }
 
-/* Only if the lower half of an argument passes a test of BPF's. */
+/* Traps a call only if the lower half of an argument passes a BPF test. */
 static void trap_if(int number, int argument, int test, unsigned operand) {
   ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4));
   ADD(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + 8 * argument));
@@ -109,7 +109,7 @@ static void trap_above(int number, int argument, unsigned limit) {
 static void trap_confined(void) {
   trap_path_calls(trap);
   trap_if(SYS_openat, 2, BPF_JSET, O_ACCMODE | O_CREAT | O_TRUNC);
-  /* What goes through a ring is no system call. Programs do without, as many kernels have none. */
+  /* io_uring would change files unseen. Programs do without it, as many kernels have none. */
   ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1));
   RETURN(ERRNO | ENOSYS);
 }
@@ -188,10 +188,10 @@ int trap_calls(void) {
 #endif
   LOAD(nr);
   if (confinement) trap_confined();
-  if (!only_confines) trap_files(), trap(SYS_wait4), trap(SYS_waitid);
+  if (!beside_library) trap_files(), trap(SYS_wait4), trap(SYS_waitid);
   if (request.shared) trap_files();
   if (request.cpus || request.survey) trap_cpus();
-  if ((clock_is_moved() && !only_confines) || request.survey) trap_clock();
+  if ((clock_is_moved() && !beside_library) || request.survey) trap_clock();
   if (clock_is_moved() || request.survey || changes_file_status()) trap_file_status();
   if (request.host_name || request.kernel) trap(SYS_uname);
   if (request.memory || request.load) trap(SYS_sysinfo);

@@ -8,7 +8,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-/* What kind of file it is never changes. */
+/* Standard input is the same kind of file in every link, so a look at it is a question of its own. */
 static int looks_at_standard_input(const struct call *call) {
   return file_status_of(call).record && (int)call->arguments[0] == STDIN_FILENO &&
          (call->number == SYS_fstat || !byte_at(call->thread, call->arguments[1]));
@@ -28,7 +28,7 @@ void hear_call(struct task *task, const struct call *call, uint64_t instruction)
 #include <asm/prctl.h>
 #include <cpuid.h>
 
-/* One for each debug register. The first takes a name, and the next two a number. */
+/* One function for each debug register. The first takes a name, and the next two a number. */
 static const char *const functions[HEARD_FUNCTIONS] = {"getenv", "sysconf", "getauxval", "getpagesize"};
 
 static int fits(uint64_t offset, uint64_t size, uint64_t whole) {
@@ -76,8 +76,8 @@ int set_breakpoints(const struct task *task) {
   return !enabled || !(failed || ptrace(PTRACE_POKEUSER, task->id, offsetof(struct user, u_debugreg[7]), enabled));
 }
 
-/* A new program has one thread, which makes another call in the place of its first, and then goes
-   back. By then the C library has looked at the processor. Not every processor can trap cpuid. */
+/* Has a new program call arch_prctl, to make cpuid fault, before it repeats its first system call.
+   By then the C library has looked at the processor. Not every processor can trap cpuid. */
 int start_trapping_cpuid(struct task *task) {
   if (!task->is_new_program) return 0;
   task->is_new_program = 0;

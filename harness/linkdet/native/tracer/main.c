@@ -23,14 +23,14 @@ static void handle_stop(struct task *task, int status) {
   if (watching && writer_takes(task, status)) return;
   if (scheduled && scheduler_takes(task, status)) return;
   if (event == PTRACE_EVENT_SECCOMP) {
-    if ((confinement || !task->exempt) && enter_call(task)) how = PTRACE_SYSCALL;
+    if ((confinement || !task->in_compiler) && enter_call(task)) how = PTRACE_SYSCALL;
   } else if (event == PTRACE_EVENT_EXEC) {
     new_program(task);
   } else if (event == PTRACE_EVENT_STOP) {
     set_breakpoints(task);
     undo_interruption(task);
-    int asked = task->ours;
-    task->ours = 0;
+    int asked = task->is_interrupted;
+    task->is_interrupted = 0;
     /* If we did not ask, this is a new thread, and half of those start late. */
     if (request.delay && (asked || draw(&randomness, 2))) {
       pause_task(task, asked ? request.delay : request.delay * 5);
@@ -80,8 +80,8 @@ static long shuffle_threads(void) {
     int first = draw(&randomness, task_count);
     for (int i = 0; i < task_count && i < 4; i++) {
       struct task *task = &tasks[(first + i) % task_count];
-      if (task->paused_until || task->exempt || task->in_call || !is_running(task->id)) continue;
-      task->ours = !ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
+      if (task->paused_until || task->in_compiler || task->in_call || !is_running(task->id)) continue;
+      task->is_interrupted = !ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
       break;
     }
     next_interrupt = time + request.delay / 10 + draw(&randomness, request.delay / 2 + 1);
@@ -101,12 +101,12 @@ int main(int argc, char **argv) {
   holding = argc > 1 && !strcmp(argv[1], "--hold");
   argc -= holding, argv += holding;
   if (argc < 2) return CANNOT_TRACE;
-  only_confines = argc > 3 && !strcmp(argv[1], "--only-confine");
-  if (only_confines) {
+  beside_library = argc > 3 && !strcmp(argv[1], "--only-confine");
+  if (beside_library) {
     confinement = getenv("LINKDET_CONFINE");
     const char *listens = getenv("LINKDET_LISTEN");
     if ((request.listen = only_listens = listens && strchr(listens, '1'))) prepare_questions();
-    read_share_of_request();
+    read_shared_request();
     if (strcmp(argv[2], "LD_PRELOAD=")) putenv(argv[2]);
     argv += 2;
   } else {
@@ -118,7 +118,7 @@ int main(int argc, char **argv) {
   read_watch();
   launch(argv + 1);
   COUNT(reached);
-  find(linker)->is_announced = 1;
+  task_of(linker)->is_announced = 1;
   if (scheduled) start_scheduler();
   sigset_t children;
   sigemptyset(&children);
@@ -135,9 +135,9 @@ int main(int argc, char **argv) {
       long sleep = request.delay ? shuffle_threads() : 100000;
       sigtimedwait(&children, 0, &(struct timespec){0, sleep * 1000});
     } else if (WIFSTOPPED(status)) {
-      stopped(find(id), status);
+      stopped(task_of(id), status);
     } else {
-      forget(find(id));
+      remove_task(task_of(id));
       if (scheduled) scheduler_loses(id, status);
       if (id != linker) continue;
       if (watching) finish_watch();

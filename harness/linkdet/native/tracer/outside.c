@@ -19,7 +19,7 @@ void prepare_redirects(void) {
   has_left_folder = redirects && type_at(state);
 }
 
-/* The result lasts until the next call. */
+/* Joins two paths. The result lasts until the next call. */
 static char *below(const char *folder, const char *place) {
   static char path[2 * PATH_MAX];
   snprintf(path, sizeof path, "%s%s", folder, place);
@@ -50,7 +50,7 @@ static int is_in_state_folder(const char *place) {
   return 0;
 }
 
-/* What the case names is an output. Of the rest, these are what a linker keeps for itself. */
+/* Whether a file is one that the linker keeps for itself. What the case names is always an output. */
 static int is_state(const char *place, enum use use, int flags) {
   if (use == SHARES) return 1; /* the new name needs the content */
   if (under_rule(NAMED, place)) return 0;

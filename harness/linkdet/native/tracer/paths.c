@@ -1,7 +1,7 @@
 /* The system calls that take a path, and how a saved link's are pointed at other files. */
 #include "tracer.h"
 
-/* In the place of an argument's index. */
+/* What the table has in place of an argument's index. */
 enum { NONE = -1, ALWAYS = -2, NEVER = -3, IF_ASKED = -4 };
 
 static const struct path_call {
@@ -46,7 +46,7 @@ static const struct path_call {
 };
 
 #define FOR_EACH_CALL(each) \
-  for (const struct path_call *each = calls; each < calls + sizeof calls / sizeof *calls; each++)
+  for (const struct path_call *each = calls; each < calls + LENGTH(calls); each++)
 
 void trap_path_calls(void (*trap)(int call)) {
   FOR_EACH_CALL(each)
@@ -71,7 +71,7 @@ static int replace_path(struct task *task, int argument, const char *path, uint6
   size_t size = strlen(path) + 1;
   *free_below = (*free_below - size) & -16;
   poke(task->id, *free_below, path, size);
-  if (!holds(task->id, *free_below, path)) return 0;
+  if (!has_text_at(task->id, *free_below, path)) return 0;
   set_argument(task->id, argument, *free_below);
   task->replaced |= 1 << argument;
   return 1;

@@ -16,15 +16,15 @@ void new_program(struct task *task) {
 #ifdef OWN_ARCHITECTURE
   /* The filter lets all calls of a 32-bit program through. */
   char backstop[PATH_MAX];
-  if (confinement && call_of(task->id).arch != OWN_ARCHITECTURE && !rule_path(BACKED_UP, backstop))
+  if (confinement && call_of(task->id).arch != OWN_ARCHITECTURE && !rule_path(HAS_LANDLOCK, backstop))
     stop_link(task->id);
 #endif
   char path[32], name[32] = "";
   snprintf(path, sizeof path, "/proc/%d/comm", task->id);
   int file = open(path, O_RDONLY);
-  if (read(file, name, sizeof name - 1) > 0 && strstr(name, COMPILER_ENTRY)) task->exempt = 1;
+  if (read(file, name, sizeof name - 1) > 0 && strstr(name, COMPILER_ENTRY)) task->in_compiler = 1;
   close(file);
-  if (task->exempt) return;
+  if (task->in_compiler) return;
 #ifdef OWN_ARCHITECTURE
   if (call_of(task->id).arch != OWN_ARCHITECTURE) {
     COUNT(foreign), COUNT(beyond_preload);
@@ -49,7 +49,7 @@ void new_program(struct task *task) {
     if (type == AT_BASE && !(loader = peek(task->id, at + sizeof(long)))) COUNT(beyond_preload);
     if (type == AT_ENTRY) entry = peek(task->id, at + sizeof(long));
     /* Without the vDSO, reading the clock or the number of the CPU is a system call that we can see. */
-    if (type == AT_SYSINFO_EHDR && ((clock_is_moved() && !only_confines) || request.cpus || request.survey || request.listen))
+    if (type == AT_SYSINFO_EHDR && ((clock_is_moved() && !beside_library) || request.cpus || request.survey || request.listen))
       ptrace(PTRACE_POKEDATA, task->id, at, AT_IGNORE);
   }
   if (!request.listen) return;
@@ -79,7 +79,7 @@ static enum code look_up_code(pid_t id, uint64_t instruction, struct known_code 
 }
 
 enum code code_at(pid_t id, uint64_t instruction) {
-  enum { KNOWN = sizeof known / sizeof *known };
+  enum { KNOWN = LENGTH(known) };
   static unsigned oldest;
   for (struct known_code *each = known; each < known + KNOWN; each++)
     if (each->id == id && each->start <= instruction && instruction < each->end) return each->code;

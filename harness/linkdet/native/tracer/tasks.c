@@ -4,7 +4,7 @@
 struct task tasks[MOST_TASKS];
 int task_count;
 
-struct task *find(pid_t id) {
+struct task *task_of(pid_t id) {
   for (int i = 0; i < task_count; i++)
     if (tasks[i].id == id) return &tasks[i];
   if (task_count == MOST_TASKS) exit(CANNOT_TRACE);
@@ -15,18 +15,18 @@ struct task *find(pid_t id) {
 struct task *note_creation(struct task *creator, int event) {
   unsigned long id = 0;
   if (ptrace(PTRACE_GETEVENTMSG, creator->id, 0, &id)) return 0;
-  struct task *task = find(id);
-  task->is_announced = 1, task->exempt = creator->exempt;
+  struct task *task = task_of(id);
+  task->is_announced = 1, task->in_compiler = creator->in_compiler;
   task->has_started = creator->has_started;
   memcpy(task->heard, creator->heard, sizeof task->heard);
   inherit_mask(id, mask_number_of(creator->id));
-  if (creator->exempt) return task;
+  if (creator->in_compiler) return task;
   if (event == PTRACE_EVENT_CLONE) COUNT(threads);
   else after_fork(creator->id, event == PTRACE_EVENT_FORK);
   return task;
 }
 
-void forget(struct task *task) { *task = tasks[--task_count]; }
+void remove_task(struct task *task) { *task = tasks[--task_count]; }
 
 void resume(pid_t id, int how, int signal) {
   if (scheduled && how == PTRACE_CONT && stops_at_calls(id)) how = PTRACE_SYSCALL;

@@ -8,7 +8,6 @@
 #include "../common/control.h"
 
 #include <signal.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 
@@ -24,17 +23,18 @@ enum { MOST_TASKS = 4096, CANNOT_TRACE = 125, HEARD_FUNCTIONS = 4 };
 
 struct task {
   pid_t id;
-  int exempt;        /* part of the compiler, not of the linker */
-  int is_announced, first_stop;
+  int in_compiler;   /* part of the LTO compiler, which is not under test */
+  int is_announced;  /* its creator's event has come */
+  int first_stop;    /* the status of a stop that came before that */
   struct task *created; /* during the event of a fork or a clone */
-  int ours;          /* the next stop is one that we asked for */
+  int is_interrupted; /* the next stop is one that we asked for */
   long paused_until; /* 0 while it runs */
   int in_call;       /* between enter_call and leave_call, when it must not be interrupted */
   int replaced;      /* a bit for each argument that leave_call must put back */
-  int only_seems_to_work;
+  int only_seems_to_work; /* the call is made to fail, and leave_call reports success */
   uint64_t call, arguments[6];
   struct thread_clock clock;
-  struct stand_in stand_in; /* until leave_call */
+  struct fake_file fake; /* until leave_call */
   /* For listening.c. */
   int is_new_program, has_started;
   uint64_t heard[HEARD_FUNCTIONS];
@@ -46,11 +46,12 @@ struct task {
 /* tasks.c */
 extern struct task tasks[MOST_TASKS];
 extern int task_count;
-struct task *find(pid_t id);
+/* Adds a task if there is none with this id. */
+struct task *task_of(pid_t id);
 /* At the event of a fork or a clone. Returns the new task, or 0 if the creator has died. */
 struct task *note_creation(struct task *creator, int event);
-void forget(struct task *task);
-/* Whenever the memory may have changed. */
+void remove_task(struct task *task);
+/* peek keeps the last word that it read. Call this whenever the memory may have changed. */
 void forget_peeks(void);
 void resume(pid_t id, int how, int signal);
 struct __ptrace_syscall_info call_of(pid_t id);
@@ -82,7 +83,7 @@ void survey_call(const struct task *task, uint64_t instruction);
 /* listening.c */
 #define UNHEARD_VARIABLES "unseen variables"
 void listen_to_static_program(struct task *task, uint64_t entry);
-/* A new task does not inherit them. Returns whether it worked. */
+/* Sets the hardware breakpoints of `heard`, which a new task does not inherit. Returns whether it could. */
 int set_breakpoints(const struct task *task);
 /* At the start of a call. Returns whether the task will make that call again. */
 int start_trapping_cpuid(struct task *task);
@@ -117,13 +118,14 @@ int trap_scheduled_calls(void);
 int scatters(void);
 /* Where the next mapping should go, if the linker leaves that to the kernel. */
 uint64_t scattered_address(void);
-/* In the process that is about to become the linker. */
+/* Has malloc's blocks handed out in another order. For the process that is about to become the linker. */
 void scatter_heap(void);
-/* Like make_stand_in_for, for /dev/urandom. */
-int make_random_file(pid_t thread, uint64_t path, struct stand_in *stand_in);
+/* Like make_fake_file_for, for /dev/urandom. */
+int make_random_file(pid_t thread, uint64_t path, struct fake_file *fake);
 void start_scheduler(void);
 /* Like waitpid, but returns 0 every few milliseconds. */
 pid_t wait_and_watch(int *status);
+/* Returns whether the stop is dealt with. If not, the caller lets the thread go on. */
 int scheduler_takes(struct task *task, int status);
 /* The same for a stop at the start or the end of a system call. */
 int scheduler_takes_call(struct task *task);

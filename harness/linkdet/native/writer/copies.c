@@ -40,7 +40,7 @@ static uint64_t guess_distance(pid_t id, uint64_t target, const struct user_regs
   const int rounds[] = {0, 64, -64, 128, -128, 256, -256};
   uint64_t best = 0;
   int runner_up = 0;
-  for (size_t each = 0; each < 4 * sizeof rounds / sizeof *rounds; each++) {
+  for (size_t each = 0; each < 4 * LENGTH(rounds); each++) {
     uint64_t distance = at->rsi - pointers[each % 4] + rounds[each / 4];
     int equal = distance && distance != best ? equal_bytes(id, target, target + distance) : 0;
     if (equal > *most_equal) runner_up = *most_equal, *most_equal = equal, best = distance;

@@ -6,7 +6,7 @@
 
 enum { MOST_FILES = 256, FROM_POSITION = -1 };
 
-/* Those that the linker has written or mapped at the wanted offset. */
+/* The files that the linker has written or mapped at the wanted offset. */
 static struct file {
   dev_t device;
   ino_t inode;
@@ -96,11 +96,11 @@ static const uint64_t CALLS[] = {
     SYS_mremap,   SYS_munmap};
 
 void trap_writer_calls(void (*trap)(int call)) {
-  for (size_t index = 0; index < sizeof CALLS / sizeof *CALLS; index++) trap(CALLS[index]);
+  for (size_t index = 0; index < LENGTH(CALLS); index++) trap(CALLS[index]);
 }
 
 int is_writer_call(uint64_t call) {
-  for (size_t index = 0; index < sizeof CALLS / sizeof *CALLS; index++)
+  for (size_t index = 0; index < LENGTH(CALLS); index++)
     if (CALLS[index] == call) return 1;
   return 0;
 }

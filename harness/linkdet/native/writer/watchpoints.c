@@ -45,7 +45,7 @@ static void set(struct task *task, int slot, uint64_t address, int history) {
   watchpoints[slot] = (struct watchpoint){address, address_space(task), history};
   version++;
   for (struct task *other = tasks; other < tasks + task_count; other++) {
-    if (other->exempt) continue;
+    if (other->in_compiler) continue;
     arm(other);
     int will_stop = other->in_call || other->in_writer_call;
     if (other->armed_version != version && applies(slot, other) && !will_stop)
@@ -69,7 +69,7 @@ void watch_mapping(struct task *task, uint64_t address, int history) {
   else record_step(history, task, (struct step){.kind = UNWATCHED}, MOST_SOURCES);
 }
 
-/* A `new_start` of 0 removes them. */
+/* Moves the watchpoints in a range of memory. A `new_start` of 0 removes them. */
 void move_watchpoints(struct task *task, uint64_t start, uint64_t length, uint64_t new_start) {
   for (int slot = 0; slot < WATCHPOINTS; slot++) {
     uint64_t offset = watchpoints[slot].address - start;

@@ -51,7 +51,7 @@ void record_step(int history, struct task *task, struct step step, int level) {
 }
 
 int writer_takes(struct task *task, int status) {
-  if (task->exempt) return 0;
+  if (task->in_compiler) return 0;
   int event = status >> 16, signal = WSTOPSIG(status), how = PTRACE_CONT;
   if (event == PTRACE_EVENT_EXEC) program_started(task);
   arm(task);

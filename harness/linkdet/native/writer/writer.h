@@ -13,7 +13,7 @@
 enum { WATCHPOINTS = 4, MOST_SOURCES = WATCHPOINTS - 1 };
 
 /* A byte of memory, named so that it can be found in a link with other addresses: the `ordinal`th
-   mapping of `length` bytes. The program, its heap and its stack go by lengths of their own. */
+   mapping of `length` bytes. For the program, its heap and its stack, `length` is an IN_ constant. */
 struct spot {
   int64_t length, ordinal, offset;
 };

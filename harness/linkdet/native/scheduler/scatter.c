@@ -9,14 +9,14 @@
 
 int scatters(void) { return !!schedule.addresses; }
 
-uint64_t shift(uint64_t place, uint64_t bound) {
+uint64_t scatter_offset(uint64_t place, uint64_t bound) {
   uint64_t state = schedule.addresses << 32 | place;
   return scatters() ? draw(&state, bound) : 0;
 }
 
 uint64_t scattered_address(void) {
   static uint64_t place = 4;
-  return SCATTERED + shift(place++, 1 << 30) * PAGE;
+  return SCATTERED + scatter_offset(place++, 1 << 30) * PAGE;
 }
 
 /* Only the preload library, which lies beside us, can hand out malloc's blocks in another order. */
@@ -30,18 +30,18 @@ void scatter_heap(void) {
 }
 
 /* Each call draws anew. The file has an end, so usual schedules leave the device alone. */
-int make_random_file(pid_t thread, uint64_t path, struct stand_in *stand_in) {
+int make_random_file(pid_t thread, uint64_t path, struct fake_file *fake) {
   static uint64_t words[1 << 13];
   struct thread *opener = thread_of(thread);
-  if (!(schedule.random_bytes && opener && path && holds(thread, path, "/dev/urandom"))) return 0;
-  for (size_t at = 0; at < sizeof words / sizeof *words; at++) words[at] = draw(&opener->process->entropy, UINT64_MAX);
-  if ((stand_in->file = memfd_create("urandom", MFD_CLOEXEC)) < 0) return 0;
-  snprintf(stand_in->path, sizeof stand_in->path, "/proc/%d/fd/%d", getpid(), stand_in->file);
-  return write(stand_in->file, words, sizeof words) == sizeof words;
+  if (!(schedule.random_bytes && opener && path && has_text_at(thread, path, "/dev/urandom"))) return 0;
+  for (size_t at = 0; at < LENGTH(words); at++) words[at] = draw(&opener->process->entropy, UINT64_MAX);
+  if ((fake->file = memfd_create("urandom", MFD_CLOEXEC)) < 0) return 0;
+  snprintf(fake->path, sizeof fake->path, "/proc/%d/fd/%d", getpid(), fake->file);
+  return write(fake->file, words, sizeof words) == sizeof words;
 }
 #else
 int scatters(void) { return 0; }
 uint64_t scattered_address(void) { return 0; }
 void scatter_heap(void) {}
-int make_random_file(pid_t thread, uint64_t path, struct stand_in *stand_in) { return thread && path && !stand_in; }
+int make_random_file(pid_t thread, uint64_t path, struct fake_file *fake) { return thread && path && !fake; }
 #endif

@@ -1,4 +1,4 @@
-/* The files that describe the machine, with the text that another one would have in them. */
+/* Fakes the files that describe the machine, with the text that another machine would have. */
 #include "control.h"
 
 #include <sys/sysinfo.h>
@@ -17,7 +17,7 @@ static char *memory_list(char *end) {
   real[size > 0 ? size - 1 : 0] = 0;
   for (char *at = real, *line = real; *at;) {
     if (*at == '\n') line = at + 1;
-    /* The sizes of huge pages are the processor's. */
+    /* Only amounts change, and not those of Huge* or Vmalloc*, which the processor sets. */
     if (*at < '0' || *at > '9' || at == real || at[-1] != ' ' || *line == 'H' || *line == 'V') {
       *end++ = *at++;
       continue;
@@ -48,7 +48,7 @@ static char *load(char *end) {
   return append(end, "3/417 31999");
 }
 
-static const struct stand_in_row {
+static const struct fake_file_row {
   const long *request;
   const char *path, *text;
   char *(*write)(char *end);
@@ -78,25 +78,25 @@ uint64_t shown_memory(uint64_t amount) {
   return request.memory ? amount / 8 * (long[])MEMORY_EIGHTHS[request.memory == 2] : amount;
 }
 
-/* Not inlined: most opens need no stand-in, and a thread's stack may be small. */
-__attribute__((noinline)) static int fill(const struct stand_in_row *row, struct stand_in *stand_in) {
+/* Not inlined: most opens need no fake file, and a thread's stack may be small. */
+__attribute__((noinline)) static int fill(const struct fake_file_row *row, struct fake_file *fake) {
   enum { CLOSE_ON_EXEC = 1 };
   char text[TEXT_BYTES], *end = row->write ? row->write(text) : append(text, row->text ?: "");
   if (end > text) end = append(end, "\n");
-  long file = KERNEL(memfd_create, STAND_IN_NAME, CLOSE_ON_EXEC);
+  long file = KERNEL(memfd_create, FAKE_FILE_NAME, CLOSE_ON_EXEC);
   if (file < 0) return 0;
-  stand_in->file = file;
-  append_number(append(append_number(append(stand_in->path, "/proc/"), KERNEL(getpid)), "/fd/"), file);
+  fake->file = file;
+  append_number(append(append_number(append(fake->path, "/proc/"), KERNEL(getpid)), "/fd/"), file);
   return KERNEL(write, file, text, end - text) >= 0;
 }
 
-int make_stand_in_for(pid_t thread, uint64_t path, struct stand_in *stand_in) {
-  for (const struct stand_in_row *row = rows; path && row < rows + sizeof rows / sizeof *rows; row++)
-    if (*row->request && holds(thread, path, row->path)) return fill(row, stand_in);
+int make_fake_file_for(pid_t thread, uint64_t path, struct fake_file *fake) {
+  for (const struct fake_file_row *row = rows; path && row < rows + LENGTH(rows); row++)
+    if (*row->request && has_text_at(thread, path, row->path)) return fill(row, fake);
   return 0;
 }
 
-void close_stand_in(struct stand_in *stand_in) {
-  if (*stand_in->path) KERNEL(close, stand_in->file);
-  *stand_in->path = 0;
+void close_fake_file(struct fake_file *fake) {
+  if (*fake->path) KERNEL(close, fake->file);
+  *fake->path = 0;
 }
