@@ -27,7 +27,7 @@ def read_toml(path: Path, schema: type[T]) -> tuple[T, list[str]]:
         table = tomli.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise LinkdetError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (tomli.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # tomli lets int()'s own error through.
         raise LinkdetError(f"{path} is not valid TOML: {error}") from None
     unknown = [f"{path}: {text}" for text in _unknown_keys(table, _type_info(schema), "")]
     try:
