@@ -215,10 +215,8 @@ static void show_hard_limit(const struct call *call, uint64_t limits) {
 int has_other_answer(const struct call *call) {
   static const short numbers[] = {SYS_uname, SYS_sysinfo, SYS_getrlimit, SYS_prlimit64, SYS_statfs, SYS_fstatfs,
                                   SYS_getuid, SYS_geteuid, SYS_getresuid, SYS_getgid, SYS_getegid,
-                                  SYS_getresgid, SYS_ioctl, SYS_getdents64};
-  for (size_t at = 0; at < LENGTH(numbers); at++)
-    if (numbers[at] == call->number) return 1;
-  return file_status_of(call).record || open_flags(call) >= 0;
+                                  SYS_getresgid, SYS_ioctl, SYS_getdents64, -1};
+  return is_listed(call->number, numbers) || file_status_of(call).record || open_flags(call) >= 0;
 }
 
 void show_answer(struct call *call) {

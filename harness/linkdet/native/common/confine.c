@@ -36,7 +36,8 @@ char *rule_path(enum rule rule, char *path) {
   for (const char *line = confinement; *line; line = next_line(line)) {
     if (*line != (char)rule) continue;
     while (*++line && *line != '\n') *path++ = *line;
-    return *path = 0, path;
+    *path = 0;
+    return path;
   }
   return 0;
 }
@@ -64,7 +65,8 @@ static int walk(pid_t thread, char *rest, int follows, char *place, viewer *view
   char *end = place, target[2 * PATH_MAX], *name = rest;
   for (int links = 0;;) {
     while (*name == '/') name++;
-    if (!*name) return end == place ? append(place, "/"), 1 : 1;
+    if (!*name && end == place) append(place, "/");
+    if (!*name) return 1;
     char *start = end;
     for (*end++ = '/'; *name && *name != '/' && end < place + PATH_MAX - 1;) *end++ = *name++;
     *end = 0;
@@ -86,8 +88,10 @@ static int walk(pid_t thread, char *rest, int follows, char *place, viewer *view
     while (*name && whole < target + sizeof target - 1) *whole++ = *name++;
     *whole = 0;
     if (*name || ++links > MOST_LINKS) return 0;
-    append(name = rest, target);
-    *(end = *target == '/' ? place : start) = 0;
+    append(rest, target);
+    name = rest;
+    end = *target == '/' ? place : start;
+    *end = 0;
   }
 }
 
@@ -109,7 +113,8 @@ int changes_outside(const char *place, enum use use) {
   mode_t type = type_at(place);
   if (use == LOOKS || is_writable(place, use, type)) return 0;
   /* Making a folder that exists, or altering a file that does not, fails and changes nothing. */
-  return use == MAKES_FOLDER ? !type : use == ALTERS || use == SHARES ? !!type : 1;
+  if (use == MAKES_FOLDER) return !type;
+  return type || (use != ALTERS && use != SHARES);
 }
 
 enum use use_of_open(int flags) {

@@ -86,6 +86,11 @@ int has_text_at(pid_t thread, uint64_t address, const char *text) {
   return 0;
 }
 
+int is_listed(long number, const short *list) {
+  while (*list >= 0 && *list != number) list++;
+  return *list >= 0;
+}
+
 static struct file_status in_stat(uint64_t address) {
   return (struct file_status){address, address + offsetof(struct stat, st_atim), 3};
 }
@@ -111,7 +116,9 @@ void finish_call(struct call *call) {
   if (open_flags(call) >= 0) after_using_file(call->thread);
   show_answer(call);
   if (call->result < 0) return;
-  int is_own_share = !request.shared || beside_library == !!file_status_of(call).record;
+  /* Where both helpers run, the tracer moves the times of files, and the library all others. */
+  int has_file_times = file_status_of(call).record != 0;
+  int is_own_share = !request.shared || (beside_library ? has_file_times : !has_file_times);
   if (clock_is_moved() && is_own_share) show_clock(call);
   if (call->number == SYS_getdents64 && (request.inodes || request.entries)) show_listing(call);
   if (request.own_path) show_own_path(call);

@@ -93,6 +93,8 @@ void poke(pid_t thread, uint64_t address, const void *bytes, size_t size);
 
 /* control.c */
 char byte_at(pid_t thread, uint64_t address);
+/* Whether a system call is in a list that ends with -1. */
+int is_listed(long number, const short *list);
 int has_text_at(pid_t thread, uint64_t address, const char *text);
 void read_request(void);
 /* For a tracer beside the library: takes only the part that LINKDET_SHARED gives to it. */

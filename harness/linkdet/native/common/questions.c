@@ -130,8 +130,7 @@ static int only_changes_something(const struct call *call) {
 
 void note_call(const struct call *call) {
   if (!*notes || call->result == -EFAULT || only_changes_something(call)) return;
-  for (const short *number = plain_work; *number >= 0; number++)
-    if (*number == call->number) return;
+  if (is_listed(call->number, plain_work)) return;
   for (size_t at = 0; at < LENGTH(named_calls); at++) {
     const struct named_call *named = &named_calls[at];
     if (named->number != call->number) continue;

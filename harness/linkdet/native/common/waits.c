@@ -60,8 +60,6 @@ int may_be_cut_short(long number) {
       SYS_semop, SYS_semtimedop, SYS_msgrcv, SYS_msgsnd,
       SYS_read, SYS_readv, SYS_write, SYS_writev, SYS_sendfile, SYS_getrandom,
       SYS_accept, SYS_accept4, SYS_connect, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
-      SYS_sendto, SYS_sendmsg, SYS_sendmmsg};
-  for (size_t at = 0; at < LENGTH(calls); at++)
-    if (calls[at] == number) return 1;
-  return 0;
+      SYS_sendto, SYS_sendmsg, SYS_sendmmsg, -1};
+  return is_listed(number, calls);
 }

@@ -3,8 +3,7 @@
 
 WRAP(clock_gettime) {
   /* Allocators read the clock while they start, when dlsym may not allocate yet. */
-  long result = is_ready ? (int)PASS_ON(clock_gettime) : KERNEL(clock_gettime, a, b);
-  if (result < 0 && !is_ready) errno = -result, result = -1;
+  long result = is_ready ? (int)PASS_ON(clock_gettime) : with_errno(KERNEL(clock_gettime, a, b));
   return finished(&CALL(SYS_clock_gettime, result, a, b));
 }
 
@@ -59,7 +58,6 @@ WRAP_STAT(__xstat, c) WRAP_STAT(__lxstat, c) WRAP_STAT(__fxstat, c) WRAP_STAT(__
 WRAP(statx) {
   /* Not the C library's: one without statx leaves Rust to make the system call itself. */
   (void)f;
-  long result = KERNEL(statx, a, b, c, d, e);
-  if (result < 0) errno = -result, result = -1;
+  long result = with_errno(KERNEL(statx, a, b, c, d, e));
   return finished(&CALL(SYS_statx, result, a, b, c, d, e));
 }

@@ -23,14 +23,12 @@ static int affinity(long number, pid_t thread, size_t size, const cpu_set_t *mas
   return result < 0 ? -result : 0;
 }
 
-static int with_errno(int error) { return error ? (errno = error, -1) : 0; }
-
 int sched_getaffinity(pid_t thread, size_t size, cpu_set_t *mask) {
-  return with_errno(affinity(SYS_sched_getaffinity, thread, size, mask));
+  return with_errno(-affinity(SYS_sched_getaffinity, thread, size, mask));
 }
 
 int sched_setaffinity(pid_t thread, size_t size, const cpu_set_t *mask) {
-  return with_errno(affinity(SYS_sched_setaffinity, thread, size, mask));
+  return with_errno(-affinity(SYS_sched_setaffinity, thread, size, mask));
 }
 
 int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *mask) {
@@ -80,7 +78,7 @@ uint32_t mask_number_for(const pthread_attr_t *attributes) {
 }
 
 int getcpu(unsigned *cpu, unsigned *node) {
-  return with_errno(-finished(&CALL(SYS_getcpu, KERNEL(getcpu, cpu, node), (long)cpu)));
+  return with_errno(finished(&CALL(SYS_getcpu, KERNEL(getcpu, cpu, node), (long)cpu)));
 }
 
 int sched_getcpu(void) {

@@ -9,7 +9,7 @@ WRAP_AS(readlinkat, readlinkat, a, b, c, d) WRAP_AS(__readlinkat_chk, readlinkat
 WRAP(readlink) {
   (void)d, (void)e, (void)f;
   long size = finished(&CALL(SYS_readlinkat, KERNEL(readlinkat, AT_FDCWD, a, b, c), AT_FDCWD, a, b, c));
-  return size < 0 ? (errno = -size, -1) : size;
+  return with_errno(size);
 }
 WRAP_AS(__readlink_chk, readlinkat, AT_FDCWD, a, b, c)
 

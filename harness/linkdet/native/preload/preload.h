@@ -32,6 +32,13 @@ typedef long any_function(long, long, long, long, long, long);
 #define WRAP_AS(name, system_call, ...) \
   WRAP(name) { return finished(&CALL(SYS_##system_call, (int)PASS_ON(name), __VA_ARGS__)); }
 
+/* Turns the kernel's -ERROR into the C library's -1 and errno. */
+static inline long with_errno(long result) {
+  if (result >= 0) return result;
+  errno = -result;
+  return -1;
+}
+
 #pragma GCC visibility push(hidden)
 
 /* start_up.c */

@@ -10,7 +10,7 @@
 static int answered(struct call call) {
   long *words = call.arguments;
   call.result = call_kernel(call.number, words[0], words[1], words[2], words[3], 0, 0);
-  return finished(&call) < 0 ? (errno = -call.result, -1) : call.result;
+  return with_errno(finished(&call));
 }
 
 int wrap_sysinfo(long record) __asm__("sysinfo");
@@ -68,5 +68,7 @@ WRAP(ttyname) { return isatty(a) && is_shown_terminal(0, a) ? (long)TERMINAL_NAM
 
 WRAP(ttyname_r) {
   if (!isatty(a) || !is_shown_terminal(0, a)) return PASS_ON(ttyname_r);
-  return c < (long)sizeof TERMINAL_NAME ? ERANGE : !append((char *)b, TERMINAL_NAME);
+  if (c < (long)sizeof TERMINAL_NAME) return ERANGE;
+  append((char *)b, TERMINAL_NAME);
+  return 0;
 }

@@ -43,13 +43,15 @@ int follow_call(struct thread *thread) {
   /* An interruption that is still pending would cut the call short. It arrives before the next try. */
   if (thread->is_interrupted && may_be_cut_short(info.entry.nr)) {
     thread->is_interrupted = thread->followed = 0;
-    return !postpone_call(thread->id);
+    postpone_call(thread->id);
+    return 0;
   }
   thread->call.number = info.entry.nr;
   memcpy(thread->call.arguments, info.entry.args, sizeof info.entry.args);
   thread->sliding_from = 0;
   thread->follows_next = 0;
-  return thread->followed = 1;
+  thread->followed = 1;
+  return 1;
 }
 
 void follow_sleeper(struct thread *thread) {

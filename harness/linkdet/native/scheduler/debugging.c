@@ -25,7 +25,8 @@ int as_filtered(struct task *task, int *status) {
                         (confinement && is_path_call(call.entry.nr)) ||
                         call.entry.nr == SYS_sched_getaffinity || call.entry.nr == SYS_sched_setaffinity)) {
     thread->at_call = 1;
-    return *status = PTRACE_EVENT_SECCOMP << 16 | SIGTRAP << 8 | 0x7f;
+    *status = PTRACE_EVENT_SECCOMP << 16 | SIGTRAP << 8 | 0x7f;
+    return 1;
   }
   resume(task->id, PTRACE_CONT, 0);
   return 0;
@@ -47,7 +48,4 @@ void leave_stopped(struct thread *focused) {
   trace("stopped %d %d", focused->process->id, focused->id);
   finish_trace();
 }
-#else
-void resume_for_debugging(pid_t id, int how, int signal) { ptrace(how, id, 0, signal); }
-int as_filtered(struct task *task, int *status) { return task && status; }
 #endif

@@ -119,17 +119,4 @@ void reach_focus(struct thread *thread) {
   if (trace_file) save_snapshot(thread->id, snapshot_file);
   if (debugging) leave_stopped(thread);
 }
-#else
-void read_schedule(void) {
-  if (getenv("LINKDET_SCHEDULE")) exit(CANNOT_TRACE);
-}
-void finish_trace(void) {}
-int trap_scheduled_calls(void) { return 0; }
-void start_scheduler(void) {}
-pid_t wait_and_watch(int *status) { return *status = -1; }
-int scheduler_takes(struct task *task, int status) { return (void)task, (void)status, 0; }
-int scheduler_takes_call(struct task *task) { return !task; }
-int stops_at_calls(pid_t id) { return !id; }
-void scheduler_sees_parallel(pid_t id) { (void)id; }
-void scheduler_loses(pid_t id, int status) { (void)id, (void)status; }
 #endif

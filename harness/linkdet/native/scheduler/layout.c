@@ -145,7 +145,7 @@ static void rearrange(struct layout *layout) {
   uint64_t loader = *auxiliary_value(layout, AT_BASE);
   layout->failed = loader && loader < STACK + STACK_SIZE;
   if (!layout->failed)
-    map_anonymous(layout, STACK, STACK_SIZE, PROT_READ | PROT_WRITE | layout->stack.executable * PROT_EXEC);
+    map_anonymous(layout, STACK, STACK_SIZE, PROT_READ | PROT_WRITE | (layout->stack.executable ? PROT_EXEC : 0));
   if (!layout->failed) {
     layout->registers.rsp = STACK + STACK_SIZE - ROOM_FOR_VECTORS - scatter_offset(3, 1 << 16) * 16;
     move_modules(layout);

@@ -39,9 +39,7 @@ static int hash_mapping(uint64_t *hash, struct process *process, int pagemap, co
 }
 
 static int hash_memory(uint64_t *hash, struct thread *thread) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/pagemap", thread->id);
-  int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+  int pagemap = open_proc(thread->id, "pagemap", O_RDONLY);
   FILE *mappings = open_mappings(thread->id);
   int is_read = pagemap >= 0 && mappings;
   for (struct mapping mapping; next_mapping(mappings, &mapping);)

@@ -39,9 +39,4 @@ int make_random_file(pid_t thread, uint64_t path, struct fake_file *fake) {
   snprintf(fake->path, sizeof fake->path, "/proc/%d/fd/%d", getpid(), fake->file);
   return write(fake->file, words, sizeof words) == sizeof words;
 }
-#else
-int scatters(void) { return 0; }
-uint64_t scattered_address(void) { return 0; }
-void scatter_heap(void) {}
-int make_random_file(pid_t thread, uint64_t path, struct fake_file *fake) { return thread && path && !fake; }
 #endif

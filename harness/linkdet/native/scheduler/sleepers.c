@@ -7,17 +7,8 @@
 
 enum { TEXT = 4096 };
 
-static char *read_about(pid_t id, const char *name, char text[static TEXT]) {
-  snprintf(text, TEXT, "/proc/%d/task/%d/%s", id, id, name);
-  int file = open(text, O_RDONLY | O_CLOEXEC);
-  ssize_t size = read(file, text, TEXT - 1);
-  text[size > 0 ? size : 0] = 0;
-  close(file);
-  return text;
-}
-
 char read_state(pid_t id, long *cpu) {
-  char text[TEXT], state = 0, *name_end = strrchr(read_about(id, "stat", text), ')');
+  char text[TEXT], state = 0, *name_end = strrchr(read_proc(id, "stat", text, TEXT), ')');
   long user = 0, system = 0;
   if (name_end)
     sscanf(name_end, ") %c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %ld %ld", &state, &user, &system);
@@ -30,7 +21,7 @@ char read_state(pid_t id, long *cpu) {
 int read_call(const struct thread *thread, struct call *call) {
   char text[TEXT];
   unsigned long *words = (unsigned long *)call->arguments;
-  if (!*read_about(thread->id, "syscall", text)) return read_state(thread->id, 0) != 'R';
+  if (!*read_proc(thread->id, "syscall", text, TEXT)) return read_state(thread->id, 0) != 'R';
   return sscanf(text, "%ld %lx %lx %lx %lx %lx", &call->number, words, words + 1, words + 2, words + 3,
                 words + 4) > 0;
 }
@@ -115,7 +106,7 @@ static uint64_t signals_in(const char *status, const char *name) {
 
 int has_signal(const struct thread *thread) {
   char text[TEXT];
-  read_about(thread->id, "status", text);
+  read_proc(thread->id, "status", text, TEXT);
   uint64_t harmless = 1 << (SIGCHLD - 1) | 1 << (SIGCONT - 1) | 1 << (SIGURG - 1) | 1 << (SIGWINCH - 1);
   uint64_t ignored = signals_in(text, "\nSigIgn:") | (harmless & ~signals_in(text, "\nSigCgt:"));
   uint64_t pending = signals_in(text, "\nSigPnd:") | signals_in(text, "\nShdPnd:");

@@ -89,7 +89,8 @@ void look_for_spin(struct thread *thread) {
   int loops_too_long = cpu - turn.cpu_at_loop > (preempted ? 1 : LONGEST_LOOP);
   if (found == WORKS && (loops_too_long || cpu - turn.cpu_at_start > LONGEST_TURN)) {
     inexact("a thread ran for so long that its turn was taken away");
-    preempted = found = SPINS;
+    preempted = 1;
+    found = SPINS;
   }
   if (found == WORKS) return go_on(thread);
   give_way_spinning(thread);

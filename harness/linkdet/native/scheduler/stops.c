@@ -116,7 +116,10 @@ int scheduler_takes(struct task *task, int status) {
   case PTRACE_EVENT_EXEC: return started_program(task, thread), 1;
   case PTRACE_EVENT_FORK:
   case PTRACE_EVENT_VFORK:
-  case PTRACE_EVENT_CLONE: return task->created && (created(thread, task->created->id, event), 1);
+  case PTRACE_EVENT_CLONE:
+    if (!task->created) return 0;
+    created(thread, task->created->id, event);
+    return 1;
   default: return !event && signal == SIGTRAP && trapped(thread, may_have_stepped);
   }
 }

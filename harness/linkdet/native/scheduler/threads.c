@@ -24,10 +24,8 @@ struct thread *add_thread(struct process *process, pid_t id) {
 }
 
 void open_memory(struct process *process) {
-  char path[32];
-  snprintf(path, sizeof path, "/proc/%d/mem", process->id);
   if (process->memory) close(process->memory);
-  process->memory = open(path, O_RDWR | O_CLOEXEC);
+  process->memory = open_proc(process->id, "mem", O_RDWR);
 }
 
 struct thread *add_process(pid_t id, struct process *parent) {
@@ -81,9 +79,7 @@ int wait_for_stop(pid_t id) {
 }
 
 FILE *open_mappings(pid_t id) {
-  char path[32];
-  snprintf(path, sizeof path, "/proc/%d/maps", id);
-  FILE *mappings = fopen(path, "re");
+  FILE *mappings = fdopen(open_proc(id, "maps", O_RDONLY), "r");
   return mappings ? mappings : fopen("/dev/null", "re");
 }
 

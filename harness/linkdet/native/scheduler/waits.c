@@ -254,7 +254,7 @@ static void set_timer(struct thread *thread) {
     ahead -= origin_of(clock);
     long deadline = true_time(clock) + (ahead > 0 ? ahead : 0);
     limit.it_value = (struct timespec){deadline / SECOND, deadline % SECOND};
-    uint64_t copy = (call->rsp - 128 - sizeof limit) & -16; /* below the red zone */
+    uint64_t copy = (call->rsp - RED_ZONE - sizeof limit) & -16;
     store(thread->process, copy, &limit, sizeof limit);
     thread->moved_deadline = call->rdx;
     set_argument(thread->id, 2, copy);
@@ -300,7 +300,10 @@ int answer_call(struct thread *thread) {
   /* A call that is followed is never interrupted, which could leave a part of its work undone. */
   case SYS_write: leave_to_kernel(thread, call->rdx > PIPE_BUF || may_be_heard()); break;
   default:
-    if (!is_answered(call->orig_rax)) return thread->in_call = 0;
+    if (!is_answered(call->orig_rax)) {
+      thread->in_call = 0;
+      return 0;
+    }
     leave_to_kernel(thread, 1);
   }
   return 1;

@@ -6,16 +6,20 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
-/* The linker's own string stays as it is. The kernel gets one below the stack's red zone. */
+void replace_argument(struct task *task, int index, uint64_t value) {
+  set_argument(task->id, index, value);
+  task->replaced |= 1 << index;
+}
+
+/* The linker's own string stays as it is. The kernel gets another one, on the stack. */
 static void redirect_open(struct task *task, int index, uint64_t stack_pointer) {
   uint64_t path = task->arguments[index];
   if (task->replaced) return;
   if (!make_fake_file_for(task->id, path, &task->fake) && !make_random_file(task->id, path, &task->fake)) return;
   const char *other = task->fake.path;
-  uint64_t address = (stack_pointer - 128 - sizeof task->fake.path) & -16;
+  uint64_t address = (stack_pointer - RED_ZONE - sizeof task->fake.path) & -16;
   poke(task->id, address, other, strlen(other) + 1);
-  set_argument(task->id, index, address);
-  task->replaced |= 1 << index;
+  replace_argument(task, index, address);
 }
 
 static struct call call_in(struct task *task) {
@@ -24,15 +28,14 @@ static struct call call_in(struct task *task) {
   return call;
 }
 
-/* The original may be shared or constant, so the kernel gets a copy below the stack's red zone. */
+/* The original may be shared or constant, so the kernel gets a copy on the stack. */
 static void correct_deadline(struct task *task, const struct call *call, uint64_t stack_pointer) {
   struct deadline where = deadline_of(call);
   struct timespec copy[2] = {0};
   if (!true_deadline(call, where, copy)) return;
-  uint64_t address = (stack_pointer - 128 - sizeof copy) & -16;
+  uint64_t address = (stack_pointer - RED_ZONE - sizeof copy) & -16;
   poke(task->id, address, copy, sizeof copy);
-  set_argument(task->id, where.argument, address);
-  task->replaced |= 1 << where.argument;
+  replace_argument(task, where.argument, address);
 }
 
 int enter_call(struct task *task) {
@@ -49,10 +52,7 @@ int enter_call(struct task *task) {
   if (request.listen && !task->in_compiler) hear_call(task, &call, info.instruction_pointer);
   if (confinement) confine_call(task, &call, info.stack_pointer);
   if (task->in_compiler || (beside_library && !request.shared)) return task->in_call = !!task->replaced;
-  if (task->call == SYS_mmap && scatters() && !task->arguments[0]) {
-    set_argument(task->id, 0, scattered_address());
-    task->replaced |= 1;
-  }
+  if (task->call == SYS_mmap && scatters() && !task->arguments[0]) replace_argument(task, 0, scattered_address());
   if (task->call == SYS_openat) redirect_open(task, 1, info.stack_pointer);
 #ifdef SYS_open
   if (task->call == SYS_open) redirect_open(task, 0, info.stack_pointer);
@@ -88,10 +88,13 @@ static int filter_size;
 #define LOAD(field) ADD(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field)))
 #define RETURN(action) ADD(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action))
 
-static void trap(int number) {
+static void on_call(int number, unsigned action) {
   ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1));
-  RETURN(TRACE);
+  ADD(BPF_STMT(BPF_RET | BPF_K, action));
 }
+
+static void trap(int number) { on_call(number, SECCOMP_RET_TRACE); }
+static void refuse(int number) { on_call(number, SECCOMP_RET_ERRNO | ENOSYS); }
 
 /* Traps a call only if the lower half of an argument passes a BPF test. */
 static void trap_if(int number, int argument, int test, unsigned operand) {
@@ -102,16 +105,11 @@ static void trap_if(int number, int argument, int test, unsigned operand) {
   LOAD(nr);
 }
 
-static void trap_above(int number, int argument, unsigned limit) {
-  trap_if(number, argument, BPF_JGT, limit);
-}
-
 static void trap_confined(void) {
   trap_path_calls(trap);
   trap_if(SYS_openat, 2, BPF_JSET, O_ACCMODE | O_CREAT | O_TRUNC);
   /* io_uring would change files unseen. Programs do without it, as many kernels have none. */
-  ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1));
-  RETURN(ERRNO | ENOSYS);
+  refuse(SYS_io_uring_setup);
 }
 
 static void trap_files(void) {
@@ -147,8 +145,7 @@ static void trap_user_id(void) {
 static void trap_cpus(void) {
   trap(SYS_sched_getaffinity), trap(SYS_sched_setaffinity), trap(SYS_getcpu);
   /* As on an older kernel. With rseq a thread would read the number of its CPU from memory. */
-  ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rseq, 0, 1));
-  RETURN(ERRNO | ENOSYS);
+  refuse(SYS_rseq);
 }
 
 static void trap_clock(void) {
@@ -156,14 +153,14 @@ static void trap_clock(void) {
   trap(SYS_time);
 #endif
   trap(SYS_clock_gettime), trap(SYS_gettimeofday), trap(SYS_adjtimex), trap(SYS_clock_adjtime);
-  trap_above(SYS_futex, 3, 0), trap(SYS_futex_waitv), trap(SYS_futex_wait);
+  trap_if(SYS_futex, 3, BPF_JGT, 0), trap(SYS_futex_waitv), trap(SYS_futex_wait);
   trap(SYS_clock_nanosleep), trap(SYS_timer_settime), trap(SYS_timerfd_settime);
   trap(SYS_mq_timedsend), trap(SYS_mq_timedreceive);
 }
 
 /* A thread in one of these is not paused, because undo_interruption could not make up for it. */
 static void trap_uninterruptible(void) {
-  trap_above(SYS_write, 2, PIPE_BUF), trap_above(SYS_getrandom, 1, 256), trap(SYS_writev);
+  trap_if(SYS_write, 2, BPF_JGT, PIPE_BUF), trap_if(SYS_getrandom, 1, BPF_JGT, 256), trap(SYS_writev);
   trap(SYS_sendto), trap(SYS_sendmsg), trap(SYS_recvfrom), trap(SYS_recvmsg), trap(SYS_sendfile);
 #ifndef __x86_64__
   trap(SYS_epoll_pwait), trap(SYS_epoll_pwait2), trap(SYS_rt_sigtimedwait), trap(SYS_io_getevents);
@@ -172,10 +169,7 @@ static void trap_uninterruptible(void) {
 }
 
 static void trap_questions(void) {
-  for (const short *number = plain_work; *number >= 0; number++) {
-    ADD(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, *number, 0, 1));
-    RETURN(ALLOW);
-  }
+  for (const short *number = plain_work; *number >= 0; number++) on_call(*number, SECCOMP_RET_ALLOW);
   RETURN(TRACE);
 }
 
@@ -202,7 +196,8 @@ int trap_calls(void) {
   if (request.inodes || request.entries) trap(SYS_getdents64);
   if (request.own_path) trap_links();
   if (scatters()) trap(SYS_mmap);
-  if (watching) trap_writer_calls(trap);
+  if (watching)
+    for (const short *number = writer_calls; *number >= 0; number++) trap(*number);
   if (request.delay) trap_uninterruptible();
   if (request.listen) trap_questions();
   RETURN(ALLOW);

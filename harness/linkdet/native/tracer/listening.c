@@ -35,30 +35,27 @@ static int fits(uint64_t offset, uint64_t size, uint64_t whole) {
   return offset <= whole && size <= whole - offset;
 }
 
-/* The program is untrusted, so each offset is checked. Returns whether it has symbols. */
-static int find_functions(const char *file, uint64_t size, uint64_t entry, uint64_t *addresses) {
+/* The program is untrusted, so each offset is checked. */
+static void find_functions(const char *file, uint64_t size, uint64_t entry, uint64_t *addresses) {
   const Elf64_Ehdr *header = (const void *)file;
-  if (size < sizeof *header || header->e_shoff % 8) return 0;
-  if (!fits(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), size)) return 0;
+  if (size < sizeof *header || header->e_shoff % 8) return;
+  if (!fits(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), size)) return;
   const Elf64_Shdr *sections = (const void *)(file + header->e_shoff), *table = sections;
   while (table < sections + header->e_shnum && table->sh_type != SHT_SYMTAB) table++;
-  if (table == sections + header->e_shnum || table->sh_link >= header->e_shnum) return 0;
+  if (table == sections + header->e_shnum || table->sh_link >= header->e_shnum) return;
   const Elf64_Shdr *names = &sections[table->sh_link];
-  if (table->sh_offset % 8 || !fits(table->sh_offset, table->sh_size, size)) return 0;
-  if (!fits(names->sh_offset, names->sh_size, size)) return 0;
+  if (table->sh_offset % 8 || !fits(table->sh_offset, table->sh_size, size)) return;
+  if (!fits(names->sh_offset, names->sh_size, size)) return;
   const Elf64_Sym *symbol = (const void *)(file + table->sh_offset);
   for (uint64_t left = table->sh_size / sizeof *symbol; left--; symbol++)
     for (int at = 0; at < HEARD_FUNCTIONS && symbol->st_value && symbol->st_name < names->sh_size; at++)
       if (!strncmp(functions[at], file + names->sh_offset + symbol->st_name, names->sh_size - symbol->st_name))
         addresses[at] = symbol->st_value + entry - header->e_entry;
-  return 1;
 }
 
 void listen_to_static_program(struct task *task, uint64_t entry) {
-  char path[32];
-  snprintf(path, sizeof path, "/proc/%d/exe", task->id);
   struct stat status = {0};
-  int file = open(path, O_RDONLY | O_CLOEXEC);
+  int file = open_proc(task->id, "exe", O_RDONLY);
   char *bytes = fstat(file, &status) ? MAP_FAILED : mmap(0, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
   close(file);
   if (bytes != MAP_FAILED) find_functions(bytes, status.st_size, entry, task->heard), munmap(bytes, status.st_size);
@@ -111,12 +108,9 @@ int hears_signal(struct task *task, int signal) {
   return !ptrace(PTRACE_SETREGS, task->id, 0, &all);
 }
 #else
-void listen_to_static_program(struct task *task, uint64_t entry) {
-  (void)task, (void)entry;
-  note_name(UNHEARD_VARIABLES, NO_DETAIL);
-}
-
-int set_breakpoints(const struct task *task) { return !task; }
-int start_trapping_cpuid(struct task *task) { return !task; }
-int hears_signal(struct task *task, int signal) { return !task && signal; }
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+void listen_to_static_program(struct task *task, uint64_t entry) { note_name(UNHEARD_VARIABLES, NO_DETAIL); }
+int set_breakpoints(const struct task *task) { return 0; }
+int start_trapping_cpuid(struct task *task) { return 0; }
+int hears_signal(struct task *task, int signal) { return 0; }
 #endif

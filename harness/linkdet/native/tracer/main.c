@@ -63,12 +63,7 @@ static void stopped(struct task *task, int status) {
 
 /* Stopping a sleeping thread would show nothing, and could cut a write to a pipe short. */
 static int is_running(pid_t id) {
-  char text[128] = "";
-  snprintf(text, sizeof text, "/proc/%d/task/%d/stat", id, id);
-  int file = open(text, O_RDONLY);
-  ssize_t size = read(file, text, sizeof text - 1);
-  close(file);
-  char *name_end = size > 0 ? memrchr(text, ')', size) : 0;
+  char text[128], *name_end = strrchr(read_proc(id, "stat", text, sizeof text), ')');
   return name_end && name_end[2] == 'R';
 }
 

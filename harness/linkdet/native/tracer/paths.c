@@ -72,13 +72,12 @@ static int replace_path(struct task *task, int argument, const char *path, uint6
   *free_below = (*free_below - size) & -16;
   poke(task->id, *free_below, path, size);
   if (!has_text_at(task->id, *free_below, path)) return 0;
-  set_argument(task->id, argument, *free_below);
-  task->replaced |= 1 << argument;
+  replace_argument(task, argument, *free_below);
   return 1;
 }
 
 void confine_call(struct task *task, const struct call *call, uint64_t stack_pointer) {
-  uint64_t free_below = stack_pointer - 128;
+  uint64_t free_below = stack_pointer - RED_ZONE;
   int flags = open_flags(call);
   /* A process has one tracer at most, so this linker would fail because of us. */
   if (call->number == SYS_ptrace) stop_link(task->id);
@@ -101,8 +100,8 @@ void confine_call(struct task *task, const struct call *call, uint64_t stack_poi
       if (other && !replace_path(task, row->name, other, &free_below)) stop_link(task->id);
     } else if (changes_outside(place, use)) {
       /* An open file cannot be swapped for another, so the call only seems to work. */
-      set_argument(task->id, row->folder, -1);
-      task->replaced |= 1 << row->folder, task->only_seems_to_work = 1;
+      replace_argument(task, row->folder, -1);
+      task->only_seems_to_work = 1;
     }
   }
 }

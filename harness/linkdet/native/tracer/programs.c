@@ -19,11 +19,8 @@ void new_program(struct task *task) {
   if (confinement && call_of(task->id).arch != OWN_ARCHITECTURE && !rule_path(HAS_LANDLOCK, backstop))
     stop_link(task->id);
 #endif
-  char path[32], name[32] = "";
-  snprintf(path, sizeof path, "/proc/%d/comm", task->id);
-  int file = open(path, O_RDONLY);
-  if (read(file, name, sizeof name - 1) > 0 && strstr(name, COMPILER_ENTRY)) task->in_compiler = 1;
-  close(file);
+  char name[32];
+  if (strstr(read_proc(task->id, "comm", name, sizeof name), COMPILER_ENTRY)) task->in_compiler = 1;
   if (task->in_compiler) return;
 #ifdef OWN_ARCHITECTURE
   if (call_of(task->id).arch != OWN_ARCHITECTURE) {
@@ -59,8 +56,7 @@ void new_program(struct task *task) {
 
 static enum code look_up_code(pid_t id, uint64_t instruction, struct known_code *range) {
   char line[4352];
-  snprintf(line, sizeof line, "/proc/%d/maps", id);
-  FILE *maps = fopen(line, "re");
+  FILE *maps = fdopen(open_proc(id, "maps", O_RDONLY), "r");
   if (!maps) return OF_C_LIBRARY;
   unsigned long start = 0, end = 0;
   int found = 0;
@@ -79,13 +75,13 @@ static enum code look_up_code(pid_t id, uint64_t instruction, struct known_code 
 }
 
 enum code code_at(pid_t id, uint64_t instruction) {
-  enum { KNOWN = LENGTH(known) };
   static unsigned oldest;
-  for (struct known_code *each = known; each < known + KNOWN; each++)
+  for (struct known_code *each = known; each < known + LENGTH(known); each++)
     if (each->id == id && each->start <= instruction && instruction < each->end) return each->code;
   struct known_code range = {.id = id};
   range.code = look_up_code(id, instruction, &range);
-  return (known[oldest++ % KNOWN] = range).code;
+  known[oldest++ % LENGTH(known)] = range;
+  return range.code;
 }
 
 /* Go, and some Rust crates, ask the kernel or the vDSO for the time or for CPUs. No library sees that. */

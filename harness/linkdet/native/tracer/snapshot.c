@@ -8,18 +8,15 @@
 enum { MOST_STACK_BYTES = 256 << 10, MOST_MAP_BYTES = 64 << 10 };
 
 static size_t read_stack(pid_t thread, uint64_t start, char *bytes) {
-  char path[32];
-  snprintf(path, sizeof path, "/proc/%d/mem", thread);
-  int memory = open(path, O_RDONLY | O_CLOEXEC);
+  int memory = open_proc(thread, "mem", O_RDONLY);
   ssize_t size = pread(memory, bytes, MOST_STACK_BYTES, start);
   close(memory);
   return size < 0 ? 0 : size;
 }
 
 static size_t read_code_maps(pid_t thread, char *text) {
-  char path[32], line[4352], permissions[8];
-  snprintf(path, sizeof path, "/proc/%d/maps", thread);
-  FILE *maps = fopen(path, "re");
+  char line[4352], permissions[8];
+  FILE *maps = fdopen(open_proc(thread, "maps", O_RDONLY), "r");
   size_t size = 0;
   while (maps && fgets(line, sizeof line, maps)) {
     size_t length = strlen(line);

@@ -1,4 +1,4 @@
-/* The linker's threads, and their memory. */
+/* The linker's threads, their memory, and their files in /proc. */
 #include "tracer.h"
 
 struct task tasks[MOST_TASKS];
@@ -64,4 +64,18 @@ struct __ptrace_syscall_info call_of(pid_t id) {
   struct __ptrace_syscall_info info = {0};
   ptrace(PTRACE_GET_SYSCALL_INFO, id, sizeof info, &info);
   return info;
+}
+
+int open_proc(pid_t id, const char *name, int flags) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id, id, name);
+  return open(path, flags | O_CLOEXEC);
+}
+
+char *read_proc(pid_t id, const char *name, char *text, size_t size) {
+  int file = open_proc(id, name, O_RDONLY);
+  ssize_t length = read(file, text, size - 1);
+  text[length > 0 ? length : 0] = 0;
+  close(file);
+  return text;
 }

@@ -20,6 +20,8 @@
 #endif
 
 enum { MOST_TASKS = 4096, CANNOT_TRACE = 125, HEARD_FUNCTIONS = 4 };
+/* A function may use so many bytes below its stack pointer. What we pass to the kernel goes below them. */
+enum { RED_ZONE = 128 };
 
 struct task {
   pid_t id;
@@ -55,6 +57,10 @@ void remove_task(struct task *task);
 void forget_peeks(void);
 void resume(pid_t id, int how, int signal);
 struct __ptrace_syscall_info call_of(pid_t id);
+/* Opens one of a thread's files in /proc. */
+int open_proc(pid_t id, const char *name, int flags);
+/* Fills `text` with the start of such a file, or leaves it empty. Returns `text`. */
+char *read_proc(pid_t id, const char *name, char *text, size_t size);
 
 /* launch.c */
 extern pid_t linker;
@@ -109,6 +115,8 @@ int trap_calls(void);
 /* Returns whether leave_call must follow. */
 int enter_call(struct task *task);
 void leave_call(struct task *task);
+/* Gives the kernel another argument. leave_call puts the linker's own back. */
+void replace_argument(struct task *task, int index, uint64_t value);
 
 /* ../scheduler/ */
 extern int scheduled, debugging, holding;
@@ -140,7 +148,7 @@ int as_filtered(struct task *task, int *status);
 /* ../writer/ */
 extern int watching;
 void read_watch(void);
-void trap_writer_calls(void (*trap)(int call));
+extern const short writer_calls[];
 /* Returns whether the stop is dealt with. */
 int writer_takes(struct task *task, int status);
 void finish_watch(void);

@@ -14,10 +14,7 @@ static struct file {
 } files[MOST_FILES];
 static int file_count;
 /* A pipe has no offsets, so the bytes are counted. */
-static struct stat stream;
 static int64_t streamed;
-
-void follow_stream(int descriptor) { fstat(descriptor, &stream); }
 
 int history_of(const struct stat *status) {
   for (struct file *file = files; file < files + file_count; file++)
@@ -39,18 +36,16 @@ static int history_of_descriptor(pid_t id, int descriptor) {
 
 /* Where the `size` bytes start that were just written at the file's own position. */
 static int64_t start_of_write(pid_t id, int descriptor, int64_t size) {
-  char text[64] = "";
+  char name[48], text[64];
   struct stat status;
-  if (stream.st_ino) {
-    snprintf(text, sizeof text, "/proc/%d/fd/%d", id, descriptor);
-    if (stat(text, &status) || status.st_ino != stream.st_ino) return INT64_MAX;
-    return (streamed += size) - size;
+  if (output_stream.st_ino) {
+    snprintf(name, sizeof name, "/proc/%d/fd/%d", id, descriptor);
+    if (stat(name, &status) || status.st_ino != output_stream.st_ino) return INT64_MAX;
+    streamed += size;
+    return streamed - size;
   }
-  snprintf(text, sizeof text, "/proc/%d/fdinfo/%d", id, descriptor);
-  int info = open(text, O_RDONLY | O_CLOEXEC);
-  ssize_t length = read(info, text, sizeof text - 1);
-  close(info);
-  return length > 0 ? atoll(text + strlen("pos:")) - size : INT64_MAX;
+  snprintf(name, sizeof name, "fdinfo/%d", descriptor);
+  return *read_proc(id, name, text, sizeof text) ? atoll(text + strlen("pos:")) - size : INT64_MAX;
 }
 
 /* The address of the byte that is `skipped` bytes into an array of `struct iovec`. */
@@ -90,20 +85,10 @@ static void mapped(struct task *task, uint64_t start) {
     watch_mapping(task, start + skipped, history_of_descriptor(task->id, arguments[4]));
 }
 
-static const uint64_t CALLS[] = {
+const short writer_calls[] = {
     SYS_write,    SYS_pwrite64,        SYS_writev, SYS_pwritev, SYS_pwritev2, SYS_sendfile,
     SYS_splice,   SYS_copy_file_range, SYS_read,   SYS_pread64, SYS_getrandom, SYS_mmap,
-    SYS_mremap,   SYS_munmap};
-
-void trap_writer_calls(void (*trap)(int call)) {
-  for (size_t index = 0; index < LENGTH(CALLS); index++) trap(CALLS[index]);
-}
-
-int is_writer_call(uint64_t call) {
-  for (size_t index = 0; index < LENGTH(CALLS); index++)
-    if (CALLS[index] == call) return 1;
-  return 0;
-}
+    SYS_mremap,   SYS_munmap,          -1};
 
 void writer_call_ended(struct task *task, int64_t result) {
   uint64_t *arguments = task->arguments;

@@ -19,10 +19,9 @@ static int memory = -1;
 
 ssize_t read_memory(pid_t id, uint64_t address, void *bytes, size_t size) {
   if (id != memory_owner) {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/mem", memory_owner = id);
     close(memory);
-    memory = open(path, O_RDONLY | O_CLOEXEC);
+    memory = open_proc(id, "mem", O_RDONLY);
+    memory_owner = id;
   }
   return pread(memory, bytes, size, address);
 }
@@ -32,14 +31,9 @@ struct layout {
 };
 
 static struct layout layout_of(pid_t id) {
-  char text[1024] = "";
-  snprintf(text, sizeof text, "/proc/%d/stat", id);
-  int file = open(text, O_RDONLY | O_CLOEXEC);
-  ssize_t size = read(file, text, sizeof text - 1);
-  close(file);
   /* The fields go by their numbers in proc(5). The second, a name, may hold spaces. */
   uint64_t fields[48] = {0};
-  char *at = size > 0 ? memrchr(text, ')', size) : 0;
+  char text[1024], *at = strrchr(read_proc(id, "stat", text, sizeof text), ')');
   for (int field = 3; field < 48 && at && (at = strchr(at + 1, ' ')); field++)
     fields[field] = strtoull(at + 1, 0, 10);
   return (struct layout){fields[26], fields[28], fields[47]};

@@ -10,7 +10,7 @@ int64_t wanted_offset;
 struct spot sources[MOST_SOURCES];
 int source_count, source_histories[MOST_SOURCES];
 static char *output_path, *log_path;
-static struct stat stream;
+struct stat output_stream;
 
 /* The linker's environment stays that of every other link. */
 static char *take_variable(const char *name) {
@@ -34,7 +34,7 @@ void read_watch(void) {
     source_histories[source_count] = memfd_create("history", MFD_CLOEXEC);
   }
   /* In place of a path, a number stands for standard output or standard error. */
-  if (*output_path != '/' && !fstat(atoi(output_path), &stream)) follow_stream(atoi(output_path));
+  if (*output_path != '/') fstat(atoi(output_path), &output_stream);
 }
 
 static void copy_history(int target, int history) {
@@ -57,7 +57,7 @@ int writer_takes(struct task *task, int status) {
   arm(task);
   if (event == PTRACE_EVENT_SECCOMP) {
     struct __ptrace_syscall_info info = call_of(task->id);
-    if (!is_writer_call(info.seccomp.nr)) return 0;
+    if (!is_listed(info.seccomp.nr, writer_calls)) return 0;
     task->call = info.seccomp.nr;
     memcpy(task->arguments, info.seccomp.args, sizeof task->arguments);
     task->in_writer_call = 1;
@@ -75,7 +75,7 @@ int writer_takes(struct task *task, int status) {
 /* The output is known only now, as it may have been written under a temporary name.
    The log is the byte that it ends up with, or -1 in a stream, and then the history. */
 void finish_watch(void) {
-  struct stat file = stream;
+  struct stat file = output_stream;
   int64_t value = -1;
   if (*output_path == '/') {
     int output = open(output_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

@@ -33,6 +33,7 @@ struct step {
 
 /* writer.c. A history is a memory file. */
 extern int64_t wanted_offset;
+extern struct stat output_stream; /* all 0 unless the output is a standard stream */
 extern struct spot sources[MOST_SOURCES];
 extern int source_count, source_histories[MOST_SOURCES];
 /* `level` is that of the source which this step may have read. */
@@ -59,7 +60,5 @@ void kernel_filled(struct task *task, uint64_t start, uint64_t length);
 void find_copy_source(struct task *task, uint64_t target, struct step *step);
 
 /* files.c */
-void follow_stream(int descriptor);
 int history_of(const struct stat *file);
-int is_writer_call(uint64_t call);
 void writer_call_ended(struct task *task, int64_t result);
