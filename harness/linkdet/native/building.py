@@ -11,7 +11,7 @@ from linkdet.system.errors import LinkdetError
 
 SOURCES = Path(__file__).parent
 PRELOAD, TRACER, SELF_TEST = "linkdet-preload.so", "tracer", "self-test"
-# Linked against libc, the library would need the symbol versions of this machine's.
+# Linked against libc, the library would load only where that libc's symbol versions exist.
 _ANY_C_LIBRARY = "-nostdlib -lgcc -Wl,--no-as-needed -l:libdl.so.2"
 # The arguments of cc, as a shell in SOURCES reads them. The tests add -Werror: here, a warning
 # that a newer compiler has learnt must not stop a user's run.

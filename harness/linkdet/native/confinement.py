@@ -26,7 +26,7 @@ STAND_INS = "linkdet-outside"
 _VARIABLE = "LINKDET_CONFINE"
 ONLY_CONFINE = "--only-confine"
 _TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
-# Writing here changes no file.
+# Writing to these changes no file.
 _HARMLESS = ("/proc", *(f"/dev/{name}" for name in ("null", "zero", "full", "tty", "ptmx", "pts")))
 _ABSOLUTE_PATH = re.compile(r"(?<![\w./-])/[^,;:=\0\n]{1,500}")
 _MOST_NAMED = 100
@@ -35,7 +35,7 @@ _CANNOT_WATCH = "it could change files outside its folder"
 
 
 def absolute_paths(texts: Iterable[str]) -> list[str]:
-    """A guess is enough: it only helps to tell an output from the linker's own state."""
+    """Guess the paths in `texts`. They only help to tell an output from the linker's own state."""
     found = dict.fromkeys(path for text in texts for path in _ABSOLUTE_PATH.findall(text))
     return [os.path.realpath(path) for path in list(found)[:_MOST_NAMED]]
 
@@ -62,13 +62,16 @@ class Stopped(NotKept):
 
 @dataclass
 class Call:
+    """A command to run. `Confinement.around` gives one, and reads its outcome afterwards."""
+
     argv: list[str]
     env: dict[str, str]
-    # Set by whoever makes the call.
     outcome: Outcome = field(init=False)
 
 
 class Confinement:
+    """Confines the relinks of one saved link."""
+
     def __init__(
         self, helpers: Helpers, scratch: Path, cwd: Path, named: list[str], caches: list[str]
     ) -> None:
@@ -79,10 +82,8 @@ class Confinement:
         self._folders = [os.path.realpath(folder) for folder in (str(scratch), *caches)]
         self._state, self._stop_mark = f"{scratch}/linker-state", f"{scratch}/stopped"
         self.named = named
-        self._no_tracer: str | None = None
-        if "tracer" not in helpers.routes():
-            self._no_tracer = helpers.missing or helpers.why_no_tracing()
-        self._settings: dict[tuple[tuple[str, ...], bool], _Setting] = {}
+        self._no_tracer = helpers.why_no_tracing()
+        self._policies: dict[tuple[tuple[str, ...], bool], _Policy] = {}
 
     @property
     def can_trace(self) -> bool:
@@ -109,9 +110,11 @@ class Confinement:
             argv, env = beside_library(self._helpers, argv, env)
         elif route is None and "preload" in self._helpers.routes():
             env |= self._helpers.reach("preload", {}, env)[1]
-        setting = self._setting(linker, traced)
-        env[_VARIABLE] = setting.rules + f"o{self._stand_ins}\ns{self._state}\n" * redirects
-        with process.within(setting.domain):
+        policy = self._policy(linker, traced)
+        env[_VARIABLE] = policy.rules
+        if redirects:
+            env[_VARIABLE] += f"o{self._stand_ins}\ns{self._state}\n"
+        with process.within(policy.domain):
             yield (call := Call(argv, env))
         if os.path.isdir(self._stop_mark):
             os.rmdir(self._stop_mark)
@@ -129,12 +132,12 @@ class Confinement:
             os.makedirs(self._state, exist_ok=True)
         return Stopped(_CANNOT_WATCH)
 
-    def _setting(self, linker: tuple[str, ...], traced: bool) -> "_Setting":
-        if (linker, traced) not in self._settings:
+    def _policy(self, linker: tuple[str, ...], traced: bool) -> "_Policy":
+        if (linker, traced) not in self._policies:
             files = [word for word in linker if os.path.isabs(word) and os.path.isfile(word)]
-            setting = _Setting(self._folders, self.named, files, traced, self._stop_mark)
-            self._settings[linker, traced] = setting
-        return self._settings[linker, traced]
+            policy = _Policy(self._folders, self.named, files, traced, self._stop_mark)
+            self._policies[linker, traced] = policy
+        return self._policies[linker, traced]
 
 
 def beside_library(
@@ -149,17 +152,21 @@ def beside_library(
 def confined(
     confinement: Confinement | None, call: Call, linker: tuple[str, ...], route: Route | None = None
 ) -> contextlib.AbstractContextManager[Call]:
-    """Give the call to make instead. One without a route gets stand-ins from the start."""
+    """Give the confined call to make in place of `call`.
+
+    One without a route gets stand-ins from the start.
+    """
     return confinement.around(call, linker, route) if confinement else contextlib.nullcontext(call)
 
 
-class _Setting:
+class _Policy:
     """What one linker may change. The letters are those of `enum rule` in common/control.h."""
 
     def __init__(
         self, folders: list[str], named: list[str], linker: list[str], traced: bool, stop_mark: str
     ) -> None:
         beside = [os.path.realpath(os.path.dirname(file)) for file in linker]
+        # The linker's own files are named after it, as ld.log is beside ld.
         own = [f"{at}/{os.path.basename(file)}." for at, file in zip(beside, linker, strict=True)]
         own = [start for start in own if not any(path.startswith(start) for path in named)]
         if traced:
@@ -177,8 +184,8 @@ class _Setting:
             "n": named,
             "i": [os.path.join(folder, "") for folder in (*beside, *_TEMPORARY_FOLDERS)],
             "m": [stop_mark],
-            "t": [""] * traced,
-            "b": [""] * bool(self.domain),
+            "t": [""] if traced else [],
+            "b": [""] if self.domain else [],
         }
         lines = (letter + path for letter, paths in rules.items() for path in paths)
         self.rules = "".join(f"{line}\n" for line in lines if "\n" not in line)

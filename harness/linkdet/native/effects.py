@@ -8,19 +8,20 @@ from typing import NamedTuple
 # `struct effects` in common/control.h
 _HEADER = struct.Struct("7Q40xQ")
 _JOURNAL_BYTES = 256 << 10
+# The CPU masks and pins, which follow the journal.
 _PIN_BYTES = 80 << 10
 _FOREIGN = "the linker is a 32-bit program"
 
 
 class Effects(NamedTuple):
-    # Processes that ran side by side count too.
+    # The threads that were started. Processes that ran side by side count too.
     threads: int = 0
     # Under `heap`: the processes that wrote a file and got memory through us.
     allocations: int = 0
     # Programs that are static, were started without our variables, or read the date without libc.
     beyond_preload: int = 0
     traced: bool = False
-    # Why neither of the two got to the linker.
+    # Why neither the library nor the tracer got to the linker.
     unreached: str | None = None
     # The paths below are absolute, and leave out LINKDET_STAGE, /proc, /sys and /dev.
     # Created, truncated, opened only for writing, or given as a new name.
@@ -35,7 +36,7 @@ class Effects(NamedTuple):
 
 
 class EffectsFile:
-    """Read with system calls and never mapped: the linker could truncate it under us."""
+    """The file in which the helpers report. We never map it, as the linker could truncate it."""
 
     def __init__(self, path: Path) -> None:
         self.path = str(path)
@@ -52,7 +53,9 @@ class EffectsFile:
     def read(self, traced: bool, unreached: str) -> Effects:
         reached, threads, allocations, static, foreign, interrupted, used, _ = self._header()
         journal = os.pread(self._file.fileno(), min(used, _JOURNAL_BYTES), _HEADER.size)
-        why = _FOREIGN if foreign else None if reached else unreached
+        why = None if reached else unreached
+        if foreign:
+            why = _FOREIGN
         written, state, read = _paths(journal)
         full = used > _JOURNAL_BYTES
         return Effects(
@@ -65,11 +68,15 @@ class EffectsFile:
 
 
 def _paths(journal: bytes) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
-    """Each entry is r, u, a or w (read, updated, appended, written) and a path."""
+    """Sort the journal's paths into those written, those with state, and those only read.
+
+    Each entry is r, u, a or w (read, updated, appended, written) and a path.
+    """
     uses: dict[str, str] = {}
     for entry in os.fsdecode(journal).split("\0"):
         if entry[1:2] == "/":
             uses[entry[1:]] = uses.get(entry[1:], "") + entry[0]
     read = frozenset(path for path, kinds in uses.items() if not kinds.strip("r"))
     written = frozenset(path for path, kinds in uses.items() if "w" in kinds or "a" in kinds)
-    return written, frozenset(path for path in uses if uses[path][0] != "w") - read, read
+    state = frozenset(path for path, kinds in uses.items() if not kinds.startswith("w")) - read
+    return written, state, read

@@ -20,6 +20,7 @@ from linkdet.system.text import one_line
 
 # The tracer's exit status where ptrace or seccomp is refused.
 CANNOT_TRACE = 125
+# The fields of `struct request` in common/control.h, apart from the answers.
 _REQUESTS = (
     *("cpus", "delay", "aim", "heap", "clock_shift", "clock_at", "seed", "survey"),
     *("own_path", "libraries", "listen", "shared"),
@@ -44,7 +45,7 @@ Route = Literal["preload", "tracer", "none"]
 @dataclass(frozen=True)
 class Helpers:
     folder: Path
-    # Why they could not be built.
+    # Why the helpers could not be built, or do not run.
     missing: str | None = None
 
     def reach(
@@ -90,7 +91,7 @@ class Helpers:
 
 
 def may_answer_twice(request: Mapping[str, int]) -> bool:
-    """Whether a linker that asks past the library would learn two things of one fact."""
+    """Whether the request changes a fact that a linker can also get by a direct system call."""
     return any(map(request.get, (*_ANSWERS, "clock_shift", "clock_at")))
 
 
@@ -101,7 +102,7 @@ def request_variables(route: Route, request: Mapping[str, int]) -> dict[str, str
     if route == "tracer":
         # The one way into a static glibc's allocator. It fills blocks with the complement.
         heap = request.get("heap", 0)
-        variables["MALLOC_PERTURB_"] = f"{heap and heap ^ 0xFF:3d}"
+        variables["MALLOC_PERTURB_"] = f"{heap ^ 0xFF if heap else 0:3d}"
     return variables
 
 
@@ -111,7 +112,7 @@ def runtime_variables(
     """Return settings for the allocators and sanitizers in a linker, after those in `env`."""
     heap = request.get("heap", 0)
     settings = {
-        # Its allocator is built into the program, and it insists on being the first library.
+        # AddressSanitizer has its own allocator, and insists on being the first library.
         "ASAN_OPTIONS": f"malloc_fill_byte={heap or 0xBE:03d}:max_malloc_fill_size={32 << 20}"
         ":verify_asan_link_order=0"
     }
@@ -119,15 +120,15 @@ def runtime_variables(
         settings |= under_ptrace({})
         # MALLOC_PERTURB_ misses blocks from the thread's cache, and those that grow in place.
         tunables = "glibc.malloc.tcache_count=0:glibc.malloc.top_pad=0"
+        # Without `heap`, names that glibc ignores keep the environment's size the same.
         settings["GLIBC_TUNABLES"] = tunables if heap else tunables.replace("glibc", "unset")
-    junk = dict.fromkeys(_JEMALLOC_SETTINGS, "junk:alloc" if heap else "junk:false")
-    return {name: _joined(env.get(name), value) for name, value in settings.items()} | {
-        name: env.get(name, value) for name, value in junk.items()
-    }
+    variables = {name: _joined(env.get(name), value) for name, value in settings.items()}
+    junk = "junk:alloc" if heap else "junk:false"
+    return variables | {name: env.get(name, junk) for name in _JEMALLOC_SETTINGS}
 
 
 def under_ptrace(env: Mapping[str, str]) -> dict[str, str]:
-    """The leak check uses ptrace itself, and aborts if it cannot."""
+    """Switch off LeakSanitizer, which uses ptrace itself and aborts if it cannot."""
     return {"LSAN_OPTIONS": _joined(env.get("LSAN_OPTIONS"), "detect_leaks=0")}
 
 

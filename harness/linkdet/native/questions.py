@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 
 _MOST_BYTES = 16 << 20
-# As in common/control.h. It is no question, but a way to ask.
+# As in common/control.h: the linker has asked something without the preload library seeing it.
 PAST_LIBRARY = "past the library"
 # Known to ask nothing of the machine, unlike the other requests of the same calls: flags and locks
 # of files, names of threads, handlers for a stack overflow, and the bytes that wait in a pipe.
@@ -19,12 +19,13 @@ _PLAIN_WORK = re.compile(
     r"fcntl (\d|1\d|3[678]|1030|1031|1033|1034)|prctl (1|4|15|38|41|1398164801|1499557217)"
     r"|sigaction (7|11)|ioctl (21537|21585|21531)"
 )
-# glibc looks when a thread frees memory, so luck decides whether it does.
+# glibc may read this file when a thread frees memory, so the note comes by chance.
 _BY_MALLOC = "-f/proc/sys/vm/overcommit_memory"
 # One call or variable answers two questions, of which `machine` varies only the first.
 _ALSO = {"uname": "uname machine"} | dict.fromkeys(
     ("MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS"), "jobserver"
 )
+# Other names for one question. A call's bare name stands for that call with any detail.
 _SAME = {
     "getpagesize": "sysconf _SC_PAGESIZE",
     "ioctl 2150388778": "ioctl TCGETS",
@@ -40,6 +41,7 @@ def _constants(module: object, pattern: str) -> dict[int, str]:
     return {getattr(module, name): name for name in names}
 
 
+# The names of the numbers that say what exactly a call asks.
 _DETAILS = {
     "getrlimit": _constants(resource, r"RLIMIT_\w+"),
     "fcntl": _constants(fcntl, r"F_GET\w+"),
@@ -65,13 +67,16 @@ def read_questions(path: str, file_name: Callable[[str], str | None]) -> dict[st
     with open(path, "rb") as file:
         notes = os.fsdecode(file.read(_MOST_BYTES)).split("\0")
     asked: dict[str, bool] = {}
-    for note in (note for note in notes if note != _BY_MALLOC):
+    for note in notes:
+        if note == _BY_MALLOC:
+            continue
         for name in _names(note[1:2], note[2:], file_name):
             asked[name] = asked.get(name, False) or note[0] == "+"
     return asked
 
 
 def _names(kind: str, text: str, file_name: Callable[[str], str | None]) -> Iterator[str]:
+    """Name the questions of one note. `kind` is a letter of `enum question` in control.h."""
     if kind == "v" and text:
         yield from filter(None, (text, _ALSO.get(text)))
     elif kind == "f" and (name := file_name(text)):
@@ -82,4 +87,6 @@ def _names(kind: str, text: str, file_name: Callable[[str], str | None]) -> Iter
         call, _, detail = text.partition(" ")
         if detail.isdecimal():
             text = f"{call} {_DETAILS.get(call, {}).get(int(detail), detail)}"
-        yield from filter(None, (_SAME.get(text) or _SAME.get(call, text), _ALSO.get(text)))
+        yield _SAME.get(text) or _SAME.get(call, text)
+        if text in _ALSO:
+            yield _ALSO[text]

@@ -20,7 +20,8 @@ SUPPORTED = platform.machine() == "x86_64"
 ALL_DECISIONS = 1 << 62
 # As in scheduler.h.
 MOST_MODULES = 32
-_NO_VISIT = re.compile(r"\n(?!visit |pause )([a-z_]+) ?(.*)")
+# Any line of a trace but those that `_visits` reads.
+_OTHER_LINE = re.compile(r"\n(?!visit |pause )([a-z_]+) ?(.*)")
 # A script's pipeline does not make its interpreter the linker.
 _INTERPRETER = re.compile(r"/(?:(?:ba|da|[akz])?sh|busybox|(?:python|perl)[\d.]*)$")
 
@@ -65,7 +66,7 @@ class Probe(NamedTuple):
     focus: Point | int | None = None
     # Leave the linker stopped there, for a debugger.
     stop: bool = False
-    # List later visits too, with registers. After so many in all, each instruction gets only a few.
+    # Unless 0, later visits are listed too, with registers; past this many, only a few of each.
     follows: int = 0
 
 
@@ -115,12 +116,11 @@ def schedule_text(schedule: Schedule, probe: Probe) -> bytes:
         f" follow {probe.follows:d}",
     ]
     parts = [_encoded(lines)]
-    focus = probe.focus if isinstance(probe.focus, Point) else None
     for module in _modules(schedule, probe):
         points = {point.address: point for point in schedule.points if point.module == module}
         lines = ["module " + module.replace("\n", "\\012")]  # as /proc spells it
         lines += [
-            f"{at:#x} pause {p.hit} {p.rank} {p.steps} {1 if focus and p == focus else 0}"
+            f"{at:#x} pause {p.hit} {p.rank} {p.steps} {p == probe.focus:d}"
             for at, p in points.items()
         ]
         # As text, tens of thousands of these would cost as much as a small link.
@@ -140,10 +140,11 @@ def read_trace(text: str, modules: Sequence[str]) -> Trace:
     programs: list[list[str]] = []
     threaded = False
     said: dict[str, str] = {}
-    for word, rest in _NO_VISIT.findall("\n" + text):
+    for word, rest in _OTHER_LINE.findall("\n" + text):
         if word == "program":
             programs.append(code := [rest[2:]])
-            # Scripts and wrappers run before the linker.
+            # Scripts and wrappers run before the linker, which is the last program that ran
+            # threads (1) or processes (2) side by side. If none did, it is the last of all.
             is_parallel = rest[:1] == "1" or (rest[:1] == "2" and not _INTERPRETER.search(rest))
             if is_parallel or not threaded:
                 linker, threaded = code, is_parallel

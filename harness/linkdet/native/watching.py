@@ -26,6 +26,8 @@ class Kind(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Step:
+    """One write of the byte. The fields are those of `struct step` in writer/writer.h."""
+
     kind: int
     value: int
     source_address: int

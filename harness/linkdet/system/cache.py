@@ -1,4 +1,4 @@
-"""What is kept between runs: folders that are dear to make, each under a key for its sources."""
+"""What is kept between runs: folders that are slow to make, each under a key for its sources."""
 
 import contextlib
 import os
@@ -40,7 +40,7 @@ def _limit() -> int:
 
 
 def entries(key: Path) -> Iterator[tuple[Path, owned.Manifest]]:
-    """Those under `key`, each marked as used. Any of them may be damaged."""
+    """Give the entries for `key`, and mark each as used. Any of them may be damaged."""
     for entry in sorted(key.parent.glob(f"{key.name}*")):
         if (manifest := owned.stored_manifest(entry)) is not None:
             with contextlib.suppress(OSError):
@@ -80,14 +80,16 @@ def trim(cache: Path) -> None:
             listing = snapshot.scan(str(entry))
             room -= sum(size for name, (_, size, _) in listing.items() if name in manifest)
             is_inputs = entry.parent != cache
-            if (used[entry] < oldest and (is_inputs or _HELPERS.match(entry.name))) or (
-                room < 0 and is_inputs
-            ):
+            is_stale = used[entry] < oldest and (is_inputs or _HELPERS.match(entry.name))
+            if is_stale or (is_inputs and room < 0):
                 owned.remove_folder(entry, manifest)
 
 
 def _unlisted_helpers(entry: Path) -> owned.Manifest:
-    """Earlier releases wrote no manifest, but their helpers name linkdet's own variables."""
+    """Make a manifest for the helpers of an earlier release, which wrote none.
+
+    Such helpers are known by linkdet's own variables, which they name.
+    """
     if not _HELPERS.fullmatch(entry.name):
         return {}
     programs = [path.read_bytes() for path in entry.iterdir() if path.is_file()]

@@ -33,7 +33,7 @@ class ToolMissing(CaseSkipped):
 
 
 class GpuToolMissing(ToolMissing):
-    """Whether a GPU's tools must be there is for --gpu to say."""
+    """A tool for CUDA or OpenCL is missing. --gpu says whether that is an error."""
 
 
 class NotKept(CaseSkipped):
@@ -82,7 +82,7 @@ def interrupt(number: int, _frame: object) -> None:
 
 @contextlib.contextmanager
 def discard_if_closed(stream: TextIO) -> Iterator[None]:
-    """A terminal that has hung up, or a closed pipe, must not cost the report or the clean-up."""
+    """Discard output if `stream` has hung up, which must not cost the report or the clean-up."""
     try:
         yield
     except OSError:

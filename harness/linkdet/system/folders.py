@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def home_folder() -> str | None:
-    """A user in a container may have none, and `~` is then left as it is."""
+    """The user's home, if there is one. A user in a container may have none."""
     home = os.path.expanduser("~") if os.environ.get("HOME") != "" else ""
     return home if os.path.isabs(home) and os.path.isdir(home) else None
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# The same on every processor.
+# System calls, which have these numbers on every processor.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
 _PR_SET_NO_NEW_PRIVS = 38

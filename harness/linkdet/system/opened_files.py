@@ -14,7 +14,7 @@ _EVENT = struct.Struct("iIII")
 
 @contextlib.contextmanager
 def opened_files(folder: Path) -> Iterator[set[str]]:
-    """The set has their names once the block has ended."""
+    """Give a set that, once the block has ended, has the names of the files that were opened."""
     libc = ctypes.CDLL(None, use_errno=True)
     queue = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
     if queue < 0:

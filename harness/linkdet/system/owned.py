@@ -38,7 +38,7 @@ class NotOurs(LinkdetError):
 
 
 def fingerprint(path: Path) -> str:
-    """Empty for what is missing, or is nothing that linkdet makes."""
+    """The type and content of `path`; empty if it is missing, or of a type that we never make."""
     with contextlib.suppress(OSError):
         mode = path.lstat().st_mode
         if stat.S_ISREG(mode):
@@ -56,7 +56,7 @@ def manifest_of(folder: Path) -> Manifest:
 
 
 def stored_manifest(folder: Path) -> Manifest | None:
-    """What `add_folder` put there. A copy under another name belongs to whoever made it."""
+    """The manifest that `add_folder` wrote. A renamed copy has none: it belongs to its maker."""
     with contextlib.suppress(OSError, ValueError, RecursionError):
         if not folder.is_symlink() and (folder / MANIFEST_NAME).is_file():
             match json.loads((folder / MANIFEST_NAME).read_bytes()):
@@ -76,7 +76,9 @@ def drafting(parent: Path) -> Iterator[Path]:
         parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned_drafts(parent)
         with (
-            tempfile.TemporaryDirectory("", DRAFT_PREFIX, parent, True) as name,
+            tempfile.TemporaryDirectory(
+                prefix=DRAFT_PREFIX, dir=parent, ignore_cleanup_errors=True
+            ) as name,
             open(Path(name, _CLAIM_NAME), "xb", buffering=0) as claim,
         ):
             with contextlib.suppress(OSError):  # Without locks, no draft counts as abandoned.
@@ -93,7 +95,7 @@ def drafting(parent: Path) -> Iterator[Path]:
 
 
 def _remove_abandoned_drafts(parent: Path) -> None:
-    """Those of a process that was killed: they hold a claim, and nobody has it locked."""
+    """Remove the drafts of killed processes: those whose claim file nobody has locked."""
     for path in parent.glob(f"{DRAFT_PREFIX}*/{_CLAIM_NAME}"):
         with contextlib.suppress(OSError), path.open("r+b") as claim:
             if claim.read(256) == os.fsencode(path.parent.name):
@@ -102,7 +104,7 @@ def _remove_abandoned_drafts(parent: Path) -> None:
 
 
 def write_file(path: Path, data: bytes, is_ours: Callable[[Path], bool] = lambda _: False) -> None:
-    """`is_ours` judges the content of a plain file that is there already."""
+    """Write a file in one step. One that is there already is replaced only if `is_ours`."""
     with drafting(path.parent) as draft:
         (new := draft / path.name).write_bytes(data)
         if is_replaceable(path, is_ours) and path.exists():

@@ -19,13 +19,14 @@ from linkdet.system.outcome import FLOOD_BYTES, Outcome
 
 KEPT_BYTES = 8 << 20
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-# The same on every processor. Linux has had it since 5.3.
+# This system call has one number on every processor. Linux has had it since 5.3.
 _SYS_PIDFD_OPEN = 434
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _PIPE_BYTES = 1 << 16
 _adopts_orphans = False
 _domain: Domain | None = None
-# Children that wait for work, and are no program's stragglers. That needs a kernel with CHILDREN.
+# Children that wait for work between links, and are not to be killed as leftovers.
+# Telling them from other children needs a kernel that has the file CHILDREN.
 spared: set[int] = set()
 CHILDREN = "/proc/thread-self/children"
 
@@ -73,7 +74,7 @@ def contain() -> None:
 
 @contextlib.contextmanager
 def contained() -> Iterator[None]:
-    """`contain`, for a process that has workers at other times."""
+    """Like `contain`, but only for a while: for a process that has workers at other times."""
     global _adopts_orphans
     file_size = resource.getrlimit(resource.RLIMIT_FSIZE)
     contain()
@@ -87,7 +88,7 @@ def contained() -> Iterator[None]:
 
 @contextlib.contextmanager
 def ending_orphans() -> Iterator[None]:
-    """In the end, kill all that the children which were started meanwhile have left running."""
+    """At the end of the block, kill every descendant that was started in it and still runs."""
     earlier = _children()
     _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
@@ -122,7 +123,7 @@ def limit_file_size(size: int) -> None:
 
 @contextlib.contextmanager
 def soft_limits(limits: Mapping[int, int]) -> Iterator[None]:
-    """For the programs that are started meanwhile. Each is cut to its hard limit."""
+    """Set limits for the programs that are started meanwhile. Each is cut to its hard limit."""
     before = {which: resource.getrlimit(which) for which in limits}
     try:
         for which, value in limits.items():
@@ -135,7 +136,7 @@ def soft_limits(limits: Mapping[int, int]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def within(domain: Domain | None) -> Iterator[None]:
-    """For the programs that are started meanwhile."""
+    """Put the programs that are started meanwhile in a Landlock domain."""
     global _domain
     _domain = domain
     try:
@@ -198,7 +199,7 @@ def start(
 
 
 def _open_pidfd(pid: int) -> int:
-    """Pythons that were built for old systems, as conda-forge's is, have no `os.pidfd_open`."""
+    """`os.pidfd_open`, which Pythons that were built for old systems (conda-forge's) lack."""
     descriptor: int = _LIBC.syscall(_SYS_PIDFD_OPEN, pid, 0)
     if descriptor < 0:
         why = os.strerror(ctypes.get_errno())
@@ -214,7 +215,10 @@ def watch(
     timeout: float,
     grace: float | None,
 ) -> Outcome:
-    """`exit_signal` can be read when the program has ended, and `status` then tells how."""
+    """Collect a program's output until it and all its children have ended, or time is up.
+
+    `exit_signal` can be read when the program has ended, and `status` then tells how.
+    """
     stdout, stderr = Stream(), Stream()
     pipes = dict(zip(streams, (stdout, stderr), strict=True))
     waiting = select.poll()
@@ -238,7 +242,8 @@ def watch(
             waiting.unregister(pipe)
         outcome.flooded = stdout.size + stderr.size > FLOOD_BYTES
         if (not left and now > deadline) or outcome.flooded:
-            outcome.timed_out, outcome.lingered = not (ended or outcome.flooded), ended
+            outcome.timed_out = not (ended or outcome.flooded)
+            outcome.lingered = ended
             break
         if not ready and ended and not pipes:
             # Only children are left, and nothing signals their end.

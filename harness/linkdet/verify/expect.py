@@ -13,6 +13,7 @@ from linkdet.system.text import printable
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _ASSIGNMENTS = rf"\s*(?:\w+=(?:{_QUOTED}|[^\s;&|])*\s+)*"
+# Quoted text matches too, outside the group, so that a separator in it starts no command.
 _COMMAND_START = re.compile(rf"((?:^|&&|\|\||;){_ASSIGNMENTS})(?=\S)|{_QUOTED}")
 
 
@@ -46,12 +47,10 @@ def check_readelf(workspace: Workspace) -> None:
     for machine, entry in expect.readelf_arch.items():
         if canonical(machine) == workspace.target.machine:
             files += entry.items() if isinstance(entry, dict) else [(None, entry)]
-    problems = [
-        problem
-        for name, patterns in files
-        if patterns
-        for problem in _mismatches(workspace, name or _main_output(workspace), listed(patterns))
-    ]
+    problems = []
+    for name, patterns in files:
+        if patterns:
+            problems += _mismatches(workspace, name or _main_output(workspace), listed(patterns))
     if problems:
         raise CaseFailed("\n".join(problems))
 
@@ -72,9 +71,10 @@ def _mismatches(workspace: Workspace, name: str, patterns: list[str]) -> list[st
     outcome = workspace.run([readelf, "-W", *options, "--", name])
     if not outcome.ok and not outcome.stdout:
         return [f"readelf {name} {outcome.describe()}"]
-    return [
-        f"readelf of {name} {'shows' if forbidden else 'does not show'} `{text}`"
-        for pattern in patterns
-        for forbidden, text in [(pattern.startswith("!"), pattern.removeprefix("!"))]
-        if (text.encode() in outcome.stdout) == forbidden
-    ]
+    problems = []
+    for pattern in patterns:
+        is_forbidden, text = pattern.startswith("!"), pattern.removeprefix("!")
+        if (text.encode() in outcome.stdout) == is_forbidden:
+            verb = "shows" if is_forbidden else "does not show"
+            problems.append(f"readelf of {name} {verb} `{text}`")
+    return problems

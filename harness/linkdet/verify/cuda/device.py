@@ -12,7 +12,7 @@ from linkdet.system.text import one_line
 from linkdet.verify.cuda.toolkit import Toolkit
 
 ADVICE = "install NVIDIA's driver; a container also needs `--gpus all`, or the Action's `gpus`"
-# An empty value does not hide the GPU from compute-sanitizer.
+# Hides every GPU. An empty value would not hide them from compute-sanitizer.
 HIDDEN = {"CUDA_VISIBLE_DEVICES": "-1"}
 
 _PROBE_SECONDS = 60

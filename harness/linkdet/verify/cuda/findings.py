@@ -30,6 +30,7 @@ def findings(
         place = f" in kernel {kernel}" if kernel else ""
         place += f" at {Path(frame.path).name}:{frame.line}" if frame else ""
         needs = "-lineinfo" if kernel else "-g"
+        advice = f"the record has no line; compiling with {needs} may help"
         found.append(
             Finding(
                 kind="sanitizer",
@@ -40,9 +41,7 @@ def findings(
                 + f"\n{plural(len(group), 'record')} of kind {one_line(kind)}",
                 key=one_line(f"sanitizer:{tool}:{kind}"),
                 location=_source(frame, any_copy, folder) if frame else None,
-                advice=None
-                if frame
-                else f"the record has no line; compiling with {needs} may help",
+                advice=None if frame else advice,
             )
         )
     return found

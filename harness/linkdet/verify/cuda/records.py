@@ -22,7 +22,7 @@ class Record(NamedTuple):
     is_error: bool
     text: str
     kernel: str | None
-    # Those with a source line, innermost first: the device's if there are any, else the host's.
+    # The frames with a source line, innermost first: the device's if it has any, else the host's.
     frames: tuple[Frame, ...]
 
 

@@ -13,7 +13,7 @@ from linkdet.system.outcome import Outcome
 
 @dataclass
 class Cache:
-    """pocl's hash ignores the linker, so a cache is never shared, least of all the user's."""
+    """A folder for pocl's cache. pocl's keys ignore the linker, so a cache is never shared."""
 
     folder: Path
     links: list[Link] = field(default_factory=list)
@@ -37,7 +37,7 @@ def object_of(library: Path) -> Path:
 
 @contextmanager
 def building_in(workspace: Workspace, cache: Cache, *, control: bool = False) -> Iterator[None]:
-    """Let pocl use `cache` and the linker under test, or for a control the system's linker."""
+    """Let pocl use `cache` and the linker under test. A `control` uses the system's linker."""
     cache.folder.mkdir(parents=True, exist_ok=True)
     outer = workspace.env
     workspace.env = outer | {

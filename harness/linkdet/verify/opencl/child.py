@@ -70,7 +70,9 @@ class Session:
         buffers = {}
         for index, argument in enumerate(launch["args"]):
             data = bytes.fromhex(argument["bytes"])
-            size, value = c_size_t(len(data)), data if argument["kind"] == "scalar" else None
+            size = c_size_t(len(data))
+            # Local memory has only a size.
+            value = data if argument["kind"] == "scalar" else None
             if argument["kind"] == "buffer":
                 memory = self.create("clCreateBuffer", self.context, READ_WRITE_COPY, size, data)
                 buffers[index] = memory, len(data)

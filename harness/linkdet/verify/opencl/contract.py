@@ -29,12 +29,13 @@ class Row(NamedTuple):
 
 def check_contract(workspace: Workspace, contract: Contract) -> None:
     try:
-        control = _rows(workspace, contract.control, Cache(workspace.private / "contract"), True)
+        cache = Cache(workspace.private / "contract")
+        control = _rows(workspace, contract.control, cache, control=True)
     except CaseFailed as failure:
         problem = f"the checks fail with the system's linker: {failure}"
         raise (GpuToolMissing if workspace.case.bundled else CaseFailed)(problem) from None
     cache = Cache(workspace.stage / "pocl-contract")
-    rows = _rows(workspace, contract.program, cache, False)
+    rows = _rows(workspace, contract.program, cache, control=False)
     if lost := [row for row in control if row not in rows]:
         now = next((str(row) for row in rows if row[:2] == lost[0][:2]), "it is missing")
         raise CaseFailed(
@@ -51,7 +52,7 @@ def check_contract(workspace: Workspace, contract: Contract) -> None:
         _report(workspace, platform, own)
 
 
-def _rows(workspace: Workspace, command: str, cache: Cache, control: bool) -> list[Row]:
+def _rows(workspace: Workspace, command: str, cache: Cache, *, control: bool) -> list[Row]:
     with building_in(workspace, cache, control=control):
         outcome = workspace.run(["sh", "-c", command])
         if not outcome.ok:

@@ -53,7 +53,7 @@ def _untestable(workspace: Workspace, why: str) -> Exception:
 
 
 class _Trial:
-    """One linker's turn at the kernels."""
+    """Runs the kernels with the linker under test, or as a control with the system's."""
 
     def __init__(self, workspace: Workspace, table: OpenCL, cache: Path, *, control: bool) -> None:
         self.workspace, self.options, self.is_control = workspace, table.options, control

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, get_args
 from linkdet.cases.gpu_spec import Argument, Element, Kernel
 from linkdet.system.errors import CaseFailed, LinkdetError
 
+# The format character in `struct` of each OpenCL type.
 _CODES = dict(zip(get_args(Element), "bBhHiIqQfd", strict=True))
 
 # A launch's buffers afterwards, in hexadecimal, by the argument's index.
@@ -29,7 +30,7 @@ class Launch(NamedTuple):
         return any(argument.expect for argument in self.kernel.args)
 
     def job(self) -> dict[str, Any]:
-        """As the child takes it."""
+        """Describe the launch for child.py."""
         try:
             args = [_packed(argument) for argument in self.kernel.args]
         except (struct.error, OverflowError) as error:
@@ -38,7 +39,7 @@ class Launch(NamedTuple):
         return {"title": self.title, "kernel": self.kernel.name, "args": args, **sizes}
 
     def check(self, buffers: Buffers, control: Buffers | None) -> None:
-        """Compare with `expect`; a kernel that has none, with the system linker's build."""
+        """Compare the buffers with `expect`, or without any with the system linker's `control`."""
         for index, argument in enumerate(self.kernel.args):
             wanted: Sequence[float] | None = argument.expect
             if argument.length and control and not self.is_self_checking:
