@@ -30,6 +30,18 @@ def test_a_fault_of_several_cases_has_one_entry_with_a_short_key_and_a_rate():
     assert (entry.case, entry.key, entry.rate) == (["a", "b"], DATA, 0.38)
 
 
+def test_a_rare_place_neither_lowers_nor_shares_the_rate_of_a_frequent_one():
+    def seen(key, hits):
+        return finding(key=key, triggers=["threads"], frequency=Tally(mix="", hits=hits, links=100))
+
+    known = Known(Config())
+    known.add(case("a", seen(f"{LAYOUT}@.text", 1), seen(f"{LAYOUT}@.data", 100), seen(DATA, 2)))
+    assert [(each.key, each.rate) for each in known.allowances()] == [
+        (f"{LAYOUT}@.data + {LAYOUT}@.text", 1),
+        (DATA, 0.062),
+    ]
+
+
 def test_a_symbol_is_named_until_the_fault_moves_to_another():
     assert allowances((f"{DATA}@a + {DATA}@b", "threads"))[0].key == f"{DATA}@a + {DATA}@b"
     assert allowances((f"{DATA}@a", "threads"), (f"{DATA}@b", "cpus"))[0].key == DATA

@@ -12,15 +12,13 @@ from linkdet.conditions.cpus import PINNED, Cpus
 from linkdet.conditions.schedule import Scheduling, is_fixed
 from linkdet.conditions.threads import Threads
 from linkdet.report.faults import MACHINE, MACHINE_PARTS
-from linkdet.report.losses import Loss, LossKind
+from linkdet.report.losses import UNUSABLE, Loss, LossKind
 from linkdet.report.model import CaseResult, Coverage, Finding
 from linkdet.system.text import printable
 from linkdet.verdict.judge import Judgement
 from linkdet.verdict.log import LinkLog
 from linkdet.verdict.observation import Observation
 from linkdet.verdict.reading import Reading
-
-_NOT_APPLIED = (LossKind.REFUSED, LossKind.NOT_APPLIED, LossKind.MACHINE)
 
 
 def case_result(
@@ -59,7 +57,7 @@ def coverage_of(readings: Sequence[Reading], losses: Sequence[Loss]) -> Coverage
         for seen in relinks:
             _count_relink(coverage, seen, facts.on)
     for loss in losses:
-        if loss.kind in _NOT_APPLIED and loss.subject.partition("=")[0] in facts.on:
+        if loss.kind in UNUSABLE and loss.subject.partition("=")[0] in facts.on:
             _mark_not_applied(coverage, loss.subject, loss.why)
     accounted = {*coverage.conditions, *(name.partition("=")[0] for name in coverage.not_applied)}
     coverage.asked = _asked(readings)

@@ -1,6 +1,7 @@
 """What the rounds of `init` found, as the narrowest entries of linkdet.toml that cover it."""
 
 import glob
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -35,12 +36,16 @@ class _Fault:
     frequency: Count = Count()  # noqa: RUF009 (it is a tuple)
 
 
+# The faults of one scope, by the kind of their keys.
+_Faults = dict[str, _Fault]
+
+
 class Known:
     """Collects what `config` does not excuse yet."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._faults: dict[_Scope, _Fault] = {}
+        self._faults: dict[_Scope, _Faults] = {}
         # A case's name: its status and the reason.
         self._untested: dict[str, tuple[str, str]] = {}
         # A case's name: the parts of its links that the linker does not take.
@@ -58,20 +63,28 @@ class Known:
             self._untested.setdefault(case.name, (case.status, reason))
         self._add_losses(case)
         new = [finding for finding in case.findings if finding.level != "notice"]
-        earlier = {scope: [*fault.keys] for scope, fault in self._faults.items()}
-        for finding, scope in _scopes(case.name, new):
-            fault = self._faults.setdefault(scope, _Fault(_reason(finding)))
-            kinds = {kind_of(key) for key in earlier.get(scope, [])}
-            # Which symbol a race strikes is luck: once that has changed, any may be next.
-            fault.keys += [
-                kind_of(key) if kind_of(key) in kinds and not _names_a_section(key) else key
-                for key in place_keys(finding.key)
-            ]
-        for finding, scope in _scopes(case.name, case.findings):
-            known = self._faults.get(scope)
-            if known and (seen := finding.frequency):
-                known.frequency = known.frequency.plus(Count(seen.hits, seen.links))
+        self._add_places(case.name, new)
+        self._add_counts(case)
         return new
+
+    def _add_places(self, name: str, findings: list[Finding]) -> None:
+        earlier = {(scope, kind) for scope, faults in self._faults.items() for kind in faults}
+        for finding, scope, key in _places(name, findings):
+            kind = kind_of(key)
+            fault = self._faults.setdefault(scope, {}).setdefault(kind, _Fault(_reason(finding)))
+            # Which symbol a race strikes is luck: once that has changed, any may be next.
+            has_moved = (scope, kind) in earlier and not _names_a_section(key)
+            fault.keys.append(kind if has_moved else key)
+
+    def _add_counts(self, case: CaseResult) -> None:
+        """A run holds each place against the rate by itself, so the most frequent one counts."""
+        counts: defaultdict[tuple[_Scope, str], list[Count]] = defaultdict(list)
+        for finding, scope, key in _places(case.name, case.findings):
+            if seen := finding.frequency:
+                counts[scope, kind_of(key)].append(Count(seen.hits, seen.links))
+        for (scope, kind), found in counts.items():
+            if known := self._faults.get(scope, {}).get(kind):
+                known.frequency = known.frequency.plus(max(found, key=lambda each: each.rate))
 
     def _add_losses(self, case: CaseResult) -> None:
         config, name = self._config, case.name
@@ -96,12 +109,13 @@ class Known:
 
     def allowances(self, with_rates: bool = True) -> list[Allowance]:
         """One entry for each fault, with all its cases."""
-        alike: defaultdict[tuple[str, frozenset[str]], list[_Scope]] = defaultdict(list)
+        alike: defaultdict[tuple[str, frozenset[str]], dict[_Scope, _Faults]] = defaultdict(dict)
         for scope in sorted(self._faults):
-            alike[scope.trigger, frozenset(map(kind_of, self._faults[scope].keys))].append(scope)
+            for by_kind in _usual_and_rare(self._faults[scope]):
+                alike[scope.trigger, frozenset(by_kind)][scope] = by_kind
         entries = []
         for (trigger, _), scopes in alike.items():
-            faults = [self._faults[scope] for scope in scopes]
+            faults = [fault for by_kind in scopes.values() for fault in by_kind.values()]
             entry = Allowance(
                 case=_one_or_all(_literal(scope.case) for scope in scopes),
                 output=_one_or_all(n for scope in scopes for n in _outputs(scope.output)) or None,
@@ -135,12 +149,21 @@ class Known:
         return listed + self._refusals()
 
 
-def _scopes(case: str, findings: list[Finding]) -> Iterator[tuple[Finding, _Scope]]:
+def _usual_and_rare(faults: _Faults) -> list[_Faults]:
+    """A rare kind of difference gets its own entry, or it could become frequent unnoticed."""
+    highest = max(_rate(fault.frequency) for fault in faults.values())
+    rare = {kind: each for kind, each in faults.items() if 2 * _rate(each.frequency) <= highest}
+    usual = {kind: each for kind, each in faults.items() if kind not in rare}
+    return [usual, rare] if rare else [usual]
+
+
+def _places(case: str, findings: list[Finding]) -> Iterator[tuple[Finding, _Scope, str]]:
+    """Each finding with each of its scopes and the key of each of its places."""
     for finding in findings:
         trigger = _trigger(finding)
         questions = [name for name in finding.question_names if name.partition(":")[0] == trigger]
-        for name in questions or [trigger]:
-            yield finding, _Scope(case, finding.output or "", name)
+        for name, key in itertools.product(questions or [trigger], place_keys(finding.key) or [""]):
+            yield finding, _Scope(case, finding.output or "", name), key
 
 
 def _trigger(finding: Finding) -> str:

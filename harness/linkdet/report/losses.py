@@ -33,6 +33,8 @@ class LossKind(str, Enum):
     LIMIT = "limit"
 
 
+# These keep a condition, or one of its values, from being used.
+UNUSABLE = (LossKind.REFUSED, LossKind.NOT_APPLIED, LossKind.MACHINE)
 TOOLS = (LossKind.MISSING_TOOL, LossKind.MISSING_GPU_TOOL)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from linkdet.conditions.base import Mix
 from linkdet.linkers.failures import TRIES_FOR_PROOF
-from linkdet.report.losses import Loss, LossKind
+from linkdet.report.losses import UNUSABLE, Loss, LossKind
 from linkdet.verdict import own_call
 from linkdet.verdict.failures import Failures, gave_up, traits_of
 from linkdet.verdict.hits import COMMAND_LINE, LATE, Hit, Site
@@ -39,7 +39,6 @@ _IN_THE_BACKGROUND = "is written after the linker has exited, as its option asks
 _HOUSEKEEPING = (
     "is left behind for the linker's own use: only whether there is any such file is compared"
 )
-_UNUSABLE = (LossKind.REFUSED, LossKind.NOT_APPLIED, LossKind.MACHINE)
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class Reading:
         self._of_own_call: list[Hit] = []
         # The conditions and values that cannot be used here.
         losses = (*self.log.losses, *failures.refusals())
-        self.unusable = {loss.subject for loss in losses if loss.kind in _UNUSABLE}
+        self.unusable = {loss.subject for loss in losses if loss.kind in UNUSABLE}
         self._read, self._losses_read = 0, len(self.log.losses)
         self._faults: list[Fault] | None = None
         self._add(observations)
