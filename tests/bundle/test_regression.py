@@ -9,7 +9,7 @@ import pytest
 from linkdet.bundle.regression.compiler_calls import CompilerCall
 from linkdet.bundle.regression.flatten import flatten
 from linkdet.bundle.regression.recipes import recipes_of
-from linkdet.capture.freeze import Frozen
+from linkdet.capture.freeze import Frozen, freeze
 from planting import SOURCE, check, findings, planted
 from support import linkdet, write_files
 
@@ -100,6 +100,14 @@ def test_flattening_keeps_files_apart_and_follows_scripts(tmp_path):
     assert flat.args == ["x.o", "x-2.o", f"{'long' * 6}.o", "-L.", "-lc", "-o", "out"]
     assert (tmp_path / "flat/x-2.o").read_text() == "\0two"
     assert (tmp_path / "flat/libc.so").read_text() == "GROUP(libc.a)"
+
+
+def test_flattening_leaves_out_what_only_kept_a_folder(tmp_path):
+    write_files(tmp_path / "build", {"x.o": "\0one", "lib/unused.a": "\0two"})
+    args = ["x.o", "-Llib", "-o", "out"]
+    frozen = freeze(args, str(tmp_path / "build"), {}, tmp_path / "nested", linker=())
+    flatten(frozen, tmp_path / "nested", tmp_path / "flat")
+    assert os.listdir(tmp_path / "flat") == ["x.o"]
 
 
 def test_a_call_that_makes_no_object_has_no_recipe(tmp_path):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from linkdet.binary import ar
 from linkdet.capture.freeze import ROOT, Frozen
+from linkdet.capture.freeze.mirror import PLACEHOLDER
 from linkdet.command import scripts
 from linkdet.command.arguments import Argument, parse, words_of
 from linkdet.command.options import Role
@@ -36,7 +37,7 @@ def flatten(frozen: Frozen, nested: Path, flat: Path) -> tuple[Frozen, dict[str,
     files = sorted(
         str(path.relative_to(nested))
         for path in (nested / ROOT).rglob("*")
-        if path.is_file() and path.name != ".keep"
+        if path.is_file() and path.name != PLACEHOLDER
     )
     given = {path_of(each.value) for each in arguments if each.role in _READS}
     flat.mkdir()

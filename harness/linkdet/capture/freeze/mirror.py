@@ -16,8 +16,8 @@ from linkdet.command.source import Route, Source
 
 # Writing here leaves nothing behind.
 STREAMS = {"", "-", "/dev/null", "/dev/stdout", "/dev/stderr"}
-# Not a hidden name, since artifact stores drop those too.
-_PLACEHOLDER = "empty-folder"
+# The file that keeps a folder from being empty. It is not hidden: artifact stores drop those.
+PLACEHOLDER = "empty-folder"
 _UP_TO_LAST_CLIMB = re.compile(r"(?s)(.*/)?\.\.(?=/|$)")
 
 
@@ -144,4 +144,4 @@ class Mirror:
                 store.write(content, root / place[1:], place in self.programs)
         for directory in self._directories - parents:
             if not os.listdir(root / directory[1:]):
-                (root / directory[1:] / _PLACEHOLDER).touch()
+                (root / directory[1:] / PLACEHOLDER).touch()
