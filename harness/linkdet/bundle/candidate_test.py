@@ -21,8 +21,10 @@ from linkdet.report.faults import RACE_CONDITIONS
 from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.verdict.observation import CRASH
 
+# A candidate has the fault if so many of its links show it.
 _HITS = 3
-_EXPLORED = 6
+# How many to try if the stored schedule no longer shows it.
+_NEW_SCHEDULES = 6
 # Smaller links race less. Below this rate, a reduced case would be a poor regression test.
 _RACE_RATE = 0.15
 _LOWEST_RATE = 0.02
@@ -43,6 +45,7 @@ class CandidateTest:
             self._mixes += [{**rest, **recipe} for recipe in Rotation(values, "").recipes()]
 
     def __call__(self, args: list[str], effort: int = 1) -> bool:
+        """Whether the link with `args` shows the finding. `effort` multiplies the links tried."""
         try:
             with self._bundle.relinker(args) as relinker:
                 return self._links_at_all(relinker) and self._shows(relinker, effort)
@@ -69,9 +72,10 @@ class CandidateTest:
 
     def _shows_under_scheduler(self, history: RealHistory, restored: Restored, effort: int) -> bool:
         """One link is proof. A smaller link may need another schedule, which then comes first."""
-        command_line, mix_with = CommandLine(history), history.relinker.fixed
-        fixed = mix_with(restored.mix, self._schedule) if self._schedule else restored.mix
-        for mix in [fixed, *[unfixed(fixed)] * (effort * _EXPLORED)]:
+        command_line, fixed = CommandLine(history), restored.mix
+        if self._schedule:
+            fixed = history.relinker.fixed(fixed, self._schedule)
+        for mix in [fixed, *[unfixed(fixed)] * (effort * _NEW_SCHEDULES)]:
             seen = history.relink(mix)
             command_line.ask()
             if seen and seen in self._bundle.hits(history):

@@ -8,20 +8,15 @@ from linkdet.native.schedules import Point, Probe, stopped_thread
 from linkdet.races.access import moved_pause
 from linkdet.races.history import RealHistory
 from linkdet.relink.facts import why_no_scheduler
-from linkdet.system.errors import CaseFailed, LinkdetError
+from linkdet.system.errors import LinkdetError
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
 def debug(bundle: OpenBundle, on_stop: Callable[[int, int], None]) -> None:
     """`on_stop` gets the ids of the process and the thread. Return when the linker has ended."""
-    try:
-        with bundle.relinker(bundle.args) as relinker:
-            history = RealHistory(relinker)
-            history.start()
-            _debug(bundle, history, on_stop)
-    except CaseFailed as failure:
-        raise LinkdetError(str(failure)) from None
+    with bundle.history() as history:
+        _debug(bundle, history, on_stop)
 
 
 def _debug(bundle: OpenBundle, history: RealHistory, on_stop: Callable[[int, int], None]) -> None:

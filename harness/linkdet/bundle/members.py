@@ -27,7 +27,7 @@ class Archive:
             self._entries = [
                 entry
                 for entry in ar.entries(data)
-                if entry.name == b"//"
+                if entry.name == ar.LONG_NAMES
                 or (entry.is_member and b"__.SYMDEF" not in data[entry.offset : entry.offset + 72])
             ]
         self.members = [entry.offset for entry in self._entries if entry.is_member]
@@ -36,7 +36,7 @@ class Archive:
     def keep(self, members: Collection[int]) -> None:
         if (wanted := set(members)) == self._present:
             return
-        # In case this is interrupted.
+        # No set of members equals this, so a write that is interrupted is done again.
         self._present = {-1}
         if wanted == set(self.members):
             shutil.copy2(self._original, self._path)

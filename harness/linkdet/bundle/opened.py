@@ -28,7 +28,7 @@ from linkdet.relink.relinker import Relinker
 from linkdet.relink.stage import Stage
 from linkdet.report.faults import same_fault
 from linkdet.system import snapshot
-from linkdet.system.errors import CaseSkipped, LinkdetError
+from linkdet.system.errors import CaseFailed, CaseSkipped, LinkdetError
 from linkdet.system.folders import scratch_folder
 from linkdet.verdict.hits import name_pattern
 from linkdet.verdict.observation import HOME, STILL, TEMPORARY, Observation
@@ -48,11 +48,12 @@ class OpenBundle:
 
     @property
     def symptom(self) -> str:
+        """`Record.symptom`, under the name that the relinker gives that output."""
         name = self.record.symptom
         if name.startswith("//"):
-            stand_in = f"{self.workspace.cwd}/{STAND_INS}" * bool(self.workspace.confinement)
+            stand_in = f"{self.workspace.cwd}/{STAND_INS}" if self.workspace.confinement else ""
             return os.path.relpath(stand_in + name[1:], self.workspace.stage)
-        if name[1:].startswith((HOME, TEMPORARY)) and name[0] == "/":
+        if name.startswith((f"/{HOME}", f"/{TEMPORARY}")):
             return name[1:]
         return name if name.startswith("/") else f"{self.workspace.root.name}/{name}"
 
@@ -88,14 +89,26 @@ class OpenBundle:
             link = Link(args, str(workspace.cwd), workspace.env, status, saved, [])
             link.confinement, link.cache_sharers = workspace.confinement, workspace.cache_sharers()
             stage = Stage(workspace.stage, snapshot.scan(str(workspace.stage)), link, spec.env)
-            harness, on = self.harness, [*{**self.record.smallest, **self.record.strongest}]
+            harness, on = self.harness, list({**self.record.smallest, **self.record.strongest})
             try:
                 yield Relinker(harness, harness.linker, stage, folder / "relinks", spec.timeout, on)
             finally:
                 stage.restore()
 
+    @contextlib.contextmanager
+    def history(self) -> Iterator[RealHistory]:
+        """Give a started history of the whole link. A link that fails raises LinkdetError."""
+        try:
+            with self.relinker(self.args) as relinker:
+                history = RealHistory(relinker)
+                history.start()
+                yield history
+        except CaseFailed as failure:
+            raise LinkdetError(str(failure)) from None
+
 
 def with_clock(mix: Mix, record: Record) -> Mix:
+    """Stop the clock in `mix` if it stood still for the finding."""
     return {**mix, **STILL} if record.stopped_clock and Build.name not in mix else mix
 
 

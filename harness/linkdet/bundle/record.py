@@ -34,15 +34,15 @@ class Record(msgspec.Struct, kw_only=True):
     smallest: dict[str, str]
     strongest: dict[str, str]
     rate: float = 0.0
-    # Under it, every link of the same build shows the finding.
+    # A schedule under which every link of the same build shows the finding.
     schedule: StoredSchedule | None = None
-    # Whether the clock stands still in both, because the output follows the time of day as well.
+    # Whether the clock stands still in every link, because the output also follows the time.
     stopped_clock: bool = False
     # The exit status of a link that is meant to fail.
     link_status: int = 0
     # Whether the link was not confined in its case, and names no path outside its folder.
     is_own_code: bool = False
-    # The structures that differ in their own right.
+    # The structures that differ, without those that only follow from another difference.
     changed: list[str] = []
     # What else changes that output in plain links, each as the end of a sentence about it.
     rivals: list[str] = []

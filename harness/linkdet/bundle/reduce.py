@@ -187,6 +187,7 @@ class _Reducer:
         return shows
 
     def _arrange(self, candidate: _Candidate) -> list[str]:
+        """Give the archives the candidate's members, and return its command line."""
         for name, archive in self._archives.items():
             archive.keep([at for owner, at in candidate.members if owner == name])
         return words_of(candidate.arguments)

@@ -13,14 +13,15 @@ from linkdet.plan.blame import EVIDENCE_LINKS
 from linkdet.plan.command_line import CommandLine
 from linkdet.races.history import RealHistory
 from linkdet.report.model import Finding, Tally
-from linkdet.system.errors import CaseFailed, LinkdetError
+from linkdet.system.errors import LinkdetError
 from linkdet.verdict.faults import Ruling
 from linkdet.verdict.losses import unapplied
 from linkdet.verdict.observation import CRASH, family_of, mix_key
 from linkdet.verdict.statistics import links_to_rule_out
 
+# How many links without the fault it takes to say that it is gone.
 _LEAST_TO_CLEAR, _MOST_TO_CLEAR = 60, 600
-_EXPLORED = 24
+_NEW_SCHEDULES = 24
 
 
 @dataclass
@@ -40,14 +41,9 @@ def replay(
     on_link: Callable[[int, int], None] = lambda _hits, _links: None,
 ) -> Replay:
     """Raise LinkdetError if the linker cannot be put to the test."""
-    try:
-        with bundle.relinker(bundle.args) as relinker:
-            history = RealHistory(relinker)
-            history.start()
-            evidence = _link(bundle, history, links, on_link)
-            return _conclude(bundle, history, evidence)
-    except CaseFailed as failure:
-        raise LinkdetError(str(failure)) from None
+    with bundle.history() as history:
+        evidence = _link(bundle, history, links, on_link)
+        return _conclude(bundle, history, evidence)
 
 
 def _link(
@@ -75,7 +71,7 @@ def _link(
             return [tally(family_of(restored.mix)), *evidence]
         # Another build may need other pauses. The explorer now favours the same functions.
         if (explored := unfixed(restored.mix)) != trigger:
-            for _ in range(links or _EXPLORED):
+            for _ in range(links or _NEW_SCHEDULES):
                 history.relink(usable(explored))
             evidence.append(tally(explored))
     for _ in range(least - history.links(family_of(trigger))):
@@ -87,8 +83,8 @@ def _link(
         command_line.ask()
         on_link(tally(mix).hits, history.links(mix))
     mix = usable(trigger)
-    *control, varied = [mix] if family_of(mix) == mix else [family_of(mix), mix]
-    return [*map(tally, control), *evidence, tally(varied)]
+    control = [] if family_of(mix) == mix else [tally(family_of(mix))]
+    return [*control, *evidence, tally(mix)]
 
 
 def _conclude(bundle: OpenBundle, history: RealHistory, evidence: list[Tally]) -> Replay:

@@ -1,33 +1,25 @@
 """repro.sh: a finding as a plain shell script, for someone who does not have linkdet."""
 
-import itertools
 import os
-import resource
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 
-from linkdet.bundle.caches import filling_steps, script_arguments
 from linkdet.bundle.opened import with_clock
 from linkdet.bundle.record import CASE_FOLDER, Record
+from linkdet.bundle.repro_steps import link_steps, quoted_twice, script_arguments
 from linkdet.bundle.symptom import FOLDERS, Symptom, rivals
 from linkdet.capture.freeze import ROOT, Frozen
-from linkdet.conditions.base import Launch, many
+from linkdet.conditions.base import many
 from linkdet.conditions.cpus import Cpus
-from linkdet.conditions.directory import DEEPER, LONGER
 from linkdet.conditions.schedule import AIMED, EXPLORED, Scheduling
-from linkdet.conditions.stale_output import filling_commands, stale_size
 from linkdet.conditions.threads import Threads
 from linkdet.findings.describe import Explained
 from linkdet.native.building import PRELOAD, RECIPES, TRACER, copy_sources
-from linkdet.native.confinement import ONLY_CONFINE, script_rules
-from linkdet.native.helpers import CANNOT_TRACE, Route, request_variables, runtime_variables
+from linkdet.native.helpers import CANNOT_TRACE, Route
 from linkdet.native.schedules import Probe, schedule_text
 from linkdet.races.history import RealHistory
 from linkdet.races.race import Race
 from linkdet.relink.relinker import Relinker
-from linkdet.relink.stage import OTHER_HOME
-from linkdet.relink.temporary_names import TemporaryNames
 from linkdet.system import snapshot
 from linkdet.system.digests import file_digest
 from linkdet.system.stored_names import stored_name
@@ -115,6 +107,7 @@ _ASK_LINKDET = """
     linkdet replay --linker "$given" {}"$bundle"; exit
   fi"""
 _OTHER_BUILD = '${OTHER_BUILD:+--other-build "$OTHER_BUILD"} '
+_DIFFERS = '! cmp "$work/reference" "$work/seen"'
 _TRY_SCHEDULE = """\
 # The schedule holds addresses, which fit only the files in which it was found.
 if {same_files}(cd "$bundle/native" && cc -o "$work/scheduler" {recipe}) &&
@@ -135,71 +128,65 @@ def write_repro_script(
         mix = history.usable({**mix, **crowd, Scheduling.name: AIMED})
     varied, reference = relinker.launch(mix), relinker.launch(family_of(mix))
     recording = {hit.name for hit in history.reading.masked if hit.mask == COMMAND_LINE}
-    # Unless it takes other flags to show the fault.
-    is_steady = varied.flags != reference.flags and not explained.faults[0].trigger.by_chance
-    if record.symptom.removeprefix(f"{ROOT}/") in recording and not is_steady:
+    # An output that records its command line needs equal flags, unless the flags are the trigger.
+    needs_flags = varied.flags != reference.flags and not explained.faults[0].trigger.by_chance
+    if record.symptom.removeprefix(f"{ROOT}/") in recording and not needs_flags:
         reference.flags = varied.flags
     if not any(varied.request.values()):
         route = "none"
-    symptom, result = Symptom(record, frozen.cwd), '"$work/seen"'
+    symptom = Symptom(record, frozen.cwd)
     is_crash, is_shared = bool(symptom.failures), bool(varied.request.get("shared"))
-    also = rivals(history.reading, explained, mix, reference.flags == varied.flags)
-    doubt = f"but {record.finding.output} also {' and '.join(also)}; only linkdet tells them apart"
-    other_build = _OTHER_BUILD * bool(varied.other_build)
-    asking = _ASK_LINKDET.format(shlex.quote(one_line(doubt, 600)), other_build)
+    ask_linkdet = ""
+    if also := rivals(history.reading, explained, mix, reference.flags == varied.flags):
+        doubt = f"but {record.finding.output} also {' and '.join(also)}"
+        message = shlex.quote(one_line(f"{doubt}; only linkdet tells them apart", 600))
+        ask_linkdet = _ASK_LINKDET.format(message, _OTHER_BUILD if varied.other_build else "")
     scheduled = try_schedule = ""
     if race and (is_crash or not recording):
-        scheduled, try_schedule = _schedule_lines(
-            bundle, relinker, frozen, race, None if is_crash else result
-        )
+        scheduled, try_schedule = _schedule_lines(bundle, relinker, frozen, race, is_crash)
     script = _SCRIPT.format(
         scheduled=scheduled,
         try_schedule=try_schedule,
         description=one_line(f"{record.case}: {record.finding.output}, {record.finding.key}"),
-        linker=_quoted_twice(list(linker.words)),
+        linker=quoted_twice(list(linker.words)),
         tries=max(20, links_to_rule_out(record.rate / 2, 0.001, 400)),
         case=CASE_FOLDER,
         renames=_rename_lines(bundle / CASE_FOLDER),
         build=_build_lines(bundle, route, relinker.stage.link.leaves_folder or is_shared),
         timeout=relinker.timeout,
-        tracer=f'"$work/{TRACER}"' * (route == "tracer"),
+        tracer=f'"$work/{TRACER}"' if route == "tracer" else "",
         flavour="".join(f"{word} " for word in linker.command[len(linker.words) :]),
         usual=f"0 | {record.link_status}" if record.link_status else 0,
-        arguments=_quoted_twice(script_arguments(frozen)),
-        reference=_steps(reference, relinker, frozen, route),
-        varied=_steps(varied, relinker, frozen, route),
+        arguments=quoted_twice(script_arguments(frozen)),
+        reference=link_steps(reference, relinker, frozen, route),
+        varied=link_steps(varied, relinker, frozen, route),
         folders=FOLDERS,
         look=symptom.look,
-        crashes=_CRASHES.format(symptom.failures) * is_crash,
-        ask_linkdet=asking * bool(also),
+        crashes=_CRASHES.format(symptom.failures) if is_crash else "",
+        ask_linkdet=ask_linkdet,
     )
     (bundle / "repro.sh").write_bytes(os.fsencode(script))
     (bundle / "repro.sh").chmod(0o755)
 
 
 def _schedule_lines(
-    bundle: Path, relinker: Relinker, frozen: Frozen, race: Race, result: str | None
+    bundle: Path, relinker: Relinker, frozen: Frozen, race: Race, is_crash: bool
 ) -> tuple[str, str]:
-    """Return the function that links under the race's schedule, and the lines that call it.
-
-    `result` is the output to compare, or None if the link is to fail.
-    """
+    """Return the function that links under the race's schedule, and the lines that call it."""
     copy_sources(bundle / "native")
     (bundle / "schedule").write_bytes(schedule_text(race.schedule, Probe()))
-    steps = _steps(relinker.launch(race.mix), relinker, frozen, "tracer")
+    steps = link_steps(relinker.launch(race.mix), relinker, frozen, "tracer")
     same_files = "".join(
         f'[ "$(sha256sum 2> /dev/null < {shlex.quote(path)})" = "{file_digest(path)}  -" ] &&\n  '
         for path in sorted({point.module for point in race.schedule.points})
     )
-    test, what = f'scheduled && ! cmp "$work/reference" {result}', "differs"
+    test = f"scheduled && {_DIFFERS}"
     if race.twin:
         (bundle / "schedule.twin").write_bytes(schedule_text(race.twin, Probe()))
-        test = f"{{ {{ {test}; }} || {{ {test.replace('scheduled', 'scheduled .twin', 1)}; }}; }}"
-    if not result:
-        test, what = (
-            f"{{ scheduled; ! case $? in 0 | {CANNOT_TRACE}) ;; *) false ;; esac; }}",
-            "fails",
-        )
+        test = f"{{ {{ {test}; }} || {{ scheduled .twin && {_DIFFERS}; }}; }}"
+    if is_crash:
+        test = f"{{ scheduled; ! case $? in 0 | {CANNOT_TRACE}) ;; *) false ;; esac; }}"
+    what = "fails" if is_crash else "differs"
     return (
         f'\nscheduled() (\n  tracer="$work/scheduler"\n{steps}\n)\n',
         _TRY_SCHEDULE.format(same_files=same_files, recipe=RECIPES[TRACER], test=test, what=what),
@@ -207,7 +194,7 @@ def _schedule_lines(
 
 
 def _rename_lines(case: Path) -> str:
-    """In an artifact, some files have other names."""
+    """Lines that give files their own names back, where an artifact store refuses those."""
     paths = map(Path, sorted(snapshot.scan(str(case))))
     pairs = [(path.with_name(stored_name(path.name)), path) for path in paths]
     return "".join(
@@ -217,101 +204,12 @@ def _rename_lines(case: Path) -> str:
     )
 
 
-def _quoted_twice(words: list[str]) -> str:
-    return shlex.quote(shlex.join(words))
-
-
 def _build_lines(bundle: Path, route: Route, needs_tracer: bool) -> str:
-    helpers = [PRELOAD] * (route == "preload") + [TRACER] * (route == "tracer" or needs_tracer)
+    helpers = [PRELOAD] if route == "preload" else []
+    if route == "tracer" or needs_tracer:
+        helpers.append(TRACER)
     if not helpers:
         return ""
     copy_sources(bundle / "native")
     command = " && ".join(f'cc -o "$work/{helper}" {RECIPES[helper]}' for helper in helpers)
     return f'(cd "$bundle/native" && {command}) || exit 125\n'
-
-
-def _ulimit(which: int, limit: int) -> str:
-    flag, value = ("-s", limit >> 10) if which == resource.RLIMIT_STACK else ("-n", limit)
-    return f'ulimit -S {flag} {value} 2> /dev/null || ulimit -S {flag} "$(ulimit -H {flag})"'
-
-
-def _renaming_steps(launch: Launch, names: TemporaryNames) -> Iterator[str]:
-    for move in names.moves(launch.input_names):
-        old, new = (shlex.quote(f"{ROOT}/{path}") for path in move)
-        yield f"if [ -e {old} ] && [ ! -e {new} ]; then cp -pR {old} {new}; fi"
-    for old, new in names.new.get(launch.input_names, {}).items():
-        yield f"""command=$(printf %s "$command" | sed 's/{old}/{new}/g')"""
-
-
-def _steps(launch: Launch, relinker: Relinker, frozen: Frozen, route: Route) -> str:
-    steps = ['cd "$work/case" || exit 125', f"umask {launch.umask:03o}"]
-    if launch.other_build:
-        other = f"other={_quoted_twice(list(launch.other_build))}  # Or set OTHER_BUILD."
-        steps[:0] = [other, 'choose "${OTHER_BUILD:-$other}"', 'command="$words $arguments"']
-    if launch.cache:
-        steps += filling_steps(
-            launch.cache, relinker, frozen, lambda plain, link: _steps(plain, relinker, link, route)
-        )
-    if launch.input_time:
-        touch = f'touch -d @$((time += {launch.input_step})) "$name"'
-        steps.append(f"time={launch.input_time - launch.input_step}")
-        steps.append(f"find . -type f | LC_ALL=C sort | while read -r name; do {touch}; done")
-    for name, size in relinker.sizes.items():
-        if name not in relinker.stage.listing:
-            path = shlex.quote(f"{ROOT}/{name}")
-            is_stale = launch.stale_quarters and relinker.stage.may_be_stale(name)
-            if is_stale and relinker.stage.takes_real_output(launch):
-                # The link before this one has left it.
-                if launch.stale_has_frame and (real := relinker.stage.earlier.get(name)):
-                    steps += filling_commands(real, path)
-                continue
-            steps.append(f"rm -f {path}")
-            if is_stale:
-                stale = stale_size(size, launch.stale_quarters)
-                steps.append(f"head -c {stale} /dev/zero | LC_ALL=C tr '\\0' '\\377' > {path}")
-    steps += _renaming_steps(launch, relinker.stage.temporary_names)
-    steps += itertools.starmap(_ulimit, relinker.launcher.limits(launch).items())
-    if launch.linker_prefix is not None:
-        alias = f'"$work/{launch.linker_prefix}${{linker##*/}}"'
-        steps.append(f'ln -sf "$linker" {alias} && linker={alias}')
-    moved = f'"$work/away{DEEPER * launch.renamed}"'
-    move_back = f'mv {moved} "$work/case"'
-    if launch.moved or launch.renamed:
-        steps += [f'mkdir -p "$(dirname {moved})"'] * launch.renamed
-        steps += [f'mv "$work/case" {moved}', f"trap '{move_back}' EXIT"]
-        # dash would go on from the old name of the folder.
-        steps.append(f"cd {moved} || exit 125")
-    steps += [f"cd -P ./{shlex.quote(frozen.cwd)}", f"flags={_quoted_twice(launch.flags)}"]
-    if launch.renamed:
-        steps += [
-            f'old=$PWD new=$PWD{LONGER}; mv "$old" "$new" && ln -s "$new" "$old" || exit 125',
-            f"""trap 'rm "$old"; mv "$new" "$old"; {move_back}' EXIT""",
-            'cd "$new" || exit 125',
-        ]
-    words = [shlex.quote(f"{name}={value}") for name, value in frozen.env.items()]
-    for name, value in launch.env.items():
-        long = len(value) > 200 and len(set(value)) == 1
-        words.append(
-            f"{name}=$(printf %0{len(value)}d 0)" if long else shlex.quote(f"{name}={value}")
-        )
-    temporary = "$work/var" if launch.other_temporary else "$work/tmp"
-    words += [f'{name}="{it.replace("$TMPDIR", temporary)}"' for name, it in launch.derived.items()]
-    words += [f'HOME="$work/{OTHER_HOME}"'] * launch.other_home
-    words += ['TMPDIR="$work/var"'] * launch.other_temporary
-    if route != "none":
-        asked = request_variables(route, launch.request).items()
-        words += [f"{name}={int(value)}" for name, value in asked if int(value)]
-        settings = runtime_variables(route, launch.request, frozen.env).items()
-        words += [shlex.quote(f"{name}={value}") for name, value in settings]
-        words += ['LINKDET_SEED="$try"']
-        words += [f'LD_PRELOAD="$work/{PRELOAD}"'] * (route == "preload")
-    words += ['LINKDET_SCHEDULE="$bundle/schedule$1"'] * bool(launch.schedule)
-    confinement = relinker.stage.link.confinement if relinker.stage.link.leaves_folder else None
-    needs_tracer = bool(confinement or launch.request.get("shared"))
-    words += [script_rules(confinement.named)] if confinement else []
-    words += ["LSAN_OPTIONS=detect_leaks=0"] * needs_tracer
-    if launch.pinned:
-        words.append("""taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')\"""")
-    if needs_tracer and route != "tracer":
-        words.append(f'"$work/{TRACER}" {ONLY_CONFINE} LD_PRELOAD=')
-    return "\n".join(f"  {step}" for step in [*steps, " ".join(["link", *words])])

@@ -22,7 +22,9 @@ from linkdet.verdict.triggers import needs_of
 
 # The folders in $work that stand for $HOME and $TMPDIR.
 FOLDERS = " ".join(f'"$work/{name.rstrip("/")}"' for both in USUAL_FOLDERS.items() for name in both)
+# A shell reports a signal as this plus its number.
 _KILLED = 128
+# Faults in which files exist, and not in their content.
 _BY_NAME = (MISSING, EXTRA, RENAMED)
 
 
@@ -47,7 +49,7 @@ class Symptom:
 
     @property
     def file(self) -> str | None:
-        """As one word, from the link's folder, if it lies in the case."""
+        """The output's quoted path from the link's folder, or None if it is not in the case."""
         name = self.record.symptom
         return None if name.startswith("/") else shlex.quote(self._path)
 
@@ -61,9 +63,9 @@ class Symptom:
 
     @property
     def look(self) -> str:
-        """Prints what is compared, in the link's folder. It fails if the linker wrote no such file.
+        """A command that prints what is compared, and fails if the linker wrote no such file.
 
-        The link's status is in $status.
+        It runs in the link's folder, with the link's status in $status.
         """
         if self.record.symptom == CRASH:
             return ":" if self.failures else 'echo "$status"'
@@ -96,6 +98,7 @@ class Symptom:
         return f"{{ stat -c '%F %N' {glob} 2> /dev/null; {tidy}; }}"
 
     def _in_folders(self) -> list[str]:
+        """For an output in $HOME or $TMPDIR: both folders that the variable may name."""
         name = self.record.symptom
         pairs = (both for both in USUAL_FOLDERS.items() if name.startswith(f"/{both[1]}"))
         return [f'"$work/{folder.rstrip("/")}"' for both in pairs for folder in both]

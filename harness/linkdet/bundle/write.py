@@ -47,7 +47,7 @@ class Out(Protocol):
 
 
 def save_bundle(
-    out: Out, history: RealHistory, case: Case, explained: Explained, with_origin: bool = True
+    out: Out, history: RealHistory, case: Case, explained: Explained, with_origin: bool
 ) -> None:
     """Set the finding's `bundle`, or add a note that says why there is none."""
     relinker, finding, fault = history.relinker, explained.finding, explained.faults[0]
@@ -72,7 +72,7 @@ def save_bundle(
         stopped_clock=any(STOPPED_CLOCK in each.trigger.mix for each in history.faults),
         changed=sorted({hit.structure for each in explained.faults for hit in each.hits} - {""}),
         link_status=stage.link.status,
-        # In plain links, time passes.
+        # test.sh cannot stop the clock, so a fault that follows the clock is a rival there.
         rivals=rivals(history.reading, explained, {**strongest, Clock.name: ""}),
         is_own_code=not (
             stage.link.confinement
@@ -83,10 +83,10 @@ def save_bundle(
         conditions=config.condition,
         pass_env=config.pass_env,
     )
-    inputs = sum(size for _, size, _ in stage.listing.values())
+    input_size = sum(size for _, size, _ in stage.listing.values())
     try:
         with scratch_folder(relinker.folder) as draft:
-            if inputs <= out.room():
+            if input_size <= out.room():
                 frozen = save_case(
                     relinker, stage.args_with_cache, stage.path, draft / CASE_FOLDER, record
                 )

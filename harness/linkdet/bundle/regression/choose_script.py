@@ -25,14 +25,14 @@ _TRIES, _TRIES_OF_A_SURE_FAULT = (40, 200), (2, 5)
 _SCRIPT_SECONDS = 30
 
 
-def write_script(harness: Harness, folder: Path, record: Record, leaves: bool) -> list[str]:
-    """`record` is that of the case in `folder`. Return a note if the script needs linkdet."""
+def write_script(harness: Harness, folder: Path, record: Record, leaves_folder: bool) -> list[str]:
+    """Write test.sh for the case in `folder`. Return a note if the script needs linkdet."""
     spec = read_spec(folder)[0]
     script = Script(harness.linker.command, spec, Symptom(record, spec.cwd))
     path = folder / SCRIPT_NAME
     other_build = next((each.linker.info().path for each in harness.catalogue.builds.values()), "")
     why: str | None
-    if leaves:
+    if leaves_folder:
         why = "the link changes files outside its folder"
     elif other_build:
         why = "it compares two builds"
@@ -70,16 +70,17 @@ def _try_plain_links(harness: Harness, script: Script, path: Path) -> str | None
     else:
         return f"a script that only repeats the link {alone.ending()}"
     for mix in _mixes(record.smallest, record.strongest, bool(profile.threads)):
-        sure = [_TRIES_OF_A_SURE_FAULT] * (Clock.name in mix or record.is_sure)
-        # With the clock, each link waits a second.
-        for to_show, tries in sure + [_TRIES] * (Clock.name not in mix):
+        efforts = [_TRIES_OF_A_SURE_FAULT, _TRIES] if record.is_sure else [_TRIES]
+        if Clock.name in mix:  # each link then waits a second
+            efforts = [_TRIES_OF_A_SURE_FAULT]
+        for to_show, tries in efforts:
             if (outcome := run(mix, to_show)).timed_out:
                 return f"plain links did not show the fault within {_SCRIPT_SECONDS} seconds"
             # Once may have been luck, and then the script would often pass with the fault there.
             if outcome.status == 1 and run(mix, to_show).status == 1:
                 write(mix, tries)
                 return None
-            links += to_show * outcome.ok
+            links += to_show if outcome.ok else 0
             has_shown |= outcome.status == 1
     if has_shown:
         return "plain links show the fault too seldom"
@@ -92,7 +93,7 @@ def _write(path: Path, text: str) -> None:
 
 
 def _mixes(smallest: Mix, strongest: Mix, has_thread_flag: bool) -> list[Mix]:
-    """A shell has no delays or schedules, and may need more threads in their place."""
+    """The mixes to try. A shell has no delays or schedules, and may need more threads instead."""
     mixes = [smallest, strongest]
     if smallest.keys() & RACE_CONDITIONS:
         rest = without(smallest, *RACE_CONDITIONS)

@@ -17,14 +17,12 @@ from linkdet.binary import ar
 from linkdet.binary.blob import Malformed, opened
 from linkdet.bundle.record import CASE_FOLDER
 from linkdet.bundle.regression.compiler_calls import compiler_calls
-from linkdet.bundle.regression.recipes import Recipe, recipes_of
-from linkdet.bundle.regression.sources import BUILD_SECONDS
+from linkdet.bundle.regression.recipes import BUILD_SECONDS, Recipe, recipes_of, write_files
 from linkdet.cases.case import Case, load_cases
 from linkdet.cases.compile import case_files
 from linkdet.cases.spec import Spec
 from linkdet.cases.spec_file import write_spec
 from linkdet.relink.harness import Harness
-from linkdet.system import process
 from linkdet.system.errors import LinkdetError
 from linkdet.system.folders import remove, scratch_folder
 from linkdet.system.opened_files import opened_files
@@ -36,14 +34,14 @@ _MOST_FILES = 1000
 
 
 def save_origin(case: Case, bundle: Path, harness: Harness) -> None:
-    """`bundle` has its case already. It does without an origin that is large or cannot be made."""
+    """Add an origin, unless it is large or cannot be made. `bundle` must have its case already."""
     spec, origin = case.spec, bundle / ORIGIN_FOLDER
     if case.uses_gpu or not (spec.compile or spec.generate):
         return
     origin.mkdir()
     try:
         if case.bundled:
-            # It is linkdet's own, and public.
+            # A bundled case is public, and holds no secret.
             shutil.copytree(case.folder, origin, dirs_exist_ok=True)
         else:
             commands = _save_sources(case, bundle, harness) if spec.compile else []
@@ -59,7 +57,7 @@ def save_origin(case: Case, bundle: Path, harness: Harness) -> None:
 
 
 def origin_recipes(bundle: Path, case_name: str, harness: Harness) -> list[Recipe]:
-    """Empty if the bundle has no origin, or if that builds nothing."""
+    """The recipes that the bundle's origin uses. Empty if it has none, or builds nothing."""
     try:
         cases, _ = load_cases(bundle / ORIGIN_FOLDER)
     except LinkdetError:
@@ -91,9 +89,9 @@ def _save_sources(case: Case, bundle: Path, harness: Harness) -> list[str]:
         if recipe.made in wanted and (needed := _only_what_it_needs(recipe, values, harness.env)):
             folder = bundle / ORIGIN_FOLDER / str(len(commands) + 1)
             folder.mkdir()
-            _lay_out(needed, folder)
+            write_files(folder, needed.files)
             # One that fails must not keep the later ones from being seen.
-            commands.append(f"cd {folder.name} && {shlex.join(_whole(needed))} || true")
+            commands.append(f"cd {folder.name} && {shlex.join(needed.whole_command)} || true")
     return commands
 
 
@@ -113,13 +111,10 @@ def _only_what_it_needs(recipe: Recipe, values: list[str], env: Mapping[str, str
     if not (doubtful or recipe.headers):
         return recipe
     with scratch_folder() as folder:
-        _lay_out(recipe, folder)
+        write_files(folder, recipe.files)
 
         def build(command: list[str]) -> bytes | None:
-            remove(made := folder / recipe.made)
-            words = _whole(replace(recipe, command=command))
-            outcome = process.run(words, env=env, cwd=folder, timeout=BUILD_SECONDS)
-            return made.read_bytes() if outcome.ok and made.is_file() else None
+            return replace(recipe, command=command).build(folder, env)
 
         with opened_files(folder) as read:
             expected = build(command)
@@ -131,16 +126,3 @@ def _only_what_it_needs(recipe: Recipe, values: list[str], env: Mapping[str, str
             command = next((each for each in shorter if build(each) == expected), command)
     headers = {name: text for name, text in recipe.headers.items() if name in read}
     return replace(recipe, command=command, headers=headers)
-
-
-def _source_name(recipe: Recipe) -> str:
-    return Path(recipe.made).stem + recipe.suffix
-
-
-def _lay_out(recipe: Recipe, folder: Path) -> None:
-    for name, content in {**recipe.headers, _source_name(recipe): recipe.source}.items():
-        (folder / name).write_bytes(content)
-
-
-def _whole(recipe: Recipe) -> list[str]:
-    return [*recipe.command, _source_name(recipe), "-o", recipe.made]

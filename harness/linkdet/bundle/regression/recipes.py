@@ -3,13 +3,16 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from linkdet.bundle.regression.compiler_calls import ASSEMBLERS, CompilerCall
+from linkdet.system import process
+from linkdet.system.folders import remove
 
-# What follows -x: the suffix that says the same.
+BUILD_SECONDS = 120
+# Each language that -x may name, and the suffix of its sources.
 _SUFFIXES = {
     "assembler": ".s",
     "assembler-with-cpp": ".S",
@@ -33,6 +36,29 @@ class Recipe:
     suffix: str
     source: bytes
     headers: dict[str, bytes]
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {**self.headers, self._source_name: self.source}
+
+    @property
+    def whole_command(self) -> list[str]:
+        return [*self.command, self._source_name, "-o", self.made]
+
+    @property
+    def _source_name(self) -> str:
+        return posixpath.splitext(self.made)[0] + self.suffix
+
+    def build(self, folder: Path, env: Mapping[str, str]) -> bytes | None:
+        """Compile the `files`, which `folder` must hold. Return the object, if that works."""
+        remove(made := folder / self.made)
+        outcome = process.run(self.whole_command, env=env, cwd=folder, timeout=BUILD_SECONDS)
+        return made.read_bytes() if outcome.ok and made.is_file() else None
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
 
 
 def recipes_of(call: CompilerCall) -> Iterator[Recipe]:
@@ -71,7 +97,7 @@ def _values(args: list[str], option: str) -> list[str]:
 
 
 def _with_bare_includes(text: bytes, folders: list[Path], headers: dict[str, bytes]) -> bytes:
-    """Add the files that `text` includes from `folders` to `headers`."""
+    """Return `text` with no folders in its includes. Add those from `folders` to `headers`."""
 
     def include(match: re.Match[bytes]) -> bytes:
         paths = (folder / os.fsdecode(match[2]) for folder in folders)

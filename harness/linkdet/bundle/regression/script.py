@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from linkdet.bundle.symptom import FOLDERS, Symptom
@@ -49,17 +49,8 @@ class Script:
             first = f"for _ in 1 2 3 4; do {self._link(reference)} && break; done {_OR_GIVE_UP}"
             others = f"*) ending={CANNOT_TEST} ;;"
             again = [f"{self._link(varied)} || case $? in {failures}) exit 1 ;; {others} esac"]
-        uses_folders = symptom.uses_folders or varied.other_home or varied.other_temporary
-        variables = [f"{name}={shlex.quote(value)}" for name, value in spec.env.items()]
-        variables += ['HOME="$work/home" TMPDIR="$work/tmp"'] * uses_folders
         return self._text(
-            f"work=$(mktemp -d) && trap 'rm -rf \"$work\"' EXIT {_OR_GIVE_UP}",
-            f'cp -pR "$here/." "$work/case" && cd "$work/case" && chmod -R u+w . {_OR_GIVE_UP}',
-            *(f"({line}) {_OR_GIVE_UP}" for line in listed(spec.compile)),
-            *[shlex.join(["chmod", "+x", "--", *spec.executables])] * bool(spec.executables),
-            *[f"cd ./{shlex.quote(spec.cwd)} {_OR_GIVE_UP}"] * (spec.cwd != "."),
-            *[f"mkdir {FOLDERS}"] * uses_folders,
-            *(f"export {each}" for each in variables),
+            *self._setup(varied),
             " ".join(["set --", *map(shlex.quote, self.linker[1:]), listed(spec.link)[0]]),
             first,
             f"for try in $(seq {tries}); do",
@@ -68,15 +59,33 @@ class Script:
             'exit "${ending:-0}"',
         )
 
-    def through_linkdet(self, other_build: str = "") -> str:
+    def through_linkdet(self, other_build: str) -> str:
         """For a fault that needs more than a shell can arrange. The folder must have its record."""
         linker = '"$ld"' + "".join(shlex.quote(f" {word}") for word in self.linker[1:])
-        linker += ' --other-build "${OTHER_BUILD:-$other}"' * bool(other_build)
+        lines = []
+        if other_build:
+            lines.append(f"other={shlex.quote(other_build)}")
+            linker += ' --other-build "${OTHER_BUILD:-$other}"'
         return self._text(
-            *[f"other={shlex.quote(other_build)}"] * bool(other_build),
+            *lines,
             f"command -v linkdet > /dev/null || {{ echo this needs linkdet; exit {CANNOT_TEST}; }}",
             f'linkdet replay --linker {linker} -- "$here"',
         )
+
+    def _setup(self, varied: Launch) -> Iterator[str]:
+        """Copy the case, build its inputs, and enter the link's folder with its variables."""
+        spec = self.spec
+        yield f"work=$(mktemp -d) && trap 'rm -rf \"$work\"' EXIT {_OR_GIVE_UP}"
+        yield f'cp -pR "$here/." "$work/case" && cd "$work/case" && chmod -R u+w . {_OR_GIVE_UP}'
+        yield from (f"({line}) {_OR_GIVE_UP}" for line in listed(spec.compile))
+        if spec.executables:
+            yield shlex.join(["chmod", "+x", "--", *spec.executables])
+        if spec.cwd != ".":
+            yield f"cd ./{shlex.quote(spec.cwd)} {_OR_GIVE_UP}"
+        yield from (f"export {name}={shlex.quote(value)}" for name, value in spec.env.items())
+        if self.symptom.uses_folders or varied.other_home or varied.other_temporary:
+            yield f"mkdir {FOLDERS}"
+            yield 'export HOME="$work/home" TMPDIR="$work/tmp"'
 
     def _text(self, *lines: str) -> str:
         name = shlex.quote(os.path.basename(self.linker[0]))
@@ -94,16 +103,20 @@ class Script:
             env["MALLOC_PERTURB_"] = str(heap)
         words = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
         words += [f'{name}="{value}"' for name, value in launch.derived.items()]
-        words += [f'HOME="$work/{OTHER_HOME}"'] * launch.other_home
-        words += [f'TMPDIR="$work/{OTHER_TEMPORARY}"'] * launch.other_temporary
-        words += ["taskset -c 0"] * launch.pinned
-        words += [f"timeout -s KILL {self.spec.timeout}"] * self.symptom.hangs
+        if launch.other_home:
+            words.append(f'HOME="$work/{OTHER_HOME}"')
+        if launch.other_temporary:
+            words.append(f'TMPDIR="$work/{OTHER_TEMPORARY}"')
+        if launch.pinned:
+            words.append("taskset -c 0")
+        if self.symptom.hangs:
+            words.append(f"timeout -s KILL {self.spec.timeout}")
         words += ['"$ld" "$@"', *map(shlex.quote, launch.flags)]
         if stream := self.symptom.stream:
             words += [_REDIRECTIONS[stream], f'"$work/{stream}"']
         line, record = " ".join(words), self.symptom.record
         if record.link_status:
-            # It is meant to fail. What follows may ask for its status.
+            # The link is meant to fail. `Symptom.look` may print its $status.
             usual = f"case $status in 0 | {record.link_status}) ;; *) (exit $status) ;; esac"
             return f"{{ {line}; status=$?; {usual}; }}"
         return line
@@ -111,9 +124,10 @@ class Script:
     def _preparations(self, launch: Launch) -> list[str]:
         lines, output = [], self.symptom.file
         if launch.moved or launch.renamed:
-            copy = f'"$work/$try{DEEPER * launch.renamed}"'
+            copy = f'"$work/$try{DEEPER if launch.renamed else ""}"'
             there = f"{copy}/{shlex.quote(self.spec.cwd)}"
-            lines += [f'mkdir -p "$(dirname {copy})"'] * launch.renamed
+            if launch.renamed:
+                lines.append(f'mkdir -p "$(dirname {copy})"')
             lines.append(f'cp -pR "$work/case" {copy} && cd {there} {_OR_GIVE_UP}')
         if launch.umask != Launch.umask:
             lines.append(f"umask {launch.umask:03o}")

@@ -4,16 +4,15 @@ import posixpath
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from linkdet.binary import ar
 from linkdet.binary.blob import Blob, Malformed
-from linkdet.bundle.regression.recipes import Recipe
-from linkdet.system import process
+from linkdet.bundle.regression.recipes import Recipe, write_files
 from linkdet.system.folders import scratch_folder
 
-BUILD_SECONDS = 120
+# More objects than this are built in a loop.
 _UNROLLED = 2
 _ARCHIVE_FLAGS = "rcs"
 
@@ -58,7 +57,7 @@ def use_builds(flat: Path, builds: list[Build]) -> list[str]:
     """Replace the inputs in `flat` by their sources. Return the commands that build them."""
     for build in builds:
         (flat / build.output).unlink()
-        _write(flat, build.sources)
+        write_files(flat, build.sources)
     commands = [words for build in builds for words in build.commands]
     # Objects that are built alike share one loop. Archives come last, when their members exist.
     stems: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -68,7 +67,7 @@ def use_builds(flat: Path, builds: list[Build]) -> list[str]:
         stems[shlex.join(command), shlex.quote(suffix), ending and shlex.quote(ending)].append(stem)
     lines = []
     for (command_line, suffix, ending), names in stems.items():
-        if names[_UNROLLED:]:
+        if len(names) > _UNROLLED:
             step = f'{command_line} "$n"{suffix} -o "$n"{ending}'
             lines.append(f"for n in {shlex.join(names)}; do {step} || exit; done")
         else:
@@ -79,20 +78,17 @@ def use_builds(flat: Path, builds: list[Build]) -> list[str]:
 def _object_build(
     name: str, old_name: str, content: bytes, recipes: list[Recipe], env: Mapping[str, str]
 ) -> Build | None:
-    """Debug information records paths and names, so a rebuilt object need not be identical."""
-    similar = None
-    for recipe in (each for each in recipes if each.made == old_name):
-        source = posixpath.splitext(name)[0] + recipe.suffix
-        command = [*recipe.command, source, "-o", name]
-        build = Build(name, [command], {**recipe.headers, source: recipe.source})
+    """Prefer a build that gives `content`. Debug information records paths, so none may do so."""
+    build = None
+    for recipe in (replace(each, made=name) for each in recipes if each.made == old_name):
         with scratch_folder() as scratch:
-            _write(scratch, build.sources)
-            outcome = process.run(command, env=env, cwd=scratch, timeout=BUILD_SECONDS)
-            if outcome.ok and (scratch / name).is_file():
-                if (scratch / name).read_bytes() == content:
-                    return build
-                similar, build.identical = build, False
-    return similar
+            write_files(scratch, recipe.files)
+            built = recipe.build(scratch, env)
+        if built is not None:
+            build = Build(name, [recipe.whole_command], recipe.files, identical=built == content)
+            if build.identical:
+                break
+    return build
 
 
 def _archive_build(
@@ -120,8 +116,3 @@ def _archive_build(
         ["ar" if format == "elf" else "llvm-ar", _ARCHIVE_FLAGS, name, *dict(members)]
     )
     return whole
-
-
-def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    for name, content in files.items():
-        (folder / name).write_bytes(content)

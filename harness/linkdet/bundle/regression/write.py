@@ -28,7 +28,7 @@ from linkdet.system.shrink import shrink
 
 _EFFORT = 4
 _SHORTENING_SECONDS = 20
-_SHORT_ENOUGH = 20
+_FEW_LINES = 20
 
 
 @dataclass
@@ -62,7 +62,7 @@ def write_regression(
     recipes = origin_recipes(bundle_folder, record.case, harness)
     builds = find_builds(scratch / "objects", names, recipes, flat.format, harness.env)
 
-    # Only a case with its folders counts as a saved link, and gets stand-ins.
+    # A flat case is not confined, so a link that may leave its folder must not become one.
     confinement = bundle.workspace.confinement
     has_left = bool(confinement and confinement.has_left)
     leaves = has_left or names_outside(flat.args, flat.format, flat.env)
@@ -97,6 +97,7 @@ def write_regression(
 
 
 def _choices(builds: list[Build]) -> Iterator[list[Build]]:
+    """The inputs to replace by sources: all, or else those that rebuild to the same bytes."""
     yield builds
     if (identical := [build for build in builds if build.identical]) != builds:
         yield identical
@@ -127,5 +128,5 @@ def _shorten(bundle: OpenBundle, result: Regression, sources: list[Path], deadli
 
     for path in dict.fromkeys(sources):
         lines = path.read_bytes().splitlines(keepends=True)
-        if len(lines) > _SHORT_ENOUGH:
+        if len(lines) > _FEW_LINES:
             path.write_bytes(b"".join(shrink(lines, functools.partial(accepts, path))))
