@@ -4,17 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from linkdet.capture.freeze import Frozen
-from linkdet.capture.record.variables import is_spelt_in, trial
+from linkdet.capture.record.variables import Trial, is_spelt_in
 from linkdet.conditions.base import Mix, without
 from linkdet.conditions.schedule import Scheduling
 from linkdet.linkers.environment import OF_THE_MACHINE
 from linkdet.relink.relinker import Relinker
+from linkdet.system.folders import scratch_folder
 
 
 def used_variables(
     own: dict[str, str], relinker: Relinker, frozen: Frozen, folder: Path, trigger: Mix
 ) -> dict[str, str]:
-    """`own` are the case's variables, and `folder` holds its link as `frozen`."""
+    """Return those of the case's `own` variables that are used. `folder` holds `frozen`."""
     linker, env = relinker.linker.command, relinker.stage.link.env
     helpers = relinker.harness.helpers if relinker.stage.link.confinement else None
     unused = {
@@ -27,8 +28,8 @@ def used_variables(
         if unused:
             launch = relinker.launch(mix)
             link = replace(frozen, args=[*frozen.args, *launch.flags])
-            with trial(
-                linker, link, folder, {**env, **launch.env}, relinker.timeout, helpers
-            ) as links:
-                unused -= links.used(unused)
+            varied_env = {**env, **launch.env}
+            with scratch_folder() as scratch:
+                trial = Trial(linker, link, folder, varied_env, relinker.timeout, helpers, scratch)
+                unused -= trial.used(unused)
     return {name: value for name, value in own.items() if name not in unused}

@@ -45,14 +45,14 @@ class Case:
 
     @property
     def is_saved_link(self) -> bool:
-        """Captured, imported, recorded or from a bundle: nobody has chosen where it writes."""
+        """Whether it is from a build, a test, a reproducer or a bundle, and may write anywhere."""
         spec = self.spec
         is_frozen = Path(spec.cwd).parts[:1] == (ROOT,) and not spec.compile
         is_saved = bool(spec.captured_from or spec.recorded) or is_frozen or self.rewritten
         return is_saved and not spec.driver
 
     def as_of(self, suite: int) -> "Case":
-        """A fault that only newer inputs show must not fail a project that has not adopted them."""
+        """The case with the inputs of `suite`. Newer ones must not fail a project unasked."""
         if not self.bundled or self.generated or suite >= TIES_SINCE or self.spec.since > suite:
             return self
         tables = [{k: v for k, v in each.items() if k != "ties"} for each in self.spec.generate]

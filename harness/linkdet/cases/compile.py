@@ -33,9 +33,8 @@ def compile_inputs(workspace: Workspace) -> None:
     case = workspace.case
     commands = [for_target(line, workspace) for line in listed(case.spec.compile)]
     cached = None
-    if ((case.bundled and not case.generated) or case.spec.cache) and (
-        commands or case.spec.generate
-    ):
+    may_be_cached = case.spec.cache or (case.bundled and not case.generated)
+    if may_be_cached and (commands or case.spec.generate):
         cached = workspace.cache / cache.INPUTS / _cache_key(workspace, commands)
     if not (cached and _restore(cached, workspace.root)):
         _copy_tree(case.folder, workspace.root)
@@ -53,14 +52,13 @@ def compile_inputs(workspace: Workspace) -> None:
 
 
 def _restore(key: Path, root: Path) -> bool:
-    """The copy is checked, or the linker would be blamed for a damaged entry."""
+    """Copy from the cache, and check the copy: the linker would be blamed for a damaged one."""
     for entry, manifest in cache.entries(key):
         with contextlib.suppress(OSError):
             listing = snapshot.scan(str(entry))
             root.mkdir(exist_ok=True)
-            snapshot.copy(
-                [name for name in listing if name in manifest], listing, str(entry), str(root)
-            )
+            names = [name for name in listing if name in manifest]
+            snapshot.copy(names, listing, str(entry), str(root))
             if owned.is_intact(root, manifest):
                 return True
         remove(root)

@@ -37,8 +37,8 @@ class LinkerHung(CaseFailed):
     """A first link used up its time."""
 
 
-class _Attempt(NamedTuple):
-    # The driver's, if there is one.
+class Attempt(NamedTuple):
+    # How the driver ended, or the linker if there is no driver.
     outcome: Outcome
     links: list[Link]
 
@@ -76,9 +76,9 @@ def link_case(workspace: Workspace) -> None:
         raise CaseFailed('GNU ld links it, but its test.toml says gnu_ld = "fail"')
 
 
-def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[_Attempt]:
+def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[Attempt]:
     """Link until an attempt ends as it should. That one is the last."""
-    attempts: list[_Attempt] = []
+    attempts: list[Attempt] = []
     while True:
         attempts.append(attempt := link_once(workspace, line))
         outcome = attempt.outcome
@@ -97,7 +97,7 @@ def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[_Att
             raise _refusal(workspace, line, [each.outcome for each in attempts], attempt.links)
 
 
-def _check_result(workspace: Workspace, line: str, last: _Attempt, meant_to_fail: bool) -> None:
+def _check_result(workspace: Workspace, line: str, last: Attempt, meant_to_fail: bool) -> None:
     shown = one_line(line, 200)
     if not any(link.tool == workspace.case.spec.tool for link in last.links):
         raise LinkdetError(f"the driver never called the linker under test in `{shown}`")
@@ -129,7 +129,7 @@ def _gnu_ld_must_fail(workspace: Workspace) -> bool:
 
 
 def _was_recorded_with_this_linker(workspace: Workspace) -> bool:
-    """If so, a link that always ends otherwise than in its test is not a faithful copy."""
+    """If so, and the link ends otherwise than in its test, the fault is the copy's."""
     recorded = workspace.case.spec.recorded
     return bool(recorded and recorded.linker == workspace.linker.sha256)
 
@@ -142,7 +142,7 @@ def limit_outputs(inputs: Listing) -> None:
     process.limit_file_size(OUTPUT_LIMIT + 2 * sum(size for _, size, _ in inputs.values()))
 
 
-def link_once(workspace: Workspace, line: str) -> _Attempt:
+def link_once(workspace: Workspace, line: str) -> Attempt:
     args = [workspace.expand(word) for word in shlex.split(line)]
     recorder = workspace.recorder
     if driver := workspace.case.spec.driver:
@@ -165,7 +165,7 @@ def link_once(workspace: Workspace, line: str) -> _Attempt:
         )
     links = recorder.collect()
     workspace.result.links += len(links)
-    return _Attempt(outcome, links)
+    return Attempt(outcome, links)
 
 
 def _never_called(workspace: Workspace, why: str) -> Exception:

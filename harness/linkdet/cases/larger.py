@@ -11,25 +11,26 @@ from linkdet.linkers.machines import HOST
 
 # More in one object than 16 bits can number, and more than 100,000 in all.
 _COUNT, _OBJECTS = 70_000, 2
-# For each generator, and for all of a case.
+# The most items that one generator may make, and that all of a case may.
 _MOST_ITEMS, _MOST_IN_ALL = 280_000, 420_000
 # More files than a process may usually have open.
 _MANY_OBJECTS, _COUNT_OF_MANY = 1100, 20
-# A compiler would take minutes, and the others are sized by the reach of a branch.
+# These do not grow: a program would take minutes to compile, and a branch's reach sizes the rest.
 _FIXED_KINDS = ("program", "branches", "errata")
-# Items are KiB here.
+# The items of a `bulk` generator are KiB.
 _COUNT_OF_BULK = 20_000
+# The suite in which larger cases came.
 _SINCE = 2
 
 
 def growing_kinds(case: Case) -> tuple[str, ...]:
-    return (
-        () if case.uses_gpu else tuple(each["kind"] for each in filter(_grows, case.spec.generate))
-    )
+    if case.uses_gpu:
+        return ()
+    return tuple(each["kind"] for each in case.spec.generate if _grows(each))
 
 
 def _grows(table: dict[str, Any]) -> bool:
-    """Bitcode needs a compiler too, in every link."""
+    """Whether a generator can be enlarged. Bitcode cannot: every link would compile it."""
     return table["kind"] not in _FIXED_KINDS and "bitcode" not in table.get("arrives", "")
 
 
@@ -52,7 +53,7 @@ def with_large_objects(case: Case) -> Case:
 
 
 def growth(case: Case) -> float:
-    """The share of the full size that it gets. Inputs that must fail do not get far."""
+    """The share of the full size that the case gets. A link that must fail counts for half."""
     tables = with_large_objects(case).spec.generate
     shares = (t["count"] / _full_count(t) for t in filter(_grows, tables))
     return min(1, *shares) / (2 if case.spec.link_fails else 1)
@@ -75,7 +76,7 @@ def with_many_objects(case: Case) -> Case:
 
 
 def _larger(case: Case, label: str, tables: list[dict[str, Any]]) -> Case:
-    """What the case expects of its output holds only at its own size."""
+    """The case with other generators, and without `expect`, which holds only at its own size."""
     since = max(case.spec.since, _SINCE)
     spec = replace(case.spec, generate=tables, run=None, expect=Expect(), since=since)
     return dataclasses.replace(case, name=f"{case.name}[{label}]", spec=spec, grown_from=case.name)

@@ -49,8 +49,8 @@ def target_for(case: Case, linker: Linker) -> Target:
     # A user's case that names no format is taken at its word, whatever the linker.
     declared = spec.format or ("elf" if case.bundled or case.triple else None)
     format = declared or (linker.profile.formats or ["elf"])[0]
-    first, *rest = (case.triple or f"{HOST}-linux-gnu").split("-")
     host_triple = f"{HOST}-linux-gnu"
+    first, *rest = (case.triple or host_triple).split("-")
     triple = "-".join([canonical(first), *(part for part in rest if part not in _VENDORS)])
     machine = canonical(spec.machine or re.sub(r"^armv.*", "arm", first))
     if format == "wasm":
@@ -78,9 +78,8 @@ def target_for(case: Case, linker: Linker) -> Target:
 def _check_requirements(case: Case, linker: Linker) -> None:
     spec = case.spec
     if spec.skip is not None:
-        raise (NotKept if spec.recorded else CaseSkipped)(
-            spec.skip or "its test.toml says to skip it"
-        )
+        reason = spec.skip or "its test.toml says to skip it"
+        raise NotKept(reason) if spec.recorded else CaseSkipped(reason)
     if (kinds := listed(spec.linkers)) and linker.kind not in kinds:
         raise Unsupported(f"it is for {' and '.join(kinds)} alone")
     patterns = listed(spec.requires_files)

@@ -63,7 +63,7 @@ class Workspace:
         self.links: list[Link] = []
         # The command lines that the linker refused, or that were only tried, and how each ended.
         self.tries: list[tuple[str, Outcome]] = []
-        # Differences seen another way. They count unless the relinks show one too.
+        # Differences that were not found by relinking. They count only if the relinks show none.
         self.fallback_findings: list[Finding] = []
 
     def lose(self, kind: LossKind, subject: str, why: str) -> None:
@@ -106,16 +106,17 @@ class Workspace:
         *,
         env: Mapping[str, str] | None = None,
         cwd: str | Path | None = None,
-        timeout: float | None = None,
     ) -> Outcome:
         """`env` is added to the workspace's own variables."""
         call = Call(list(map(str, argv)), {**self.env, **(env or {})})
-        cwd, timeout = cwd or self.cwd, timeout or self.case.spec.timeout
+        cwd = cwd or self.cwd
+        # A link that had to be stopped is confined in another way when it is repeated.
         with contextlib.suppress(Stopped):
-            return self._run(call, cwd, timeout)
-        return self._run(call, cwd, timeout)
+            return self._run(call, cwd)
+        return self._run(call, cwd)
 
-    def _run(self, call: Call, cwd: str | Path, timeout: float) -> Outcome:
+    def _run(self, call: Call, cwd: str | Path) -> Outcome:
+        timeout = self.case.spec.timeout
         linkers = self.linker.command[0], *self.recorder.tools.values()
         confinement = self.confinement if call.argv[0] in linkers else None
         with self.recorder.listening(), confined(confinement, call, self.linker.command) as call:

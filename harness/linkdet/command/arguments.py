@@ -55,7 +55,7 @@ def main_output(arguments: Sequence[Argument], format: str) -> str:
 
 
 def writes_only_indexes(arguments: Iterable[Argument]) -> bool:
-    """The first step of distributed ThinLTO names a main output, but leaves it to a later link."""
+    """Whether this is distributed ThinLTO's first step, which names an output but writes none."""
     return any("thinlto-index-only" in word for each in arguments for word in each.words)
 
 
@@ -104,7 +104,7 @@ def _gnu(word: str, rest: Iterator[str]) -> Argument:
 
 
 def _for_llvm(argument: Argument) -> Argument:
-    """The value is an option again, and may name a file in turn."""
+    """Read the value of -plugin-opt or -mllvm: an option itself, which may name a file."""
     key, equals, value = argument.value.partition("=")
     role = options.PLUGIN.get(key, Role.OTHER)
     if not equals:

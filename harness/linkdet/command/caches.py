@@ -12,19 +12,19 @@ _FILES = (Role.INPUT, Role.SCRIPT, Role.READ, Role.OUTPUT, Role.WRITE)
 
 
 def cache_option(arguments: Sequence[Argument]) -> Argument | None:
-    """The last one counts, and an empty value switches the cache off."""
+    """The option that names the cache. The last one counts, and an empty value means none."""
     last = next((each for each in reversed(arguments) if each.role is Role.CACHE), None)
     return last if last and last.value else None
 
 
 def cache_folder(arguments: Sequence[Argument], cwd: str) -> str:
-    """Return its real path, or "" if there is none."""
+    """Return the cache's real path, or "" if there is none."""
     option = cache_option(arguments)
     return os.path.realpath(os.path.join(cwd, option.value)) if option else ""
 
 
 def is_only_a_cache(folder: str, arguments: Sequence[Argument], cwd: str) -> bool:
-    """If the link has other files there too, those of the cache cannot be told from them."""
+    """Whether `folder` holds no file of the link, which could not be told from the cache's."""
     named = (".", *(each.value for each in arguments if each.role in _FILES))
     return not any(Path(os.path.realpath(Path(cwd, n))).is_relative_to(folder) for n in named)
 
@@ -45,7 +45,7 @@ def leaving_out(
     if len(args) - len(kept) == len(words) - len(all_kept):
         return kept
     # The options that tell a linker its dialect must come before any response file.
-    flavor = all_kept[: 2 * (all_kept[:1] == ["-flavor"])]
+    flavor = all_kept[:2] if all_kept[:1] == ["-flavor"] else []
     arguments = parse(all_kept[len(flavor) :], format)
     telling = [each for each in arguments if each.name in ("m", "arch", "machine")]
     rest = words_of(

@@ -1,7 +1,7 @@
 """The file system as a link saw it: this machine's, or the tree inside a reproducer.
 
 Paths are resolved here one component at a time, so that neither `..` nor a symbolic link can lead
-out of a reproducer, and so that the links on the way can be made again in the copy.
+out of a reproducer.
 """
 
 import os
@@ -18,8 +18,7 @@ class Route(NamedTuple):
     """How a path resolves. All paths here are absolute, and free of symbolic links."""
 
     end: str = "/"
-    # Each symbolic link that was followed, and where it leads.
-    symlinks: tuple[tuple[str, str], ...] = ()
+    follows_symlink: bool = False
     # Directories that were left by "..". They must exist although nothing in them is read.
     left: tuple[str, ...] = ()
 
@@ -47,7 +46,7 @@ class Source:
         if part == ".":
             return route
         if part == "..":
-            return Route(posixpath.dirname(route.end), route.symlinks, (*route.left, route.end))
+            return route._replace(end=posixpath.dirname(route.end), left=(*route.left, route.end))
         here = posixpath.join(route.end, part)
         if not os.path.islink(self._root + here):
             return route._replace(end=here)
@@ -55,8 +54,7 @@ class Source:
             raise OSError(f"{here} is a loop of symbolic links")
         target = posixpath.join(route.end, os.readlink(self._root + here))
         onward = self._follow(target, symlinks_allowed - 1)
-        symlinks = (*route.symlinks, *onward.symlinks, (here, onward.end))
-        return Route(onward.end, symlinks, route.left)
+        return route._replace(end=onward.end, follows_symlink=True)
 
     def on_host(self, path: str) -> Path:
         return Path(self._root + self.route(path).end)

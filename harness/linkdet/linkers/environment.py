@@ -1,4 +1,4 @@
-"""The variables that a linker gets. It is untrusted, so they are chosen and not filtered."""
+"""The variables that a linker gets. It is untrusted, so it gets only those on a list."""
 
 import os
 import re

@@ -9,7 +9,7 @@ from linkdet.system.errors import LinkdetError
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
-# A refusal must come so many times.
+# A linker may fail by chance, so a refusal counts only if it comes this many times.
 TRIES_FOR_PROOF = 3
 _CRASH = re.compile(
     rb"panicked at|PLEASE submit a bug report|internal error|[Aa]ssertion.* fail|Sanitizer:"
@@ -27,7 +27,7 @@ def is_crash(outcome: Outcome) -> bool:
 
 def steady_error(outcomes: Sequence[Outcome]) -> str | None:
     """Return what the calls say if they all fail, in the same way, and without crashing."""
-    ways = {(each.status, without_numbers(each.stderr)) for each in outcomes}
+    ways = {(each.status, _without_numbers(each.stderr)) for each in outcomes}
     if len(ways) != 1 or any(each.ok or is_crash(each) for each in outcomes):
         return None
     lines = (outcomes[0].stderr or outcomes[0].stdout).strip().splitlines()
@@ -35,8 +35,8 @@ def steady_error(outcomes: Sequence[Outcome]) -> str | None:
     return one_line(said.rpartition(b"error: ")[2], 120) or f"it {outcomes[0].ending()}"
 
 
-def without_numbers(message: bytes) -> bytes:
-    """A refusal may name a process or a time."""
+def _without_numbers(message: bytes) -> bytes:
+    """Drop long numbers: a message may hold a process id or a time."""
     return re.sub(rb"\d{3,}", b"", message)
 
 
@@ -45,7 +45,7 @@ def quotes(message: str, flags: Sequence[str]) -> bool:
 
 
 def check_disk(outcome: Outcome, folder: Path, needed: int = 0) -> None:
-    """A link that went wrong on a full disk says nothing about the linker."""
+    """Raise if the disk is full: a link that failed there says nothing about the linker."""
     if _DISK_FULL.search(outcome.stderr) or shutil.disk_usage(folder).free < needed + (1 << 16):
         raise LinkdetError(
             f"no space left on the disk that holds {folder}; free some, or set TMPDIR"

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +15,7 @@ from linkdet.linkers.profile import Profile, ReleasedFault, built_in_profiles
 from linkdet.report.model import LinkerInfo
 from linkdet.system import process
 from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import scratch_folder
 from linkdet.system.mapping import mapped
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
@@ -48,13 +48,13 @@ class Linker:
 
     @property
     def released_faults(self) -> list[ReleasedFault]:
-        """A user's own profile of a release does not take away what is known of it."""
+        """The known faults of this release, from every profile: a user's own must not hide them."""
         others = (profile for profile in built_in_profiles() if profile != self.profile)
         faults = (fault for profile in (self.profile, *others) for fault in profile.released_faults)
         return [fault for fault in faults if re.fullmatch(fault.version, self.version)]
 
     def info(self) -> LinkerInfo:
-        """Its `path` is what `identify` takes to find this linker again."""
+        """The linker as a report has it. `identify` can find it again by that `path`."""
         path = shlex.join(self.words) if self.words[1:] else self.path
         return LinkerInfo(kind=self.kind, version=self.version, sha256=self.sha256, path=path)
 
@@ -62,9 +62,9 @@ class Linker:
 def identify(
     name: str, profiles: Sequence[Profile] = (), env: Mapping[str, str] | None = None
 ) -> Linker:
-    """`profiles` are tried before the built-in ones."""
+    """Ask the program which linker it is. `profiles` are tried before the built-in ones."""
     command, variables = locate(name), clean_environment() if env is None else env
-    with tempfile.TemporaryDirectory(prefix="linkdet-") as folder:
+    with scratch_folder() as folder:
 
         def ask(option: str) -> Outcome:
             return process.run(
@@ -97,7 +97,7 @@ def identify(
 
 
 def command_words(text: str) -> list[str]:
-    """A linker is a program, perhaps with spaces in its path, or a command of several words."""
+    """Split a linker's command into words, unless it is one path with spaces in it."""
     if os.path.lexists(text):
         return [text]
     try:

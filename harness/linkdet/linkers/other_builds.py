@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from linkdet.linkers.profile import Profile
 from linkdet.linkers.trivial_link import TrivialLink
 from linkdet.system import process
 from linkdet.system.errors import LinkdetError
+from linkdet.system.folders import scratch_folder
 
 _RELEASE, _COMMIT = re.compile(r"\d+(?:\.\d+)+"), re.compile(r"(?<![\w.])g?[0-9a-f]{7,40}\b")
 _NO_SUCH_OPTION = "--linkdet-no-such-option"
@@ -44,10 +44,10 @@ def identify_other_build(
         other = identify(name, profiles, env)
     except LinkdetError as error:
         raise LinkdetError(f"--other-build: {error}") from None
-    with tempfile.TemporaryDirectory(prefix="linkdet-") as folder:
+    with scratch_folder() as folder:
         is_same = other.kind == tested.kind and is_same_version(other.version, tested.version)
         if is_same or other.kind == "unknown":
-            _require_link(name, other, tested, env, Path(folder))
+            _require_link(name, other, tested, env, folder)
         if not is_same:
             raise LinkdetError(
                 f"--other-build: {name} is {other.version} ({other.kind}), but the linker is "
@@ -75,10 +75,11 @@ def _require_link(
         raise LinkdetError(f"--other-build: {name} cannot link anything: it {said}")
 
 
-def _names_of(linker: Linker, env: Mapping[str, str], folder: str) -> list[bytes]:
-    """Its name in messages, its version line, its path, and how the paths of files beside it start.
+def _names_of(linker: Linker, env: Mapping[str, str], folder: Path) -> list[bytes]:
+    """The texts by which a linker may name itself.
 
-    Only a message tells which program a wrapper starts.
+    They are its name in messages, its version line, its path, and the start of the paths of files
+    beside it. Only an error message tells which program a wrapper starts.
     """
     command = [*linker.command, _NO_SUCH_OPTION]
     said = process.run(command, env=env, cwd=folder, timeout=PROBE_SECONDS, grace=0.2)

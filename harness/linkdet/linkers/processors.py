@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from linkdet.binary.tiny_object import tiny_coff, tiny_elf
+from linkdet.linkers.failures import TRIES_FOR_PROOF
 from linkdet.linkers.machines import EMULATIONS, HOST
 from linkdet.linkers.profile import Profile, split_variation
 from linkdet.system import process
@@ -12,9 +13,7 @@ from linkdet.system.folders import scratch_folder
 from linkdet.system.outcome import Outcome
 
 PROBE_SECONDS = 10
-# A linker that fails by chance does not lack the processor.
-_TRIES = 3
-# Those that a case for "any" machine must build for, with BFD's name for each.
+# The processors that a case for "any" machine must build for, with BFD's name for each.
 _COMMON = {
     "x86_64": "elf64-x86-64",
     "aarch64": "elf64-littleaarch64",
@@ -55,7 +54,7 @@ class Processors:
         return next((name for name in names if self.emulation(format, name) is not None), HOST)
 
     def _listed(self, format: str, machine: str) -> str | None:
-        """A linker that lists nothing denies nothing."""
+        """Like `emulation`, but only by --help. If that has no list, any name counts as listed."""
         names = EMULATIONS.get((format, machine), ("",))
         if not (self._listing and names[0]):
             return names[0]
@@ -63,13 +62,14 @@ class Processors:
 
     @cached_property
     def _own(self) -> list[str]:
+        """The machine that the linker gives as its default, if it gives one."""
         flag = self._profile.print_target
         said = self._run([flag]).stdout.decode(errors="replace").strip() if flag else ""
         return [machine for machine, target in _COMMON.items() if target == said]
 
     @cached_property
     def _links_something(self) -> bool:
-        """Otherwise it is the tiny object that it rejects, and not the processor."""
+        """Whether any tiny object links. If none does, a failure says nothing of a processor."""
         known = (target for target in EMULATIONS if target[0] in self._profile.formats)
         return any(self._link(*each) for each in sorted(known, key=lambda t: not self._listed(*t)))
 
@@ -77,7 +77,8 @@ class Processors:
         """Return the first name for -m under which a tiny object links."""
         if (format, machine) not in self._linked:
             tiny = tiny_elf(machine) if format == "elf" else tiny_coff(machine)
-            names = (name for _ in range(_TRIES) for name in EMULATIONS[format, machine])
+            # A linker that fails by chance does not lack the processor.
+            names = EMULATIONS[format, machine] * TRIES_FOR_PROOF
             rest = ["-e", "_start", "tiny.o", "-o", "out"]
             working = (name for name in names if self._run(["-m", name, *rest], tiny).ok)
             self._linked[format, machine] = next(working, None)

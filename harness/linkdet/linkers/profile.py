@@ -46,10 +46,11 @@ class Profile(Struct, kw_only=True):
     # The variable that names a folder in which it keeps its own runtime library.
     cache_variable: str = ""
 
-    # How the bundled cases are spelt for it: the words that come first, and any variables; what
-    # stands for each argument that matches a pattern, if anything; whether the rest need -Wl.
+    # For the bundled cases: the words that come first, and any variables.
     prefix: str = ""
+    # For those too: what replaces each argument that matches a pattern. "" leaves it out.
     respell: dict[str, str] = {}
+    # Whether it is a compiler driver, whose other options need -Wl.
     is_driver: bool = False
     # Its makers say that it is unfinished: a bundled case that it crashes on is skipped.
     is_experimental: bool = False

@@ -40,7 +40,7 @@ _INPUT_NAME = re.compile(r"^@|^/(dev|proc)/|\.(o|obj|lo|bc|a|rlib|lib|so[.\d]*|d
 @dataclass(frozen=True)
 class Frozen:
     args: list[str]
-    # Relative to the folder.
+    # Relative to the folder that the link was frozen into, as are all paths here.
     cwd: str
     env: dict[str, str]
     format: str
@@ -48,14 +48,14 @@ class Frozen:
     missing: list[str]
     # The processor of the first ELF object.
     machine: str | None = None
-    # The programs among the copies, relative to the folder.
+    # The programs among the copies.
     executables: tuple[str, ...] = ()
     # Other links that use its cache. Each is frozen into its own `sharer_folder`.
     cache_sharers: tuple["Frozen", ...] = ()
 
     @property
     def output(self) -> str:
-        """The main output, relative to the folder."""
+        """The path of the main output."""
         named = main_output(parse(self.args, self.format), self.format)
         return posixpath.normpath(posixpath.join(self.cwd, named))
 
@@ -86,7 +86,7 @@ def freeze(
     `rename` maps folders, such as a random scratch folder, to their absolute paths in the copy.
     A `portable` link carries GCC if it needs it, and else leaves out GCC's plugin.
     A link that is not `trusted` loses every plugin and program that the linker would run.
-    Outputs at the `unmoved` paths stay there: the link is known to get stand-ins for them.
+    Outputs at the `unmoved` paths stay there: the link is confined, and those writes are redirected.
     """
     source = Source(cwd, root)
     format, arguments = read_command(args, source, env, linker, format)

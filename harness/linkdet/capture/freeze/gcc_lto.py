@@ -1,7 +1,8 @@
-"""A link of GCC's LTO bytecode runs the compiler, and only the release that wrote it can read it.
+"""Giving the copy of a link the GCC that its LTO bytecode needs.
 
-So the copy carries that compiler: the four programs that such a link starts, with their loader and
-their libraries. Each program has a script beside it that starts it through that loader.
+Such a link runs the compiler, and only the release that wrote the bytecode can read it. So the copy
+carries the four programs that the link starts, with their loader and their libraries. Each program
+has a script beside it that starts it through that loader.
 """
 
 import contextlib
@@ -62,17 +63,18 @@ def make_plugin_portable(arguments: Iterable[Argument], mirror: Mirror) -> None:
 
 
 def with_wrapper(argument: Argument, variables: Mapping[str, str]) -> Argument:
-    """The plugin learns where lto-wrapper is from an option, not from the variable."""
+    """Point the option that names lto-wrapper at the copy. The plugin ignores the variable."""
     if argument.name == "plugin-opt" and argument.value.endswith(_WRAPPER):
         return argument.with_value(variables.get("COLLECT_LTO_WRAPPER", argument.value))
     return argument
 
 
 def _options(env: Mapping[str, str], mirror: Mirror) -> str:
-    """The plugin runs the compiler with these options, and writes beside the output."""
+    """COLLECT_GCC_OPTIONS for the copy. The compiler gets them, and writes beside the output."""
     words = shlex.split(env.get("COLLECT_GCC_OPTIONS", ""))
     for at, word in enumerate(words):
         if word in ("-o", "-dumpdir") and words[at + 1 :]:
+            # -dumpdir gives only the start of a name, which the "x" completes.
             words[at + 1] = mirror.add_output(words[at + 1] + "x")[:-1]
         elif word.startswith("-specs="):
             words[at] = "-specs=" + mirror.add_file(word.removeprefix("-specs="))
@@ -89,7 +91,7 @@ def _files_of(driver: Path, path: str) -> dict[str, bytes | Path]:
 
 @functools.cache
 def _installed_files(driver: Path, path: str) -> dict[str, bytes | Path]:
-    """Empty if the compiler cannot be copied. The link then needs it to be installed."""
+    """The compiler's files, by their new paths. Empty if it cannot be copied."""
 
     def output_of(*command: str | Path) -> str:
         return os.fsdecode(subprocess.run(command, capture_output=True, timeout=60).stdout)

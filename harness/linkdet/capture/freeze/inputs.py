@@ -37,9 +37,9 @@ class Inputs:
         self.damaged: list[str] = []
         self.has_gcc_lto = False
         self.machine: str | None = None
-        # By their places in the copy.
+        # The inputs so far, each by the path at which it is copied.
         self.files: dict[str, Path] = {}
-        # If not, the libraries that only an object asks for are missed.
+        # Whether to look into objects. That is slow, but finds the libraries that they ask for.
         self.reads_objects = True
         self.prepare()
 
@@ -77,7 +77,7 @@ class Inputs:
         if role is Role.PROGRAM:
             return self.mirror.add_program(value)
         if role is Role.OTHER and not self.source.file(value):
-            # An unknown option that seems to name a place then needs no stand-in, nor the tracer.
+            # An unknown option may name an output. In the copy, no write to it needs redirecting.
             is_place = value.startswith(("/", "../")) or (
                 "/" in value and self.source.is_directory(posixpath.dirname(value))
             )

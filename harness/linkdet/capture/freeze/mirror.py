@@ -58,6 +58,7 @@ class Mirror:
         return self._spell(path)
 
     def stays(self, path: str) -> bool:
+        """Whether `path` is one of the `unmoved` outputs, which keep their old paths."""
         return bool(self._unmoved) and self.source.route(path).end in self._unmoved
 
     def add_output(self, path: str) -> str:
@@ -78,7 +79,8 @@ class Mirror:
     def add_new(self, place: str, content: bytes | Path, program: bool = False) -> str:
         """Add a file that the source does not have at `place`, an absolute path in the copy."""
         self._files[place] = content
-        self.programs |= {place} if program else set()
+        if program:
+            self.programs.add(place)
         return (self._to_root or "./") + place[1:]
 
     def locate(self, path: str) -> str:
@@ -99,6 +101,7 @@ class Mirror:
         return next((old for old in self._renamed if f"{path}/".startswith(f"{old}/")), None)
 
     def _place(self, path: str) -> str:
+        """Turn an absolute path of the source into one of the copy."""
         if old := self._renamed_above(path):
             return self._renamed[old].rstrip("/") + path.removeprefix(old) or "/"
         return path
@@ -117,12 +120,13 @@ class Mirror:
         route, is_absolute = self.source.route(directory), path.startswith("/")
         climb = _UP_TO_LAST_CLIMB.match(directory)
         if self._is_broken(route, "/" if is_absolute else self.source.cwd) or (
-            climb and (is_absolute or self.source.route(climb[0]).symlinks)
+            climb and (is_absolute or self.source.route(climb[0]).follows_symlink)
         ):
             return posixpath.join(route.end, name)
         return path
 
     def _spell(self, path: str) -> str:
+        """Make `path` relative to the copied link's directory."""
         if not path.startswith("/"):
             return path
         return self._to_root + self._place(path).lstrip("/") or "."

@@ -78,7 +78,7 @@ class NeededLibraries:
 
     def _runpath(self, path: str, dynamic: Dynamic) -> list[str]:
         origin = posixpath.dirname(path) or "."
-        rooted = (self._sysroot * part.startswith("/") + part for part in dynamic.runpath)
+        rooted = (self._sysroot + p if p.startswith("/") else p for p in dynamic.runpath)
         return [re.sub(r"\$ORIGIN|\$\{ORIGIN\}", lambda _: origin, part) for part in rooted]
 
     @cached_property
@@ -95,9 +95,8 @@ class NeededLibraries:
             match line.split():
                 case ["include", pattern]:
                     folder, names = posixpath.split(posixpath.join("/etc", pattern))
-                    for included in sorted(
-                        self._source.on_host(self._sysroot + folder).glob(names)
-                    ):
+                    on_host = self._source.on_host(self._sysroot + folder)
+                    for included in sorted(on_host.glob(names)):
                         yield from self._configured(f"{folder}/{included.name}", seen)
                 case [directory]:
                     yield directory

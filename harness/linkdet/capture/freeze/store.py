@@ -28,7 +28,7 @@ class Store:
         self._digests: dict[Hashable, bytes] = {}
         self._copies: dict[_Key, Path] = {}
         self._locks: dict[int, threading.Lock] = {}
-        # By size and inode.
+        # The copies that `adopt` found and that are not read yet, by size and inode.
         self._older: dict[int, dict[int, Path]] = {}
 
     def adopt(self, folder: Path) -> None:

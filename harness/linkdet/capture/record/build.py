@@ -16,7 +16,7 @@ from linkdet.capture.freeze import Frozen, freeze, read_command
 from linkdet.capture.freeze.mirror import STREAMS
 from linkdet.capture.freeze.store import Store
 from linkdet.capture.record import hook, probes
-from linkdet.capture.record.listener import Call, Relay, call_of
+from linkdet.capture.record.listener import Call, Relay
 from linkdet.capture.record.one_linker import OneLinker
 from linkdet.capture.record.origin import Origin, OriginFinder
 from linkdet.capture.record.outputs import BUILT, Outputs, Written, version
@@ -33,7 +33,7 @@ _GRACE_SECONDS = 10
 _ROOM_FOR_OUTPUTS = 1 << 30
 _ENGLISH = re.compile(r"$|C\b|POSIX|en")
 _CRASHES = {signal.Signals[f"SIG{name}"] for name in ("SEGV", "ABRT", "BUS", "ILL", "FPE")}
-# `mold -run` is one of them: the links come from the command that it starts.
+# Options with which a linker links nothing. `mold -run` only starts a command that may link.
 _NO_LINK = {"version", "help", "target-help", "run"}
 TROUBLE = (LinkdetError, OSError, ValueError, RecursionError, subprocess.SubprocessError)
 
@@ -72,7 +72,7 @@ class SeenCall:
 
     @property
     def lost_its_reader(self) -> bool:
-        """As in `ld -M ... | grep -q`. It says nothing about the link."""
+        """Whether a closed pipe ended it, as in `ld -M ... | grep -q`. That is no failure."""
         return self.status in (-signal.SIGPIPE, 128 + signal.SIGPIPE)
 
     @property
@@ -83,13 +83,13 @@ class SeenCall:
 
 @dataclass
 class Recording:
-    # The command's, as a shell gives it.
+    # The command's exit status, as a shell gives it.
     status: int = 0
     interrupted: bool = False
     # What the command started with.
     env: dict[str, str] = field(default_factory=dict)
     calls: list[SeenCall] = field(default_factory=list)
-    # The variables that the one linker asked the C library for.
+    # With `BuildRecorder.only`: the variables that the linker asked the C library for.
     asked: set[str] = field(default_factory=set)
 
 
@@ -97,7 +97,7 @@ class Recording:
 class BuildRecorder:
     new_draft: Callable[[], Path]
     store: Store
-    # Either every linker, known by its name, or only this one, with the tests that call it.
+    # The one linker whose tests are recorded. Without it, every linker is, known by its name.
     only: OneLinker | None = None
     more_names: Sequence[str] = ()
     keep_probes: bool = False
@@ -106,7 +106,7 @@ class BuildRecorder:
         self._recording = Recording()
         self._numbers = itertools.count()
         self._running: dict[int, SeenCall] = {}
-        # The outputs of each of the one linker's calls that are running.
+        # With `only`: each running call, and the paths that it writes.
         self._writing: dict[int, tuple[SeenCall, set[str]]] = {}
         self._room = _ROOM_FOR_OUTPUTS
         self._origins = OriginFinder(Path.cwd(), os.environ) if self.only else None
@@ -125,11 +125,7 @@ class BuildRecorder:
         recording.calls = [seen for seen in recording.calls if not seen.has_inner_link]
         return recording
 
-    def _watch(self, relay: Relay) -> None:
-        try:
-            call = call_of(relay.pid)
-        except (OSError, ValueError):  # the build has stopped it
-            return
+    def _watch(self, call: Call, relay: Relay) -> None:
         above = list(ancestors(call.pid))
         outer = list(filter(None, map(self._running.get, above)))
         if not all(seen.is_script for seen in outer):
@@ -154,7 +150,8 @@ class BuildRecorder:
         own = self.only.own_words(call) if self.only else 0
         if own is None:
             return None
-        own += 2 * (call.args[own : own + 1] == ["-flavor"])
+        if call.args[own : own + 1] == ["-flavor"]:
+            own += 2
         return (call.program, *call.args[:own])
 
     def _follow(
@@ -241,7 +238,7 @@ def _what_the_copy_lacks(seen: SeenCall, arguments: list[Argument], outputs: Out
             return "an output was no plain file that can be written"
     if has_lower_limits(call.pid):
         return "the test lowered its limits"
-    # GNU ld translates its maps.
+    # GNU ld translates its map file, which would be a second output.
     locales = (call.env.get(name, "") for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
     if len(outputs.paths) > 1 and not all(map(_ENGLISH.match, locales)):
         return "it ran in another language"
@@ -249,7 +246,7 @@ def _what_the_copy_lacks(seen: SeenCall, arguments: list[Argument], outputs: Out
 
 
 def own_environment() -> dict[str, str]:
-    """Python sets LC_CTYPE in the C locale, and the build must not inherit that."""
+    """This process's variables, without the LC_CTYPE that Python adds in the C locale."""
     env = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
     given = environment_of(os.getpid())
     return env | {name: given[name] for name in given.keys() & {"LC_CTYPE"}}

@@ -24,18 +24,12 @@ _ENDED, _STDOUT, _STDERR, _RUN, _OBSERVE = range(5)
 
 
 class Call(NamedTuple):
-    # The relay's.
+    # The process of the relay.
     pid: int
     program: str
     args: list[str]
     cwd: str
     env: dict[str, str]
-
-
-def call_of(relay: int) -> Call:
-    _, program, _, *args = words_of_process(relay)
-    cwd = os.readlink(f"/proc/{relay}/cwd")
-    return Call(relay, os.path.join(cwd, program), args, cwd, environment_of(relay))
 
 
 class Relay:
@@ -68,8 +62,8 @@ class Relay:
         return None
 
 
-# The linker's caller waits for the watcher. A linker that it did not run starts afterwards.
-Watcher = Callable[[Relay], None]
+# The linker's caller waits for the watcher. If that does not run the linker, it starts afterwards.
+Watcher = Callable[[Call, Relay], None]
 
 
 @contextlib.contextmanager
@@ -102,7 +96,7 @@ def _accept(listener: socket.socket, watcher: Watcher) -> None:
             serving = {each: serving[each] for each in serving if each.is_alive()}
             serving[thread] = connection
             thread.start()
-    # Relays still in the queue would wait for ever, and links that outlive the build are not its.
+    # Let go of every relay: those in the queue would wait for ever, and others outlive the build.
     listener.close()
     for thread, connection in serving.items():
         with contextlib.suppress(OSError):
@@ -112,4 +106,10 @@ def _accept(listener: socket.socket, watcher: Watcher) -> None:
 
 def _serve(connection: socket.socket, watcher: Watcher) -> None:
     with connection:
-        watcher(Relay(connection))
+        relay = Relay(connection)
+        try:
+            _, program, _, *args = words_of_process(relay.pid)
+            cwd, env = os.readlink(f"/proc/{relay.pid}/cwd"), environment_of(relay.pid)
+        except (OSError, ValueError):  # its caller has stopped it
+            return
+        watcher(Call(relay.pid, os.path.join(cwd, program), args, cwd, env), relay)

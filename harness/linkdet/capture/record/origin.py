@@ -74,7 +74,9 @@ class OriginFinder:
         # The path starts at pytest's root, which is at or above where it was started.
         starts = [self._top, *(Path(each.cwd) for each in reversed(processes))]
         paths = (folder / file for start in starts for folder in (start, *start.parents))
-        found = next((str(path) for path in paths if path.is_file()), None) or self._best(file)
+        found = next((str(path) for path in paths if path.is_file()), None) or self._closest_file(
+            file
+        )
         function = name.partition("[")[0].rpartition("::")[2]
         name = re.sub(r"::|\[", ".", name.removesuffix("]"))
         return Test(f"{Path(file).stem}.{name}", found, f"def {function}(")
@@ -84,12 +86,12 @@ class OriginFinder:
         if not (found := next(filter(None, map(_LIT_PATH.search, words)), None)):
             return None
         beside = f"{found[1]}/{found[2]}"
-        file = beside if os.path.isfile(beside) else self._best(beside)
+        file = beside if os.path.isfile(beside) else self._closest_file(beside)
         suffix = output.partition(f"{found[2]}.tmp")[2]
         return Test(found[2], file, f"-o %t{suffix}" if found[2] in output else "")
 
     def _fixture(self, call: Call, output: str) -> Test | None:
-        """A runner works in a folder that it names after the fixture, perhaps with a suffix."""
+        """Find the fixture after which the runner has named its folder, perhaps with a suffix."""
         self._index()
         folders = (Path(call.cwd), Path(output).parent)
         inside = (each for folder in folders for each in (folder, *folder.parents))
@@ -100,8 +102,8 @@ class OriginFinder:
                     return Test(name, self._fixtures[name])
         return None
 
-    def _best(self, path: str) -> str | None:
-        """Return the file under the top that has the most of the end of `path`."""
+    def _closest_file(self, path: str) -> str | None:
+        """Return the file under `top` whose path has the longest ending in common with `path`."""
         self._index()
         wanted = path.split("/")[::-1]
 
@@ -172,9 +174,8 @@ def _ctest_table(folder: Path) -> dict[tuple[str, ...], Test]:
 
 def _cargo(call: Call, processes: list[Process]) -> Test | None:
     """Rust's test harness names each thread after its test, and Linux keeps 15 bytes of that."""
-    for child, process in zip(
-        [call.pid, *(each.pid for each in processes)], processes, strict=False
-    ):
+    children = [call.pid, *(each.pid for each in processes)]
+    for child, process in zip(children, processes, strict=False):
         if not (program := _CARGO_TEST.search(process.words[0])):
             continue
         thread = call.env.get("NEXTEST_TEST_NAME") or thread_that_started(child, process.pid) or ""

@@ -25,6 +25,7 @@ _NOT_FINISHED = ("plugin-opt", "separate-debug-file")
 class Written(NamedTuple):
     # A SHA-256, or "" if there is no such file.
     digest: str = ""
+    # Tells apart two calls that wrote the same bytes.
     can_run: bool = False
 
 
@@ -40,13 +41,12 @@ class Outputs:
     ) -> None:
         self._main = frozen.output
         own, copied = _side_files(arguments), _side_files(parse(frozen.args, frozen.format))
-        self._paths = {
-            posixpath.normpath(posixpath.join(frozen.cwd, copied[option])): str(
-                source.on_host(path)
-            )
-            for option, path in own.items()
-            if option in copied
-        } | {self._main: main}
+        self._paths: dict[str, str] = {}
+        for option, path in own.items():
+            if option in copied:
+                name = posixpath.normpath(posixpath.join(frozen.cwd, copied[option]))
+                self._paths[name] = str(source.on_host(path))
+        self._paths[self._main] = main
         self._before = {name: version(path) for name, path in self._paths.items()}
 
     @property
@@ -56,8 +56,10 @@ class Outputs:
     def keep(self, draft: Path, store: Store, room: int) -> dict[str, Written]:
         """Copy the files to `draft`. One that is larger than `room` gets only its digest."""
         found: dict[str, Written] = {}
-        # A side file may name the main output, and the copy gives a stream another name.
-        for name, path in self._paths.items() if self._paths[self._main] not in STREAMS else ():
+        # The copy gives a stream another name, and a side file may record that name.
+        if self._paths[self._main] in STREAMS:
+            return found
+        for name, path in self._paths.items():
             now = version(path)
             if not os.path.lexists(path):
                 found[name] = Written()

@@ -83,7 +83,7 @@ def script_of(process: Process) -> str | None:
 
 
 def thread_that_started(child: int, pid: int) -> str | None:
-    """Return the name of that thread of `pid`, if it has one of its own."""
+    """Return the name of the thread of `pid` that started `child`, if it has one of its own."""
     with contextlib.suppress(OSError):
         for task in Path(f"/proc/{pid}/task").iterdir():
             with contextlib.suppress(OSError):  # the thread has ended

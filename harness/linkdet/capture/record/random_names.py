@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-# The text that a program puts into a temporary name. A group is the part that it draws.
+# The temporary names that each program makes. The group is the random part.
 _PATTERNS = {
     "gcc": r"^cc([A-Za-z0-9]{6})(?=\.|$)",
     "clang": r"-([0-9a-f]{6})(?=\.(?:o|obj|bc)$)",
@@ -30,7 +30,7 @@ _LEAST_PID = 100
 
 
 def random_parts(path: str) -> Iterator[tuple[str, str]]:
-    """Give the part that was drawn, and the fixed text before it, for each name in `path`."""
+    """For each temporary name in `path`, give the fixed text and the random part after it."""
     for folder, name in itertools.pairwise(["", *path.split("/")]):
         if (found := RANDOM_NAME.search(name)) and found.lastindex:
             part = found[found.lastindex]

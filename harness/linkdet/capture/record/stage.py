@@ -11,7 +11,7 @@ from pathlib import Path
 
 from linkdet.capture.link import Link
 from linkdet.capture.record import programs
-from linkdet.capture.record.listener import SOCKET_VARIABLE, Relay, call_of, listening
+from linkdet.capture.record.listener import SOCKET_VARIABLE, Call, Relay, listening
 from linkdet.command import response
 from linkdet.command.arguments import Argument, detect_format, parse, words_of
 from linkdet.command.caches import cache_folder, cache_option, is_only_a_cache, leaving_out
@@ -28,6 +28,7 @@ LINKER_NAMES = (
     *("lld-link", "ld64.lld", "wasm-ld"),
 )
 _STAND_IN_CACHES = "tmp/linkdet-caches"
+# What the shim and its shell add to the environment.
 _ADDED_ON_THE_WAY = ("PWD", "OLDPWD", "SHLVL", "_", SOCKET_VARIABLE)
 
 
@@ -92,11 +93,7 @@ class StageRecorder:
         if self._trouble:
             raise self._trouble
 
-    def _watch(self, relay: Relay) -> None:
-        try:
-            call = call_of(relay.pid)
-        except (OSError, ValueError):  # its driver has stopped it
-            return
+    def _watch(self, call: Call, relay: Relay) -> None:
         env = {name: value for name, value in call.env.items() if name not in _ADDED_ON_THE_WAY}
         # A linker that starts a compiler must not come back here.
         for name in env.keys() & {"COMPILER_PATH", "PATH"}:
@@ -121,7 +118,7 @@ class StageRecorder:
         perform: Callable[[list[str]], Outcome],
         tool: str | None = None,
     ) -> Outcome:
-        """`perform` runs the linker with some arguments, until it and its children have ended."""
+        """Record one call. `perform` runs the linker, until it and its children have ended."""
         with self._one_at_a_time:
             folder = self._private / "records" / str(len(self._links))
             saved, kept = f"{folder}/saved", f"{folder}/kept"

@@ -13,7 +13,7 @@ import mmap
 import os
 import re
 import stat
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from pathlib import Path
 
 from linkdet.binary.blob import Malformed, opened
@@ -25,7 +25,7 @@ from linkdet.native.helpers import Helpers
 from linkdet.system import process, snapshot
 from linkdet.system.digests import file_digest
 from linkdet.system.errors import NotKept
-from linkdet.system.folders import remove, scratch_folder
+from linkdet.system.folders import remove
 from linkdet.system.mapping import mapped
 
 # Any large program holds words such as KEY and NAME, so a name must have two to be no accident.
@@ -33,8 +33,10 @@ _COMPOUND = re.compile(r"\w{2,}_\w{2,}")
 # With a value that gives nothing away, a doubtful match does no harm.
 _SWITCH = re.compile(r"(?i)\d{0,2}|on|off|yes|no|true|false")
 _LEAST_LETTERS = 4
-# Which links of a trial have the variables. No rhythm of a faulty linker fits this order.
-_WITH = [bit == "1" for bit in "1001011000111010"]
+# Which repeats of a trial have the variables. The order is irregular, so that a linker that fails
+# in every second or third link cannot follow it by chance.
+_WITH = [bit == "1" for bit in "01011000111010"]
+# A variable that no linker knows.
 _DECOY = "LINKDET_DECOY"
 _LARGEST_READ = 256 << 20
 
@@ -70,19 +72,26 @@ class Trial:
         self,
         linker: tuple[str, ...],
         frozen: Frozen,
-        top: Path,
+        folder: Path,
         env: Mapping[str, str],
         timeout: float,
         helpers: Helpers | None,
+        scratch: Path,
     ) -> None:
+        """`folder` holds the link, and is copied to `scratch`. `env` is all that the linker gets.
+
+        With `helpers`, the links are confined to the copy.
+        """
+        top, listing = scratch / "case", snapshot.scan(str(folder))
+        snapshot.copy(list(listing), listing, str(folder), str(top))
         self._linker, self._args, self._timeout = linker, frozen.args, timeout
-        self._top, self._cwd, self._log = top, top / frozen.cwd, top.with_name("asked")
-        private = {"HOME": str(top.with_name("home")), "TMPDIR": str(top.with_name("tmp"))}
-        for folder in private.values():
-            os.mkdir(folder)
+        self._top, self._cwd, self._log = top, top / frozen.cwd, scratch / "asked"
+        private = {"HOME": str(scratch / "home"), "TMPDIR": str(scratch / "tmp")}
+        for path in private.values():
+            os.mkdir(path)
         self._env = {**env, **frozen.env, **private, _DECOY: "1"}
-        self._env |= hook.asking(env, self._log, top.parent)
-        self._confinement = Confinement(helpers, top.parent, self._cwd, [], []) if helpers else None
+        self._env |= hook.asking(env, self._log, scratch)
+        self._confinement = Confinement(helpers, scratch, self._cwd, [], []) if helpers else None
         self._before = snapshot.scan(str(top))
 
     def used(self, names: Collection[str]) -> set[str]:
@@ -96,7 +105,7 @@ class Trial:
         return asked.union(self._with_effect(rest, first))
 
     def _with_effect(self, names: list[str], first: dict[str, Hashable]) -> list[str]:
-        """Together, `names` have one."""
+        """Bisect `names`, which together have an effect, down to those that have one alone."""
         if not (middle := len(names) // 2):
             return names
         halves = (half for half in (names[:middle], names[middle:]) if self._separates(half, first))
@@ -115,7 +124,7 @@ class Trial:
         other = self._link(names)
         parts = first.keys() if only_those else first.keys() | other.keys()
         parts_left = {part for part in parts if first.get(part) != other.get(part)}
-        for has_them in _WITH[2:]:
+        for has_them in _WITH:
             if not parts_left:
                 break
             result, usual = (self._link(()), first) if has_them else (self._link(names), other)
@@ -148,22 +157,3 @@ class Trial:
             if name not in self._before:
                 remove(path)
         return result
-
-
-@contextlib.contextmanager
-def trial(
-    linker: tuple[str, ...],
-    frozen: Frozen,
-    folder: Path,
-    env: Mapping[str, str],
-    timeout: float,
-    helpers: Helpers | None,
-) -> Iterator[Trial]:
-    """`folder` holds the link, and stays as it is. `env` is all that the linker gets.
-
-    With `helpers`, the links are confined to the copy.
-    """
-    with scratch_folder() as scratch:
-        listing = snapshot.scan(str(folder))
-        snapshot.copy(list(listing), listing, str(folder), str(scratch / "case"))
-        yield Trial(linker, frozen, scratch / "case", env, timeout, helpers)

@@ -1,4 +1,4 @@
-"""lld's reproducer does not say in which directory the link ran.
+"""Finding the directory in which a link ran, which lld's reproducer does not say.
 
 Its command line names each file from the root, but its scripts are copied as they were. So the
 relative names in them tell the directory, and they work again only if the link runs there.
@@ -35,9 +35,9 @@ def lost_directory(folder: Path, arguments: list[Argument]) -> str:
     votes: Counter[str] = Counter()
     for script in sorted(paths):
         for command, name in _names_in(source.file(script)):
-            # Only INPUT and GROUP also look beside their script.
-            beside = [posixpath.dirname(script)] * (command not in ("INCLUDE", "SECTIONS"))
-            starts = ["/", *beside, *searched * (command != "SECTIONS")]
+            starts = ["/"] if command == "SECTIONS" else ["/", *searched]
+            if command not in ("INCLUDE", "SECTIONS"):
+                starts.append(posixpath.dirname(script))
             if not any(source.file(posixpath.join(start, name)) for start in starts):
                 for path in sorted(by_name[posixpath.basename(name)]):
                     votes.update(_starts_of(name, path, source))
@@ -67,7 +67,7 @@ def _starts_of(name: str, path: str, source: Source) -> Iterator[str]:
 
 
 def seen_from(cwd: str, arguments: list[Argument]) -> Iterator[Argument]:
-    """A script's patterns match the files by the names that the command line gives them."""
+    """Make paths relative to `cwd`: a script's patterns match files by the names given here."""
     for each in arguments:
         is_moved = cwd != "/" and each.role in _FROM_THE_ROOT and each.value[:1] not in "/=$"
         yield each.with_value(posixpath.relpath(f"/{each.value}", cwd)) if is_moved else each

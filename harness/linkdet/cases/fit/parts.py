@@ -60,7 +60,9 @@ def split(line: str, case: Case) -> list[Part]:
         return [Part((word,), is_essential=not word.startswith("-Wl,")) for word in words]
     return [
         Part(
-            each.words, each.role is Role.INPUT, each.role is Role.OUTPUT or each.name in _ESSENTIAL
+            each.words,
+            is_input=each.role is Role.INPUT,
+            is_essential=each.role is Role.OUTPUT or each.name in _ESSENTIAL,
         )
         for each in parse(words, case.spec.format or "elf")
     ]
@@ -86,12 +88,9 @@ def respelled(case: Case, profile: Profile) -> Case:
         words = list(prefix)
         for argument in parse(shlex.split(line), case.spec.format or "elf"):
             text = " ".join(argument.words)
-            own = next(
-                (new for old, new in profile.respell.items() if fnmatchcase(text, old)), None
-            )
-            if own is not None:
-                words += shlex.split(own)
-                left_out += [] if own else [text]
+            if spellings := [new for old, new in profile.respell.items() if fnmatchcase(text, old)]:
+                words += shlex.split(spellings[0])
+                left_out += [] if spellings[0] else [text]
             elif profile.is_driver and argument.role not in _FOR_THE_DRIVER:
                 words.append(",".join(["-Wl", *argument.words]))
             else:

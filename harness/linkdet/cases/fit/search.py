@@ -11,13 +11,13 @@ from linkdet.cases.first_links import link_once
 from linkdet.cases.fit.parts import Part, joined, respelled, split, with_lines
 from linkdet.cases.spec import listed
 from linkdet.cases.workspace import Workspace
-from linkdet.linkers.failures import is_crash
+from linkdet.linkers.failures import TRIES_FOR_PROOF, is_crash
 from linkdet.system.errors import CaseFailed, LinkRejected
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
+# Among the parts that are left out, this stands for response files as such.
 RESPONSE_FILES = "@FILE"
-_TRIES = 3
 
 
 def fitted(workspace: Workspace) -> Case:
@@ -46,11 +46,11 @@ class _Search:
     def __init__(self, workspace: Workspace, left_out: Sequence[str] = ()) -> None:
         self._workspace = workspace
         self.left_out = list(left_out)
-        # What it said once all that it named was left out.
+        # The linker's last error, after all the parts that it named were left out.
         self.last_objection = ""
 
     def fit(self, parts: list[Part]) -> list[Part]:
-        """Return no parts if nothing of this link can be done."""
+        """Return the parts that the linker takes; none if nothing of this link can be done."""
         was_proven = RESPONSE_FILES in self.left_out
         kept = self._most_of(parts)
         if RESPONSE_FILES in self.left_out and not was_proven:
@@ -74,7 +74,7 @@ class _Search:
         return _without(spelt, unwanted)
 
     def like_earlier_links(self, parts: list[Part]) -> list[Part]:
-        """For a link that is meant to fail, and so cannot be tried."""
+        """Leave out what earlier links had to. A link that is meant to fail cannot be tried."""
         return self._expanded([part for part in parts if str(part) not in self.left_out])
 
     def _expanded(self, parts: Sequence[Part]) -> list[Part]:
@@ -117,7 +117,7 @@ class _Search:
         return False
 
     def _passes(self, parts: list[Part]) -> bool:
-        return any(self.link(parts).ok for _ in range(_TRIES))
+        return any(self.link(parts).ok for _ in range(TRIES_FOR_PROOF))
 
     def link(self, parts: list[Part]) -> Outcome:
         line = joined(self._expanded(parts))

@@ -19,12 +19,12 @@ class _Saved(NamedTuple):
     seen: SeenCall
     frozen: Frozen
     draft: Path
-    # Equal files share an inode.
+    # The inodes of its inputs. Equal files share one.
     inputs: frozenset[int]
 
 
 def add_cache_sharers(calls: Sequence[SeenCall]) -> None:
-    """Their drafts must not be published yet."""
+    """Copy the sharers into the draft of each call. No draft may be published yet."""
     by_cache: defaultdict[str, list[_Saved]] = defaultdict(list)
     for seen in sorted(calls, key=lambda seen: (seen.output, seen.number)):
         if seen.cache and seen.frozen and seen.draft and seen.status == 0:
@@ -33,10 +33,8 @@ def add_cache_sharers(calls: Sequence[SeenCall]) -> None:
             by_cache[seen.cache].append(_Saved(seen, seen.frozen, seen.draft, inputs))
     for links in by_cache.values():
         for own in links:
-            _add(
-                own,
-                [each for each in links if (each.frozen, each.inputs) != (own.frozen, own.inputs)],
-            )
+            others = [it for it in links if (it.frozen, it.inputs) != (own.frozen, own.inputs)]
+            _add(own, others)
 
 
 def _add(own: _Saved, others: list[_Saved]) -> None:

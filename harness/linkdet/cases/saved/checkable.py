@@ -20,7 +20,7 @@ _BY_DESIGN = {
 
 
 def with_real_output(frozen: Frozen) -> Frozen:
-    """What goes to /dev/null cannot be compared."""
+    """Send an output for /dev/null to a file, where it can be compared."""
     arguments = [
         each.with_value(_NULL_OUTPUT)
         if (each.role, each.value) == (Role.OUTPUT, "/dev/null")
@@ -45,8 +45,8 @@ def without_chance(frozen: Frozen) -> tuple[Frozen, list[str]]:
         change = f"replaced by {new}" if new else "left out"
         notes.append(f"{old} gives something new each time by design, and was {change}")
     env = dict(frozen.env)
-    is_partial = not _PARTIAL.isdisjoint(args)
-    if is_partial and "-frandom-seed" not in env.get("COLLECT_GCC_OPTIONS", "-frandom-seed"):
+    is_partial_lto = "COLLECT_GCC_OPTIONS" in env and not _PARTIAL.isdisjoint(args)
+    if is_partial_lto and "-frandom-seed" not in env["COLLECT_GCC_OPTIONS"]:
         env["COLLECT_GCC_OPTIONS"] += " '-frandom-seed=1'"
         notes.append("GCC gives new bytecode random names, so it got -frandom-seed=1")
     return dataclasses.replace(frozen, args=args, env=env), notes

@@ -62,7 +62,7 @@ def _folders(path: Path, saved: CaseFolder, max_bytes: int) -> list[Path]:
 
 
 def _check_folder(path: Path, max_bytes: int) -> None:
-    """Links need no check: they are resolved as if the folder were the root of the file system."""
+    """Check its size. Symbolic links are safe: they are resolved with the folder as the root."""
     sizes: dict[int, int] = {}
     total = 0
     for folder, _, names in os.walk(path):

@@ -28,7 +28,7 @@ from linkdet.cases.saved.checkable import with_real_output, without_chance
 from linkdet.cases.saved.folder import CaseFolder
 from linkdet.cases.saved.from_build import SavedCases
 from linkdet.cases.saved.names import named
-from linkdet.cases.saved.switches import Switches
+from linkdet.cases.saved.variables import VariableChooser
 from linkdet.cases.spec import NOT_KEPT, Recorded, Spec
 from linkdet.cases.spec_file import write_spec
 from linkdet.command.arguments import parse
@@ -75,17 +75,19 @@ def record_tests(command: Sequence[str], linker: str, out: Path) -> SavedCases:
 class _Saver:
     def __init__(self, cases: CaseFolder, linker: Linker, recording: Recording) -> None:
         self._cases, self._linker, self._recording = cases, linker, recording
-        self._switches = Switches(linker.command, recording, load(cache_folder(cases.draft())))
+        helpers = load(cache_folder(cases.draft()))
+        self._variables = VariableChooser(linker.command, recording, helpers)
+        # The first case that has each digest of `_content`.
         self._first_with: dict[bytes, str] = {}
 
     def save_all(self) -> SavedCases:
         saved = SavedCases(self._recording.status, self._recording.interrupted)
         calls = named(self._recording.calls)
-        add_cache_sharers([seen for _, seen in calls if not _why_not_kept(seen)])
-        for _, seen in calls:
+        kept = [seen for _, seen in calls if not _why_not_kept(seen)]
+        add_cache_sharers(kept)
+        for seen in kept:
             with contextlib.suppress(*TROUBLE):
-                if not _why_not_kept(seen):
-                    self._switches.learn(seen, _checkable(seen)[0])
+                self._variables.learn(seen, _checkable(seen)[0])
         for name, seen in calls:
             recorded = Recorded(linker=self._linker.sha256, **_place_of(seen))
             reason = _why_not_kept(seen)
@@ -103,7 +105,7 @@ class _Saver:
     def _save(self, name: str, seen: SeenCall, recorded: Recorded) -> Path:
         assert seen.draft
         frozen, recorded.changes = _checkable(seen)
-        env, lost = self._switches.choose(seen, frozen)
+        env, lost = self._variables.choose(seen, frozen)
         recorded.not_comparable = _why_not_comparable(seen, recorded.changes, lost)
         recorded.status = seen.status
         if recorded.not_comparable:
@@ -195,7 +197,8 @@ def _place_of(seen: SeenCall) -> dict[str, Any]:
     output = re.escape(os.path.basename(seen.output))
     patterns = [rf"-o\s*(\S*/)?{output}(?![\w.-])"]
     if test and test.hint:
-        patterns.insert(0, re.escape(test.hint) + r"(?![\w.-])" * test.hint[-1].isalnum())
+        end_of_word = r"(?![\w.-])" if test.hint[-1].isalnum() else ""
+        patterns.insert(0, re.escape(test.hint) + end_of_word)
     lines = os.fsdecode(Path(file).read_bytes()).split("\n")
     found = (at for p in patterns for at, line in enumerate(lines, 1) if re.search(p, line))
     return {"file": file, "line": next(found, 1)}
