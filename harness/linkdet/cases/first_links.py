@@ -13,13 +13,7 @@ from linkdet.cases.workspace import Workspace
 from linkdet.command.arguments import main_output, parse
 from linkdet.linkers.failures import check_disk, is_crash
 from linkdet.system import process
-from linkdet.system.errors import (
-    CaseFailed,
-    LinkdetError,
-    LinkRejected,
-    NotKept,
-    ToolMissing,
-)
+from linkdet.system.errors import CaseFailed, LinkdetError, LinkRejected, NotKept, ToolMissing
 from linkdet.system.outcome import Outcome
 from linkdet.system.snapshot import Listing
 from linkdet.system.text import one_line
@@ -86,7 +80,8 @@ def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[Atte
             return attempts
         check_disk(outcome, workspace.stage)
         if not attempt.links:
-            raise _never_called(workspace, f"the driver {outcome.describe()}")
+            problem = f"the linker was never called: the driver {outcome.describe()}"
+            raise ToolMissing(problem) if workspace.case.bundled else LinkdetError(problem)
         if meant_to_fail and attempt.is_refusal:
             return attempts
         if _gnu_ld_must_fail(workspace) and not is_crash(outcome):
@@ -166,11 +161,6 @@ def link_once(workspace: Workspace, line: str) -> Attempt:
     links = recorder.collect()
     workspace.result.links += len(links)
     return Attempt(outcome, links)
-
-
-def _never_called(workspace: Workspace, why: str) -> Exception:
-    problem = f"the linker was never called: {why}"
-    return ToolMissing(problem) if workspace.case.bundled else LinkdetError(problem)
 
 
 def _refusal(

@@ -82,10 +82,11 @@ class Script:
             yield shlex.join(["chmod", "+x", "--", *spec.executables])
         if spec.cwd != ".":
             yield f"cd ./{shlex.quote(spec.cwd)} {_OR_GIVE_UP}"
-        yield from (f"export {name}={shlex.quote(value)}" for name, value in spec.env.items())
+        variables = [f"{name}={shlex.quote(value)}" for name, value in spec.env.items()]
         if self.symptom.uses_folders or varied.other_home or varied.other_temporary:
             yield f"mkdir {FOLDERS}"
-            yield 'export HOME="$work/home" TMPDIR="$work/tmp"'
+            variables.append('HOME="$work/home" TMPDIR="$work/tmp"')
+        yield from (f"export {each}" for each in variables)
 
     def _text(self, *lines: str) -> str:
         name = shlex.quote(os.path.basename(self.linker[0]))

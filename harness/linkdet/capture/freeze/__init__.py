@@ -86,7 +86,7 @@ def freeze(
     `rename` maps folders, such as a random scratch folder, to their absolute paths in the copy.
     A `portable` link carries GCC if it needs it, and else leaves out GCC's plugin.
     A link that is not `trusted` loses every plugin and program that the linker would run.
-    Outputs at the `unmoved` paths stay there: the link is confined, and those writes are redirected.
+    Outputs at the `unmoved` paths stay there: confinement redirects those writes.
     """
     source = Source(cwd, root)
     format, arguments = read_command(args, source, env, linker, format)

@@ -106,8 +106,9 @@ class Inputs:
         directory = posixpath.dirname(self.mirror.locate(path))
 
         def add_member(name: str) -> str:
-            self.add_input(posixpath.join(directory, name))
-            return self.mirror.spell_from(directory, name)
+            member = posixpath.join(directory, name)
+            self.add_input(member)
+            return self.mirror.relative(self.mirror.locate(member), directory)
 
         self.mirror.add_file(path, ar.rename_thin_members(data, add_member))
 

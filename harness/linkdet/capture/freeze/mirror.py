@@ -87,11 +87,8 @@ class Mirror:
         """Return the absolute path, free of `..`, at which the file that `path` names is copied."""
         return self._absolute(self._simplify(path))
 
-    def spell_from(self, directory: str, path: str) -> str:
-        """Return how a file in the absolute `directory` must spell `path`."""
-        return self.relative(self.locate(posixpath.join(directory, path)), directory)
-
     def relative(self, end: str, start: str) -> str:
+        """Return the way from `start` to `end` in the copy. Both are absolute in the source."""
         return posixpath.relpath(self._place(end), self._place(start))
 
     def _absolute(self, path: str) -> str:
