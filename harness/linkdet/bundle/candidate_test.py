@@ -23,7 +23,7 @@ from linkdet.verdict.observation import CRASH
 
 # A candidate has the fault if so many of its links show it.
 _HITS = 3
-# How many to try if the stored schedule no longer shows it.
+# How many schedules to try if the stored schedule no longer shows it.
 _NEW_SCHEDULES = 6
 # Smaller links race less. Below this rate, a reduced case would be a poor regression test.
 _RACE_RATE = 0.15

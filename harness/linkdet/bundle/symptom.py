@@ -24,7 +24,7 @@ from linkdet.verdict.triggers import needs_of
 FOLDERS = " ".join(f'"$work/{name.rstrip("/")}"' for both in USUAL_FOLDERS.items() for name in both)
 # A shell reports a signal as this plus its number.
 _KILLED = 128
-# Faults in which files exist, and not in their content.
+# Faults in the names of the outputs, and not in their content.
 _BY_NAME = (MISSING, EXTRA, RENAMED)
 
 

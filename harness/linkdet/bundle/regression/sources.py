@@ -78,7 +78,7 @@ def use_builds(flat: Path, builds: list[Build]) -> list[str]:
 def _object_build(
     name: str, old_name: str, content: bytes, recipes: list[Recipe], env: Mapping[str, str]
 ) -> Build | None:
-    """Prefer a build that gives `content`. Debug information records paths, so none may do so."""
+    """Prefer a build that gives `content`. With debug information, there may be none."""
     build = None
     for recipe in (replace(each, made=name) for each in recipes if each.made == old_name):
         with scratch_folder() as scratch:

@@ -40,7 +40,7 @@ _INPUT_NAME = re.compile(r"^@|^/(dev|proc)/|\.(o|obj|lo|bc|a|rlib|lib|so[.\d]*|d
 @dataclass(frozen=True)
 class Frozen:
     args: list[str]
-    # Relative to the folder that the link was frozen into, as are all paths here.
+    # Relative to the folder that the link was frozen into, as are `executables` and `output`.
     cwd: str
     env: dict[str, str]
     format: str

@@ -74,11 +74,10 @@ class OriginFinder:
         # The path starts at pytest's root, which is at or above where it was started.
         starts = [self._top, *(Path(each.cwd) for each in reversed(processes))]
         paths = (folder / file for start in starts for folder in (start, *start.parents))
-        found = next((str(path) for path in paths if path.is_file()), None) or self._closest_file(
-            file
-        )
+        found = next((str(path) for path in paths if path.is_file()), None)
         function = name.partition("[")[0].rpartition("::")[2]
         name = re.sub(r"::|\[", ".", name.removesuffix("]"))
+        found = found or self._closest_file(file)
         return Test(f"{Path(file).stem}.{name}", found, f"def {function}(")
 
     def _lit(self, call: Call, output: str, processes: list[Process]) -> Test | None:

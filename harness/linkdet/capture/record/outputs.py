@@ -25,7 +25,6 @@ _NOT_FINISHED = ("plugin-opt", "separate-debug-file")
 class Written(NamedTuple):
     # A SHA-256, or "" if there is no such file.
     digest: str = ""
-    # Tells apart two calls that wrote the same bytes.
     can_run: bool = False
 
 
@@ -56,7 +55,7 @@ class Outputs:
     def keep(self, draft: Path, store: Store, room: int) -> dict[str, Written]:
         """Copy the files to `draft`. One that is larger than `room` gets only its digest."""
         found: dict[str, Written] = {}
-        # The copy gives a stream another name, and a side file may record that name.
+        # A side file may name the main output, and the copy gives a stream another name.
         if self._paths[self._main] in STREAMS:
             return found
         for name, path in self._paths.items():

@@ -36,6 +36,7 @@ def lost_directory(folder: Path, arguments: list[Argument]) -> str:
     for script in sorted(paths):
         for command, name in _names_in(source.file(script)):
             starts = ["/"] if command == "SECTIONS" else ["/", *searched]
+            # Only INPUT and GROUP also look beside their script.
             if command not in ("INCLUDE", "SECTIONS"):
                 starts.append(posixpath.dirname(script))
             if not any(source.file(posixpath.join(start, name)) for start in starts):
