@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 
 from linkdet.system.errors import discard_if_closed, error_text, interrupt, stop_signals
-from linkdet.system.text import printable
+from linkdet.system.text import defused, printable
 from linkdet.system.version import VERSION
 
 COMMANDS = {
@@ -67,7 +67,7 @@ def _attach_dashed_values(words: list[str]) -> list[str]:
 
 
 def print_error(error: BaseException | str) -> None:
-    first, *rest = printable(str(error), 4000).replace("##[", "## [").split("\n")
+    first, *rest = defused(printable(str(error), 4000)).split("\n")
     # Later lines may be the linker's own, and a CI runner obeys a line that starts with "::".
     lines = [f"linkdet: error: {first}", *(f"  | {line}" for line in rest)]
     with discard_if_closed(sys.stderr):

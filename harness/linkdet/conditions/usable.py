@@ -12,7 +12,7 @@ def usable_conditions() -> dict[str, str | None]:
     with scratch_folder() as scratch:
         helpers = load(cache_folder(scratch))
         usable = {each.name: helpers.missing if each.native else None for each in BUILT_IN}
-        static = helpers.missing or helpers.why_no_tracing()
+        static = helpers.why_no_tracing()
     usable = {name: why for name, why in usable.items() if name not in MACHINE_PARTS}
     usable[MACHINE] = helpers.missing
     return {REPEAT: None, **usable, "cpus": helpers.missing, "static linkers": static}

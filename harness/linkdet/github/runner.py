@@ -10,7 +10,7 @@ from pathlib import Path
 from linkdet.report.markdown import render_markdown
 from linkdet.report.model import LEVELS, Level, Report
 from linkdet.system import folders
-from linkdet.system.text import one_line, printable
+from linkdet.system.text import defused, one_line, printable
 
 # The runner shows no more than this, and drops a longer summary whole.
 ANNOTATIONS_PER_LEVEL = 10
@@ -74,9 +74,7 @@ def result_outputs(report: Report) -> dict[str, object]:
 
 
 def _escaped(text: str, escapes: dict[str, str]) -> str:
-    # The runner's older syntax, ##[command], is obeyed anywhere in a line and has no escape.
-    defused = printable(text, _MESSAGE_LIMIT).replace("##[", "## [")
-    return defused.translate(str.maketrans(escapes))
+    return defused(printable(text, _MESSAGE_LIMIT)).translate(str.maketrans(escapes))
 
 
 def _append(variable: str, text: str) -> None:

@@ -68,8 +68,7 @@ def output_name(stage: Stage, name: str) -> str:
 
 
 def why_no_scheduler(helpers: Helpers) -> str | None:
-    why = helpers.missing or helpers.why_no_tracing()
-    return why if SUPPORTED else "the scheduler needs x86-64"
+    return helpers.why_no_tracing() if SUPPORTED else "the scheduler needs x86-64"
 
 
 def not_applicable(linker: Linker, helpers: Helpers, stage: Stage) -> Iterator[Loss]:

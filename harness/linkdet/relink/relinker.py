@@ -138,7 +138,7 @@ class Relinker:
         routes, command = harness.routes, self.linker.command
         self.launcher.route = routes[command] = routes.get(command) or self._find_route()
         if self.launcher.route == "none":
-            why = harness.helpers.missing or harness.helpers.why_no_tracing() or NOT_REACHED
+            why = harness.helpers.why_no_tracing() or NOT_REACHED
             log.lose(LossKind.NOT_APPLIED, STOPPED_CLOCK, why)
             for name in (name for name in self.values if harness.catalogue.conditions[name].native):
                 log.lose(LossKind.MACHINE, name, why)

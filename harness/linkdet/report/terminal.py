@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from linkdet.system.errors import discard_if_closed
-from linkdet.system.text import one_line
+from linkdet.system.text import defused, one_line
 
 # Text, and its style.
 Line = tuple[str, str]
@@ -33,8 +33,8 @@ class Terminal:
 
     def print(self, lines: Iterable[Line]) -> None:
         for raw, style in lines:
-            # A CI runner obeys "##[" anywhere in a line, and "::" at its start.
-            text = one_line(raw, 4000).replace("##[", "## [")
+            text = defused(one_line(raw, 4000))
+            # A CI runner also obeys a line that starts with "::".
             if text.lstrip().startswith("::"):
                 text = text.replace("::", "| ::", 1)
             with discard_if_closed(sys.stdout):

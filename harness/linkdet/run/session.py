@@ -16,7 +16,7 @@ from linkdet.relink.harness import Harness, open_harness
 from linkdet.run.deadline import Deadline
 from linkdet.system.errors import LinkdetError
 from linkdet.verdict.expectations import Expectations
-from linkdet.verify.gpu import GpuSettings, gpu_settings
+from linkdet.verify.gpu_settings import GpuSettings, gpu_settings
 
 
 @dataclass(kw_only=True)

@@ -24,6 +24,11 @@ def one_line(text: str | bytes, limit: int = 300) -> str:
     return printable(text, limit).replace("\n", "\\n")
 
 
+def defused(text: str) -> str:
+    """For a log. GitHub's runner obeys `##[command]` anywhere in a line, and has no escape."""
+    return text.replace("##[", "## [")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 

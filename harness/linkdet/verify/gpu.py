@@ -5,12 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from linkdet.system.errors import LinkdetError
-from linkdet.verify.gpu_settings import GpuSettings, gpu_settings
+from linkdet.verify.gpu_settings import GpuSettings
 
 if TYPE_CHECKING:
     from linkdet.cases.workspace import Workspace
-
-__all__ = ["GpuSettings", "gpu_settings", "prepare_gpu", "verify_gpu"]
 
 
 def prepare_gpu(workspace: Workspace, settings: GpuSettings) -> None:
