@@ -86,7 +86,7 @@ def _attempts(workspace: Workspace, line: str, meant_to_fail: bool) -> list[Atte
             return attempts
         if _gnu_ld_must_fail(workspace) and not is_crash(outcome):
             raise FailedAsExpected("GNU ld fails to link it, as its test.toml expects")
-        slow = outcome.timed_out or outcome.flooded or "size limit" in outcome.ending()
+        slow = outcome.timed_out or outcome.flooded or outcome.hit_size_limit
         if slow or len(attempts) == ATTEMPTS:
             workspace.tries += ((line, each.outcome) for each in attempts)
             raise _refusal(workspace, line, [each.outcome for each in attempts], attempt.links)

@@ -26,12 +26,16 @@ class Outcome:
     def ok(self) -> bool:
         return self.status == 0 and not (self.timed_out or self.flooded)
 
+    @property
+    def hit_size_limit(self) -> bool:
+        return self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ)
+
     def ending(self) -> str:
         if self.timed_out:
             return f"timed out after {self.seconds:.0f} s"
         if self.flooded:
             return f"printed more than {FLOOD_BYTES >> 20} MiB"
-        if self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+        if self.hit_size_limit:
             return "wrote a file past the size limit"
         if -self.status in set(signal.Signals):
             return f"was killed by {signal.Signals(-self.status).name}"
