@@ -19,10 +19,13 @@ static char notes[PATH_MAX];
   X(epoll_pwait) X(eventfd2) X(clone) X(clone3) X(execve) X(exit) X(exit_group) X(wait4) X(waitid) \
   X(kill) X(tkill) X(tgkill) X(sigaltstack) X(rt_sigreturn) X(rt_sigsuspend) X(restart_syscall)    \
   X(set_tid_address) X(set_robust_list) X(rseq) X(setrlimit) X(sched_setaffinity) X(socketpair)    \
-  X(sendto) X(sendmsg) X(recvfrom) X(recvmsg) X(connect) X(shutdown)
+  X(sendto) X(sendmsg) X(recvfrom) X(recvmsg) X(connect) X(shutdown) X(setsid) X(setpgid)          \
+  X(setitimer) X(timer_create) X(timer_settime) X(timer_delete) X(timerfd_create)                  \
+  X(timerfd_settime) X(rt_sigtimedwait) X(signalfd4) X(pidfd_open)
 #define OLDER_WORK(X)                                                                          \
   X(dup2) X(pipe) X(creat) X(rename) X(renameat) X(link) X(symlink) X(unlink) X(mkdir) X(rmdir) \
-  X(chmod) X(chown) X(utime) X(utimes) X(poll) X(select) X(epoll_wait) X(fork) X(vfork) X(arch_prctl)
+  X(chmod) X(chown) X(utime) X(utimes) X(poll) X(select) X(epoll_wait) X(fork) X(vfork)       \
+  X(arch_prctl) X(alarm) X(pause)
 #define NUMBER(name) SYS_##name,
 
 const short plain_work[] = {PLAIN_WORK(NUMBER)
