@@ -1,6 +1,7 @@
 """How much of each linker the bundled suite uses: its options, and its functions.
 
-"Before" is the suite of the first release, run by today's harness.
+"Before" is the suite of the first release, run by today's harness. LINKERS names the linkers.
+REACH=0 leaves out the functions, which take two whole runs for each.
 """
 
 import os
@@ -12,9 +13,10 @@ from pathlib import Path
 from benchmarks import options
 from benchmarks.measure import check, say
 from linkdet.binary.functions import function_entries
-from linkdet.linkers.identify import Linker, identify
+from linkdet.linkers.identify import Linker
 from linkdet.report.model import Report
 from linkdet.report.reach import unpacked
+from linkdet.run.session import Options, Session, open_session
 
 LINKERS = """
   ld.lld-22 mold-2.40.4 wild qld ld.bfd ld.gold
@@ -31,18 +33,22 @@ def run(folder: Path) -> None:
     unpack = f"git -C '{root}' archive {FIRST_RELEASE} fixtures | tar x"
     subprocess.run(unpack, shell=True, cwd=folder, check=True)
     for name in os.environ.get("LINKERS", LINKERS).split():
-        linker = identify(name)
+        with open_session(Options(linker=name, gpu="off")) as session:
+            linker = session.linker
+            say_options(session)
+        if os.environ.get("REACH") == "0":
+            continue
         after = check(name, *_QUICK)[1]
-        say_options(linker, after)
         if not (after.reach and after.reach.functions):
             continue
         say_reach(linker, "before", check(name, *_QUICK, "--fixtures", folder / "fixtures")[1])
         say_reach(linker, "after", after)
 
 
-def say_options(linker: Linker, report: Report) -> None:
+def say_options(session: Session) -> None:
+    linker = session.linker
     for formats, documented in options.listings(linker).items():
-        passed = options.passed(linker, report, formats)
+        passed = options.passed(session, formats)
         counted = [names for names in documented if options.is_counted(linker, names)]
         unused = [names for names in counted if not names & passed]
         used = len(counted) - len(unused)

@@ -1,5 +1,6 @@
 """Which of a linker's documented options a run of the bundled suite passes to it."""
 
+import contextlib
 import gzip
 import re
 import shlex
@@ -8,11 +9,14 @@ from pathlib import Path
 
 import tomli
 
+from benchmarks.ties.survey import linked_once
+from linkdet.cases.case import Case
 from linkdet.cases.discover import discover
 from linkdet.cases.fit.parts import respelled, split
 from linkdet.cases.spec import listed
 from linkdet.linkers.identify import Linker
-from linkdet.report.model import Report
+from linkdet.run.linking import ENDS_A_CASE
+from linkdet.run.session import Session
 
 _REASONS = tomli.loads(Path(__file__).with_suffix(".toml").read_text())
 _OPTION = re.compile(r"(?:^|, )(-z [\w-]+|--?plugin-opt=-|--?plugin-opt=[\w-]*|--?[\w()][\w-]*)")
@@ -64,26 +68,28 @@ def _keywords_in_manual(linker: Linker) -> list[str]:
     return re.findall(r"(?m)^\.It Cm ([\w-]+)", section.partition("\n.Sh")[0])
 
 
-def passed(linker: Linker, report: Report, formats: tuple[str, ...]) -> set[str]:
+def passed(session: Session, formats: tuple[str, ...]) -> set[str]:
     """Only a link that ran counts, and only the parts of it that the linker took."""
-    left_out = {case.name: case.coverage.left_out for case in report.cases if case.coverage}
-    # These only stand for options that are listed too.
-    names = {"z", "z KEYWORD"}
-    for case in discover([])[0]:
-        if case.name not in left_out or (case.spec.format or "elf") not in formats:
-            continue
-        lost = left_out[case.name]
-        for number, line in enumerate(listed(respelled(case, linker.profile).spec.link), 1):
-            if f"link {number} of {case.name}" in lost:
-                continue
-            parts = [part for part in split(line, case) if str(part) not in lost]
-            options = (p for p in parts if not case.spec.driver or p.words[0].startswith("-Wl,"))
-            names |= {name_of(str(part)) for part in options}
-            if any(str(part).startswith(("@lto.rsp", "-flto")) for part in parts):
-                names |= {"plugin", "plugin-opt", "plugin-opt=", "plugin-opt=O"}
-    profile = linker.profile
+    profile = session.linker.profile
     varied = " ".join([profile.threads, profile.serial, profile.build_id, *profile.backings])
-    return names | set(map(name_of, shlex.split(varied)))
+    # The first two only stand for options that are listed too.
+    names = {"z", "z KEYWORD", *map(name_of, shlex.split(varied))}
+    for case in discover([])[0]:
+        if case.uses_gpu or (case.spec.format or "elf") not in formats:
+            continue
+        if _options_of(respelled(case, profile)) - names:
+            with contextlib.suppress(*ENDS_A_CASE):
+                names |= _options_of(linked_once(session, case))
+    return names
+
+
+def _options_of(case: Case) -> set[str]:
+    parts = [part for line in listed(case.spec.link) for part in split(line, case)]
+    options = (p for p in parts if not case.spec.driver or p.words[0].startswith("-Wl,"))
+    names = {name_of(str(part)) for part in options}
+    if any(str(part).startswith(("@lto.rsp", "-flto")) for part in parts):
+        names |= {"plugin", "plugin-opt", "plugin-opt=", "plugin-opt=O"}
+    return names
 
 
 def is_counted(linker: Linker, names: set[str]) -> bool:

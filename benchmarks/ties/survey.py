@@ -11,6 +11,7 @@ from linkdet.cases.case import Case
 from linkdet.report.model import CaseResult
 from linkdet.run.linking import ENDS_A_CASE, Linking
 from linkdet.run.session import Options, Session, open_session
+from linkdet.system.errors import Unsupported
 from linkdet.system.folders import scratch_folder
 from linkdet.verdict.log import CaseLog
 
@@ -37,6 +38,9 @@ def survey(build: Build, cases: Iterable[Case], folder: Path) -> Survey:
     found: Survey = {}
     linker = build.with_setting(f"log {log}", logs)
     with open_session(Options(linker=str(linker), gpu="off")) as session:
+        if session.linker.kind != build.name:
+            # It would lose whole formats, and the logs would keep that.
+            raise SystemExit(f"{linker} did not say its version in time; try again")
         for case in cases:
             digest = hashlib.sha256(msgspec.json.encode(case.spec)).hexdigest()[:12]
             kept = logs / f"{case.name}.{digest}"
@@ -51,14 +55,21 @@ def survey(build: Build, cases: Iterable[Case], folder: Path) -> Survey:
     return found
 
 
-def _links(session: Session, case: Case) -> bool:
+def linked_once(session: Session, case: Case) -> Case:
+    """Return the case as the linker took it, or raise one of `ENDS_A_CASE`."""
     with scratch_folder(session.scratch) as scratch:
-        try:
-            result = CaseResult(name=case.name, status="deterministic")
-            Linking(session, case, CaseLog(name=case.name, bundled=True), scratch).link(result)
-        except ENDS_A_CASE as error:
-            print(f"  {case.name} counts for nothing: {str(error)!r:.150}", flush=True)
-            return False
+        linking = Linking(session, case, CaseLog(name=case.name, bundled=True), scratch)
+        return linking.link(CaseResult(name=case.name, status="deterministic")).case
+
+
+def _links(session: Session, case: Case) -> bool:
+    try:
+        linked_once(session, case)
+    except Unsupported:
+        return False
+    except ENDS_A_CASE as error:
+        print(f"  {case.name} counts for nothing: {str(error)!r:.150}", flush=True)
+        return False
     return True
 
 
