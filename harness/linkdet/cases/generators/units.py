@@ -102,6 +102,8 @@ class Unit(ABC):
             self.declare(symbol, area, binding)
             self.emit(f"{symbol}:")
         self.emit(*body)
+        if self.format == "elf":
+            self.emit(*(f".size {symbol},.-{symbol}" for symbol in (name, *aliases)))
 
     def pointer(self, target: str) -> str:
         return f"{self.code.word} {target}"
@@ -169,19 +171,6 @@ class ElfUnit(Unit):
         else:
             kind = "gnu_unique_object" if binding == "unique" else "object"
         self.emit(f".type {name},%{kind}")
-
-    def place(
-        self,
-        name: str,
-        area: Area,
-        body: Iterable[str],
-        binding: Binding = "global",
-        *,
-        align: int = 0,
-        aliases: Sequence[str] = (),
-    ) -> None:
-        super().place(name, area, body, binding, align=align, aliases=aliases)
-        self.emit(*(f".size {symbol},.-{symbol}" for symbol in (name, *aliases)))
 
     def add_entry(self) -> None:
         super().add_entry()
