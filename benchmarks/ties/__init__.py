@@ -19,7 +19,7 @@ from benchmarks.ties.rewrite import Site
 from benchmarks.ties.survey import Input, survey
 from linkdet.cases.discover import discover
 from linkdet.run.case import CaseCheck, Floor
-from linkdet.run.session import Options, open_session
+from linkdet.run.session import Options, Session, open_session
 from linkdet.system.version import FIRST_SUITE, SUITE
 
 _REASONS = tomli.loads(Path(__file__).with_name("reasons.toml").read_text())
@@ -97,26 +97,31 @@ def run(folder: Path) -> None:
 def is_found(broken: Measured, folder: Path) -> bool:
     """A default run has these cases among its own, and gives each more relinks."""
     build, label = broken.build, f"  {broken.build.name} {broken.site.name}"
-    linker = build.with_setting(f"break {broken.site.name}", folder / "broken")
-    for case in broken.tying():
-        # The linker's own faults do not count.
-        if (found := _failures(linker, case)) and (new := found - _own(build.program, case)):
-            say(label, f"{case}: {', '.join(sorted(new)):.100}")
-            return True
-    say(label, "MISSED")
+    with _session(build.with_setting(f"break {broken.site.name}", folder / "broken")) as session:
+        for case in broken.tying():
+            # The linker's own faults do not count.
+            if (found := _failures(session, case)) and (new := found - _own(build.program, case)):
+                say(label, f"{case}: {', '.join(sorted(new)):.100}")
+                return True
+    say(label, f"MISSED in {len(broken.tying())} cases with a tie")
     return False
 
 
-def _failures(linker: Path, name: str) -> set[str]:
+def _session(linker: Path) -> contextlib.AbstractContextManager[Session]:
+    """A shuffle needs no schedule, and those are slow in a build that is not optimised."""
+    return open_session(Options(linker=str(linker), vary=["-schedule"], gpu="off"))
+
+
+def _failures(session: Session, name: str) -> set[str]:
     """Only the verdict counts here, so no fault is explained."""
     (case,) = discover([], [name])[0]
-    with (
-        open_session(Options(linker=str(linker))) as session,
-        contextlib.closing(CaseCheck(session, case)) as check,
-    ):
+    with contextlib.closing(CaseCheck(session, case)) as check:
         result = check.begin(Floor(relinks=_RELINKS)).result
     failed = {"it fails"} if result.status == "failed" else set()
     return failed | {finding.key for finding in result.findings if finding.level == "failure"}
 
 
-_own = functools.cache(_failures)
+@functools.cache
+def _own(linker: Path, name: str) -> set[str]:
+    with _session(linker) as session:
+        return _failures(session, name)

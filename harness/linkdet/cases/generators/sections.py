@@ -82,13 +82,13 @@ class Sections(Generator, kw_only=True):
         if builder.format == "macho" and rank == 3:
             directive = f".section __OWN{index % 3},__empty"
         unit.emit(directive, f"{label}:")
+        # Each has other bytes, or their order would not show.
+        mark = f".long {len(unit.lines)}"
         if builder.format == "elf" and rank == 0:
-            # Each has other bytes, or their order would not show.
-            mark = f".long {len(unit.lines)}"
             unit.emit(f'.section {self.name}_follower,"ao",%progbits,{label}', mark)
         # Sorted by name without any option. gold crashes on the ties, but it has no RISC-V.
         if builder.machine.startswith("riscv"):
-            unit.emit(f'.section .text.sorted.{index % 3},"ax",%progbits', builder.code.ret)
+            unit.emit(f'.section .text.sorted.{index % 3},"ax",%progbits', mark)
         # PE drops an empty output section, and refuses a reference to it.
         return [label] if standard or builder.format in ("elf", "macho") else []
 
