@@ -82,9 +82,10 @@ def _candidate(draw: random.Random, format: str, missing: set[Pair]) -> Crossing
             is_free = arrival == "archive" or arrival == "library" in crossing.inputs.values()
             return gain, is_free
 
-        crossing.inputs[feature] = max(
-            draw.sample(features[feature], len(features[feature])), key=worth
-        )
+        best = max(draw.sample(features[feature], len(features[feature])), key=worth)
+        # Other processors need clang, which is too slow to start for what adds no pair.
+        if machine == "any" or worth(best)[0]:
+            crossing.inputs[feature] = best
     return crossing._replace(inputs=dict(sorted(crossing.inputs.items())))
 
 
