@@ -34,6 +34,8 @@ def check_build_ids(mixes, profile):
     for backing in [None, *profile.backings]:
         hashed = (mix.get("backing") == backing and "build-id" in mix for mix in mixes)
         assert any(hashed) or not profile.build_id
+    old_outputs = {mix.get("stale-output") for mix in mixes if "build-id" in mix}
+    assert old_outputs <= {None, "longer", "shorter"}
 
 
 @pytest.mark.parametrize("sparing", [(), ("heap", "stale-output")])

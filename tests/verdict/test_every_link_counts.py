@@ -107,6 +107,12 @@ def test_a_tidy_linker_passes_and_what_was_left_out_is_named(tmp_path, check, bo
     assert mask in " ".join(report["cases"][0]["coverage"]["masks"])
 
 
+def test_the_first_call_may_move_an_old_output_aside_too(tmp_path, check):
+    linker = scripted(tmp_path, "[ ! -e out ] || mv out out.delete; link")
+    done, report = check(linker, *FEW, spec=SPEC.replace("as a.s", "touch out; as a.s"))
+    assert (done.returncode, findings(report)) == (0, [])
+
+
 def test_a_pass_names_the_conditions_that_too_few_relinks_left_out(tmp_path, check):
     linker = planted(tmp_path, "0")
     done, report = check(linker, "--relinks", 1)

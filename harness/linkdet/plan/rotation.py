@@ -122,7 +122,7 @@ class Rotation:
         """The fewest mixes that apply every condition, but for those that cost an extra link."""
         draw, crowd = self._random, str(many())
         values = {n: draw.sample(v, len(v)) for n, v in self._values.items() if n not in _COSTLY}
-        # Later mixes may add a build id, and an old output then no longer has the right size.
+        # These old outputs come first, as a later mix with a build id cannot have them.
         values.get(StaleOutput.name, []).sort(key=lambda value: value not in OF_THE_RIGHT_SIZE)
         for place in range(_OPENERS):
             mix = {name: choices[place % len(choices)] for name, choices in values.items()}
@@ -151,7 +151,12 @@ class Rotation:
             {name: value for name, value in {**self._draw(), **fixed}.items() if value}
             for _ in range(_CANDIDATES)
         ]
-        return self._covering(max(candidates, key=self._novelty))
+        mix = max(candidates, key=self._novelty)
+        # With a build id, a real old output has another layout and is mere garbage. Bytes that
+        # nobody writes would then get another key than those that are left at 0xff.
+        if "build-id" in mix and mix.get(StaleOutput.name) in OF_THE_RIGHT_SIZE:
+            mix[StaleOutput.name] = "longer"
+        return self._covering(mix)
 
     def _covering(self, mix: Mix) -> Mix:
         self._covered.update(itertools.combinations(mix.items(), 2))

@@ -12,6 +12,7 @@ from linkdet.conditions.stale_output import has_filled_frame, is_stale
 from linkdet.native.effects import Effects
 from linkdet.relink.contents import Contents, not_a_file
 from linkdet.relink.stage import CACHES, USUAL_FOLDERS, Stage
+from linkdet.system import snapshot
 from linkdet.system.outcome import Outcome
 from linkdet.verdict.observation import OUTSIDE, STDERR, STDOUT, Content
 
@@ -44,7 +45,12 @@ class Collector:
         """This uses up the link's kept files."""
         link = self._stage.link
         written = self._streams(link.stdout, link.stderr)
+        kept, old = snapshot.scan(link.kept), self._stage.old_outputs
         for name in self._stage.files_among(link.written):
+            # A file that was only renamed has its old size and time.
+            if name not in old and kept.get(name) in old.values():
+                written.moved_aside.add(self._usual(name))
+                continue
             path = f"{link.kept}/{name}"
             self._add(written, name, path if os.path.lexists(path) else None, may_move=True)
         link.kept = ""

@@ -37,7 +37,7 @@ _PATHS = {*Role} - {Role.LIBRARY, Role.TEXT, Role.OTHER}
 
 def first_calls(stage: Stage, collector: Collector) -> Iterator[Observation]:
     link, mix = stage.link, dict(AS_USERS_LINK)
-    if stage.had_old_output:
+    if stage.old_outputs:
         mix[StaleOutput.name] = "longer"
     if not stage.is_as_written:
         mix[AS_WRITTEN] = "yes"

@@ -137,10 +137,10 @@ class Stage:
         return [*self.args, *self.cache.words]
 
     @property
-    def had_old_output(self) -> bool:
-        """Whether the recorded link found one of its outputs in place."""
-        before = self._pristine.keys() | self._saved.keys()
-        return any(name in before for name in self._replaced)
+    def old_outputs(self) -> snapshot.Listing:
+        """The outputs that the recorded link found in place."""
+        before = {**self._pristine, **self._saved}
+        return {name: before[name] for name in self._replaced if name in before}
 
     @property
     def _replaced(self) -> list[str]:
