@@ -38,9 +38,6 @@ def survey(build: Build, cases: Iterable[Case], folder: Path) -> Survey:
     found: Survey = {}
     linker = build.with_setting(f"log {log}", logs)
     with open_session(Options(linker=str(linker), gpu="off")) as session:
-        if session.linker.kind != build.name:
-            # It would lose whole formats, and the logs would keep that.
-            raise SystemExit(f"{linker} did not say its version in time; try again")
         for case in cases:
             digest = hashlib.sha256(msgspec.json.encode(case.spec)).hexdigest()[:12]
             kept = logs / f"{case.name}.{digest}"

@@ -20,6 +20,7 @@ from linkdet.system.mapping import mapped
 from linkdet.system.outcome import Outcome
 from linkdet.system.text import one_line
 
+_PATIENT_SECONDS = 30
 _GNU_FLAVOR = ("-flavor", "gnu")
 # glibc's loader exits with status 1 over a symbol version.
 _LOADER = re.compile(rb"version .[\w.]+. not found|error while loading shared libraries")
@@ -66,10 +67,12 @@ def identify(
     command, variables = locate(name), clean_environment() if env is None else env
     with scratch_folder() as folder:
 
-        def ask(option: str) -> Outcome:
-            return process.run(
-                [*command, option], env=variables, cwd=folder, timeout=PROBE_SECONDS, grace=0.2
-            )
+        def ask(option: str, seconds: int = PROBE_SECONDS) -> Outcome:
+            argv = [*command, option]
+            said = process.run(argv, env=variables, cwd=folder, timeout=seconds, grace=0.2)
+            # On a busy machine, a late answer would cost the linker its profile.
+            may_be_late = said.timed_out and seconds < _PATIENT_SECONDS
+            return ask(option, _PATIENT_SECONDS) if may_be_late else said
 
         answer = ask("--version")
         if answer.status in (126, 127) or (not answer.ok and _LOADER.search(answer.stderr)):

@@ -86,7 +86,7 @@ class Listener:
         path, stage = "/" + os.path.normpath(path).lstrip("/"), self._stage
         if path.startswith(f"{stage.path}/"):
             return self._question_in_stage(path.removeprefix(f"{stage.path}/"))
-        if path.startswith(("/proc/", "/sys/", "/dev/")):
+        if path.startswith(("/proc/", "/sys/", "/dev/")) and not path.startswith("/dev/shm/"):
             path = re.sub(r"/fd/\d+$", "/fd/N", _OWN_PROCESS.sub("/proc/self", path))
             return None if _SAME_EVERYWHERE.fullmatch(path) else path
         is_input = self._on_the_way.intersection((path, os.path.realpath(path)))
