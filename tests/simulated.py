@@ -72,6 +72,8 @@ class Linker:
     # The place that holds the time of day, if any, and how many seconds a link takes.
     stamp: int | None = None
     seconds: float = 0
+    # Whether a link with a cache has the time of the first link instead.
+    caches_stamp: bool = False
 
 
 def drawn(seed, faults):
@@ -105,7 +107,7 @@ class Link:
         self._profile, self._schedules = PROFILE, {}
         # For each call, the faults that it showed.
         self.shown = []
-        self._now = random.Random(seed).random()
+        self._now, self._first_stamp = random.Random(seed).random(), ""
 
     def prepare(self):
         self.relink({"threads": "default"}, "first")
@@ -174,7 +176,10 @@ class Link:
         self._now += self.linker.seconds
         if self.linker.stamp is not None:
             second = "stopped" if STOPPED_CLOCK in mix else int(self._now)
-            words[self.linker.stamp] += f" {second} {mix.get('clock')}"
+            stamp = f" {second} {mix.get('clock')}"
+            self._first_stamp = self._first_stamp or stamp
+            is_cached = self.linker.caches_stamp and "cache" in mix
+            words[self.linker.stamp] += self._first_stamp if is_cached else stamp
         outputs = {"out": Content("|".join(words))}
         for habit, name in (("keeps a log", "home/log"), ("leaves a lock", "tmp/lock")):
             outputs |= {name: Content(str(luck.random()))} if habit in habits else {}

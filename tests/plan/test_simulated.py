@@ -79,6 +79,13 @@ def test_a_date_is_blamed_on_the_clock_alone_whenever_a_second_passes(place, all
         assert done.status == (not allowed)
 
 
+def test_a_date_that_a_cache_holds_still_is_not_blamed_on_chance():
+    for seed in range(RUNS // 5):
+        findings = run(Linker(stamp=0, seconds=0.3, caches_stamp=True), seed).case.findings
+        assert ["clock"] in (each.triggers for each in findings), seed
+        assert ["repeat"] not in (each.triggers for each in findings), seed
+
+
 def test_any_linker_is_green_against_itself():
     for seed, linker in linkers(0, 1, 2):
         done = run(linker, seed, baseline=linker)

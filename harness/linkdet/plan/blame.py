@@ -5,6 +5,7 @@ fault's own rate demands, or a race would be blamed on a bystander.
 """
 
 from linkdet.conditions.base import Mix, without
+from linkdet.conditions.cache import Cache
 from linkdet.conditions.catalogue import Catalogue
 from linkdet.conditions.clock import SHIFTS, Clock
 from linkdet.conditions.cpus import Cpus
@@ -138,7 +139,10 @@ class Blame:
         return moved if self._count(moved).hits == self._count(moved).links else mix
 
     def _may_follow_clock(self, mix: Mix) -> bool:
-        """False once a link on another day, with all that the mix has, gave the usual output."""
+        """Whether all links on another day, with all that the mix has, changed the output.
+
+        Those with a cache tell nothing, as it can hand them the date of an earlier link.
+        """
         reading, needs = self._history.reading, needs_of({**mix, Clock.name: ""})
         if self._site.output == CRASH or STOPPED_CLOCK in reading.unusable:
             return False
@@ -148,6 +152,7 @@ class Blame:
             or each.ending != reading.ending
             for each in reading.compared()
             if needs <= needs_of(each.mix) and not is_question(each.mix)
+            if Cache.name not in each.mix
         )
 
     def _count(self, mix: Mix) -> Count:

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from linkdet.conditions.clock import Clock
 from linkdet.verdict.hits import GAP, Hit, Site, Stretch, joined, touches
-from linkdet.verdict.observation import Observation
+from linkdet.verdict.observation import Observation, is_question
 
 # A fault that strikes this many symbols of one section, in so many different sets of them, gets
 # the section's key.
@@ -15,7 +14,7 @@ _MANY_DETAILS, _MANY_SETS = 5, 4
 _MOST_UNSTEADY, _STEADY = 6, 0.9
 # Bytes are new in every link if they differ in this share of all, and in so many with nothing
 # varied. Bytes beside them are a site once they have differed so often.
-_EVERY_LINK, _PLAIN_HITS, _HITS_BESIDE = 0.75, 2, 3
+_EVERY_LINK, _PLAIN_HITS, _HITS_BESIDE = 0.75, 2, 2
 
 # A site without its detail, and the structure that it lies in.
 _Area = tuple[Site, str]
@@ -91,13 +90,12 @@ def _extent(hits: Iterable[Hit]) -> list[Stretch]:
 
 def _beside_noise(hits: list[Hit]) -> Iterator[Stretch]:
     """A process id or a random field differs under every trigger, so it hides what it touches."""
-    plain = [hit for hit in hits if hit.observation.varies_nothing]
-    # On another day, more of the same date differs.
-    same_day = [hit for hit in hits if Clock.name not in hit.observation.mix]
+    links = (hit for hit in hits if not is_question(hit.observation.mix))
+    plain = [hit for hit in links if hit.observation.varies_nothing]
     noise = _extent(plain) if len(plain) >= _PLAIN_HITS else []
-    for start, end in _extent(same_day):
+    for start, end in _extent(hits):
         if within := [each for each in noise if touches(each, (start, end))]:
             ends = (start, within[0][0] - GAP - 1), (within[-1][1] + GAP + 1, end)
             for part in (each for each in ends if each[0] <= each[1]):
-                if sum(hit.is_in(part) for hit in same_day) >= _HITS_BESIDE:
+                if sum(hit.is_in(part) for hit in hits) >= _HITS_BESIDE:
                     yield part
