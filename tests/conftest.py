@@ -7,7 +7,7 @@ import pytest
 import planting
 from linkdet.native.building import PRELOAD, RECIPES, SOURCES, TRACER
 from linkdet.native.helpers import Helpers
-from support import need
+from support import linkdet, need
 
 _SANITIZERS = {
     TRACER: "-O1 -fsanitize=address,undefined -fno-sanitize-recover"
@@ -15,6 +15,18 @@ _SANITIZERS = {
     # It takes the place of malloc and may need no library, so it can only trap.
     PRELOAD: "-fsanitize=undefined -fsanitize-undefined-trap-on-error",
 }
+
+
+def pytest_itemcollected(item):
+    if _runs_linkdet(item.module):
+        item.add_marker("slow")
+
+
+@functools.cache
+def _runs_linkdet(module):
+    """Each whole run takes about a second, so such a file's tests are all slow."""
+    values = vars(module).values()
+    return any(each is linkdet or getattr(each, "__module__", "") == "planting" for each in values)
 
 
 @pytest.fixture(scope="session", autouse=True)

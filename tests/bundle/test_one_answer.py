@@ -38,7 +38,6 @@ def answers(folder, fault, cure="link", spec=SPEC, key=""):
     return [*map(statuses, linkers)], reduced.stdout
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "spec"),
     [
@@ -62,7 +61,6 @@ def test_a_warning_that_needs_linkdet_fails_its_test(tmp_path):
     assert (statuses, "runs linkdet" in printed) == ([{1}, {0}], True)
 
 
-@pytest.mark.slow
 def test_another_fault_in_the_same_file_is_not_taken_for_it(tmp_path):
     statuses, printed = answers(
         tmp_path, EACH_TIME + WITH_TZ + HEADER, EACH_TIME + ":", key="ELF-header"

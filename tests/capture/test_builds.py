@@ -50,7 +50,6 @@ def contents(tree):
     return {file: file.read_bytes() for file in tree.rglob("*") if file.is_file()}
 
 
-@pytest.mark.slow
 def test_cmake(tmp_path):
     tree = project(tmp_path, {"CMakeLists.txt": CMAKE})
     build = f"{need('cmake')} -S . -B build; cmake --build build -j2"
@@ -67,7 +66,6 @@ def test_cmake(tmp_path):
     assert all(replays_exactly(case, "ld.bfd") for case in cases.values())
 
 
-@pytest.mark.slow
 def test_meson(tmp_path):
     tree = project(tmp_path, {"meson.build": MESON})
     cases = captured(tree, f"{need('meson')} setup build; {need('ninja')} -C build")
@@ -75,7 +73,6 @@ def test_meson(tmp_path):
     assert replays_exactly(cases["app"], "ld.bfd")
 
 
-@pytest.mark.slow
 def test_cargo(tmp_path):
     tree = project(tmp_path, CARGO)
     sysroot = shell(f"{need('rustc')} --print sysroot", tree).strip()
@@ -86,7 +83,6 @@ def test_cargo(tmp_path):
         assert replays_exactly(case, bundled if spec_of(case)["captured_from"] == "lld" else "ld")
 
 
-@pytest.mark.slow
 def test_nvcc(tmp_path):
     toolkit = find_toolkit()
     if isinstance(toolkit, str):

@@ -43,7 +43,6 @@ def test_gcc_lto_runs_only_the_compiler_that_the_case_holds(tmp_path):
     assert (tmp_path / "ran").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("driver", ["clang", "gcc -flto"])
 def test_a_bundle_replays_after_zip(tmp_path, driver):
     need(driver.split()[0])

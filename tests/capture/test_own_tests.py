@@ -270,7 +270,6 @@ add_test(NAME strips COMMAND ld.bfd ${CMAKE_SOURCE_DIR}/a.o -s -o out)
     assert places(specs, tree) == {"strips.out": ("CMakeLists.txt", 4)}
 
 
-@pytest.mark.slow
 def test_cargo(tree):
     test = """#[test]
 fn other() {}

@@ -18,6 +18,8 @@ from capture.capturing import (
 from linkdet.capture.freeze.gcc_lto import why_impossible
 from support import need
 
+pytestmark = pytest.mark.slow
+
 LINKERS = ["ld.bfd", "ld.gold", "ld.lld-22", "mold"]
 PREPARE = """
 cc -fPIC -c main.c answer.c

@@ -72,7 +72,6 @@ def test_a_linker_that_fails_under_a_tracer_passes_and_says_so(tmp_path):
     assert report["cases"][0]["coverage"]["asked"]["unseen system calls"] is None
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("linker", ["ld.bfd", "ld.gold", "ld.lld-22", "mold-2.40.4"])
 def test_the_manual_has_all_that_a_well_known_linker_asks(tmp_path, linker):
     linkdet("run", "--linker", need(linker), "--only", "c-pie", "--relinks", 4, cwd=tmp_path)

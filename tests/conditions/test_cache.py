@@ -99,7 +99,6 @@ def test_a_captured_link_meets_the_cache_that_another_link_of_its_build_filled(t
         assert subprocess.run(script, capture_output=True).returncode == shows
 
 
-@pytest.mark.slow
 def test_llds_stale_cache_is_no_news_against_another_release(tmp_path):
     """Each release has its own keys, so each must fill the cache for itself."""
     case, old = KNOWN_BUGS / "lld-thinlto-stale-cache", need("ld.lld-19")

@@ -93,7 +93,6 @@ def test_a_link_that_crashes_only_sometimes_is_a_finding(tmp_path):
     assert "SIGABRT" in finding["message"]
 
 
-@pytest.mark.slow
 def test_a_link_that_hangs_only_sometimes_is_a_finding(tmp_path):
     linker = planted(tmp_path, "mapped && sleep(600)")
     spec = SPEC + "timeout = 3\n"

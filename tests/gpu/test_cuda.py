@@ -14,7 +14,6 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 APPEND_PID = 'printf %08d $$ >> "$out"'
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("linker", ["ld.bfd", "ld.lld", "mold"])
 def test_bundled_cases_pass_without_a_gpu(tmp_path, linker):
     options = ("--only", "cuda-*", "--sanitize", "memcheck", *FEW)
@@ -45,7 +44,6 @@ def test_a_planted_difference_in_the_device_link_names_nvlink(tmp_path, toolkit)
     assert "nvlink: " in done.stdout
 
 
-@pytest.mark.slow
 def test_source_times_in_device_lto_are_a_notice(tmp_path):
     case = shutil.copytree(ROOT / "fixtures/cuda-lto", tmp_path / "lines")
     spec = case / "test.toml"

@@ -40,7 +40,6 @@ def run_own(tmp_path, linker, spec=SPEC, kernel=KERNEL):
     return done.returncode, cases[folder.name]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("linker", ["ld.bfd", "ld.lld", "mold"])
 def test_bundled_cases_pass_and_leave_the_users_cache_alone(tmp_path, linker):
     (home := tmp_path / "home").mkdir()
@@ -113,7 +112,6 @@ def test_the_contract_builds_an_empty_source_and_for_a_list_of_devices(tmp_path,
         assert f"{row}\n" in printed
 
 
-@pytest.mark.slow
 def test_the_contract_blames_a_linker_that_changes_an_answer(tmp_path):
     linker = faulty(tmp_path / "ld", r"""sed -i 's/\*n \*= 2/*n *= 3/' "$out" """)
     done, cases = run(tmp_path / "out", linker, "--only", "opencl-build-contract", *FEW)

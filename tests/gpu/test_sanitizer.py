@@ -12,7 +12,7 @@ from gpu.stand_ins import faulty, gpu_driver, run, script
 from linkdet.report.merge import merge_folders
 from support import need, write_files
 
-pytestmark = pytest.mark.usefixtures("toolkit")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toolkit")]
 RECORDINGS = sorted(Path(__file__).with_name("recorded").iterdir())
 # Stands in for the CUDA program in the run without a sanitizer.
 WITH_CC = 'compile = "cc -c main.c"\ndriver = "cc"\nlink = "main.o -o faults"\n'

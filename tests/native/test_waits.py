@@ -1,6 +1,10 @@
 """No wait ends early, late or with EINTR because of another clock or of pauses."""
 
+import pytest
+
 from linkdet.conditions.clock import SHIFTS
+
+pytestmark = pytest.mark.slow
 
 PROGRAM = "waits.c"
 REQUESTS = [

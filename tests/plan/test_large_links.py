@@ -43,7 +43,6 @@ def test_a_costly_link_gets_longer_delays_unless_the_relinks_are_fixed(cost, is_
     assert ("delays 5 times as long" in values, EVEN in values) == (is_stretched, not is_stretched)
 
 
-@pytest.mark.slow
 def test_a_large_output_is_filled_less_often_and_the_report_says_so(tmp_path, check):
     linker = scripted(tmp_path, GROW)
     default, fixed = (coverage_of(check(linker, *args)[1]) for args in ((), ("--relinks", 18)))
@@ -52,7 +51,6 @@ def test_a_large_output_is_filled_less_often_and_the_report_says_so(tmp_path, ch
     assert ("large outputs" in str(default["caps"]), fixed["caps"]) == (True, [])
 
 
-@pytest.mark.slow
 def test_a_large_output_still_shows_a_fault_of_an_old_one(tmp_path, check):
     body = f"[ -e out ] && old=1; {GROW} && echo $old >> out"
     done, report = check(scripted(tmp_path, body))

@@ -66,7 +66,6 @@ def test_many_differing_files_of_one_link_get_one_bundle(tmp_path):
 HANGS = 'getenv("CASE") && *getenv("CASE") == 49 && sleep(600)'
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "status"), [(HANGS, 2), (f"{HANGS} || mapped", 1)])
 def test_a_deadline_ends_a_run_whose_linker_hangs(tmp_path, fault, status):
     args = ("--deadline", "12s", "--jobs", 1, "--relinks", 4)

@@ -10,7 +10,6 @@ from linkdet.cases.spec_file import read_spec
 from support import ROOT, linkdet, need
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("linker", "case", "relinks"),
     [

@@ -22,7 +22,6 @@ def test_a_seed_gives_the_same_valid_cases(format):
             generators.validate(table)
 
 
-@pytest.mark.slow
 def test_a_fault_in_every_case_is_reported_and_saved_once(tmp_path):
     linker = scripted(tmp_path, 'link && echo "zone $TZ" > zone.txt')
     done = linkdet("hunt", "--linker", linker, "--budget", "15s", cwd=tmp_path)

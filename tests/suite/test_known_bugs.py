@@ -12,7 +12,6 @@ def run(folder, case, linker):
     return done, findings(read_report(folder / "linkdet-out"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "linker", "change", "where"),
     [

@@ -8,7 +8,6 @@ from planting import findings
 from support import KNOWN_BUGS, linkdet, need, read_report
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "cases", "level"),
     [
