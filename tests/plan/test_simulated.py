@@ -146,6 +146,7 @@ def test_an_allowed_race_is_red_once_its_rate_has_clearly_risen(rate, status):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [1, 0.3])
 def test_a_known_race_costs_few_links(rate):
     def links(linker, **options):
