@@ -7,15 +7,19 @@ import os
 from pathlib import Path
 
 from benchmarks.measure import LINKDET, check, measure, say
-from linkdet.report.model import Report
+from linkdet.report.model import CaseResult, Report
 
 NEW_SEEDS = range(100, 100 + int(os.environ.get("SEEDS", "10")))
 
 
 def share_of_faults(report: Report) -> float:
     """The links that cases with a finding make beyond their relinks, over all links."""
-    beyond = sum(c.links - c.coverage.relinks for c in report.cases if c.findings and c.coverage)
-    return beyond / sum(case.links for case in report.cases)
+    beyond = sum(_links(c) - c.coverage.relinks for c in report.cases if c.findings and c.coverage)
+    return beyond / sum(map(_links, report.cases))
+
+
+def _links(case: CaseResult) -> int:
+    return case.links + case.baseline_links
 
 
 def run(folder: Path) -> None:
