@@ -11,7 +11,7 @@ test: lint
 	.venv/bin/pytest --numprocesses=auto --dist=loadfile
 
 test-fast: lint
-	LINKDET_TEST_RUNS=30 .venv/bin/pytest --numprocesses=auto -m "not slow and not docker"
+	LINKDET_TEST_RUNS=15 .venv/bin/pytest --numprocesses=auto -m "not slow and not docker"
 
 lint:
 	@scripts/setup test

@@ -56,6 +56,7 @@ def contents(path):
 
 
 @pytest.mark.parametrize(("format", "machine"), LINKS)
+@pytest.mark.slow
 def test_all_generators_link_together(tmp_path, format, machine):
     kinds = [kind for kind in KINDS if KINDS[kind].supports(machine, format)]
     kinds = [kind for kind in kinds if kind != "circles" or machine == "x86_64"]
