@@ -90,7 +90,7 @@ def test_a_fault_is_found_in_what_goes_to_dev_null(tree):
 
 
 def test_a_fault_is_found_in_what_goes_to_stdout(tree):
-    linker = scripted(tree, 'case $* in *"-o -"*) echo $$;; *) link;; esac')
+    linker = scripted(tree, 'case $* in *"-o -"*) printf "%08d\\n" $$;; *) link;; esac')
     done, cases = run(tree, linker, f"{linker} a.o -o - > out")
     assert done.returncode == 1
     assert [finding["kind"] for finding in cases["stdout"]["findings"]] == ["output"]

@@ -178,7 +178,7 @@ def test_a_case_that_was_written_by_hand_is_not_confined(check, tmp_path):
 
 
 def test_the_bundle_of_ones_own_case_is_not_confined(check, tmp_path):
-    linker = scripted(tmp_path, f"link; echo $$ >> out; : > {tmp_path}/called")
+    linker = scripted(tmp_path, f"link; printf %08d $$ >> out; : > {tmp_path}/called")
     (finding,) = findings(check(linker, "--relinks=2")[1])
     (tmp_path / "called").unlink()
     assert linkdet("replay", tmp_path / "linkdet-out" / finding["bundle"]).returncode == 1
