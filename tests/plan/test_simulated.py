@@ -115,6 +115,14 @@ def test_an_old_race_that_has_become_frequent_is_red():
     assert {run(new, seed, baseline=old).status for seed in range(RUNS // 5)} == {1}
 
 
+def test_a_value_that_makes_an_old_race_certain_is_red_only_if_that_is_new():
+    rare = Fault(0, ("threads",), 0.05)
+    old, new = Linker((rare,)), Linker((rare, Fault(0, ("scheduler",))))
+    for seed in range(RUNS // 15):
+        assert run(new, seed, baseline=old).status == 1, seed
+        assert run(new, seed, baseline=new).status == 0, seed
+
+
 @pytest.mark.parametrize("refusal", REFUSALS)
 def test_a_refusal_is_red_only_if_it_is_new(refusal):
     def listing(*refused):

@@ -9,6 +9,7 @@ from linkdet.verdict.statistics import (
     about_as_frequent,
     clearly_more_frequent,
     highest_rate,
+    leaves_no_room_to_rise,
     links_to_rule_out,
     lowest_rate,
 )
@@ -62,3 +63,8 @@ def test_a_fault_of_about_the_same_rate_is_never_called_new(new, old):
 def test_a_much_more_frequent_fault_is_called_new(new, old):
     source = random.Random(4)
     assert sum(called_new(source, new, old) for _ in range(100)) >= 98
+
+
+def test_only_a_fault_of_most_links_leaves_no_room_to_rise():
+    assert all(map(leaves_no_room_to_rise, [Count(3, 3), Count(4, 5), Count(7, 12)]))
+    assert not any(map(leaves_no_room_to_rise, [Count(), Count(2, 2), Count(3, 4), Count(6, 12)]))

@@ -17,7 +17,13 @@ from linkdet.system.errors import CaseFailed, LinkdetError
 from linkdet.verdict.baseline import MIRRORED_LINKS, Age, as_relink, ask
 from linkdet.verdict.observation import CONTROLS, mix_key
 from linkdet.verdict.reading import Fault, Reading
-from linkdet.verdict.statistics import Count, about_as_frequent, is_within_reach, lowest_rate
+from linkdet.verdict.statistics import (
+    Count,
+    about_as_frequent,
+    is_within_reach,
+    leaves_no_room_to_rise,
+    lowest_rate,
+)
 from linkdet.verdict.triggers import needs_of
 
 # The links of a round. The counts are judged after each.
@@ -84,7 +90,9 @@ class Baseline:
         ] * 2
         wide = [mix for mix in planned if not needs_of(mix) <= needs]
         done = Counter(each.key for each in old.log.observations if each.purpose == "mirrored")
-        for mix in itertools.islice((*narrow[:_ROUND], *wide), MIRRORED_LINKS):
+        # Where the fault shows most, the baseline's hits come soonest, and a rise is plainest.
+        narrow = sorted(narrow[:_ROUND], key=lambda mix: reading.count(fault.site, mix).misses)
+        for mix in itertools.islice((*narrow, *wide), MIRRORED_LINKS):
             done[mix_key(mix)] -= 1
             if done[mix_key(mix)] < 0 and self._age_of(fault) is Age.UNKNOWN:
                 old.relink(old.usable(mix), "mirrored")
@@ -143,7 +151,11 @@ class Baseline:
             return
         for name, value in self._values_with_many_hits(fault)[:_MOST_VALUES]:
             mix = {**as_relink(fault.trigger.mix), name: value}
-            if not self._stays_frequent(fault, mix) or self._keeps_up(old, fault, mix):
+            if (
+                _shows_in_most_links(old, fault, mix)
+                or not self._stays_frequent(fault, mix)
+                or self._keeps_up(old, fault, mix)
+            ):
                 continue
             for _ in range(_ROUNDS_FOR_A_VALUE):
                 counts = self._new.count(fault.site, mix), old.count(fault.site.place, mix)
@@ -180,3 +192,12 @@ class Baseline:
         usual = len(showing) / (len(links) or 1)
         many = [item for item, count in counts.items() if lowest_rate(count, _DOUBT) > usual]
         return sorted(many, key=lambda item: -counts[item].rate)
+
+
+def _shows_in_most_links(old: History, fault: Fault, mix: Mix) -> bool:
+    """If the baseline has the fault that often, no rate of the new linker is a clear rise."""
+    while not leaves_no_room_to_rise(count := old.count(fault.site.place, mix)):
+        is_promising = count.misses <= 1 + count.hits // 2
+        if not (is_promising and count.links < _ROUND and old.relink(mix)):
+            return False
+    return True

@@ -7,6 +7,8 @@ from typing import NamedTuple
 # How many times more often a known fault must show to count as new, and the doubt in each bound.
 _CLEARLY = 2
 _DOUBT = 0.005
+# With those bounds, a few rounds of links cannot prove a clear rise from this rate or a higher one.
+_TOO_HIGH_TO_RISE, _DOUBT_OF_TOO_HIGH = 0.25, 0.02
 
 
 class Count(NamedTuple):
@@ -17,6 +19,10 @@ class Count(NamedTuple):
     def rate(self) -> float:
         """A low estimate: the first hit is why the mix was chosen, so it does not count."""
         return max(self.hits - 1, 0) / (self.links + 1)
+
+    @property
+    def misses(self) -> int:
+        return self.links - self.hits
 
     def plus(self, other: "Count") -> "Count":
         return Count(self.hits + other.hits, self.links + other.links)
@@ -42,7 +48,7 @@ def highest_rate(count: Count, doubt: float) -> float:
 
 
 def lowest_rate(count: Count, doubt: float) -> float:
-    return 1 - highest_rate(Count(count.links - count.hits, count.links), doubt)
+    return 1 - highest_rate(Count(count.misses, count.links), doubt)
 
 
 def _binomial(hits: int, links: int, rate: float) -> float:
@@ -75,3 +81,7 @@ def about_as_frequent(new: Count, old: Count) -> bool:
 def is_within_reach(new_hits: int, old_hits: int) -> bool:
     """Whether the baseline has enough hits for the new ones to be no clear rise."""
     return old_hits >= 3 and new_hits <= _CLEARLY * old_hits
+
+
+def leaves_no_room_to_rise(old: Count) -> bool:
+    return lowest_rate(old, _DOUBT_OF_TOO_HIGH) > _TOO_HIGH_TO_RISE
