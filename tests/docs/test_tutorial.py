@@ -13,6 +13,10 @@ from support import TOOL_PATH, need, read_report
 TUTORIAL = text_of("docs/tutorial.md")
 _INSTALL, FIND, REPLAY, DEBUG, GDB, REDUCE, TEST, OWN_TESTS, INIT, AGAIN = blocks(TUTORIAL, "sh")
 KEY = "elf:section-order:reordered"
+# Stops short of the exit, since gdb 13 can abort when threads die while it handles their events.
+TO_THE_EXIT = (
+    r"""-ex 'catch syscall exit_group' -ex continue -ex 'printf "status %d\n", $rdi' -ex kill"""
+)
 
 
 def start(script, folder):
@@ -46,11 +50,12 @@ def debug(folder):
             said = next(line for line in replay.stdout if "is stopped" in line)
             process, thread = re.findall(r"\d+", said)
             command = GDB.replace("PROCESS", process).replace("THREAD", thread).strip()
-            shown = run(f"{command} -batch -nx -ex continue", folder, 0, 1)
+            shown = run(f"{command} -batch -nx {TO_THE_EXIT}", folder, 0, 1)
         finally:
             replay.terminate()
     # Yama lets only root attach.
-    assert "exited normally" in shown or "Operation not permitted" in shown, shown
+    if "Operation not permitted" not in shown:
+        assert re.search(r"call to syscall exit_group.*\nstatus 0\n", shown, re.DOTALL), shown
 
 
 @pytest.mark.slow
