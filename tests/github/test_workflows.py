@@ -68,8 +68,10 @@ def offline(tmp_path_factory):
     folder = write_files(tmp_path_factory.mktemp("offline"), STAND_INS)
     skipped = shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", "__pycache__", "tests")
     shutil.copytree(ROOT, folder / "action", ignore=skipped)
-    download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder / "wheels"]
-    subprocess.run([*download, "-r", ROOT / "requirements" / "runtime.txt"], check=True)
+    # As in the Action, nothing is resolved: an old pip takes the newest release for a name[extra].
+    download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
+    locked = ROOT / "requirements" / "runtime.txt"
+    subprocess.run([*download, "--dest", folder / "wheels", "-r", locked], check=True)
     return folder
 
 
