@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -25,9 +24,9 @@ def scratch(tmp_path, monkeypatch):
 
 def processes_in(folder):
     found = []
-    for cwd in Path("/proc").glob("[0-9]*/cwd"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            found += [cwd.parent.name] * os.readlink(cwd).startswith(str(folder))
+            found += [pid] * os.readlink(f"/proc/{pid}/cwd").startswith(str(folder))
         except OSError:
             continue
     return found

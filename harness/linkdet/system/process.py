@@ -105,11 +105,17 @@ def ending_orphans() -> Iterator[None]:
 
 def _children() -> set[int]:
     found = set()
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    # Not a glob, which itself fails when any process of the machine ends at the wrong moment.
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(OSError):
-            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.add(int(stat.parent.name))
+            if parent_of(pid) == os.getpid():
+                found.add(pid)
     return found
+
+
+def parent_of(pid: int) -> int:
+    """Raises OSError if the process has ended."""
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
 
 
 def signal_when_parent_ends(number: int) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from linkdet.system.process import parent_of
+
 _INTERPRETER = re.compile(r"(ba|da|k|z|a)?sh|perl[\d.]*|python[\d.]*")
 
 
@@ -41,7 +43,7 @@ def ancestors(pid: int) -> Iterator[int]:
     """Yield the processes above `pid`, up to the first that linkdet started."""
     with contextlib.suppress(OSError):
         while True:
-            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+            pid = parent_of(pid)
             if pid in (0, 1, os.getpid()):
                 return
             yield pid
