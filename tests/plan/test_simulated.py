@@ -123,6 +123,14 @@ def test_a_value_that_makes_an_old_race_certain_is_red_only_if_that_is_new():
         assert run(new, seed, baseline=new).status == 0, seed
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("value", ["heap", "stale-output", "backing=--b"])
+def test_such_a_value_is_nearly_always_found_behind_a_frequent_race_in_large_mixes(value):
+    frequent = Fault(0, ("threads",), 0.2)
+    old, new = Linker((frequent,)), Linker((frequent, Fault(0, ("threads", value))))
+    assert sum(run(new, seed, baseline=old).status for seed in range(20)) >= 17
+
+
 @pytest.mark.parametrize("refusal", REFUSALS)
 def test_a_refusal_is_red_only_if_it_is_new(refusal):
     def listing(*refused):

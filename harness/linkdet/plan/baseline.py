@@ -19,10 +19,10 @@ from linkdet.verdict.observation import CONTROLS, mix_key
 from linkdet.verdict.reading import Fault, Reading
 from linkdet.verdict.statistics import (
     Count,
-    about_as_frequent,
     is_within_reach,
     leaves_no_room_to_rise,
     lowest_rate,
+    may_be_clearly_above,
 )
 from linkdet.verdict.triggers import needs_of
 
@@ -31,7 +31,7 @@ _ROUND = 12
 # More than the judge ever asks for, unless links are lost.
 _MOST_ROUNDS = 60
 _ROUNDS_BEFORE_RECIPES = 3
-_MOST_VALUES, _ROUNDS_FOR_A_VALUE, _LEAST_FRESH_LINKS = 3, 4, 4
+_SUSPECT_MIXES, _ROUNDS_FOR_A_SUSPECT, _LEAST_FRESH_LINKS = 2, 10, 4
 # The doubt that is left when a value is said to have more hits than the others.
 _DOUBT = 0.1
 
@@ -149,17 +149,18 @@ class Baseline:
         """Look for a new fault behind an old one at its site: some value then has many hits."""
         if self._new.log.facts.tool or not (old := self._old):
             return
-        for name, value in self._values_with_many_hits(fault)[:_MOST_VALUES]:
-            mix = {**as_relink(fault.trigger.mix), name: value}
+        for suspect in self._suspect_mixes(fault)[:_SUSPECT_MIXES]:
+            mix = self._new.usable(old.usable(suspect))
             if (
                 _shows_in_most_links(old, fault, mix)
                 or not self._stays_frequent(fault, mix)
                 or self._keeps_up(old, fault, mix)
             ):
                 continue
-            for _ in range(_ROUNDS_FOR_A_VALUE):
-                counts = self._new.count(fault.site, mix), old.count(fault.site.place, mix)
-                if about_as_frequent(*counts) or self._age_of(fault) is not Age.OLD:
+            for _ in range(_ROUNDS_FOR_A_SUSPECT):
+                ours, theirs = self._new.count(fault.site, mix), old.count(fault.site.place, mix)
+                may_rise = may_be_clearly_above(ours, theirs.hits / (theirs.links or 1))
+                if (theirs.links >= _ROUND and not may_rise) or self._age_of(fault) is not Age.OLD:
                     break
                 self._link(old, [mix] * _ROUND)
 
@@ -182,7 +183,11 @@ class Baseline:
                 break
         return True
 
-    def _values_with_many_hits(self, fault: Fault) -> list[tuple[str, str]]:
+    def _suspect_mixes(self, fault: Fault) -> list[Mix]:
+        """The mixes that showed it with values that have many hits, the likeliest first.
+
+        They stay whole: large mixes share most values, so the counts cannot single one out.
+        """
         showing = {hit.observation for hit in fault.hits}
         links = [each for each in self._new.reading.compared() if fault.trigger.covers(each.mix)]
         counts: defaultdict[tuple[str, str], Count] = defaultdict(Count)
@@ -190,8 +195,13 @@ class Baseline:
             for item in without(as_relink(seen.mix), *CONTROLS).items():
                 counts[item] = counts[item].plus(Count(seen in showing, 1))
         usual = len(showing) / (len(links) or 1)
-        many = [item for item, count in counts.items() if lowest_rate(count, _DOUBT) > usual]
-        return sorted(many, key=lambda item: -counts[item].rate)
+
+        def suspicion(mix: Mix) -> float:
+            return sum(max(lowest_rate(counts[item], _DOUBT) - usual, 0) for item in mix.items())
+
+        mixes = (as_relink(hit.observation.mix) for hit in fault.hits)
+        distinct = {mix_key(mix): mix for mix in mixes}.values()
+        return sorted(filter(suspicion, distinct), key=suspicion, reverse=True)
 
 
 def _shows_in_most_links(old: History, fault: Fault, mix: Mix) -> bool:
