@@ -120,6 +120,16 @@ def test_a_case_that_fails_today_is_reported_until_it_works(tmp_path):
     assert "broken is tested now" in command("run", tmp_path, *few, linker=linker).stdout
 
 
+def test_a_file_with_only_a_profile_is_added_to_once(tmp_path):
+    small_case(tmp_path / "cases/small")
+    write_files(tmp_path, {"linkdet.toml": f"# ours\n{PROFILE}"})
+    planted(tmp_path, "threads > 1")
+    assert command("init", tmp_path).returncode == 0
+    text = (tmp_path / "linkdet.toml").read_text()
+    assert text.startswith("# ours\n") and PROFILE.strip() in text and config_of(tmp_path)["allow"]
+    assert "--update" in command("init", tmp_path).stderr
+
+
 def test_nothing_is_overwritten_unasked(tmp_path):
     small_case(tmp_path / "cases/small")
     mine = '\ufeffvary = "-clock"\r\n[[allow]]\r\nkey = "old"\r\nreason = "mine"\r\n'

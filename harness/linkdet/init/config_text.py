@@ -74,7 +74,7 @@ def _assignment(name: str, value: object) -> str:
 
 def starting_point(source: Path | None, update: bool, force: bool) -> tuple[str, Config]:
     """The text that the new linkdet.toml starts with, and its meaning."""
-    if os.path.lexists(DEFAULT_PATH) and not (update or force):
+    if os.path.lexists(DEFAULT_PATH) and not (update or force or _has_only_settings(source)):
         raise LinkdetError(
             f"{DEFAULT_PATH} exists already; pass --update to add to it, or --force to replace"
             " its [[allow]] and [[expect]] entries"
@@ -97,6 +97,14 @@ def starting_point(source: Path | None, update: bool, force: bool) -> tuple[str,
             " write its entries as [[allow]] or [[expect]] tables"
         ) from None
     return text, config
+
+
+def _has_only_settings(source: Path | None) -> bool:
+    """Whether `init` would only append to a file that it has not written, such as a profile."""
+    if source and source.resolve() != DEFAULT_PATH.resolve():
+        return False
+    config = load_config(None)
+    return config.suite is None and not (config.allow or config.expect)
 
 
 def _text_of(path: Path) -> str:
