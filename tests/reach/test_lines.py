@@ -107,9 +107,10 @@ def test_a_larger_case_that_the_linker_refuses_fails_nothing(tmp_path):
 
 def test_a_larger_case_that_runs_no_further_line_is_accounted_for(tmp_path):
     spec = GENERATED.replace("objects = 2", "objects = 1")
-    _, report = run(tmp_path, build(tmp_path), ["first"], "--relinks", "2", spec=spec)
+    done, report = run(tmp_path, build(tmp_path), ["first"], "--relinks", "2", spec=spec)
     (large,) = (case for case in report["cases"] if case["name"] == "small[large]")
-    assert large["links"] and "got no floor" in str(large["losses"])
+    assert large["links"] and "was not relinked" in str(large["losses"])
+    assert "✓ small[large]" not in done.stdout and "was not relinked" in done.stdout
 
 
 def test_no_case_is_enlarged_once_every_line_has_run(linker, tmp_path):

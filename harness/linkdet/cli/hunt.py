@@ -25,7 +25,7 @@ def main(args: Namespace) -> int:
 
     with checking.session(args, baseline=args.baseline) as (session, out), Terminal() as terminal:
         report, linker = new_report(session), session.linker
-        terminal.print([(f"{linker.version} ({linker.kind}): hunting, seed {args.seed}", "bold")])
+        terminal.print([(f"{linker.title}: hunting, seed {args.seed}", "bold")])
         lines = RunLines(checking.as_argument(args.out))
         hunter = Hunter(
             session,

@@ -54,7 +54,7 @@ def main(args: Namespace) -> int:
         cases, report = checking.begin(args, session)
         folder = checking.as_argument(args.out)
         out.write_json(report)
-        terminal.print([(f"{session.linker.version} ({session.linker.kind})", "bold")])
+        terminal.print([(session.linker.title, "bold")])
         progress = Progress(terminal, RunLines(folder).of_problems)
         known = find_known(session, cases, report, progress.begin, progress.add, progress.wait)
         out.write(report)

@@ -66,8 +66,7 @@ def main(args: Namespace) -> int:
             cases, report.shard = take_shard(cases, *args.shard)
         out.write_json(report)
         if not args.quiet:
-            linker = f"{session.linker.version} ({session.linker.kind})"
-            terminal.print([(f"{linker}: {plural(len(cases), 'case')}", "bold")])
+            terminal.print([(f"{session.linker.title}: {plural(len(cases), 'case')}", "bold")])
         lines = RunLines(checking.as_argument(args.out), args.quiet, args.verbose)
         run_cases(
             session,

@@ -48,6 +48,10 @@ class Linker:
         return self.profile.kind
 
     @property
+    def title(self) -> str:
+        return f"{self.version} ({'no profile' if self.kind == 'unknown' else self.kind})"
+
+    @property
     def released_faults(self) -> list[ReleasedFault]:
         """The known faults of this release, from every profile: a user's own must not hide them."""
         others = (profile for profile in built_in_profiles() if profile != self.profile)

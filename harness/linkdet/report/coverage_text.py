@@ -22,6 +22,8 @@ def is_clean(case: CaseResult) -> bool:
 
 
 def relinks_text(coverage: Coverage) -> str:
+    if coverage.caps and not coverage.relinks:
+        return "; ".join(coverage.caps)
     names = whole_conditions(coverage.conditions)
     under = plural(len(names), "condition") if names[_NAMED:] else ", ".join(names)
     return plural(coverage.relinks, "relink") + (f" under {under}" if under else "")
@@ -31,7 +33,7 @@ def coverage_rows(cases: list[CaseResult]) -> list[tuple[str, str]]:
     """The details behind the ending. What holds for many cases is said once."""
     tested = {case.name: case.coverage for case in cases if case.coverage}
     is_serial = tested and not any(coverage.concurrent for coverage in tested.values())
-    left_out = list(dict.fromkeys(part for each in tested.values() for part in each.left_out))
+    left_out = _with_cases(tested, lambda coverage: coverage.left_out, together=True)
     asked = not_varied(tested.values())[0]
     rows = {
         "off": _with_cases(tested, lambda coverage: shortest_names(coverage.off), together=True),
@@ -39,7 +41,7 @@ def coverage_rows(cases: list[CaseResult]) -> list[tuple[str, str]]:
             tested, lambda coverage: shortest_names(coverage.not_tried), together=True
         ),
         "unvaried": [", ".join(asked)] if asked else [],
-        "left out": [f"not for this linker: {some_names(left_out, 8)}"] if left_out else [],
+        "left out": [f"not for this linker: {parts}" for parts in left_out],
         "masked": _with_cases(tested, lambda coverage: coverage.masks),
         "limited": _with_cases(tested, lambda coverage: coverage.caps),
         "races": ["no second thread was seen"] if is_serial else [],

@@ -42,7 +42,9 @@ class RunLines:
         lines = self.of_problems(case)
         if case.status == "deterministic" and not self._quiet:
             tested = relinks_text(case.coverage) if case.coverage else ""
-            lines.append((f"✓ {case.name}  {tested}", "green"))
+            is_idle = case.coverage and not case.coverage.relinks
+            mark, style = ("·", "dim") if is_idle else ("✓", "green")
+            lines.append((f"{mark} {case.name}  {tested}", style))
         notes = (part for note in case.notes for part in note.split("\n"))
         return [*lines, *((f"  note     {part}", "dim") for part in notes)] if lines else []
 

@@ -47,7 +47,7 @@ _CUT_SHORT = "the run was stopped before this case had its further relinks and i
 _FEWER = "with so many links, some got fewer relinks than usual; --budget buys more"
 _SLOW = "a slow link gets only the relinks that its test.toml asks for"
 _ENOUGH = "a larger case was not relinked further once it had shown a failure"
-_IN_VAIN = "a larger case got no floor, as it runs none of the changed lines that were left"
+_IN_VAIN = "a larger case was not relinked, as it runs none of the changed lines that were left"
 _P = ParamSpec("_P")
 
 
