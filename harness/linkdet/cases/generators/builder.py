@@ -137,7 +137,7 @@ class Builder:
     ) -> str:
         output = f"{self.name}{suffix}.a"
         if self.format != "elf" or tool == "llvm-ar" or self.lto:
-            tool = self.run(["clang", "-print-prog-name=llvm-ar"]).strip()
+            tool = self.run([*self.clang(), "-print-prog-name=llvm-ar"]).strip()
         (self.folder / output).unlink(missing_ok=True)
         self.run([tool, "rcsDT" if thin else "rcsD", output, *members])
         if not thin:
@@ -170,6 +170,8 @@ class Builder:
             return done.stdout
         if "No available targets" in done.stderr or "unknown target triple" in done.stderr:
             raise ToolMissing(f"this clang cannot compile for {self.machine}")
+        if "(Producer: " in done.stderr:
+            raise ToolMissing(f"{command[0]} is too old to read the bitcode of {self.clang()[0]}")
         if "No space left" in done.stderr:
             raise LinkdetError(f"no space left on the disk that holds {self.folder}")
         raise ToolFailed(
