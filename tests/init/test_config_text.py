@@ -11,6 +11,7 @@ from support import write_files
 
 ALLOW = [Allowance(case="new", reason="known")]
 MINE = 'vary = "-mtime" # mine\n'
+WITH_AN_ENTRY = f'{MINE}[[allow]]\ncase = "old"\nreason = "mine"\n'
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def file(tmp_path, monkeypatch):
     return tmp_path / "linkdet.toml"
 
 
-@pytest.mark.parametrize(("text", "update"), [(MINE, False), ("half = [", True)])
+@pytest.mark.parametrize(("text", "update"), [(WITH_AN_ENTRY, False), ("half = [", True)])
 def test_a_file_that_was_saved_meanwhile_stays_and_so_do_the_entries(file, text, update):
     file.write_text(text)
     with pytest.raises(LinkdetError, match="new entries are in"):
@@ -28,11 +29,12 @@ def test_a_file_that_was_saved_meanwhile_stays_and_so_do_the_entries(file, text,
     assert 'case = "new"' in (file.parent / "out/linkdet-entries.toml").read_text()
 
 
-def test_update_keeps_an_edit_a_link_and_the_mode(file):
+@pytest.mark.parametrize("update", [True, False])
+def test_adding_keeps_the_settings_a_link_and_the_mode(file, update):
     real = write_files(file.parent, {"real.toml": MINE}) / "real.toml"
     real.chmod(0o600)
     file.symlink_to(real)
-    save(ALLOW, [], None, True, False, file.parent)
+    save(ALLOW, [], None, update, False, file.parent)
     assert MINE in real.read_text() and "[[allow]]" in real.read_text()
     assert real.stat().st_mode & 0o777 == 0o600
 
