@@ -111,6 +111,7 @@ def test_a_larger_case_that_runs_no_further_line_is_accounted_for(tmp_path):
     (large,) = (case for case in report["cases"] if case["name"] == "small[large]")
     assert large["links"] and "was not relinked" in str(large["losses"])
     assert "✓ small[large]" not in done.stdout and "was not relinked" in done.stdout
+    assert "(1 deterministic, 2 not relinked)" in done.stdout
 
 
 def test_no_case_is_enlarged_once_every_line_has_run(linker, tmp_path):

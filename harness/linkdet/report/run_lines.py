@@ -42,8 +42,8 @@ class RunLines:
         lines = self.of_problems(case)
         if case.status == "deterministic" and not self._quiet:
             tested = relinks_text(case.coverage) if case.coverage else ""
-            is_idle = case.coverage and not case.coverage.relinks
-            mark, style = ("·", "dim") if is_idle else ("✓", "green")
+            is_tested = wording.standing(case) == "deterministic"
+            mark, style = ("✓", "green") if is_tested else ("·", "dim")
             lines.append((f"{mark} {case.name}  {tested}", style))
         notes = (part for note in case.notes for part in note.split("\n"))
         return [*lines, *((f"  note     {part}", "dim") for part in notes)] if lines else []

@@ -22,7 +22,7 @@ from linkdet.system.text import plural
 
 _STANDINGS = (
     *("deterministic", "divergent", "with warnings", "with known findings"),
-    *("failed", "error", "skipped"),
+    *("failed", "error", "not relinked", "skipped"),
 )
 _FOLLOWS: dict[Drawn, str] = {
     "hash-seed": "a hash seed, or other random bytes: changing only those changes the output",
@@ -167,7 +167,9 @@ def member_text(member: Member, shown: Member) -> str:
 
 
 def standing(case: CaseResult) -> str:
-    """The status, which says "divergent" only of a case that fails the run."""
+    """The status, but "deterministic" needs a relink, and "divergent" a finding that fails."""
+    if case.status == "deterministic" and case.coverage and not case.coverage.relinks:
+        return "not relinked"
     levels = {finding.level for finding in case.findings}
     if case.status != "divergent" or not levels or "failure" in levels:
         return case.status
